@@ -1,0 +1,1 @@
+"""The proxy: relays, API, commands and the wiring between them."""

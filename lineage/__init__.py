@@ -1,0 +1,1 @@
+"""Column lineage of SQL: analysis, recording, storage and export."""

@@ -1,0 +1,144 @@
+"""What the recorder hands to the store. Times are microseconds since the epoch."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from lineage.model.names import Dialect
+
+Json = dict[str, Any]
+Kind = Literal["read", "write", "ddl", "catalog", "session", "other"]
+Status = Literal["running", "ok", "error", "skipped", "unknown"]
+Outcome = Literal["open", "committed", "rolled_back", "unknown"]
+Check = Literal["matches", "mismatch", "unchecked"]
+
+_MINTED_ID = re.compile(r"q-([0-9a-f]{10})([1-9a-f][0-9a-f]{0,14})")
+
+
+def query_id(journal_id: str, number: int) -> str:
+    """The id that a gateway mints for its statement `number`. A journal's id has ten hex digits."""
+    return f"q-{journal_id}{number:x}"
+
+
+def parse_query_id(text: str) -> tuple[str, int] | None:
+    """The journal id and statement number in a minted id; None for any other text."""
+    match = _MINTED_ID.fullmatch(text)
+    return (match[1], int(match[2], 16)) if match else None
+
+
+@dataclass(frozen=True, slots=True)
+class Viewer:
+    """Who is reading. The tenant `*` sees everything; any other sees itself and `shared`."""
+
+    tenant: str
+    shared: str | None = None
+
+    @property
+    def tenants(self) -> tuple[str, ...] | None:
+        """The visible tenants, or None for all."""
+        if self.tenant == "*":
+            return None
+        return (self.tenant,) if self.shared is None or self.shared == self.tenant else (self.tenant, self.shared)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Context:
+    """Who sent a statement, and why. Many statements share one; `key` is a hash of the other fields."""
+
+    key: str
+    tenant: str
+    upstream: str
+    dialect: Dialect
+    database: str | None
+    schema: str | None  # the first of the search path
+    user: str
+    labels: Mapping[str, str]  # by their public names, `note.COLUMN` included; never `tenant_id`
+    label_errors: tuple[str, ...]
+    client: Mapping[str, Any]  # of application_name, source, tags, tool, tool_user, model, dashboard: those known
+
+
+@dataclass(frozen=True, slots=True)
+class DatasetChange:
+    """What a committed DDL statement does to a name in the graph."""
+
+    action: Literal["create", "drop", "rename", "rename_column", "drop_column"]
+    dataset: str
+    to: str | None = None  # the dataset's new name, or the column's
+    column: str | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Shape:
+    """A statement without its literals, analysed against one state of the catalog. `key` hashes the other fields."""
+
+    key: str
+    fingerprint: str  # a hash of the text alone, the same whatever the catalog held
+    masked: str  # the text with `?` for literals and no comments
+    kind: Kind
+    analysis: Json  # the public analysis
+    changes: tuple[DatasetChange, ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Execution:
+    """One run of one statement.
+
+    The store may be given it several times, as it goes from running to settled, and keeps the latest. It is given
+    exactly once with `settled` set, and never again after that.
+    """
+
+    number: int  # unique in its journal, and rising in the order in which statements were sent
+    context: Context
+    shape: Shape
+    sql: str
+    started: int
+    unit: int = 0  # the number of the first statement in its transaction
+    snapshot: int = 0  # the time of the data that it read: its start, or its transaction's under REPEATABLE READ
+    status: Status = "running"
+    transaction: Outcome = "open"
+    duration: int | None = None
+    rows: int | None = None
+    error_code: str | None = None
+    check: Check = "unchecked"
+    settled: int | None = None  # when `status` and `transaction` became final; one commit gives one time
+    engine_id: str | None = None  # Trino's own id, which is then the public one
+    stamps: tuple[str, ...] = ()
+    stored: bool = False  # an earlier batch has already written its row
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """A relation as its engine describes it, whether or not a statement has used it."""
+
+    dataset: str
+    kind: str  # table, view or materialized_view
+    columns: Mapping[str, str]  # name to type, in order
+    comment: str | None = None
+    column_comments: Mapping[str, str] = field(default_factory=dict)
+    analysis: Json | None = None  # of a view's query, with the view's own column names as outputs
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    """Statements that were relayed and have no record."""
+
+    at: int
+    statements: int
+    reason: str
+
+
+@dataclass(slots=True)
+class Batch:
+    """One store transaction: everything that the journal held up to `position`."""
+
+    position: int
+    watermark: int  # this gateway will settle nothing more with an earlier time
+    # Each at most once. Settled ones come in the order in which they settled, those of one commit together.
+    executions: list[Execution] = field(default_factory=list)
+    definitions: list[Definition] = field(default_factory=list)
+    losses: list[Loss] = field(default_factory=list)
+    state: dict[str, bytes | None] = field(default_factory=dict)  # what a restarted recorder needs; None deletes
+    metrics: dict[str, int] = field(default_factory=dict)  # increments to the gateway's counters

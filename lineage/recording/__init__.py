@@ -1,0 +1,1 @@
+"""From the journal to the store: sessions, name resolution and outcomes."""
