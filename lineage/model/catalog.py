@@ -3,12 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from lineage.model.names import TableName
 
 TEMP_SCHEMA = "pg_temp"
+
+_T = TypeVar("_T")
+ColumnKind = Literal["direct", "aggregation", "window", "derived", "constant"]
+Role = Literal["read", "filter", "join", "group", "sort"]
+
+
+class BaseColumn(NamedTuple):
+    table: TableName
+    column: str
+
+
+class Origin(NamedTuple):
+    """Where the values in one column of a temporary table came from."""
+
+    inputs: tuple[BaseColumn, ...]
+    kind: ColumnKind
+    transformation: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """The lineage of everything that has been written to a temporary table."""
+
+    origins: Mapping[str, Origin] = field(default_factory=dict)  # of the columns that were written
+    tables: tuple[TableName, ...] = ()
+    uses: tuple[tuple[Role, BaseColumn], ...] = ()  # the columns that chose, joined, grouped or sorted its rows
+    gaps: tuple[tuple[str, str], ...] = ()
+
+    def following(self, change: Rename | RenameColumn) -> Contents:
+        origins = {
+            name: origin._replace(inputs=tuple(map(change.column_after, origin.inputs)))
+            for name, origin in self.origins.items()
+        }
+        uses = tuple((role, change.column_after(column)) for role, column in self.uses)
+        return Contents(origins, tuple(map(change.table_after, self.tables)), uses, self.gaps)
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +53,32 @@ class Relation:
     columns: Mapping[str, str]  # name to type, in order; "" where the type is unknown
     sql: str | None = None  # the query of a view or materialized view
     search_path: tuple[str, ...] = ()  # where unqualified names in `sql` are looked up
+    renames: tuple[Rename | RenameColumn, ...] = ()  # of the relations in `sql`, since it was written
+    contents: Contents | None = None  # of a temporary table
+
+    def following(self, change: Rename | RenameColumn) -> Relation:
+        """This relation, still bound to the same tables and columns after `change`; itself if it is not concerned.
+
+        PostgreSQL binds a view to tables, not to their names. Trino binds by name, and needs none of this.
+        """
+        if self.contents is not None and change.name in self.contents.tables:
+            return replace(self, contents=self.contents.following(change))
+        if self.sql is not None and self._may_read(self.sql, change.name):
+            return replace(self, renames=(*self.renames, change))
+        return self
+
+    def _may_read(self, sql: str, table: TableName) -> bool:
+        written = table.name.replace('"', '""').lower() in sql.lower()
+        return written or any(isinstance(earlier, Rename) and earlier.to == table for earlier in self.renames)
+
+    def with_column_renamed(self, column: str, to: str) -> Relation:
+        """This relation after one of its own columns is renamed."""
+
+        def renamed(mapping: Mapping[str, _T]) -> dict[str, _T]:
+            return {to if name == column else name: value for name, value in mapping.items()}
+
+        contents = self.contents and replace(self.contents, origins=renamed(self.contents.origins))
+        return replace(self, columns=renamed(self.columns), contents=contents)
 
 
 class Definitions(Protocol):
@@ -50,12 +111,24 @@ class Rename:
     name: TableName
     to: TableName
 
+    def table_after(self, table: TableName) -> TableName:
+        return self.to if table == self.name else table
+
+    def column_after(self, column: BaseColumn) -> BaseColumn:
+        return BaseColumn(self.table_after(column.table), column.column)
+
 
 @dataclass(frozen=True, slots=True)
 class RenameColumn:
     name: TableName
     column: str
     to: str
+
+    def table_after(self, table: TableName) -> TableName:
+        return table
+
+    def column_after(self, column: BaseColumn) -> BaseColumn:
+        return BaseColumn(self.name, self.to) if column == (self.name, self.column) else column
 
 
 @dataclass(frozen=True, slots=True)
