@@ -1,0 +1,140 @@
+"""The embedded engine: one file in WAL mode, which the gateway's processes share."""
+
+from __future__ import annotations
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from lineage.database.base import Database, Row, StoreError, StoreUnavailable, Transaction
+
+_BUSY_SECONDS = 5.0
+_ROWS_A_STATEMENT = 64
+_PASSING = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_NOMEM,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_READONLY,
+}
+_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = NORMAL",
+    "cache_size = -16000",
+    "wal_autocheckpoint = 2000",
+    "journal_size_limit = 16777216",
+)
+
+
+class SqliteDatabase(Database):
+    engine = "sqlite"
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._idle: list[sqlite3.Connection] = []
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            # Closing any descriptor of the file would drop the locks that SQLite holds on it in this process.
+            if not path.exists():
+                os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+        except OSError as error:
+            raise StoreError(f"cannot create the store {path}: {error.strerror}") from error
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        return self._transaction("BEGIN")
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        return self._transaction("BEGIN IMMEDIATE")
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Transaction]:
+        try:
+            connection = self._connection()
+            try:
+                with connection:
+                    connection.execute(begin)
+                    yield _SqliteTransaction(connection)
+            finally:
+                self._idle.append(connection)
+        except sqlite3.Error as error:
+            passing = (getattr(error, "sqlite_errorcode", 0) & 0xFF) in _PASSING
+            raise (StoreUnavailable if passing else StoreError)(f"the store {self._path}: {error}") from error
+
+    def _connection(self) -> sqlite3.Connection:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            connection = sqlite3.connect(
+                self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=256
+            )
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+
+class _SqliteTransaction(Transaction):
+    engine = "sqlite"
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def load(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+        # Starting a statement costs as much as inserting a thin row, so most rows go many to a statement.
+        insert, values = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ", f"({','.join('?' * len(columns))})"
+        step = _ROWS_A_STATEMENT
+        whole = len(rows) - len(rows) % step
+        if whole:
+            groups = (list(chain.from_iterable(rows[start : start + step])) for start in range(0, whole, step))
+            self._connection.executemany(insert + ",".join([values] * step), groups)
+        self._connection.executemany(insert + values, rows[whole:])
+
+    def script(self, sql: str) -> None:
+        # `executescript` would commit the transaction first.
+        statement = ""
+        for line in sql.splitlines(keepends=True):
+            statement += line
+            if sqlite3.complete_statement(statement):
+                self._connection.execute(statement)
+                statement = ""
+        self._connection.execute(statement)
+
+    def lock(self) -> None:
+        """A writer holds the whole file from its start."""
+
+    def follow_indexes(self) -> None:
+        """SQLite knows no other kind of join, and never reorders a CROSS JOIN."""
+
+    def has_table(self, name: str) -> bool:
+        return self.row("SELECT 1 FROM sqlite_master WHERE name = ?", name) is not None
+
+    def size(self) -> int:
+        pages = self.value("PRAGMA page_count") - self.value("PRAGMA freelist_count")
+        return int(pages * self.value("PRAGMA page_size"))
+
+    def _fetch(self, sql: str, parameters: Sequence[Any]) -> list[Row]:
+        bound = [orjson.dumps(value).decode() if type(value) is list else value for value in parameters]
+        return self._connection.execute(_translate(sql), bound).fetchall()
+
+    def _many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        self._connection.executemany(_translate(sql), rows)
+
+
+@lru_cache(maxsize=1024)
+def _translate(sql: str) -> str:
+    sql = re.sub(r"\bIN \?", "IN (SELECT value FROM json_each(?))", sql)
+    return re.sub(r"\bgreatest\(", "max(", re.sub(r"\bleast\(", "min(", sql))

@@ -1,0 +1,46 @@
+"""Makes any value that a client can cause fit both engines."""
+
+from __future__ import annotations
+
+import json
+import re
+import struct
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Any
+
+import orjson
+
+# PostgreSQL's text cannot hold NUL, and UTF-8 cannot hold a surrogate.
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def clean(text: str) -> str:
+    """The text with U+FFFD for each character that an engine would refuse."""
+    return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
+
+
+def ident(*parts: str) -> int:
+    """A 64-bit key for any text. PostgreSQL cannot index a text of more than some 2,700 bytes."""
+    digest = blake2b("\0".join(map(clean, parts)).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
+
+
+def encode(value: Any) -> bytes:
+    """JSON for a BYTEA column."""
+    try:
+        return orjson.dumps(value)
+    except TypeError:  # a surrogate, a very large integer, or a mapping that is no dict
+        return clean(json.dumps(value, ensure_ascii=False, default=dict)).encode()
+
+
+def decode(data: bytes) -> Any:
+    return orjson.loads(data)
+
+
+def pack(numbers: Sequence[int]) -> bytes:
+    return struct.pack(f"<{len(numbers)}q", *numbers)
+
+
+def unpack(data: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(data) // 8}q", data)

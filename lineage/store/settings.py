@@ -1,0 +1,15 @@
+"""How long the store keeps records."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class RetentionSettings:
+    """0 turns a limit off."""
+
+    days: float = 30.0  # records older than this are removed
+    max_megabytes: float = 10_240.0  # above this, the oldest records are removed whatever their age
+    stamped_days: float = 0.0  # the age at which a statement that stamped rows is removed
+    gone_days: float = 7.0  # how long a removed id answers 410
