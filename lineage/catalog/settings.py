@@ -1,0 +1,17 @@
+"""Settings of the analysis of live traffic."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class AnalysisSettings:
+    parse_sql: bool = True  # false records every statement as opaque, and reads no catalog
+    max_length: int = 1_000_000  # characters, once literals are neutral and constant lists collapsed
+    max_depth: int = 500  # nested brackets
+    cpu_seconds: float = 1.2  # for one statement
+    memory_mb: int = 1024  # of the analyser process
+    cache_mb: int = 16  # of analyses kept for repeated statements, counted as JSON
+    catalog_refresh_seconds: float = 30.0
+    catalog_wait_seconds: float = 5.0  # the longest that recording waits for one read of a catalog
