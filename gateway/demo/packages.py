@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from gateway.errors import GatewayError
+from gateway.errors import GatewayError, one_line
 
 
 def cache_directory() -> Path:
@@ -34,8 +34,7 @@ def fetch(package: str, version: int) -> Path:
                 asyncio.run(_install(f"{package}={version}", prefix))
                 complete.touch()
     except Exception as error:  # Rattler's errors share no base class.
-        reason = " ".join(str(error).split())
-        raise GatewayError(f"cannot fetch {package} {version} from conda-forge: {reason}") from error
+        raise GatewayError(f"cannot fetch {package} {version} from conda-forge: {one_line(error)}") from error
     finally:
         os.umask(umask)
     return prefix

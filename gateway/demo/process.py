@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from gateway.demo import keeper
-from gateway.errors import GatewayError
+from gateway.errors import GatewayError, one_line
 
 _START_SECONDS = 240
 
@@ -67,4 +67,4 @@ def running(
 
 
 def last_lines(output: str) -> str:
-    return " ".join(" ".join(output.strip().splitlines()[-3:]).split())
+    return one_line(" ".join(output.strip().splitlines()[-3:]))

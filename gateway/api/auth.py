@@ -1,0 +1,126 @@
+"""From a request's bearer token to a tenant."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from typing import Any
+
+import httpx
+import jwt
+
+from gateway.api.settings import JwtSettings
+from gateway.attribution import ANY_TENANT, is_tenant_name
+from gateway.tokens import ALGORITHM
+from lineage.model.errors import Unauthorized, Unavailable
+
+log = logging.getLogger(__name__)
+
+_PUBLIC_KEY_ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
+_FETCH_PAUSE = 1.0  # seconds; tokens with unknown key ids must not turn into a flood at the provider
+_OUTAGE_GRACE = 3600.0  # seconds for which known keys outlast a provider that cannot be reached
+_REASONS: dict[type[Exception], str] = {
+    jwt.ExpiredSignatureError: "The token has expired.",
+    jwt.ImmatureSignatureError: "The token is not valid yet.",
+    jwt.InvalidIssuerError: "The token is from another issuer.",
+    jwt.InvalidAudienceError: "The token is for another audience.",
+}
+
+
+class Authenticator:
+    """Accepts the gateway's own tokens and, if one is configured, an identity provider's. It may block."""
+
+    def __init__(self, settings: JwtSettings, secret: str) -> None:
+        self._settings = settings
+        self._secret = secret
+        self._keys = KeySet(settings.jwks_url, settings.jwks_refresh_seconds) if settings.jwks_url else None
+
+    def tenant(self, authorization: str | None) -> str:
+        """The tenant named by an `Authorization` header; `*` stands for all."""
+        scheme, _, token = (authorization or "").strip().partition(" ")
+        if scheme.lower() != "bearer" or not token:
+            raise Unauthorized("Send a token as `Authorization: Bearer TOKEN`. `lineage-gateway token` makes one.")
+        try:
+            tenant = self._claimed_tenant(token.strip())
+        except jwt.MissingRequiredClaimError as error:
+            raise Unauthorized(f"The token has no `{error.claim}` claim.") from None
+        except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
+            raise Unauthorized(_REASONS.get(type(error), "The token is not valid.")) from None
+        if isinstance(tenant, str) and (tenant == ANY_TENANT or is_tenant_name(tenant)):
+            return tenant
+        raise Unauthorized("The token does not name a tenant.")
+
+    def _claimed_tenant(self, token: str) -> Any:
+        # The algorithm chooses the kind of key, so a provider's public key can never serve as a shared secret.
+        header = jwt.get_unverified_header(token)
+        algorithm = header.get("alg")
+        if self._keys is None or algorithm not in _PUBLIC_KEY_ALGORITHMS:
+            return self._claim("tenant_id", token, self._secret, ALGORITHM)
+        key = self._keys.find(header.get("kid"))
+        return self._claim(self._settings.tenant_claim, token, key.key, algorithm)
+
+    def _claim(self, name: str, token: str, key: Any, algorithm: str) -> Any:
+        claims = jwt.decode(
+            token,
+            key,
+            [algorithm],
+            options={"require": ["exp", name], "verify_iat": False},  # An issuer's clock may be ahead of ours.
+            issuer=self._settings.issuer,
+            audience=self._settings.audience,
+        )
+        return claims[name]
+
+
+class KeySet:
+    """An identity provider's signing keys, fetched again when they are old or when a token names a new one."""
+
+    def __init__(self, url: str, refresh_seconds: float) -> None:
+        self._url = url
+        self._refresh_seconds = refresh_seconds
+        self._lock = threading.Lock()
+        self._keys: list[jwt.PyJWK] = []
+        self._fetched = self._tried = float("-inf")
+        self._failing = False
+
+    def find(self, key_id: str | None) -> jwt.PyJWK:
+        asked = time.monotonic()
+        if self._known(key_id) is None or asked - self._fetched > self._refresh_seconds:
+            self._refresh(asked)
+        key = self._known(key_id)
+        if self._failing and (key is None or asked - self._fetched > self._refresh_seconds + _OUTAGE_GRACE):
+            raise Unavailable("The identity provider's keys cannot be fetched.")
+        if key is None:
+            raise Unauthorized("The token is signed by an unknown key.")
+        return key
+
+    def _known(self, key_id: str | None) -> jwt.PyJWK | None:
+        keys = self._keys
+        if key_id is None and len(keys) == 1:
+            return keys[0]
+        return next((key for key in keys if key.key_id == key_id), None)
+
+    def _refresh(self, asked: float) -> None:
+        """Callers share one fetch. A key that was rotated in a moment ago waits for the pause and is not refused."""
+        if not self._lock.acquire(blocking=not self._failing):
+            return
+        try:
+            pause = self._tried + _FETCH_PAUSE - time.monotonic()
+            if self._tried < asked and not (self._failing and pause > 0):
+                time.sleep(max(pause, 0))
+                self._fetch()
+        finally:
+            self._lock.release()
+
+    def _fetch(self) -> None:
+        try:
+            document = httpx.get(self._url, timeout=5, follow_redirects=True).raise_for_status().json()
+            self._keys = [key for key in jwt.PyJWKSet(document["keys"]).keys if key.public_key_use in ("sig", None)]
+        except (httpx.HTTPError, httpx.InvalidURL, jwt.PyJWTError, ValueError, LookupError, TypeError) as error:
+            if not self._failing:
+                log.warning("cannot fetch the identity provider's keys from jwt.jwks_url: %s", type(error).__name__)
+            self._failing = True
+        else:
+            self._failing = False
+            self._fetched = time.monotonic()
+        self._tried = time.monotonic()
