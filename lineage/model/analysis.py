@@ -48,6 +48,7 @@ def empty(kind: Kind) -> Json:
         "joins": [],
         "transformations": [],
         "views": [],
+        "view_datasets": [],
         "target": None,
         "writes": [],
         "returning": [],

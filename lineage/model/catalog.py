@@ -47,29 +47,34 @@ class Contents:
 
 
 @dataclass(frozen=True, slots=True)
+class Binding:
+    """A relation that a view's text names. PostgreSQL binds the view to it, and not to its name."""
+
+    name: TableName  # what it is called now
+    columns: Mapping[str, str]  # each column that it had when the view was made, to that column's name now
+
+    def following(self, change: Rename | RenameColumn) -> Binding:
+        columns = {then: change.column_after(BaseColumn(self.name, now)).column for then, now in self.columns.items()}
+        return Binding(change.table_after(self.name), columns)
+
+
+@dataclass(frozen=True, slots=True)
 class Relation:
     name: TableName  # a temporary one is in TEMP_SCHEMA
     kind: Literal["table", "view", "materialized_view"]
     columns: Mapping[str, str]  # name to type, in order; "" where the type is unknown
     sql: str | None = None  # the query of a view or materialized view
     search_path: tuple[str, ...] = ()  # where unqualified names in `sql` are looked up
-    renames: tuple[Rename | RenameColumn, ...] = ()  # of the relations in `sql`, since it was written
+    bindings: Mapping[TableName, Binding] = field(default_factory=dict)  # by the names that `sql` uses
     contents: Contents | None = None  # of a temporary table
 
     def following(self, change: Rename | RenameColumn) -> Relation:
-        """This relation, still bound to the same tables and columns after `change`; itself if it is not concerned.
-
-        PostgreSQL binds a view to tables, not to their names. Trino binds by name, and needs none of this.
-        """
+        """This relation, still tied to the same tables and columns after `change`; itself if it is not concerned."""
         if self.contents is not None and change.name in self.contents.tables:
             return replace(self, contents=self.contents.following(change))
-        if self.sql is not None and self._may_read(self.sql, change.name):
-            return replace(self, renames=(*self.renames, change))
+        if any(binding.name == change.name for binding in self.bindings.values()):
+            return replace(self, bindings={name: bound.following(change) for name, bound in self.bindings.items()})
         return self
-
-    def _may_read(self, sql: str, table: TableName) -> bool:
-        written = table.name.replace('"', '""').lower() in sql.lower()
-        return written or any(isinstance(earlier, Rename) and earlier.to == table for earlier in self.renames)
 
     def with_column_renamed(self, column: str, to: str) -> Relation:
         """This relation after one of its own columns is renamed."""
@@ -132,10 +137,22 @@ class RenameColumn:
 
 
 @dataclass(frozen=True, slots=True)
+class CreateSchema:
+    database: str
+    schema: str
+
+
+@dataclass(frozen=True, slots=True)
+class DropSchema:
+    database: str
+    schema: str
+
+
+@dataclass(frozen=True, slots=True)
 class Refetch:
     """DDL that is not modelled: the engine has to be asked again, about `name` or else about everything."""
 
     name: TableName | None = None
 
 
-Change = Define | Drop | Rename | RenameColumn | Refetch
+Change = Define | Drop | Rename | RenameColumn | CreateSchema | DropSchema | Refetch
