@@ -1,0 +1,79 @@
+"""Reads SQL text without a parser: splits it, names its session commands, and takes out literals and secrets.
+
+Nothing here does I/O or raises on any text, and time is linear in the text.
+
+    lexer, literals, cursor    tokens, their values, and a position among them
+    splitting                  where statements end
+    commands, parameters       transaction, session and wrapper statements
+    shapes, quiet              the form that statements share when they differ only in literals
+    messages, templates        the above put together, and the cache in front of it
+    secrets                    what must not be written down
+"""
+
+from lineage.sqltext.lexer import Token, tokens
+from lineage.sqltext.literals import name_value, parse_search_path, string_value
+from lineage.sqltext.secrets import mask_secrets, may_hold_secret
+from lineage.sqltext.templates import statements
+from lineage.sqltext.values import (
+    Begin,
+    Close,
+    Command,
+    Commit,
+    ConfigCall,
+    Deallocate,
+    Declare,
+    Discard,
+    Execute,
+    ExecuteImmediate,
+    Fetch,
+    Form,
+    Housekeeping,
+    Prepare,
+    PrepareTransaction,
+    Release,
+    Reset,
+    Rollback,
+    RollbackTo,
+    Savepoint,
+    Set,
+    SetConfig,
+    Statement,
+    Use,
+    is_session,
+)
+
+__all__ = [
+    "Begin",
+    "Close",
+    "Command",
+    "Commit",
+    "ConfigCall",
+    "Deallocate",
+    "Declare",
+    "Discard",
+    "Execute",
+    "ExecuteImmediate",
+    "Fetch",
+    "Form",
+    "Housekeeping",
+    "Prepare",
+    "PrepareTransaction",
+    "Release",
+    "Reset",
+    "Rollback",
+    "RollbackTo",
+    "Savepoint",
+    "Set",
+    "SetConfig",
+    "Statement",
+    "Token",
+    "Use",
+    "is_session",
+    "mask_secrets",
+    "may_hold_secret",
+    "name_value",
+    "parse_search_path",
+    "statements",
+    "string_value",
+    "tokens",
+]

@@ -1,0 +1,182 @@
+"""Takes secrets out of SQL before it is written anywhere.
+
+The result is valid SQL with the same statements and names, so its lineage is that of the original.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+
+from lineage.model.names import Dialect
+from lineage.sqltext.cursor import Cursor
+from lineage.sqltext.lexer import Token, comment_body, simple_string, tokens
+from lineage.sqltext.literals import string_value
+from lineage.sqltext.parameters import argument_value, parameter_name, set_config_calls
+from lineage.sqltext.splitting import Piece, creates_routine, pieces
+
+_MASK = "'***'"
+
+# Patterns are matched against lower-cased text. Each branch starts with a plain letter, which keeps the search fast.
+_WORDS = (
+    r"pass(?:word|wd|phrase)|pwd|secret(?!ar)|credential|a(?:pi|ccess|uth)[-_.]?(?:key|token)|private[-_.]?key"
+    r"|conninfo|dblink|crypt(?!o)"
+)
+_CONNECTION = r"://[^/@\s:]{0,256}+:[^@\s]{0,256}+@|postgres(?:ql)?://|jdbc:|dbname\s*+=|host=|sslmode="
+_SYNTAX = (
+    r"function|procedure|program\b|subscription|mapping\b|do\b(?<!\wdo)(?!\s++(?:nothing|update))"
+    r"""|set_config(?!\('lineage\.)|set\b\s*+(?:(?:session|local)\b\s*+)?(?!lineage\.)(?:["/-]|u&|[^\s=.;,()]{1,256}+\s*+[./-])"""
+)
+_gate = re.compile(f"{_WORDS}|{_CONNECTION}|{_SYNTAX}".encode()).search
+_mentions = re.compile(f"{_WORDS}|{_CONNECTION}").search
+# In a comment, `model.shop.password_resets` is a name, but `password: x` and `the password is x` may give one away.
+_discloses = re.compile(
+    rf"""(?<![\w.%/-])(?:{_WORDS})s?(?![\w%-])|(?:{_WORDS})\w{{0,64}}+["']?\s*+[=:]|{_CONNECTION}"""
+).search
+_PAIR = re.compile(r"(?P<key>[^\s=',]++)\s*+=\s*+'(?:[^'\\]|\\.)*+'")
+_PAIRS = re.compile(r"(?:[^\s=',]++\s*+=\s*+'(?:[^'\\]|\\.)*+'\s*+,?\s*+)++")
+_TRACKED = frozenset({"search_path", "role", "session_authorization", "application_name"})
+
+_Edit = tuple[Token, str]
+
+
+def may_hold_secret(text: bytes) -> bool:
+    """False only if `mask_secrets` would change nothing."""
+    return _gate(text.lower()) is not None
+
+
+def mask_secrets(text: str, dialect: Dialect, backslash: bool = False) -> str:
+    """Mask the strings of a statement that mentions a secret, the bodies of routines, and custom parameters' values.
+
+    Labels and the search path are kept, in comments and in settings.
+    """
+    found = tokens(text, dialect, backslash, elide=True)
+    edits = {token: _masked_comment(token.text) for token in found if token.kind == "comment"}
+    for piece in pieces(found, len(text), dialect):
+        if piece.code:
+            edits.update(_statement_edits(piece, Cursor(piece.code, dialect, backslash)))
+    output, position = [], 0
+    for token in sorted(edits, key=lambda token: token.start):
+        output += text[position : token.start], edits[token]
+        position = token.end
+    return "".join(output) + text[position:]
+
+
+def _masked_comment(comment: str) -> str:
+    if not _mentions(comment.lower()):
+        return comment
+    if _PAIRS.fullmatch(comment_body(comment)):
+        return comment[:2] + _PAIR.sub(_masked_pair, comment[2:])
+    if not _discloses(comment.lower()):
+        return comment
+    return "-- ***" if comment[0] == "-" else "/* *** */"
+
+
+def _masked_pair(pair: re.Match[str]) -> str:
+    key = pair["key"]
+    return f"{key}={_MASK}" if _mentions(key.lower()) and not key.lower().startswith("note.") else pair[0]
+
+
+def _statement_edits(piece: Piece, cursor: Cursor) -> Iterator[_Edit]:
+    code = piece.code
+    if cursor.accept("set"):
+        yield from _assignment(cursor)
+        return
+    kept: set[Token] = set()
+    if cursor.dialect == "trino" and cursor.accept("execute", "immediate") and cursor.peek().kind == "string":
+        kept.add(cursor.peek())
+        yield from _immediate(cursor.peek())
+    hidden, labels = _set_config_arguments(cursor)
+    kept |= labels
+    words = " ".join([token.text for token in code if token not in labels]).lower()
+    everything = _mentions(words) or _holds_code_or_login(code)
+    for index, token in enumerate(code):
+        if token not in kept and (everything or token in hidden or _is_inline_body(code, index)):
+            yield from _masked_literal(cursor, index, numbers=token in hidden)
+    while code[0].key in ("alter", "create") and cursor.seek("set"):
+        yield from _assignment(cursor)
+
+
+def _holds_code_or_login(code: list[Token]) -> bool:
+    head = [token.key for token in code[:3]]
+    if head[0] == "copy":
+        return any(token.key == "program" for token in code)
+    return head[0] == "do" or creates_routine(code) or head[1:2] == ["subscription"] or head[1:] == ["user", "mapping"]
+
+
+def _is_inline_body(code: list[Token], index: int) -> bool:
+    """Trino's `WITH FUNCTION ... AS $$ ... $$`."""
+    return code[index].text[:2] == "$$" and code[index - 1].key == "as" and any(t.key == "function" for t in code[:12])
+
+
+def _masked_literal(cursor: Cursor, index: int, *, numbers: bool) -> Iterator[_Edit]:
+    code = cursor.code
+    token, previous = code[index], code[index - 1].key
+    if token.kind == "string" and previous != "language":
+        yield token, token.text[0] + "''" if token.text[0] in "bBxX" else _MASK
+    elif token.kind == "unterminated":
+        yield token, _MASK[:-1]
+    elif token.kind == "elided":
+        yield token, re.sub(simple_string(cursor.dialect, cursor.backslash), _MASK, token.text).replace("X'***'", "X''")
+    elif token.kind == "number" and (numbers or (previous == "=" and _mentions(code[index - 2].text.lower()))):
+        yield token, _MASK
+    elif previous == "password" and token.kind != "symbol" and token.key != "null" and _alters_login(code):
+        # A password in the wrong quotes, or in none, is a syntax error but still a password.
+        yield token, _MASK
+
+
+def _alters_login(code: list[Token]) -> bool:
+    return code[0].key in ("create", "alter") and code[1].key in ("role", "user", "group")
+
+
+def _is_private(name: str) -> bool:
+    """Applications keep tokens in custom parameters, whose names hold a dot."""
+    return not name.startswith("lineage.") and ("." in name or _mentions(name) is not None)
+
+
+def _assignment(cursor: Cursor) -> Iterator[_Edit]:
+    """The value after SET, where even a bare word or a quoted name is a string."""
+    if cursor.peek().key in ("session", "local") and cursor.peek(1).key != ".":
+        cursor.take()
+    name = parameter_name(cursor)
+    if name.startswith("lineage.") or name in _TRACKED or name == "schema":
+        return
+    if not (cursor.accept("=") or cursor.accept("to")) and cursor.peek().kind != "string":
+        return
+    while not cursor.done:
+        token = cursor.take()
+        if token.kind != "symbol":
+            disclosed = token.kind != "word" and _mentions(token.text.lower())
+            if token.key != "default" and (_is_private(name) or disclosed):
+                yield token, _MASK[:-1] if token.kind == "unterminated" else _MASK
+            if cursor.code[0].key != "set" and cursor.peek().key != ",":
+                return
+
+
+def _set_config_arguments(cursor: Cursor) -> tuple[set[Token], set[Token]]:
+    """The tokens of `set_config` calls that must be masked, and those that must not."""
+    code = cursor.code
+    kept: set[Token] = set()
+    changes = [0] * (len(code) + 1)  # where hidden ranges open and close; calls may nest
+    for call in set_config_calls(code):
+        names, values, scopes = call.arguments
+        name = argument_value(cursor, names)
+        known = name.lower() if isinstance(name, str) else None
+        constants = [names] if known is not None else []
+        if known is None or _is_private(known):
+            changes[values.start] += 1
+            changes[values.stop] -= 1
+        elif known.startswith("lineage.") or known in _TRACKED:
+            constants.append(values)
+        for argument in (*constants, scopes):
+            if isinstance(argument_value(cursor, argument), str):
+                kept.update(code[index] for index in argument)
+    return {token for token, depth in zip(code, accumulate(changes), strict=False) if depth}, kept
+
+
+def _immediate(token: Token) -> Iterator[_Edit]:
+    """The string of EXECUTE IMMEDIATE is the query itself."""
+    inner = string_value(token)
+    if (masked := mask_secrets(inner, "trino")) != inner:
+        yield token, "'" + masked.replace("'", "''") + "'"

@@ -1,0 +1,167 @@
+"""The fast way to a message's statements: reuse the reading of an earlier text that differed only in its literals.
+
+One rough pattern cuts a text into a skeleton and holes: strings, runs of digits and comments. The pattern is often
+wrong, since it knows nothing of quoted names or dollar quotes, so the lexer checks it once for each skeleton. A hole is
+free when it is a token on which nothing depends; putting another of its kind there cannot change how the text is read.
+Every other hole is pinned: a later text must have the same value in it.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from lineage.model.names import Dialect
+from lineage.sqltext.lexer import BLANKS, Token, comment_body
+from lineage.sqltext.messages import Message, joined
+from lineage.sqltext.values import Command, Form, Statement
+
+_LONGEST_TEXT = 32_000
+_BUDGET = 8_000_000  # characters of remembered texts; each also counts as `_OVERHEAD` more
+_OVERHEAD = 600
+
+# Group 1 is the hole, and group 2 its first character unless that is a digit. Starting with one character class lets
+# the regex engine skip ahead. A string with a backslash is no hole, since its end depends on its prefix.
+_cut = re.compile(
+    r"([0-9'/-](?:(?<=[0-9])(?<![\w$][0-9])[0-9]*+|(?<=(['/-]))(?:"
+    r"(?<=')[^'\\]*+(?:''[^'\\]*+)*+'|(?<=-)-[^\n\r]*+|(?<=/)\*[^*/]*+(?:(?:\*(?!/)|/(?!\*))[^*/]*+)*+\*/)))"
+).split
+
+_Place = tuple[int, int]  # an offset in the skeleton, and the number of holes before it
+
+
+class _Part(NamedTuple):
+    spans: list[tuple[_Place, _Place]]
+    comments: list[int]  # holes
+    form: Form
+    command: Command | None
+
+
+class _Template(NamedTuple):
+    parts: list[_Part]
+    outer_comments: list[int]
+    whole: slice | None  # where the statement is, in the usual message that has one and nothing beyond its semicolon
+
+    def fill(self, text: str, holes: list[str]) -> Sequence[Statement]:
+        shifts = [0, *accumulate(map(len, holes))]
+        outer = tuple([comment_body(holes[hole]) for hole in self.outer_comments])
+        return [
+            Statement(
+                joined(text, [(start + shifts[i], end + shifts[j]) for (start, i), (end, j) in spans]),
+                tuple([comment_body(holes[hole]) for hole in comments]),
+                outer,
+                form,
+                command,
+            )
+            for spans, comments, form, command in self.parts
+        ]
+
+
+class _Skeleton(NamedTuple):
+    pinned: list[int]
+    templates: dict[tuple[str, ...], _Template]  # by the values of the pinned holes
+
+
+class _Cache:
+    def __init__(self) -> None:
+        self.skeletons: dict[tuple[Any, ...], _Skeleton] = {}
+        self._size = 0
+
+    def add(self, key: tuple[Any, ...], holes: list[str], pinned: list[int], template: _Template, size: int) -> None:
+        self._size += size + _OVERHEAD * len(template.parts)
+        if self._size > _BUDGET:
+            self.skeletons.clear()
+            self._size = 0
+        skeleton = self.skeletons.get(key)
+        if skeleton is None or skeleton.pinned != pinned:
+            skeleton = self.skeletons[key] = _Skeleton(pinned, {})
+        skeleton.templates[tuple(holes[hole] for hole in pinned)] = template
+
+
+_cache = _Cache()
+
+
+def statements(text: str, dialect: Dialect, backslash: bool = False) -> Sequence[Statement]:
+    """Split a message as its engine does, leaving out empty pieces. `backslash`: standard_conforming_strings is off."""
+    if len(text) > _LONGEST_TEXT:
+        return Message(text, dialect, backslash).statements()
+    cut = _cut(text)
+    holes = cut[1::3]
+    del cut[1::3]
+    key = (dialect, backslash, *cut)
+    if skeleton := _cache.skeletons.get(key):
+        pinned, templates = skeleton
+        if template := templates.get(tuple([holes[hole] for hole in pinned]) if pinned else ()):
+            parts, _, whole = template
+            if whole is None:
+                return template.fill(text, holes)
+            _, comments, form, command = parts[0]
+            bodies = tuple([comment_body(holes[hole]) for hole in comments]) if comments else ()
+            return (Statement(text[whole].strip(BLANKS), bodies, (), form, command),)
+    message = Message(text, dialect, backslash)
+    _remember(message, key, _Holes(cut[::2], holes))
+    return message.statements()
+
+
+class _Holes:
+    """Where the holes of one text lie."""
+
+    def __init__(self, between: list[str], values: list[str]) -> None:
+        self.values = values
+        self._shifts = [0, *accumulate(map(len, values))]
+        self._starts = [
+            offset + shift for offset, shift in zip(accumulate(map(len, between)), self._shifts, strict=True)
+        ]
+        self._starts.pop()
+
+    def place(self, offset: int) -> _Place | None:
+        """None for an offset inside a hole."""
+        before = bisect_left(self._starts, offset)
+        if before and self._end(before - 1) > offset:
+            return None
+        return offset - self._shifts[before], before
+
+    def matching(self, token: Token) -> list[int]:
+        """The holes in a token, if they are what the pattern took them for."""
+        inside = list(range(bisect_left(self._starts, token.start), bisect_left(self._starts, token.end)))
+        if not inside or self.place(token.start) is None or self._end(inside[-1]) > token.end:
+            return []
+        if token.kind == "number":
+            return inside if token.text.replace(".", "").isdigit() else []
+        if token.kind == "elided":
+            return [] if "\\" in token.text or "x'" in token.text.lower() else inside
+        return inside if self.values[inside[0]] == token.text.lstrip("eEnN") else []
+
+    def _end(self, hole: int) -> int:
+        return self._starts[hole] + len(self.values[hole])
+
+
+def _remember(message: Message, key: tuple[Any, ...], holes: _Holes) -> None:
+    if template := _template(message, holes):
+        free = {hole for token in message.free for hole in holes.matching(token)}
+        pinned = [hole for hole in range(len(holes.values)) if hole not in free]
+        _cache.add(key, holes.values, pinned, template, len(message.text))
+
+
+def _template(message: Message, holes: _Holes) -> _Template | None:
+    """None when a semicolon or a comment is not where the pattern thought."""
+    parts = []
+    for part in message.parts:
+        places = [(holes.place(start), holes.place(end)) for start, end in part.spans]
+        spans = [(start, end) for start, end in places if start and end]
+        comments = [hole for token in part.comments for hole in holes.matching(token)]
+        if len(spans) < len(places) or len(comments) < len(part.comments):
+            return None
+        parts.append(_Part(spans, comments, part.form, part.command))
+    outer = [hole for token in message.outer_comments for hole in holes.matching(token)]
+    return _Template(parts, outer, _whole(message)) if len(outer) == len(message.outer_comments) else None
+
+
+def _whole(message: Message) -> slice | None:
+    if len(message.parts) != 1 or len(message.parts[0].spans) != 1:
+        return None
+    start, end = message.parts[0].spans[0]
+    return slice(start, end - len(message.text) or None)
