@@ -36,7 +36,7 @@ _SEGMENT_BYTES = 8 * 1024**2
 _RETRY_SECONDS = 0.05
 # A power loss can take positions from the journal that clients and the store already know as ids. Each start
 # therefore leaps past anything that can have been written since the last fsync.
-_LEAP = 1 << 30
+_LEAP = 1 << 26
 
 _HEADER_BYTES = SEAL.size + HEAD.size
 _seal, _head = SEAL.pack, HEAD.pack
@@ -80,13 +80,15 @@ class Journal:
         self._last_key += 1
         return self._last_key
 
-    def append(self, kind: int, key: int, payload: bytes, statements: int = 0) -> int:
+    def append(self, kind: int, key: int, payload: bytes, statements: int = 0, *, reserve: bool = True) -> int:
         """Write an event that sends `statements` statements, and return its position.
 
         With no room it returns 0 and counts those statements as dropped, or raises `Refused` if so configured.
+        The last of the room is kept for events that send none, so that running statements still get their outcomes;
+        `reserve=False` keeps an event out of it.
         """
         size = _HEADER_BYTES + len(payload)
-        if self._end + size > self._limit and not self._make_room(size, statements):
+        if self._end + size > self._limit and not self._make_room(size, reserve and not statements):
             self.drop(statements)
             return 0
         position = self._end
@@ -107,6 +109,9 @@ class Journal:
         """Count statements that go to the engine with no record, or raise `Refused` if so configured."""
         if statements and self._settings.on_full == "refuse":
             raise Refused
+        self.count_dropped(statements)
+
+    def count_dropped(self, statements: int) -> None:
         self._counters[DROPPED] += statements
 
     def close(self) -> None:
@@ -117,14 +122,14 @@ class Journal:
         self._limit = self._reserve_limit = 0
         self._segment.close()
 
-    def _make_room(self, size: int, statements: int) -> bool:
+    def _make_room(self, size: int, reserve: bool) -> bool:
         while self._rotate(size):
             owed, self._owed = self._owed, []
             for event in owed:
                 self.append_eventually(*event)
             if self._end + size <= self._limit:
                 return True
-        return not statements and not self._owed and self._end + size <= self._reserve_limit
+        return reserve and not self._owed and self._end + size <= self._reserve_limit
 
     def _rotate(self, size: int) -> bool:
         if self._closed.is_set() or monotonic() < self._retry_at:
