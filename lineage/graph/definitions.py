@@ -1,0 +1,56 @@
+"""Writes what the engine's catalog says of a relation: its columns, its comments and a view's lineage."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from lineage.database import Transaction
+from lineage.graph import footprint, words
+from lineage.graph.ids import column_id, final_name, key_of
+from lineage.graph.tables import CATALOG, EdgeRow, NodeRow, grade, node_row, put_edges, put_nodes
+from lineage.model.execution import Definition, Json
+
+
+def define(tx: Transaction, definitions: Iterable[Definition]) -> None:
+    """Replace the catalog's rows for these relations."""
+    latest = {
+        definition.dataset: definition
+        for definition in definitions
+        if footprint.is_graphed(definition.dataset) and final_name(definition.dataset) == definition.dataset
+    }
+    if not latest:
+        return
+    forget(tx, latest)
+    nodes = [row for definition in latest.values() for row in _described(definition)]
+    edges: list[EdgeRow] = []
+    for dataset, definition in latest.items():
+        if definition.analysis is not None:
+            _add_view(dataset, definition.analysis, nodes, edges)
+    put_nodes(tx, nodes)
+    put_edges(tx, edges)
+    words.put_words(tx, words.of_nodes(nodes))
+
+
+def forget(tx: Transaction, datasets: Iterable[str]) -> None:
+    keys = [key_of(f"dataset:{dataset}") for dataset in datasets]
+    nodes = tx.column("DELETE FROM graph_nodes WHERE dataset IN ? AND tenant = ? RETURNING node", keys, CATALOG)
+    tx.run("DELETE FROM graph_edges WHERE dst IN ? AND tenant = ?", nodes, CATALOG)
+    tx.run("DELETE FROM graph_words WHERE dataset IN ? AND tenant = ?", keys, CATALOG)
+
+
+def _described(definition: Definition) -> Iterator[NodeRow]:
+    dataset = definition.dataset
+    yield node_row(f"dataset:{dataset}", CATALOG, dataset, definition.kind, definition.comment or "")
+    for position, (column, data_type) in enumerate(definition.columns.items(), 1):
+        comment = definition.column_comments.get(column) or ""
+        yield node_row(column_id(dataset, column), CATALOG, dataset, data_type, comment)._replace(position=position)
+
+
+def _add_view(dataset: str, analysis: Json, nodes: list[NodeRow], edges: list[EdgeRow]) -> None:
+    touched = footprint.of_view(dataset, analysis)
+    verdict = grade(analysis, "unchecked")
+    for node, member in touched.nodes.items():
+        nodes.append(node_row(node, CATALOG, *member)._replace(verdict=verdict if member.dataset == dataset else 0))
+    for (src, dst), role in touched.edges.items():
+        flags = int(role.carries), int(role.shapes_rows)
+        edges.append(EdgeRow(key_of(src), key_of(dst), CATALOG, 0, *flags, role.transformation))

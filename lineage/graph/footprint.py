@@ -1,0 +1,127 @@
+"""The nodes and edges that one statement shape stands for, whoever runs it. Pure, and worked out once a shape."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from hashlib import blake2b
+from typing import NamedTuple
+
+from lineage.graph.ids import column_id, final_name
+from lineage.model.execution import Json, Shape
+from lineage.model.names import split_dotted
+
+_ENGINE_SCHEMAS = ("pg_catalog", "information_schema", "pg_temp")
+_ROW_ROLES = ("filter_columns", "join_columns", "group_columns")
+_SQL_LENGTH = 1000
+
+
+class Role(NamedTuple):
+    carries: bool = True
+    shapes_rows: bool = False
+    transformation: str = ""
+
+
+class Member(NamedTuple):
+    dataset: str | None = None
+    kind: str = ""
+    detail: str = ""
+
+
+@dataclass(slots=True)
+class Footprint:
+    nodes: dict[str, Member] = field(default_factory=dict)
+    edges: dict[tuple[str, str], Role] = field(default_factory=dict)
+    reads: dict[str, Role] = field(default_factory=dict)  # each of these feeds whoever ran the statement
+    loads: list[str] = field(default_factory=list)  # a `source` label feeds each of these
+    made: set[str] = field(default_factory=set)  # the nodes whose last run this is
+    replaces: bool = False  # it changes its target even when it writes no row
+
+    def add_dataset(self, dataset: str, kind: str = "") -> str:
+        self.nodes.setdefault(node := f"dataset:{dataset}", Member(dataset, kind))
+        return node
+
+    def add_column(self, dataset: str, column: str) -> str:
+        self.nodes.setdefault(node := column_id(dataset, column), Member(dataset))
+        return node
+
+
+def is_graphed(dataset: str) -> bool:
+    return not any(schema in _ENGINE_SCHEMAS for schema in split_dotted(dataset)[2:3])
+
+
+@lru_cache(maxsize=1024)
+def of_shape(shape: Shape) -> Footprint:
+    analysis, masked = shape.analysis, final_name(shape.masked)
+    footprint = _reading(analysis)
+    writes = [write for write in analysis.get("writes", ()) if is_graphed(write["dataset"])]
+    if shape.kind == "write":
+        # The text names a derivation, so that it stays one node when its tables' definitions change.
+        suffix = "#" + blake2b(masked.encode(errors="surrogatepass"), digest_size=4).hexdigest()
+        for write in writes:
+            _add_write(footprint, analysis, write, suffix)
+    elif shape.kind == "ddl":
+        footprint.reads.clear()
+        for write in writes:
+            footprint.add_dataset(final_name(write["dataset"]))
+    elif footprint.reads:
+        footprint.nodes[query := f"query:{shape.key}"] = Member(detail=masked[:_SQL_LENGTH])
+        footprint.made.add(query)
+        footprint.edges.update(((node, query), role) for node, role in footprint.reads.items())
+    return footprint
+
+
+def of_view(dataset: str, analysis: Json) -> Footprint:
+    footprint = _reading(analysis)
+    _add_derivation(footprint, dataset, "", "view", analysis["column_lineage"])
+    return footprint
+
+
+def _reading(analysis: Json) -> Footprint:
+    footprint = Footprint()
+    outputs = [*analysis["column_lineage"], *analysis.get("returning", ())]
+    outputs += [output for write in analysis.get("writes", ()) for output in write["column_lineage"]]
+    carried = _inputs(outputs)
+    for source in analysis["sources"]:
+        if is_graphed(dataset := final_name(source["dataset"])):
+            footprint.reads[footprint.add_dataset(dataset)] = Role()
+            shaping = {column for role in _ROW_ROLES for column in source[role]}
+            for column in source["columns_read"]:
+                node = footprint.add_column(dataset, column)
+                footprint.reads[node] = Role(node in carried, column in shaping or node not in carried)
+    for view in analysis.get("view_datasets", ()):
+        if is_graphed(view):
+            footprint.reads[footprint.add_dataset(final_name(view), "view" if final_name(view) == view else "")] = (
+                Role()
+            )
+    return footprint
+
+
+def _add_write(footprint: Footprint, analysis: Json, write: Json, suffix: str) -> None:
+    dataset, operation, outputs = final_name(write["dataset"]), write["operation"], write["column_lineage"]
+    written = [footprint.add_dataset(dataset), *(footprint.add_column(dataset, item["output"]) for item in outputs)]
+    footprint.made.update(written)
+    footprint.replaces |= operation.startswith(("create", "refresh", "truncate"))
+    if operation not in ("delete", "truncate"):
+        footprint.loads += written
+    if footprint.reads or analysis["coverage"] != "complete":
+        _add_derivation(footprint, dataset, suffix, operation, outputs)
+
+
+def _add_derivation(footprint: Footprint, dataset: str, suffix: str, operation: str, outputs: list[Json]) -> None:
+    derivation = f"derivation:{dataset}{suffix}"
+    footprint.nodes[derivation] = Member(dataset, operation)
+    footprint.made.add(derivation)
+    footprint.edges[derivation, footprint.add_dataset(dataset)] = Role()
+    footprint.edges.update(((node, derivation), role) for node, role in footprint.reads.items())
+    for output in outputs:
+        column = footprint.add_column(dataset, output["output"])
+        footprint.edges[derivation, column] = Role()
+        for source in _inputs([output]) - {column}:
+            if source in footprint.nodes:
+                footprint.edges[source, column] = Role(transformation=output["transformation"] or "")
+
+
+def _inputs(outputs: Iterable[Json]) -> set[str]:
+    return {column_id(final_name(item["dataset"]), item["column"]) for output in outputs for item in output["inputs"]}

@@ -1,0 +1,53 @@
+"""Node ids, `type:name`, and the keys that stand for them in the tables."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from hashlib import blake2b
+
+from lineage.model.names import dotted
+
+CONSUMERS = ("dashboard", "model", "feature_view", "agent", "question")
+PUBLIC_TYPES = ("dataset", "derivation", "source", "entity", *CONSUMERS, "column")
+# A type's position here is part of each stored key, so a new type goes at the end.
+# A `query` is a shape that reads. Impact lists those apart from its nodes.
+TYPES = (*PUBLIC_TYPES, "query")
+
+HASH_BITS = 59
+
+# dbt builds a model under one suffix and sets the old table aside under another. Some adapters add a number.
+_DBT_SUFFIX = re.compile(r"(?<=\S)__dbt_(?:tmp|backup)\d*\b")
+
+
+def type_of(node: str) -> str:
+    return node.partition(":")[0]
+
+
+def name_of(node: str) -> str:
+    return node.partition(":")[2]
+
+
+def column_id(dataset: str, column: str) -> str:
+    return f"column:{dataset}.{dotted(column)}"
+
+
+def final_name(text: str) -> str:
+    """The text with each of dbt's temporary names turned into the name of its model."""
+    return _DBT_SUFFIX.sub("", text) if "__dbt_" in text else text
+
+
+@lru_cache(maxsize=16384)
+def key_of(node: str) -> int:
+    """A hash, so that gateways agree on it unasked. Its top bits are the type, so that a type is one range of keys."""
+    digest = blake2b(node.encode(errors="surrogatepass"), digest_size=8).digest()
+    return key_range(type_of(node))[0] | int.from_bytes(digest) >> (64 - HASH_BITS)
+
+
+def key_range(node_type: str) -> tuple[int, int]:
+    first = TYPES.index(node_type) << HASH_BITS
+    return first, first + (1 << HASH_BITS) - 1
+
+
+def type_at(key: int) -> str:
+    return TYPES[key >> HASH_BITS]

@@ -1,0 +1,130 @@
+"""Applies DDL to the names in the graph, for every tenant: they all use the one table.
+
+A rename moves a table's rows to its new name. That alone would spoil a swap (`final` to `backup`, `new` to `final`,
+drop `backup`), whose readers know the table only as `final`. So a rename is remembered for a day. When another table
+is renamed into the former name, the readers go back to it; when the table set aside is dropped, so does all the rest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from lineage.database import Transaction
+from lineage.graph import definitions, words
+from lineage.graph.ids import column_id, final_name, key_of, name_of, type_at
+from lineage.graph.tables import CATALOG, DAY, EdgeRow, NodeRow, Run, fold, put_edges, put_nodes
+from lineage.graph.words import Field, WordRow
+from lineage.model.execution import DatasetChange
+
+
+def apply(tx: Transaction, change: DatasetChange, at: int) -> None:
+    dataset = change.dataset
+    if change.action == "rename" and change.to:
+        _rename(tx, dataset, change.to, at)
+    elif final_name(dataset) != dataset:
+        return
+    elif change.action == "create":
+        tx.run("UPDATE graph_nodes SET dropped = 0, created = ? WHERE node = ?", at, _key(dataset))
+    elif change.action == "drop":
+        _drop(tx, dataset, at)
+    elif change.action == "drop_column" and change.column:
+        tx.run("UPDATE graph_nodes SET dropped = 1 WHERE node = ?", key_of(column_id(dataset, change.column)))
+    elif change.action == "rename_column" and change.column and change.to:
+        old, new = column_id(dataset, change.column), column_id(dataset, change.to)
+        _move(tx, {key_of(old): new}, dataset)
+        _index_names(tx, dataset)
+
+
+def _rename(tx: Transaction, old: str, new: str, at: int) -> None:
+    if final_name(old) == final_name(new):
+        if final_name(new) == new:
+            _finish_dbt_model(tx, new)
+        return
+    old, new = final_name(old), final_name(new)
+    tx.run("DELETE FROM graph_renames WHERE name IN ? OR at < ?", [old, new], at - DAY)
+    aside = tx.value("SELECT name FROM graph_renames WHERE former = ? ORDER BY at DESC LIMIT 1", new)
+    if aside is None:
+        tx.run("INSERT INTO graph_renames VALUES (?, ?, ?)", new, old, at)
+    else:
+        _return_readers(tx, aside, new)
+    if any(row.tenant == CATALOG for row in _rows(tx, old)):
+        definitions.forget(tx, [new])
+    _move_dataset(tx, old, new)
+    tx.run("UPDATE graph_nodes SET dropped = 0 WHERE node = ?", _key(new))
+
+
+def _finish_dbt_model(tx: Transaction, dataset: str) -> None:
+    """Its rows are under the final name already, and its last write was the one that created it."""
+    built = Run.unpack(tx.value("SELECT max(last_run) FROM graph_nodes WHERE node = ?", _key(dataset)))
+    tx.run("UPDATE graph_nodes SET dropped = 0, created = ? WHERE node = ?", built.at if built else 0, _key(dataset))
+
+
+def _drop(tx: Transaction, dataset: str, at: int) -> None:
+    tx.run("UPDATE graph_nodes SET dropped = 1 WHERE dataset = ?", _key(dataset))
+    former, since = tx.row("DELETE FROM graph_renames WHERE name = ? RETURNING former, at", dataset) or ("", 0)
+    if at - since < DAY and tx.row("SELECT 1 FROM graph_nodes WHERE node = ? AND dropped = 0", _key(former)):
+        definitions.forget(tx, [dataset])
+        _move_dataset(tx, dataset, former)
+
+
+def _move_dataset(tx: Transaction, old: str, new: str) -> None:
+    _move(tx, {row.node: _renamed(row, old, new) for row in _rows(tx, old)}, new)
+    _move_questions(tx, old, new)
+    _index_names(tx, old)
+    _index_names(tx, new)
+
+
+def _return_readers(tx: Transaction, aside: str, name: str) -> None:
+    rows = _rows(tx, aside)
+    own = {row.node for row in rows}
+    ids = {row.node: _renamed(row, aside, name) for row in rows if type_at(row.node) != "derivation"}
+    deleted = tx.rows("DELETE FROM graph_edges WHERE src IN ? AND dst NOT IN ? RETURNING *", list(ids), list(own))
+    edges = [EdgeRow(*row) for row in deleted]
+    put_edges(tx, (edge._replace(src=key_of(ids[edge.src])) for edge in edges))
+    # A tenant sees an edge only with both of its ends.
+    used = {(edge.src, edge.tenant) for edge in edges if edge.tenant != CATALOG}
+    readers = (row._replace(last_run="", reads=0, writes=0) for row in rows if (row.node, row.tenant) in used)
+    put_nodes(tx, (_as(row, ids[row.node], name) for row in readers))
+    _move_questions(tx, aside, name)
+
+
+def _move(tx: Transaction, ids: Mapping[int, str], dataset: str) -> None:
+    """Give nodes new ids, merging them with any that have those ids already."""
+    keys = {old: key_of(new) for old, new in ids.items()}
+    nodes = [NodeRow(*row) for row in tx.rows("DELETE FROM graph_nodes WHERE node IN ? RETURNING *", list(ids))]
+    put_nodes(tx, (_as(row, ids[row.node], dataset) for row in nodes))
+    edges = [
+        EdgeRow(keys.get(src, src), keys.get(dst, dst), *rest)
+        for end in ("src", "dst")
+        for src, dst, *rest in tx.rows(f"DELETE FROM graph_edges WHERE {end} IN ? RETURNING *", list(ids))
+    ]
+    put_edges(tx, edges)
+
+
+def _move_questions(tx: Transaction, old: str, new: str) -> None:
+    rows = tx.rows(
+        "DELETE FROM graph_words WHERE dataset = ? AND field = ? RETURNING *", _key(old), int(Field.QUESTIONS)
+    )
+    words.put_words(tx, (WordRow(*row)._replace(dataset=_key(new)) for row in rows))
+
+
+def _index_names(tx: Transaction, dataset: str) -> None:
+    tx.run("DELETE FROM graph_words WHERE dataset = ? AND field <> ?", _key(dataset), int(Field.QUESTIONS))
+    words.put_words(tx, words.of_nodes(_rows(tx, dataset)))
+
+
+def _rows(tx: Transaction, dataset: str) -> list[NodeRow]:
+    return [NodeRow(*row) for row in tx.rows("SELECT * FROM graph_nodes WHERE dataset = ?", _key(dataset))]
+
+
+def _renamed(row: NodeRow, old: str, new: str) -> str:
+    return f"{type_at(row.node)}:{new}{row.name[len(old) :]}"
+
+
+def _as(row: NodeRow, node: str, dataset: str) -> NodeRow:
+    name = name_of(node)
+    return row._replace(node=key_of(node), name=name, folded=fold(name, row.detail), dataset=_key(dataset))
+
+
+def _key(dataset: str) -> int:
+    return key_of(f"dataset:{dataset}")

@@ -1,0 +1,173 @@
+"""The graph's tables and their rows.
+
+A row belongs to one tenant. Writing a row that exists merges the two by sums and maxima, so neither the order of
+batches nor the gateway that wrote them matters, and a rename can move rows by writing them again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from lineage.database import Transaction
+from lineage.graph.ids import key_of, name_of
+from lineage.model.execution import Json
+
+CATALOG = ""  # the tenant of what the engine's catalog says
+DAY = 86_400_000_000
+EVIDENCE_DAYS = 90
+VERDICTS = (None, "checked", "complete", "partial", "opaque", "mismatch")
+
+_SCHEMA = """
+CREATE TABLE graph_nodes (
+    node BIGINT NOT NULL, tenant TEXT NOT NULL, name TEXT NOT NULL, folded TEXT NOT NULL, dataset BIGINT,
+    kind TEXT NOT NULL, detail TEXT NOT NULL, verdict BIGINT NOT NULL, seen BIGINT NOT NULL, last_run TEXT NOT NULL,
+    reads BIGINT NOT NULL, writes BIGINT NOT NULL, created BIGINT NOT NULL, dropped BIGINT NOT NULL,
+    position BIGINT NOT NULL,
+    PRIMARY KEY (node, tenant)
+) WITHOUT ROWID;
+CREATE INDEX graph_nodes_dataset ON graph_nodes (dataset, node) WHERE dataset IS NOT NULL;
+CREATE TABLE graph_edges (
+    src BIGINT NOT NULL, dst BIGINT NOT NULL, tenant TEXT NOT NULL, day BIGINT NOT NULL,
+    carries BIGINT NOT NULL, shapes_rows BIGINT NOT NULL, transformation TEXT NOT NULL,
+    runs BIGINT NOT NULL, row_count BIGINT NOT NULL, failures BIGINT NOT NULL, last_run TEXT NOT NULL,
+    PRIMARY KEY (src, dst, tenant, day)
+) WITHOUT ROWID;
+CREATE INDEX graph_edges_dst ON graph_edges (dst, src);
+CREATE TABLE graph_renames (name TEXT PRIMARY KEY, former TEXT NOT NULL, at BIGINT NOT NULL) WITHOUT ROWID;
+CREATE INDEX graph_renames_former ON graph_renames (former);
+CREATE TABLE graph_words (
+    word TEXT NOT NULL, dataset BIGINT NOT NULL, tenant TEXT NOT NULL, field BIGINT NOT NULL, node BIGINT NOT NULL,
+    PRIMARY KEY (word, dataset, tenant, field)
+) WITHOUT ROWID;
+CREATE INDEX graph_words_dataset ON graph_words (dataset);
+CREATE TABLE graph_vocabulary (word TEXT PRIMARY KEY) WITHOUT ROWID;
+"""
+_STEMS = {
+    "sqlite": """
+CREATE VIRTUAL TABLE graph_stems USING fts5(word, tokenize = 'porter unicode61');
+CREATE TRIGGER graph_stem AFTER INSERT ON graph_vocabulary BEGIN INSERT INTO graph_stems VALUES (new.word); END;
+""",
+    "postgres": """
+CREATE INDEX graph_stems ON graph_vocabulary USING gin (to_tsvector('english', word)) WITH (fastupdate = off);
+""",
+}
+
+
+class NodeRow(NamedTuple):
+    node: int
+    tenant: str
+    name: str
+    folded: str  # what a substring search looks at
+    dataset: int | None  # the dataset that it is, or that it is a column or derivation of
+    kind: str = ""  # a relation's kind, a column's type or a derivation's operation
+    detail: str = ""  # a database comment, or a query's masked SQL
+    verdict: int = 0  # see `rank_verdict`
+    seen: int = 0
+    last_run: str = ""  # a packed `Run`; of a dataset, its last write
+    reads: int = 0
+    writes: int = 0
+    created: int = 0
+    dropped: int = 0
+    position: int = 0  # of a column in its definition, from 1
+
+
+class EdgeRow(NamedTuple):
+    """One day of one edge. An edge exists once it has a run, or a row of the catalog's."""
+
+    src: int
+    dst: int
+    tenant: str
+    day: int
+    carries: int  # the value reaches the other end
+    shapes_rows: int  # it filters, joins or groups
+    transformation: str
+    runs: int = 0
+    row_count: int = 0
+    failures: int = 0
+    last_run: str = ""
+
+
+class Run(NamedTuple):
+    at: int
+    status: str
+    rows: int | None
+    query_id: str
+
+    def pack(self) -> str:
+        """A text that sorts by time, so that SQL's `max` keeps the latest run whole."""
+        return f"{self.at:017d} {self.status} {'' if self.rows is None else self.rows} {self.query_id}"
+
+    @classmethod
+    def unpack(cls, text: str) -> Run | None:
+        if not text:
+            return None
+        at, status, rows, query_id = text.split(" ", 3)
+        return cls(int(at), status, int(rows) if rows else None, query_id)
+
+
+def _upsert(table: str, fields: tuple[str, ...], key: str, merges: dict[str, str]) -> str:
+    changes = ", ".join(
+        f"{name} = " + rule.format(f"{table}.{name}", f"excluded.{name}")
+        for rule, names in merges.items()
+        for name in names.split()
+    )
+    return f"INSERT INTO {table} VALUES ({', '.join('?' * len(fields))}) ON CONFLICT ({key}) DO UPDATE SET {changes}"
+
+
+_PUT_NODE = _upsert(
+    "graph_nodes",
+    NodeRow._fields,
+    "node, tenant",
+    {
+        "greatest({}, {})": "folded kind detail verdict seen last_run created position",
+        "least({}, {})": "dropped",
+        "{} + {}": "reads writes",
+    },
+)
+_PUT_EDGE = _upsert(
+    "graph_edges",
+    EdgeRow._fields,
+    "src, dst, tenant, day",
+    {"greatest({}, {})": "carries shapes_rows transformation last_run", "{} + {}": "runs row_count failures"},
+)
+
+
+def create(tx: Transaction) -> None:
+    tx.script(_SCHEMA + _STEMS[tx.engine])
+
+
+def put_nodes(tx: Transaction, rows: Iterable[NodeRow]) -> None:
+    tx.many(_PUT_NODE, rows)
+
+
+def put_edges(tx: Transaction, rows: Iterable[EdgeRow]) -> None:
+    tx.many(_PUT_EDGE, rows)
+
+
+def node_row(node: str, tenant: str, dataset: str | None, kind: str = "", detail: str = "") -> NodeRow:
+    name = name_of(node)
+    owner = None if dataset is None else key_of(f"dataset:{dataset}")
+    return NodeRow(key_of(node), tenant, name, fold(name, detail if dataset else ""), owner, kind, detail)
+
+
+def fold(name: str, description: str) -> str:
+    """The line break lets a search ask for the end of a name."""
+    return f"{name}\n{description}".casefold()
+
+
+def grade(analysis: Json, check: str) -> int:
+    """A statement's position in VERDICTS."""
+    if check == "mismatch":
+        return VERDICTS.index("mismatch")
+    complete = analysis["coverage"] == "complete"
+    return VERDICTS.index("checked" if complete and check == "matches" else analysis["coverage"])
+
+
+def rank_verdict(position: int, day: int, written: bool) -> int:
+    """A number whose maximum prefers a write to a read, then the later day, then the worse verdict."""
+    return written << 32 | day << 3 | position
+
+
+def verdict_of(rank: int) -> str | None:
+    return VERDICTS[rank & 7]
