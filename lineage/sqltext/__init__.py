@@ -7,11 +7,13 @@ Nothing here does I/O or raises on any text, and time is linear in the text.
     commands, parameters       transaction, session and wrapper statements
     shapes, quiet              the form that statements share when they differ only in literals
     messages, templates        the above put together, and the cache in front of it
+    outlines                   the little that the relay needs, at the speed of a regex
     secrets                    what must not be written down
 """
 
 from lineage.sqltext.lexer import Token, tokens
 from lineage.sqltext.literals import name_value, parse_search_path, string_value
+from lineage.sqltext.outlines import outline
 from lineage.sqltext.secrets import mask_secrets, may_hold_secret
 from lineage.sqltext.templates import statements
 from lineage.sqltext.values import (
@@ -72,6 +74,7 @@ __all__ = [
     "mask_secrets",
     "may_hold_secret",
     "name_value",
+    "outline",
     "parse_search_path",
     "statements",
     "string_value",

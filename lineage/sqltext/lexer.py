@@ -51,16 +51,17 @@ STANDARD_STRING = r"'[^']*+(?:''[^']*+)*+'"
 ESCAPE_STRING = r"'[^'\\]*+(?:(?:''|\\[\s\S])[^'\\]*+)*+'"
 # Two strings with only blanks and line comments between them, and at least one newline, are one string.
 CONTINUATION = rf"(?:[ \t\f\v]|--[^\n\r]*+)*+[\n\r](?:{_SPACE}|--[^\n\r]*+)*+"
+FLAT_COMMENT_BODY = r"[^*/]*+(?:(?:\*(?!/)|/(?!\*))[^*/]*+)*+"  # nothing nests in it, so both engines read it alike
 
 
-def _continued(part: str) -> str:
+def continued(part: str) -> str:
     return rf"{part}(?:{CONTINUATION}{part})*+"
 
 
 @cache
 def _scanner(dialect: Dialect, backslash: bool) -> re.Pattern[str]:
     if dialect == "postgres":
-        standard, escape = _continued(STANDARD_STRING), _continued(ESCAPE_STRING)
+        standard, escape = continued(STANDARD_STRING), continued(ESCAPE_STRING)
         plain = escape if backslash else standard
         strings = rf"[nN]?{plain}|[eE]{escape}|[bBxX]{standard}|[uU]&{standard}{_UESCAPE}"
         quoted, unterminated = rf"{_QUOTED}|[uU]&{_QUOTED}{_UESCAPE}", r"""[eE]?'|\""""

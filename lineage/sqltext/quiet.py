@@ -17,6 +17,12 @@ _CATALOG_FUNCTION = re.compile(
     r"|pg_(?:get_\w+|\w+_is_visible|backend_pid|is_in_recovery|client_encoding|encoding_to_char|advisory_unlock_all)"
 )
 
+# The text of a quiet query, in lower case, holds one of these.
+CATALOG_HINTS = (
+    *("pg_", "information_schema", "system", "u&", "version", "current_database", "current_setting", "format_type"),
+    *("to_reg", "_description", "_privilege", *_SESSION_VALUES),
+)
+
 
 def reads_only_catalog(code: list[Token], dialect: Dialect) -> bool:
     keys = {token.key for token in code}
@@ -56,8 +62,8 @@ def _common_tables(code: list[Token]) -> set[str]:
 
 
 def _relations(cursor: Cursor) -> Iterator[list[str]]:
-    """The dotted names that stand where a table may. Each level of brackets is in a `select` list, a `from`, or neither."""
-    clauses = [""]
+    """The dotted names that stand where a table may."""
+    clauses = [""]  # for each level of brackets: "select", "from" or neither
     previous, expected = "", False
     while not cursor.done:
         key = cursor.peek().key

@@ -15,7 +15,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from lineage.model.names import Dialect
-from lineage.sqltext.lexer import BLANKS, Token, comment_body
+from lineage.sqltext.lexer import BLANKS, FLAT_COMMENT_BODY, Token, comment_body
 from lineage.sqltext.messages import Message, joined
 from lineage.sqltext.values import Command, Form, Statement
 
@@ -27,7 +27,7 @@ _OVERHEAD = 600
 # the regex engine skip ahead. A string with a backslash is no hole, since its end depends on its prefix.
 _cut = re.compile(
     r"([0-9'/-](?:(?<=[0-9])(?<![\w$][0-9])[0-9]*+|(?<=(['/-]))(?:"
-    r"(?<=')[^'\\]*+(?:''[^'\\]*+)*+'|(?<=-)-[^\n\r]*+|(?<=/)\*[^*/]*+(?:(?:\*(?!/)|/(?!\*))[^*/]*+)*+\*/)))"
+    rf"(?<=')[^'\\]*+(?:''[^'\\]*+)*+'|(?<=-)-[^\n\r]*+|(?<=/)\*{FLAT_COMMENT_BODY}\*/)))"
 ).split
 
 _Place = tuple[int, int]  # an offset in the skeleton, and the number of holes before it

@@ -1,0 +1,116 @@
+"""What a client says about a statement: the labels' names, their limits, and how each value is checked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+from urllib.parse import unquote_to_bytes
+
+# The longest value of each label, in characters.
+LIMITS = {
+    "user_question": 16_000,
+    "note": 16_000,
+    "agent_pipeline": 2_000,
+    "source": 2_000,
+    "consumer": 512,
+    "session_id": 512,
+    "query_id": 512,
+    "user_id": 512,
+    "traceparent": 512,
+}
+MAX_COLUMN_NOTES = 200
+MAX_COLUMN_NOTE = 2_000
+MAX_ERRORS = 20
+
+_PROSE = ("user_question", "note")
+_LONGEST_NAME = 260
+_CONSUMER = re.compile(r"(?:dashboard|model|feature_view):\s*\S.*", re.DOTALL)
+_TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(?:-\S*)?")
+_STRAY_PERCENT = re.compile(r"%(?![0-9a-fA-F]{2})")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class Claims(NamedTuple):
+    """Results are cached and shared: never change the dicts."""
+
+    labels: dict[str, str]
+    errors: tuple[str, ...]  # each is `name: cause`, and never quotes the value
+    client: dict[str, str]  # of tool, tool_user, model and dashboard: those that a tool's comment gives
+
+
+def from_pairs(pairs: Iterable[tuple[str, str]], *, encoded: bool = False) -> Claims:
+    """Check labels given by name, without a prefix. The last of a name counts, and an empty value removes it.
+
+    `encoded` values are percent-encoded UTF-8.
+    """
+    labels: dict[str, str] = {}
+    errors: dict[str, None] = {}
+    notes = 0
+    for given, text in pairs:
+        name = label_name(given)
+        if not text.strip():
+            labels.pop(name, None)
+            continue
+        try:
+            notes += name.startswith("note.") and name not in labels
+            if name.startswith("note.") and notes > MAX_COLUMN_NOTES:
+                raise ValueError(f"more than {MAX_COLUMN_NOTES} column notes")
+            value = checked(name, _decoded(text) if encoded else text)
+            labels[name] = value[: limit(name)]
+            if len(value) > limit(name):
+                raise ValueError(f"cut to {limit(name)} characters")
+        except ValueError as error:
+            errors[f"{storable(name[:_LONGEST_NAME])}: {error}"] = None
+    return Claims(labels, tuple(errors)[:MAX_ERRORS], {})
+
+
+def label_name(given: str) -> str:
+    """Names ignore case and take `-` for `_`, as headers and startup options spell them. A column's name is kept."""
+    head, dot, column = given.strip().partition(".")
+    return head.lower().replace("-", "_") + dot + storable(column)
+
+
+def is_label(name: str) -> bool:
+    return name in LIMITS or (name.startswith("note.") and len("note.") < len(name) <= _LONGEST_NAME)
+
+
+def limit(name: str) -> int:
+    return LIMITS.get(name, MAX_COLUMN_NOTE)
+
+
+def checked(name: str, value: str) -> str:
+    """The value as it is recorded, or a ValueError. Prose may be cut later; an id that was cut would be another id."""
+    if name == "tenant_id":
+        raise ValueError("only a login mapped to * may name its tenant, at startup or in a header")
+    if not is_label(name):
+        raise ValueError("not a label")
+    value = storable(value)
+    if name.partition(".")[0] in _PROSE:
+        return value
+    value = value.strip()
+    if name == "agent_pipeline":
+        value = ",".join(filter(None, map(str.strip, value.split(","))))
+    if len(value) > limit(name):
+        raise ValueError(f"longer than {limit(name)} characters")
+    if not value:
+        raise ValueError("has no value")
+    if name == "consumer" and not _CONSUMER.fullmatch(value):
+        raise ValueError("not dashboard:NAME, model:NAME or feature_view:NAME")
+    if name == "traceparent" and not _TRACEPARENT.fullmatch(value):
+        raise ValueError("not a W3C traceparent")
+    return value
+
+
+def storable(text: str) -> str:
+    """No store can hold a NUL or half a surrogate pair."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def _decoded(text: str) -> str:
+    if _STRAY_PERCENT.search(text):
+        raise ValueError("not percent-encoded UTF-8")
+    try:
+        return unquote_to_bytes(text).decode()
+    except UnicodeError:
+        raise ValueError("not percent-encoded UTF-8") from None

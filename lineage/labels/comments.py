@@ -1,0 +1,86 @@
+"""Labels in SQL comments, in sqlcommenter's form: `/*name='percent-encoded value',...*/`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from urllib.parse import quote, unquote
+
+from lineage.labels.claims import MAX_ERRORS, Claims, from_pairs, is_label, label_name
+from lineage.labels.tools import tool_client
+
+_LONGEST_CACHED = 4_000
+_NAME = re.compile(r"\s*+([^\s=',]++)\s*+=\s*+")
+_VALUE = re.compile(r"'((?:[^'\\]++|\\.)*+)'\s*+(?:,|\Z)", re.DOTALL)
+_NEXT_PAIR = re.compile(r",(?=\s*+[\w.%-]++\s*+=\s*+')")
+_DOUBLED_PERCENT = re.compile(r"%%(?=[0-9a-fA-F]{2})")
+_PLACEHOLDER = re.compile(r"%(?:\([^()]*+\))?[sbt](?![A-Za-z])")
+_NO_CLAIMS = Claims({}, (), {})
+
+
+def label(sql: str, *, escape_percent: bool | None = None, **labels: str | Sequence[str] | None) -> str:
+    """`sql` with a comment that holds the labels. A list is joined by commas, and None is left out.
+
+    The comment goes first, where nothing in `sql` can swallow it or part it from its statement, and it holds no
+    character that SQL or a driver gives a meaning to, apart from `%`. That is doubled when `sql` has placeholders such
+    as `%s`, as psycopg needs; `escape_percent` overrides the guess. The gateway reads both spellings.
+
+    Raises ValueError for a name that is not a label.
+    """
+    pairs = []
+    for name, value in sorted(labels.items()):
+        if not is_label(name):
+            raise ValueError(f"{name!r} is not a label that a comment can carry")
+        if value is not None:
+            text = ",".join(value) if isinstance(value, (list, tuple)) else str(value)
+            pairs.append(f"{_encoded(name)}='{_encoded(text)}'")
+    if not pairs:
+        return sql
+    comment = ",".join(pairs)
+    if _PLACEHOLDER.search(sql) if escape_percent is None else escape_percent:
+        comment = comment.replace("%", "%%")
+    return f"/*{comment}*/ {sql}"
+
+
+def _encoded(text: str) -> str:
+    return quote(text, safe="", errors="replace")
+
+
+def from_comments(comments: tuple[str, ...]) -> Claims:
+    """The claims in a statement's comments, given without their delimiters. Of two that disagree, the first counts."""
+    if not comments:
+        return _NO_CLAIMS
+    return _cached(comments) if sum(map(len, comments)) <= _LONGEST_CACHED else _read(comments)
+
+
+def _read(comments: tuple[str, ...]) -> Claims:
+    pairs: list[tuple[str, str]] = []
+    errors: list[str] = []
+    client: dict[str, str] = {}
+    for comment in reversed(comments):
+        client = tool_client(comment) or client
+        for name, value in _pairs(comment):
+            if value is None:
+                errors.append(f"{name}: not in the form name='value'")
+            else:
+                pairs.append((name, _DOUBLED_PERCENT.sub("%", value.replace("\\'", "'"))))
+    claims = from_pairs(pairs, encoded=True)
+    return Claims(claims.labels, tuple(dict.fromkeys([*errors, *claims.errors]))[:MAX_ERRORS], client)
+
+
+_cached = lru_cache(maxsize=1024)(_read)
+
+
+def _pairs(comment: str) -> Iterator[tuple[str, str | None]]:
+    """Our labels in a comment, with None for a malformed value. Other libraries add keys of their own."""
+    position = 0
+    while key := _NAME.match(comment, position):
+        name = label_name(unquote(key[1].replace("%%", "%")))
+        value = _VALUE.match(comment, key.end())
+        if is_label(name) or name == "tenant_id":
+            yield name, value and value[1]
+        following = value or _NEXT_PAIR.search(comment, key.end())
+        if not following:
+            return
+        position = following.end()

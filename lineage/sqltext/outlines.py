@@ -1,0 +1,73 @@
+"""What the relay needs of a message: each statement's command, and whether it is quiet.
+
+Most statements are plainly the user's own queries and writes, which a few patterns can tell without making a token.
+Whatever they cannot vouch for goes to `statements`, so the two always agree.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from lineage.model.names import Dialect
+from lineage.sqltext.lexer import BLANKS, ESCAPE_STRING, FLAT_COMMENT_BODY, STANDARD_STRING, continued
+from lineage.sqltext.quiet import CATALOG_HINTS
+from lineage.sqltext.templates import statements
+from lineage.sqltext.values import Command
+
+Outline = tuple[Command | None, bool]
+
+_ORDINARY: Sequence[Outline] = ((None, False),)
+_COMMENT = rf"--[^\n\r]*+|/\*{FLAT_COMMENT_BODY}\*/"
+_first_word = re.compile(
+    rf"(?:[{BLANKS}]++|{_COMMENT})*+(?:(select|with)|insert|update|delete|merge)[{BLANKS}]", re.ASCII | re.IGNORECASE
+).match
+
+
+def outline(text: str, dialect: Dialect, backslash: bool = False) -> Sequence[Outline]:
+    """The `command` and `form.quiet` of each of `statements(text, ...)`."""
+    text_end = len(text.rstrip(BLANKS + ";"))
+    if text.find(";", 0, text_end) < 0:
+        return _ORDINARY if _is_ordinary(text, dialect) else _in_full(text, dialect, backslash)
+    outlines: list[Outline] = []
+    start, piece = 0, _piece(dialect, backslash).match
+    while start < text_end:
+        match = piece(text, start)
+        if match and _is_ordinary(match[1], dialect):
+            outlines += _ORDINARY
+        elif match and not _may_have_body(match[1].lower()):
+            outlines += _in_full(match[1], dialect, backslash)
+        else:
+            return [*outlines, *_in_full(text[start:], dialect, backslash)]
+        start = match.end()
+    return outlines
+
+
+def _in_full(text: str, dialect: Dialect, backslash: bool) -> list[Outline]:
+    return [(statement.command, statement.form.quiet) for statement in statements(text, dialect, backslash)]
+
+
+def _is_ordinary(text: str, dialect: Dialect) -> bool:
+    first = _first_word(text)
+    if not first:
+        return False
+    lowered = text.lower()
+    if "set_config" in lowered if dialect == "postgres" else "function" in lowered:
+        return False
+    return not first[1] or not any(map(lowered.__contains__, CATALOG_HINTS))
+
+
+def _may_have_body(lowered: str) -> bool:
+    return "function" in lowered or "procedure" in lowered or "rule" in lowered
+
+
+@cache
+def _piece(dialect: Dialect, backslash: bool) -> re.Pattern[str]:
+    """The text up to the next semicolon. It fails on dollar quotes, nested comments and unclear string prefixes."""
+    strings = STANDARD_STRING
+    if dialect == "postgres":
+        escape = rf"(?<=[{BLANKS}(,=][eE]){continued(ESCAPE_STRING)}"
+        plain = rf"(?<![bBxX&]){ESCAPE_STRING}" if backslash else STANDARD_STRING
+        strings = rf"{escape}|(?<![eE]){plain}"
+    return re.compile(rf"""((?:[^;'"$/-]++|{strings}|"[^"]*+"|\$(?=[0-9])|{_COMMENT}|-|/(?!\*))*+)(?:;|\Z)""")
