@@ -44,8 +44,7 @@ STAMPED: Final = 37  # NUMBER, then the stamp under which the statement writes r
 
 # Trino. The key is 0 for TRINO_SENT, and otherwise that event's number.
 TRINO_SENT: Final = 50  # `TrinoSent` as JSON.
-TRINO_ACCEPTED: Final = 51  # Trino's query id.
-TRINO_DONE: Final = 52  # `TrinoDone` as JSON.
+TRINO_DONE: Final = 51  # `TrinoDone` as JSON.
 
 NUMBER: Final = struct.Struct("<Q")
 # The statement's number, the rows sent, a description flag, and the status of a ReadyForQuery right behind (or 0).
@@ -54,6 +53,8 @@ OUTCOME: Final = struct.Struct("<QQBB")
 UNDESCRIBED: Final = 0
 FRESH: Final = 1  # The latest DESCRIBED was given for this run.
 REMEMBERED: Final = 2  # It was given for an earlier run of the same prepared statement, so it may be stale.
+
+CANCELLED: Final = "USER_CANCELED"  # Trino's error name. With the status `unknown`, the cancel may have come too late.
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,17 +73,18 @@ class Opened:
 
 @dataclass(frozen=True, slots=True)
 class TrinoSent:
-    """A statement posted to Trino, with the session that its headers describe."""
+    """A statement that Trino accepted, with the session that its headers describe."""
 
     upstream: str
+    query_id: str
     tenant: str
     user: str
     sql: str
     catalog: str | None = None
     schema: str | None = None
-    transaction: str | None = None  # the id of its explicit transaction
-    prepared: str | None = None  # the text of the prepared statement that an EXECUTE names
-    labels: dict[str, str] = field(default_factory=dict)  # from headers, still percent-encoded
+    transaction: str | None = None  # a hash of the id of its explicit transaction
+    prepared: dict[str, str] = field(default_factory=dict)  # the prepared statements that `sql` may name
+    labels: tuple[tuple[str, str], ...] = ()  # from headers, still percent-encoded
     label_errors: tuple[str, ...] = ()
     client: Json = field(default_factory=dict)
     oversized: int = 0  # the size of a body past the limit; `sql` is then empty
@@ -93,5 +95,6 @@ class TrinoDone:
     status: Status
     rows: int | None = None
     error_code: str | None = None
+    duration: int | None = None  # microseconds
     columns: tuple[str, ...] | None = None
     started_transaction: str | None = None

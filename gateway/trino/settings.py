@@ -9,18 +9,18 @@ from typing import Literal
 @dataclass(frozen=True, slots=True)
 class TrinoSettings:
     listen: tuple[str, int] = ("127.0.0.1", 8543)
-    tls_cert: str | None = None  # with a certificate, the listener speaks HTTPS only
+    tls_certificate: str | None = None  # with a certificate, the listener speaks HTTPS only
     tls_key: str | None = None  # may be left out when the certificate's file holds the key
     # Forwarded and X-Forwarded-*: send none, send the gateway's own, or pass on those of a load balancer in front.
     forwarded_headers: Literal["drop", "send", "pass"] = "drop"
     keep_host: bool = True  # false sends the engine's own name as Host, for a load balancer that routes by it
-    connect_timeout: float = 10.0  # seconds to reach the engine
-    request_timeout: float = 10.0  # seconds for a client to send its headers, and between two pieces of its body
-    abandon_after: float = 330.0  # seconds without a poll; keep it above Trino's query.client.timeout
+    connect_seconds: float = 10.0  # seconds to reach the engine
+    handshake_seconds: float = 10.0  # seconds for a client to send its headers, and between two pieces of its body
+    abandon_seconds: float = 330.0  # seconds without a poll; keep it above Trino's query.client.timeout
 
     def __post_init__(self) -> None:
-        if self.tls_key and not self.tls_cert:
-            raise ValueError("tls_key needs tls_cert")
-        for name in ("connect_timeout", "request_timeout", "abandon_after"):
+        if self.tls_key and not self.tls_certificate:
+            raise ValueError("tls_key needs tls_certificate")
+        for name in ("connect_seconds", "handshake_seconds", "abandon_seconds"):
             if getattr(self, name) <= 0:
                 raise ValueError(f"{name} must be more than 0")

@@ -1,0 +1,207 @@
+"""A streaming HTTP/1.1 client for one engine.
+
+General clients decode bodies, cap headers far below Trino's 2 MB, and cost more than the rest of the relay together.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import cast
+from urllib.parse import urlsplit
+
+import httptools
+
+from gateway.trino.headers import Headers, first
+from lineage.model.upstream import Upstream
+
+_READ_AHEAD = 1 << 20
+_IDLE_SECONDS = 20  # well below the idle limits of Trino and of load balancers, whose close could cross a request
+
+
+class EngineError(Exception):
+    """The engine cannot be reached or broke off. The message holds no path, since a path is a credential."""
+
+
+class Connection(asyncio.Protocol):
+    """Carries one exchange at a time. The `on_` methods are the parser's callbacks."""
+
+    status: int  # 0 until the head of the response is whole
+    headers: Headers
+
+    def __init__(self) -> None:
+        self._waiter: asyncio.Future[None] | None = None
+        self._failure: str | None = None
+        self._write_paused = False
+        self._chunks: list[bytes] = []
+        self._buffered = 0
+        self._keep_alive = False
+        self._request_complete = False
+        self._response_complete = True
+
+    @property
+    def reusable(self) -> bool:
+        return self._request_complete and self._response_complete and self._keep_alive and not self._failure
+
+    @property
+    def drained(self) -> bool:
+        return self._response_complete and not self._chunks
+
+    def request(self, method: str, target: bytes, headers: Headers) -> None:
+        self._parser = httptools.HttpResponseParser(self)
+        self._bodiless = method == "HEAD"
+        self._chunked = first(headers, b"transfer-encoding") is not None
+        self._request_complete = self._response_complete = False
+        self.status, self.headers = 0, []
+        lines = [b"%s %s HTTP/1.1" % (method.encode(), target), *map(b": ".join, headers), b"\r\n"]
+        self._write(b"\r\n".join(lines))
+
+    async def write(self, data: bytes, more: bool) -> None:
+        """Send a piece of the body. An engine that has answered already, as with 401, is sent no more."""
+        if self.status:
+            return
+        if data:
+            self._write(b"%x\r\n%s\r\n" % (len(data), data) if self._chunked else data)
+        if self._chunked and not more:
+            self._write(b"0\r\n\r\n")
+        self._request_complete = not more
+        while self._write_paused and not self.status:
+            await self._wait()
+
+    async def response(self) -> None:
+        while not self.status:
+            await self._wait()
+
+    async def read(self) -> bytes:
+        """All of the body that has come since the last call."""
+        while not self._chunks and not self._response_complete:
+            await self._wait()
+        data = b"".join(self._chunks)
+        if self._buffered > _READ_AHEAD and not self._failure:
+            self._transport.resume_reading()
+        self._chunks, self._buffered = [], 0
+        return data
+
+    def close(self, reason: str = "closed the connection") -> None:
+        self._failure = self._failure or reason
+        self._transport.abort()
+        self._wake()
+
+    def _write(self, data: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(data)
+
+    async def _wait(self) -> None:
+        if self._failure:
+            raise EngineError(self._failure)
+        self._waiter = asyncio.get_running_loop().create_future()
+        await self._waiter
+
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        if self._response_complete:
+            self.close("sent bytes that nobody asked for")
+            return
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self.close("did not answer in HTTP")
+        if self._buffered > _READ_AHEAD and not self._failure:
+            self._transport.pause_reading()
+        self._wake()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if not (exc or self._failure or self._response_complete) and self.status:
+            self._response_complete = first(self.headers, b"content-length", b"transfer-encoding") is None
+        self._failure = self._failure or "closed the connection"
+        self._wake()
+
+    def pause_writing(self) -> None:
+        self._write_paused = True
+
+    def resume_writing(self) -> None:
+        self._write_paused = False
+        self._wake()
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if not self.status:
+            self.headers.append((name.lower(), value))
+
+    def on_headers_complete(self) -> None:
+        status = self._parser.get_status_code()
+        if status < 200:
+            self.headers = []
+            return
+        self.status = status
+        self._keep_alive = self._parser.should_keep_alive()
+        self._response_complete = self._bodiless
+
+    def on_body(self, body: bytes) -> None:
+        self._chunks.append(body)
+        self._buffered += len(body)
+
+    def on_message_complete(self) -> None:
+        self._response_complete = bool(self.status)
+
+
+class Engine:
+    """Opens connections to the engine, and keeps idle ones for the next request."""
+
+    def __init__(self, upstream: Upstream, connect_seconds: float) -> None:
+        url = urlsplit(upstream.url)
+        self.scheme = url.scheme
+        self.authority = url.netloc.rpartition("@")[2]
+        self._address = upstream.host, upstream.port
+        self._tls = ssl.create_default_context(cafile=upstream.ca_file) if url.scheme == "https" else None
+        self._connect_seconds = connect_seconds
+        self._idle: dict[Connection, float] = {}  # since when, oldest first
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        connection = await self._acquire()
+        try:
+            yield connection
+        finally:
+            if connection.reusable and connection.drained:
+                self._idle[connection] = asyncio.get_running_loop().time()
+            else:
+                connection.close()
+
+    def close_idle(self, seconds: float = _IDLE_SECONDS) -> None:
+        limit = asyncio.get_running_loop().time() - seconds
+        for connection in [connection for connection, since in self._idle.items() if since <= limit]:
+            del self._idle[connection]
+            connection.close()
+
+    async def _acquire(self) -> Connection:
+        while self._idle:
+            connection, _ = self._idle.popitem()
+            if connection.reusable:
+                return connection
+        try:
+            async with asyncio.timeout(self._connect_seconds):
+                opened = await asyncio.get_running_loop().create_connection(Connection, *self._address, ssl=self._tls)
+        except OSError as error:
+            raise EngineError(f"cannot be reached: {_cause(error)}") from None
+        return opened[1]
+
+
+def _cause(error: OSError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate was not accepted ({error.verify_message})"
+    if isinstance(error, ssl.SSLError):
+        return f"the TLS handshake failed ({error.reason})"
+    if isinstance(error, TimeoutError):
+        return "timed out"
+    if error.errno and error.errno > 0:
+        return os.strerror(error.errno).lower()
+    return error.strerror or "the connection was lost"

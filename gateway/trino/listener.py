@@ -1,0 +1,91 @@
+"""The client's side of a connection: uvicorn's HTTP/1.1, with the bounds that it leaves to a proxy in front of it."""
+
+from __future__ import annotations
+
+import asyncio
+
+import httptools
+from uvicorn import Config
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.server import ServerState
+
+from gateway.trino.headers import without
+
+MAX_HEAD_BYTES = 8 << 20  # Trino's own limit is 2 MB unless raised, and it is Trino that should refuse
+_TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
+
+
+class ClientConnection(HttpToolsProtocol):
+    def __init__(self, config: Config, state: ServerState, handshake_seconds: float) -> None:
+        super().__init__(config, state, {})
+        self.access_log = False  # a path may be a nextUri, which works without credentials
+        self._handshake_seconds = handshake_seconds
+        self._head_deadline: asyncio.TimerHandle | None = None
+        self._in_body = False
+        self._unparsed = 0  # bytes since the parser last gave a whole head or a piece of a body
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._await_head()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_awaiting_head()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        self._unparsed += len(data)
+        try:
+            while data:
+                data = self._parse(data)
+        except httptools.HttpParserError:
+            self.send_400_response("lineage-gateway: this is not a valid HTTP/1.1 request\n")
+            return
+        if self._unparsed > MAX_HEAD_BYTES:
+            self.transport.write(_TOO_LARGE)
+            self.transport.close()
+        elif self._unparsed and not self._in_body and (self.cycle is None or self.cycle.response_complete):
+            self._await_head()
+
+    def _parse(self, data: bytes) -> bytes:
+        """Returns what must be parsed again.
+
+        At an offer of h2c the parser stops short of the body. The offer is declined by reading the request without it.
+        """
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            method = self.parser.get_method()
+            if method in (b"CONNECT", b"PRI"):
+                raise httptools.HttpParserError from None
+            headers = map(b": ".join, without(self.headers, b"upgrade"))
+            self.parser = httptools.HttpRequestParser(self)
+            return b"\r\n".join([b"%s %s HTTP/1.1" % (method, self.url), *headers, b"", data[upgrade.args[0] :]])
+        return b""
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if not self._in_body:  # uvicorn would pass a trailer off as a header
+            super().on_header(name, value)
+
+    def on_headers_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            self._stop_awaiting_head()
+            self._in_body, self._unparsed = True, 0
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._unparsed = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if self._in_body:
+            self._in_body, self._unparsed = False, 0
+            super().on_message_complete()
+
+    def _await_head(self) -> None:
+        self._head_deadline = self._head_deadline or self.loop.call_later(self._handshake_seconds, self.transport.abort)
+
+    def _stop_awaiting_head(self) -> None:
+        if self._head_deadline:
+            self._head_deadline.cancel()
+            self._head_deadline = None

@@ -1,0 +1,168 @@
+"""What a POST to /v1/statement says: who asks, with which labels, and what to run. No credential gets past here."""
+
+from __future__ import annotations
+
+import base64
+import re
+from contextlib import suppress
+from email.message import Message
+from urllib.parse import unquote, unquote_plus
+
+import msgspec
+import zstandard
+
+from gateway.trino.headers import Headers, first, items, trino
+from lineage.model.execution import Json
+from lineage.sqltext import mask_secrets, may_hold_secret, tokens
+
+MAX_STATEMENT_BYTES = 32 << 20
+
+_MAX_CLAIM_BYTES = 1 << 16  # past what a label may hold, so that the label's own limit is the one reported
+_MAX_CLAIMS = 256
+_MAX_NAME_LENGTH = 256
+_LABEL_PREFIX = b"x-lineage-"
+_TENANT = b"x-lineage-tenant-id"
+_COMPRESSED = "$zstd:"
+_EXECUTE = re.compile("execute", re.IGNORECASE)
+
+
+class Submission:
+    def __init__(self, headers: Headers) -> None:
+        self._headers = headers
+        self._body = bytearray()
+        self._size = 0
+
+    def feed(self, data: bytes) -> None:
+        self._size += len(data)
+        if self.oversized:
+            self._body.clear()
+        else:
+            self._body += data
+
+    @property
+    def oversized(self) -> int:
+        """The size of a statement that is too long to record, else 0."""
+        return self._size if self._size > MAX_STATEMENT_BYTES else 0
+
+    def header(self, name: bytes) -> str | None:
+        value = first(self._headers, *trino(name))
+        return (value or b"")[:_MAX_CLAIM_BYTES].decode("latin-1").strip() or None
+
+    def sql(self) -> str:
+        """With its secrets and parameters masked."""
+        try:
+            text = self._body.decode(self._charset(), "replace")
+        except (LookupError, ValueError):
+            text = self._body.decode(errors="replace")
+        return _masked(_without_parameters(text))
+
+    def prepared(self, sql: str) -> dict[str, str]:
+        """Those of the client's prepared statements that `sql` may execute. It sends them all with every query."""
+        if first(self._headers, *trino(b"prepared-statement")) is None or not _EXECUTE.search(sql):
+            return {}
+        pairs = (item.decode("latin-1").partition("=") for item in items(self._headers, *trino(b"prepared-statement")))
+        offered = {unquote_plus(name.strip()): value for name, _, value in pairs}
+        texts = {name: _prepared_text(value) for name, value in offered.items() if _mentions(sql, name)}
+        return {name: _masked(text) for name, text in texts.items() if text is not None}
+
+    def login(self) -> str:
+        """Whom the engine has let in. The user header counts last: the engine checks it only later, if at all."""
+        scheme, _, credential = (first(self._headers, b"authorization") or b"").partition(b" ")
+        authenticated = _authenticated_name(scheme.lower(), credential.strip())
+        return authenticated or self.header(b"original-user") or self.header(b"user") or ""
+
+    def claimed_tenant(self) -> str | None:
+        value = first(self._headers, _TENANT)
+        return None if value is None else unquote(_text(value))
+
+    def labels(self) -> tuple[tuple[str, str], ...]:
+        """Names and values, the values still percent-encoded."""
+        pairs = [
+            (_label_name(name), _text(value))
+            for name, value in self._headers
+            if name == b"traceparent" or (name.startswith(_LABEL_PREFIX) and name != _TENANT)
+        ]
+        return tuple(pairs[:_MAX_CLAIMS])
+
+    def client(self) -> Json:
+        tags = dict.fromkeys(map(_text, items(self._headers, *trino(b"client-tags"))))
+        source = self.header(b"source")
+        client = {
+            "source": source and source[:_MAX_NAME_LENGTH],
+            "tags": [tag[:_MAX_NAME_LENGTH] for tag in tags][:_MAX_CLAIMS],
+        }
+        return {name: value for name, value in client.items() if value}
+
+    def _charset(self) -> str:
+        content_type = first(self._headers, b"content-type") or b""
+        if b"=" not in content_type:
+            return "utf-8"
+        message = Message()
+        message["content-type"] = content_type.decode("latin-1")
+        return message.get_content_charset("utf-8")
+
+
+def _without_parameters(sql: str) -> str:
+    """The values behind `EXECUTE ... USING` are what Bind carries on PostgreSQL, and are as little recorded."""
+    if not _EXECUTE.search(sql) or "using" not in sql.lower():
+        return sql
+    code = [token for token in tokens(sql, "trino", elide=True) if token.kind != "comment"]
+    keys = [token.key for token in code]
+    using = keys.index("using") if "using" in keys else 0
+    if (
+        "execute" not in keys[max(using - 3, 0) : using]
+        or keys[0] not in ("execute", "explain")
+        or "join" in keys[:using]
+    ):
+        return sql
+    return f"{sql[: code[using].end]} ?{sql[code[-1].end :]}"
+
+
+def _masked(sql: str) -> str:
+    return mask_secrets(sql, "trino") if may_hold_secret(sql.encode(errors="replace")) else sql
+
+
+def _mentions(sql: str, name: str) -> bool:
+    spelt = name.replace('"', '""')
+    return spelt in sql and re.search(rf"(?<!\w){re.escape(spelt)}(?!\w)", sql) is not None
+
+
+def _prepared_text(value: str) -> str | None:
+    text = unquote_plus(value.strip())
+    if not text.startswith(_COMPRESSED):
+        return text
+    try:
+        compressed = base64.urlsafe_b64decode(text.removeprefix(_COMPRESSED) + "==")
+        plain = zstandard.ZstdDecompressor().stream_reader(compressed).read(MAX_STATEMENT_BYTES + 1)
+    except (ValueError, zstandard.ZstdError):
+        return None
+    return plain.decode(errors="replace") if 0 < len(plain) <= MAX_STATEMENT_BYTES else None
+
+
+class _Token(msgspec.Struct):
+    sub: str
+
+
+def _authenticated_name(scheme: bytes, credential: bytes) -> str | None:
+    """A token's signature is the engine's to check, and nothing is recorded unless the engine accepts it."""
+    with suppress(ValueError, IndexError, RecursionError, msgspec.DecodeError):
+        if scheme == b"basic":
+            return base64.b64decode(credential + b"==").partition(b":")[0].decode("latin-1")
+        if scheme == b"bearer":
+            return msgspec.json.decode(base64.urlsafe_b64decode(credential.split(b".")[1] + b"=="), type=_Token).sub
+    return None
+
+
+def _label_name(header: bytes) -> str:
+    """`x-lineage-user-question` is `user_question`; the column in `x-lineage-note.net-price` keeps its hyphen."""
+    label, dot, column = _text(header.removeprefix(_LABEL_PREFIX)).partition(".")
+    return label.replace("-", "_") + dot + column
+
+
+def _text(value: bytes) -> str:
+    """Clients that forget to percent-encode send UTF-8 or, from Python, Latin-1."""
+    value = value[:_MAX_CLAIM_BYTES]
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value.decode("latin-1")

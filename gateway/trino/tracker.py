@@ -1,0 +1,203 @@
+"""Follows each query from its POST to its last page, and journals its start and its outcome. No socket, file or clock.
+
+The engine runs nothing before the first poll, and a client cannot poll before it has the answer to its POST. So a
+statement is journalled when that answer passes: by then it has an id, and a refused login has dropped out.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import orjson
+
+from gateway.attribution import Tenants
+from gateway.trino.headers import Headers, first, trino
+from gateway.trino.pages import Address, Page, address_in, read_page
+from gateway.trino.submission import Submission
+from lineage.capture import CANCELLED, TRINO_DONE, TRINO_SENT, TrinoDone, TrinoSent
+from lineage.journal import Journal
+from lineage.model.execution import Status
+
+logger = logging.getLogger(__name__)
+
+MAX_QUERIES = 100_000
+
+
+@dataclass(slots=True)
+class _Query:
+    id: str
+    number: int
+    started: float
+    seen: float
+    next: Address | None = None
+    may_run: bool = False
+    counted: int = -1  # the token of the last page whose rows were counted
+    rows: int | None = 0  # None once a page has passed uncounted
+    update_count: int | None = None
+    updates: bool = False
+    columns: tuple[str, ...] | None = None
+    finished: bool = False  # the engine is done and has committed, though pages may remain
+    started_transaction: str | None = None
+
+    def read(self, page: Page, headers: Headers) -> None:
+        """Take the facts that pages repeat."""
+        self.finished |= page.stats.state == "FINISHED"
+        self.updates |= page.update_type is not None
+        if page.update_count is not None:
+            self.update_count = page.update_count
+        if page.columns and self.columns is None:
+            self.columns = tuple(column.name for column in page.columns)
+        if started := first(headers, *trino(b"started-transaction-id")):
+            self.started_transaction = _transaction_key(started.decode("latin-1"))
+
+    def count(self, address: Address, rows: int | None) -> None:
+        """A client that lost a page asks for it again. Tokens rise by one, so a leap is a page that was not seen."""
+        if address.executing and address.token > self.counted:
+            in_turn = address.token == self.counted + 1
+            self.rows = self.rows + rows if in_turn and self.rows is not None and rows is not None else None
+            self.counted = address.token
+
+    def outcome(self, status: Status, error_code: str | None, timed: bool) -> TrinoDone:
+        rows = self.update_count if self.updates else self.rows
+        return TrinoDone(
+            status,
+            rows=rows if status == "ok" else None if self.updates else rows or None,
+            error_code=error_code,
+            duration=round((self.seen - self.started) * 1e6) if timed else None,
+            columns=None if self.updates else self.columns,
+            started_transaction=self.started_transaction,
+        )
+
+
+class Tracker:
+    """`clock` gives seconds and never runs backwards. A page is its decompressed text, or None if that is unknown."""
+
+    def __init__(self, journal: Journal, upstream: str, tenants: Tenants, clock: Callable[[], float]) -> None:
+        self._journal = journal
+        self._upstream = upstream
+        self._tenants = tenants
+        self._clock = clock
+        self._queries: OrderedDict[str, _Query] = OrderedDict()  # the one polled longest ago first
+
+    def accepted(self, submission: Submission, text: bytes | None, headers: Headers) -> None:
+        """The engine answered a POST with 200. Raises nothing but the journal's `Refused`."""
+        page = read_page(text)
+        payload = page and self._sent(submission, page.id)
+        if not (page and payload):
+            self._journal.drop(1)
+        elif number := self._journal.append(TRINO_SENT, 0, payload, statements=1):
+            if len(self._queries) >= MAX_QUERIES:
+                self._give_up(next(iter(self._queries.values())))
+            now = self._clock()
+            query = self._queries[page.id] = _Query(page.id, number, now, now, rows=page.rows)
+            self._advance(query, page, headers)
+
+    def asked(self, address: Address) -> None:
+        """A poll or a heartbeat is on its way to the engine. Ids can be guessed, so the slug must be right too."""
+        query = self._queries.get(address.query_id)
+        if query and address == query.next:
+            query.may_run = True
+            self._touch(address)
+
+    def polled(self, address: Address, text: bytes | None, headers: Headers) -> None:
+        if query := self._touch(address):
+            query.may_run = True
+            page = read_page(text)
+            if page and page.id == query.id:
+                query.count(address, page.rows)
+                self._advance(query, page, headers)
+
+    def in_doubt(self, address: Address) -> bool:
+        """Whether a cancel may have come too late. Not asked of a queued query, which a poll would set going."""
+        query = self._queries.get(address.query_id)
+        return query is not None and address.executing and not query.finished
+
+    def cancelled(self, address: Address, text: bytes | None) -> None:
+        """The engine took a DELETE. `text` is the page that it gave after that, which no client has seen."""
+        if not (query := self._touch(address)):
+            return
+        if page := read_page(text):
+            query.read(page, [])
+        if page and page.error:
+            self._end(query, "error", page.error.error_name)
+        elif query.finished:
+            self._end(query, "ok")
+        else:
+            self._end(query, "unknown" if query.may_run else "error", CANCELLED)
+
+    def not_found(self, address: Address) -> None:
+        """The engine has forgotten the query, as after a restart."""
+        query = self._queries.get(address.query_id)
+        if query and address == query.next:
+            self._give_up(query)
+
+    def abandon(self, idle_seconds: float) -> None:
+        """End the queries that nobody has polled for so long. The engine tells no one that it gave them up."""
+        limit = self._clock() - idle_seconds
+        while self._queries and (query := next(iter(self._queries.values()))).seen <= limit:
+            self._give_up(query)
+
+    def polled_within(self, seconds: float) -> bool:
+        return bool(self._queries) and next(reversed(self._queries.values())).seen > self._clock() - seconds
+
+    def _touch(self, address: Address) -> _Query | None:
+        if query := self._queries.get(address.query_id):
+            query.seen = self._clock()
+            self._queries.move_to_end(query.id)
+        return query
+
+    def _advance(self, query: _Query, page: Page, headers: Headers) -> None:
+        query.read(page, headers)
+        if page.error:
+            self._end(query, "error", page.error.error_name)
+        elif page.next_uri is None or (query.finished and query.update_count is not None):
+            # A write that has committed does not wait for its last, empty page, which some clients never ask for.
+            self._end(query, "ok")
+        else:
+            query.next = address_in(page.next_uri)
+
+    def _give_up(self, query: _Query) -> None:
+        self._end(query, "ok" if query.finished else "unknown", timed=query.finished)
+
+    def _end(self, query: _Query, status: Status, error_code: str | None = None, timed: bool = True) -> None:
+        del self._queries[query.id]
+        self._journal.append_eventually(
+            TRINO_DONE, query.number, orjson.dumps(query.outcome(status, error_code, timed))
+        )
+
+    def _sent(self, submission: Submission, query_id: str) -> bytes | None:
+        try:
+            return orjson.dumps(self._describe(submission, query_id))
+        except Exception as error:  # A query must not fail for want of a record. The message could quote SQL.
+            logger.error("a statement could not be read (%s), and is counted as a gap", type(error).__name__)
+            return None
+
+    def _describe(self, submission: Submission, query_id: str) -> TrinoSent:
+        login, sql = submission.login(), submission.sql()
+        tenant, label_errors = self._tenants.tenant_for(login, submission.claimed_tenant())
+        return TrinoSent(
+            self._upstream,
+            query_id,
+            tenant,
+            login,
+            sql,
+            catalog=submission.header(b"catalog"),
+            schema=submission.header(b"schema"),
+            transaction=_transaction_key(submission.header(b"transaction-id")),
+            prepared=submission.prepared(sql),
+            labels=submission.labels(),
+            label_errors=label_errors,
+            client=submission.client(),
+            oversized=submission.oversized,
+        )
+
+
+def _transaction_key(transaction_id: str | None) -> str | None:
+    """Whoever knows a transaction's id can commit it, so only a hash is kept."""
+    if transaction_id is None or transaction_id.upper() == "NONE":
+        return None
+    return hashlib.blake2b(transaction_id.strip().lower().encode(), digest_size=12).hexdigest()
