@@ -10,7 +10,7 @@ class AnalysisSettings:
     parse_sql: bool = True  # false records every statement as opaque, and reads no catalog
     max_length: int = 1_000_000  # characters, once literals are neutral and constant lists collapsed
     max_depth: int = 500  # nested brackets
-    cpu_seconds: float = 1.2  # for one statement
+    cpu_seconds: float = 1.0  # for one statement
     memory_mb: int = 1024  # of the analyser process
     cache_mb: int = 16  # of analyses kept for repeated statements, counted as JSON
     catalog_refresh_seconds: float = 30.0

@@ -1,0 +1,123 @@
+"""Replay DDL: from the changes that the analysis found in a statement to the entries that they leave."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Literal
+
+from lineage.catalog.history import Entry, schema_name
+from lineage.catalog.moment import Moment
+from lineage.model.catalog import (
+    TEMP_SCHEMA,
+    Change,
+    CreateSchema,
+    Define,
+    Drop,
+    DropSchema,
+    Refetch,
+    Rename,
+    RenameColumn,
+)
+from lineage.model.execution import DatasetChange
+from lineage.model.names import TableName
+
+_Action = Literal["create", "drop", "rename", "rename_column", "drop_column"]
+
+
+def touched(changes: Iterable[Change]) -> Iterator[TableName]:
+    """The names that the changes themselves mention."""
+    for change in changes:
+        match change:
+            case Define(relation):
+                yield relation.name
+            case Rename(name, to):
+                yield from (name, to)
+            case CreateSchema(database, schema) | DropSchema(database, schema):
+                yield schema_name(database, schema)
+            case Drop(name) | RenameColumn(name) | Refetch(TableName() as name):
+                yield name
+
+
+class Replay:
+    """The effect of one statement: the entries that it leaves, and what the graph has to hear of."""
+
+    def __init__(self, moment: Moment, *, alters: bool) -> None:
+        """A statement that `alters` redefines a relation without creating it anew."""
+        self.written: dict[TableName, Entry | None] = {}
+        self.dataset_changes: list[DatasetChange] = []
+        self._moment = moment
+        self._alters = alters
+
+    def entry(self, name: TableName) -> Entry | None:
+        return self.written[name] if name in self.written else self._moment.entry(name)
+
+    def apply(self, change: Change) -> None:
+        match change:
+            case Define():
+                self._define(change)
+            case Drop(name, cascade):
+                self._drop(name, cascade)
+            case Rename():
+                self._rename(change)
+            case RenameColumn():
+                self._rename_column(change)
+            case CreateSchema(database, schema):
+                name = schema_name(database, schema)
+                self.written[name] = self.entry(name) or Entry()
+            case DropSchema(database, schema):
+                for member in self._moment.members(database, schema):
+                    self._drop(member, cascade=True)
+                self.written[schema_name(database, schema)] = None
+
+    def _define(self, change: Define) -> None:
+        name = change.relation.name
+        old = self.entry(name) or Entry()
+        on_commit_drop = old.on_commit_drop or change.on_commit_drop
+        self.written[name] = replace(old, relation=change.relation, oid=0, attnums=(), on_commit_drop=on_commit_drop)
+        if not self._alters:
+            self._report("create", name)
+        elif old.relation:
+            for column in old.relation.columns:
+                if column not in change.relation.columns:
+                    self._report("drop_column", name, column=column)
+
+    def _drop(self, name: TableName, cascade: bool) -> None:
+        doomed = [name]
+        for victim in doomed:
+            if victim in self.written and self.written[victim] is None:
+                continue
+            self.written[victim] = None
+            self._report("drop", victim)
+            if cascade:
+                doomed.extend(reader for reader, entry in self._readers(victim) if victim in entry.reads)
+
+    def _rename(self, change: Rename) -> None:
+        entry = self.entry(change.name)
+        self._follow(change)
+        self.written[change.name] = None
+        if entry and entry.relation:
+            self.written[change.to] = replace(entry, relation=replace(entry.relation, name=change.to))
+        self._report("rename", change.name, to=self._moment.catalog.upstream.dataset(change.to))
+
+    def _rename_column(self, change: RenameColumn) -> None:
+        name, column, to = change.name, change.column, change.to
+        self._follow(change)
+        if (entry := self.entry(name)) and entry.relation:
+            relation = entry.relation.with_column_renamed(column, to)
+            comments = {to if other == column else other: text for other, text in entry.column_comments.items()}
+            self.written[name] = replace(entry, relation=relation, column_comments=comments)
+        self._report("rename_column", name, to=to, column=column)
+
+    def _follow(self, change: Rename | RenameColumn) -> None:
+        for name, entry in self._readers(change.name):
+            if entry.relation and (relation := entry.relation.following(change)) is not entry.relation:
+                self.written[name] = replace(entry, relation=relation)
+
+    def _readers(self, name: TableName) -> list[tuple[TableName, Entry]]:
+        candidates = sorted({*self._moment.readers(name), *self.written})
+        return [(candidate, entry) for candidate in candidates if (entry := self.entry(candidate))]
+
+    def _report(self, action: _Action, name: TableName, *, to: str | None = None, column: str | None = None) -> None:
+        if name.schema != TEMP_SCHEMA:
+            self.dataset_changes.append(DatasetChange(action, self._moment.catalog.upstream.dataset(name), to, column))

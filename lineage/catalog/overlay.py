@@ -1,0 +1,51 @@
+"""What one session alone can see: its temporary relations, and the DDL of its open transaction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from lineage.catalog.history import Entry
+from lineage.model.catalog import TEMP_SCHEMA
+from lineage.model.names import TableName
+
+Write = tuple[TableName, Entry | None]
+
+
+class Overlay:
+    def __init__(self, temporary: Mapping[TableName, Entry] | None = None, log: Iterable[Write] = ()) -> None:
+        self.temporary = dict(temporary or {})  # as of the last commit
+        self.log = list(log)  # of the open transaction; a savepoint is a length of it
+        self.entries: dict[TableName, Entry | None] = {}  # both together; None hides a shared name
+        self._rebuild()
+
+    def write(self, name: TableName, entry: Entry | None) -> None:
+        self.log.append((name, entry))
+        self.entries[name] = entry
+
+    def rollback_to(self, mark: int) -> None:
+        del self.log[mark:]
+        self._rebuild()
+
+    def commit(self) -> dict[TableName, Entry | None]:
+        """End the transaction, and return what every session can now see."""
+        shared = {}
+        for name, entry in dict(self.log).items():
+            if name.schema != TEMP_SCHEMA:
+                shared[name] = entry
+            elif entry is None or entry.on_commit_drop:
+                self.temporary.pop(name, None)
+            else:
+                self.temporary[name] = entry
+        self.rollback_to(0)
+        return shared
+
+    def discard_temporary(self) -> None:
+        """DISCARD TEMP. Behind other DDL it is undone with the transaction, as that DDL is."""
+        if not self.log:
+            self.temporary.clear()
+            self._rebuild()
+        for name in [name for name in self.entries if name.schema == TEMP_SCHEMA]:
+            self.write(name, None)
+
+    def _rebuild(self) -> None:
+        self.entries = {**self.temporary, **dict(self.log)}

@@ -1,0 +1,113 @@
+"""Read Trino's catalog. A connector may have to ask a remote system, so the gateway asks only for what it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any, Literal
+from urllib.parse import unquote, urlsplit
+
+import trino.auth
+import trino.dbapi
+import trino.exceptions
+
+from lineage.catalog.history import Entry
+from lineage.model.catalog import Relation
+from lineage.model.names import TableName
+from lineage.model.upstream import Upstream
+
+_REQUEST_SECONDS = 30
+
+# Rows of (part, schema, table, position, column, type or query, comment).
+_DESCRIBE = """
+SELECT 'column', table_schem, table_name, ordinal_position, column_name, type_name, remarks
+FROM system.jdbc.columns WHERE {columns}
+UNION ALL SELECT 'view', table_schema, table_name, 0, NULL, view_definition, NULL
+FROM {catalog}.information_schema.views WHERE {views}
+UNION ALL SELECT 'materialized_view', schema_name, name, 0, NULL, definition, NULL
+FROM system.metadata.materialized_views WHERE {materialized_views}
+UNION ALL SELECT 'comment', schema_name, table_name, 0, NULL, NULL, comment
+FROM system.metadata.table_comments WHERE {comments}
+"""
+
+
+class TrinoReader:
+    def __init__(self, upstream: Upstream) -> None:
+        self._upstream = upstream
+
+    def catalogs(self) -> list[str]:
+        with self._cursor() as cursor:
+            return [row[0] for row in cursor.execute("SHOW CATALOGS").fetchall()]
+
+    def relation(self, name: TableName) -> Entry | None:
+        try:
+            return self.relations(*name).get(name)
+        except trino.exceptions.TrinoUserError as error:
+            if error.error_name == "CATALOG_NOT_FOUND":
+                return None
+            raise
+
+    def relations(self, catalog: str, schema: str | None = None, table: str | None = None) -> dict[TableName, Entry]:
+        """The tables and views of a catalog, of one schema in it, or of one name."""
+
+        def matching(*columns: str | None) -> str:
+            pairs = zip(columns, (catalog, schema, table), strict=True)
+            return (
+                " AND ".join(f"{column} = {_literal(value)}" for column, value in pairs if column and value) or "true"
+            )
+
+        sql = _DESCRIBE.format(
+            catalog='"' + catalog.replace('"', '""') + '"',
+            columns=matching("table_cat", "table_schem", "table_name"),
+            views=matching(None, "table_schema", "table_name"),
+            materialized_views=matching("catalog_name", "schema_name", "name"),
+            comments=matching("catalog_name", "schema_name", "table_name"),
+        )
+        tables: dict[TableName, list[Any]] = {}
+        with self._cursor() as cursor:
+            for part, schema_name, table_name, *rest in cursor.execute(sql).fetchall():
+                tables.setdefault(TableName(catalog, schema_name, table_name), []).append((part, *rest))
+        return {name: entry for name, rows in tables.items() if (entry := _describe(name, rows))}
+
+    @contextmanager
+    def _cursor(self) -> Iterator[Any]:
+        url = urlsplit(self._upstream.url)
+        user = unquote(url.username or "lineage-gateway")
+        connection = trino.dbapi.connect(
+            host=self._upstream.host,
+            port=self._upstream.port,
+            http_scheme=url.scheme,
+            user=user,
+            auth=trino.auth.BasicAuthentication(user, unquote(url.password)) if url.password else None,
+            verify=self._upstream.ca_file or True,
+            source="lineage-gateway catalog",
+            request_timeout=_REQUEST_SECONDS,
+            max_attempts=1,
+            timezone="UTC",
+        )
+        with closing(connection):
+            yield connection.cursor()
+
+
+def _describe(name: TableName, rows: list[Any]) -> Entry | None:
+    columns = sorted(row[1:] for row in rows if row[0] == "column")
+    if not columns:
+        return None
+    parts = {part: text or comment for part, _, _, text, comment in rows if part != "column"}
+    relation = Relation(name, "table", {column: type_name for _, column, type_name, _ in columns})
+    kinds: tuple[Literal["view", "materialized_view"], ...] = ("view", "materialized_view")
+    for kind in kinds:
+        if kind in parts:
+            # Trino does not tell which schema was current when a view was created. The view's own is the usual one.
+            relation = replace(relation, kind=kind, sql=parts[kind], search_path=(name.schema,))
+    return Entry(
+        relation,
+        comment=parts.get("comment"),
+        column_comments={column: comment for _, column, _, comment in columns if comment},
+        listed=name.database != "system" and name.schema != "information_schema",
+    )
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

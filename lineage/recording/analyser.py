@@ -1,0 +1,175 @@
+"""Run the analysis in a child process: some SQL makes the parser spin or crash, and no signal handler can stop it."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from multiprocessing import Pipe
+from typing import Any, NamedTuple
+
+from lineage.catalog.history import Entry
+from lineage.catalog.settings import AnalysisSettings
+from lineage.model.analysis import Analysis
+from lineage.model.names import TableName
+from lineage.model.upstream import Upstream
+
+log = logging.getLogger(__name__)
+
+Lookup = Callable[[TableName], Entry | None]
+Lookups = Mapping[TableName, Entry | None]  # in the order in which they were made
+
+_START_SECONDS = 30.0
+_BACK_OFF_SECONDS = 10.0
+_CLOCK_TO_CPU = 10  # The deadline by the clock is for a child that has been stopped or starved.
+_MAX_ANSWERS = 10_000  # that the child keeps
+
+
+class Request(NamedTuple):
+    sql: str
+    upstream: Upstream  # without its URL
+    database: str | None
+    search_path: tuple[str, ...]
+    has_catalog: bool
+
+
+class AnalysisFailed(Exception):
+    def __init__(self, code: str, detail: str, *, lasting: bool) -> None:
+        """A `lasting` failure is the statement's own doing, and would happen again."""
+        super().__init__(detail)
+        self.code, self.detail, self.lasting = code, detail, lasting
+
+
+def still_hold(lookups: Lookups, lookup: Lookup) -> bool:
+    """Whether each name still stands for the same. It stops at the first that does not: the rest may not be needed."""
+    return all((current := lookup(name)) is entry or current == entry for name, entry in lookups.items())
+
+
+class _Child:
+    def __init__(self, settings: AnalysisSettings) -> None:
+        self.ready = False
+        self.answers: dict[tuple[str, TableName], Entry | None] = {}  # what it has been told, by upstream and name
+        self.connection, far_end = Pipe()
+        arguments = map(str, (far_end.fileno(), settings.cpu_seconds, settings.memory_mb))
+        with far_end:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "lineage.recording.analyser_child", *arguments],
+                pass_fds=[far_end.fileno()],
+                env=_environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,  # The parser's warnings quote SQL.
+                start_new_session=True,  # Ctrl-C must not end it while the recorder drains the journal.
+            )
+
+    def receive(self, seconds: float) -> Any:
+        if not self.connection.poll(seconds):
+            raise TimeoutError
+        return self.connection.recv()
+
+    def stop(self) -> int:
+        self.connection.close()
+        self.process.kill()
+        return self.process.wait()
+
+
+def _environment() -> dict[str, str]:
+    """What Python needs to start, and none of the gateway's secrets."""
+    kept = {name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "LD_", "DYLD_"))}
+    return kept | {"PYTHONPATH": os.pathsep.join(os.path.abspath(path) for path in sys.path)}
+
+
+class Analyser:
+    def __init__(self, settings: AnalysisSettings, metrics: Counter[str]) -> None:
+        self._settings = settings
+        self._metrics = metrics
+        self._child: _Child | None = None
+        self._retry_at = 0.0
+
+    def start(self) -> None:
+        """Start the child if it is not running. It loads while the caller does other work."""
+        if self._child and self._child.ready and self._child.process.poll() is not None:
+            self._discard()
+        if self._child is None and time.monotonic() >= self._retry_at:
+            try:
+                self._child = _Child(self._settings)
+            except OSError:
+                self._back_off()
+
+    def wait_until_ready(self) -> bool:
+        self.start()
+        if self._child and not self._child.ready:
+            try:
+                self._child.ready = bool(self._child.receive(_START_SECONDS))
+            except (EOFError, OSError):
+                if self._discard() not in (-signal.SIGKILL, -signal.SIGTERM):
+                    self._back_off()
+        return self._child is not None
+
+    def analyse(self, request: Request, lookup: Lookup) -> tuple[Analysis, Lookups]:
+        """The analysis, and the definitions on which it depends. Raises AnalysisFailed."""
+        failure = AnalysisFailed("analyser_unavailable", "the analyser process is not running", lasting=False)
+        for _ in range(3):  # A child that someone else has killed says nothing about the statement.
+            if not self.wait_until_ready() or self._child is None:
+                continue
+            try:
+                analysis, lookups = self._converse(self._child, request, lookup, trust=True)
+                if still_hold(lookups, lookup):
+                    return analysis, lookups
+                return self._converse(self._child, request, lookup, trust=False)
+            except TimeoutError:
+                self._discard()
+                failure = AnalysisFailed("analyser_unavailable", "the analyser process did not answer", lasting=False)
+                break
+            except (EOFError, OSError):
+                if lasting := self._blame(self._child):
+                    failure = lasting
+                    break
+            except BaseException:
+                self._discard()  # It is in the middle of a conversation.
+                raise
+        self.start()
+        raise failure
+
+    def close(self) -> None:
+        if self._child:
+            self._child.stop()
+            self._child = None
+
+    def _converse(self, child: _Child, request: Request, lookup: Lookup, *, trust: bool) -> tuple[Analysis, Lookups]:
+        if forget := len(child.answers) > _MAX_ANSWERS:
+            child.answers.clear()
+        child.connection.send((request, trust, forget))
+        while isinstance(reply := child.receive(self._settings.cpu_seconds * _CLOCK_TO_CPU), TableName):
+            child.answers[request.upstream.name, reply] = entry = lookup(reply)
+            child.connection.send(entry)
+        analysis, used = reply
+        return analysis, {name: child.answers[request.upstream.name, name] for name in used}
+
+    def _blame(self, child: _Child) -> AnalysisFailed | None:
+        """Why the child died, if the statement was the cause."""
+        with suppress(subprocess.TimeoutExpired):
+            child.process.wait(1)
+        status = self._discard()
+        if status in (-signal.SIGKILL, -signal.SIGTERM):
+            return None
+        if status == -signal.SIGPROF:
+            detail = f"the analysis took more than {self._settings.cpu_seconds:g} s of processor time"
+            return AnalysisFailed("too_slow", detail, lasting=True)
+        return AnalysisFailed("analyser_crashed", "the analysis ran out of memory or stack", lasting=True)
+
+    def _discard(self) -> int:
+        assert self._child is not None
+        child, self._child = self._child, None
+        self._metrics["analyser_restarts"] += 1
+        return child.stop()
+
+    def _back_off(self) -> None:
+        log.warning("the analyser process cannot start; statements are recorded as opaque")
+        self._retry_at = time.monotonic() + _BACK_OFF_SECONDS

@@ -1,0 +1,68 @@
+"""Tell the graph of the tables and views in a catalog, whether or not a statement has used them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from lineage.catalog.history import Entry
+from lineage.catalog.moment import Moment
+from lineage.catalog.overlay import Overlay
+from lineage.model.catalog import Relation
+from lineage.model.execution import Definition, Json
+from lineage.model.names import TableName, dotted
+from lineage.recording.resolver.resolution import Resolution
+from lineage.recording.resolver.shapes import Shapes
+from lineage.sqltext import statements
+
+_SECONDS_A_BATCH = 0.1  # A catalog with thousands of views is worked off between the statements.
+
+
+class Publisher:
+    def __init__(self, resolution: Resolution, shapes: Shapes) -> None:
+        self._resolution = resolution
+        self._catalog = resolution.catalog
+        self._shapes = shapes
+        # Names with a version to publish, the most recently changed last, and what was last published of each.
+        self._due: dict[TableName, Entry | None] = dict.fromkeys(self._catalog.history.names())
+
+    def add(self, names: Iterable[TableName]) -> None:
+        history = self._catalog.history
+        for name in sorted(names):
+            # A view's analysis names base tables, so it changes with any view or table beneath it.
+            affected = [name]
+            for below in affected:
+                affected.extend(reader for reader in history.readers(below) if reader not in affected)
+                self._due.pop(below, None)
+                self._due[below] = None
+
+    def definitions(self, at: int) -> Iterator[Definition]:
+        """As of `at`: the graph must not hear of a new name before the rename that brings lineage to it."""
+        history, deadline = self._catalog.history, time.monotonic() + _SECONDS_A_BATCH
+        for name in list(reversed(self._due)):
+            entry = history.entry(name, at)
+            if entry and entry.relation and entry.listed and entry is not self._due[name]:
+                if entry.relation.kind != "table" and time.monotonic() > deadline:
+                    continue
+                self._due[name] = entry
+                yield self._definition(entry, entry.relation, at)
+            if history.next_reading(name, at) is None:
+                del self._due[name]
+
+    def _definition(self, entry: Entry, relation: Relation, at: int) -> Definition:
+        analysis = None if relation.kind == "table" else self._analyse(relation, at)
+        dataset = self._catalog.upstream.dataset(relation.name)
+        return Definition(dataset, relation.kind, relation.columns, entry.comment, entry.column_comments, analysis)
+
+    def _analyse(self, view: Relation, at: int) -> Json:
+        """Selecting everything from a view gives its lineage under its own column names."""
+        name, upstream = view.name, self._catalog.upstream
+        as_view, moment = Entry(replace(view, kind="view")), Moment(self._catalog, Overlay(), at)
+        sql = "SELECT * FROM " + ".".join('"' + part.replace('"', '""') + '"' for part in name)
+        form = statements(sql, upstream.dialect)[0].form
+        request = self._resolution.request(sql, name.database, ())
+        analysed = self._shapes.analyse(form, request, lambda other: as_view if other == name else moment.entry(other))
+        analysis = analysed.shape.analysis
+        itself = {"views": dotted(name.schema, name.name), "view_datasets": upstream.dataset(name)}
+        return analysis | {key: [other for other in analysis[key] if other != own] for key, own in itself.items()}

@@ -1,0 +1,41 @@
+"""An analysis against the engine's own description of the result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lineage.capture import Description
+from lineage.catalog.moment import Moment
+from lineage.model.analysis import ResultColumn
+from lineage.model.catalog import BaseColumn
+from lineage.model.execution import Check
+
+
+def check(expected: Sequence[ResultColumn] | None, description: Description | None, moment: Moment) -> Check:
+    """Compare the number of columns, their names and, on PostgreSQL, the table and column that each plainly is."""
+    if expected is None or description is None:
+        return "unchecked"
+    if len(expected) != len(description):
+        return "mismatch"
+    fold = str.lower if moment.catalog.upstream.dialect == "trino" else str
+    for column, (name, oid, attnum) in zip(expected, description, strict=True):
+        if column.name is not None and fold(column.name) != fold(name):
+            return "mismatch"
+        if column.origin and oid and not _may_be(column.origin, oid, attnum, moment):
+            return "mismatch"
+    return "matches"
+
+
+def _may_be(origin: BaseColumn, oid: int, attnum: int, moment: Moment) -> bool:
+    entry = moment.entry(origin.table)
+    if entry is None or entry.relation is None:
+        return True
+    if entry.oid == oid:
+        columns = dict(zip(entry.attnums, entry.relation.columns, strict=True))
+        return attnum <= 0 or columns.get(attnum) == origin.column
+    names = moment.catalog.history.names_of(origin.table.database, oid)
+    if entry.oid:
+        # A prepared statement keeps the description of a table that has since been replaced under the same name.
+        return origin.table in names
+    # Replayed DDL gives no oid, so all that counts is an oid that belongs to something else.
+    return not any((other := moment.entry(name)) and other.oid == oid for name in names if name != origin.table)
