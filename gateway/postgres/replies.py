@@ -111,6 +111,7 @@ class Replies:
             ready = ready if self._index == plan.count else 0
             self._ran(capture.COMPLETED, number and number + index, statement, index, body[:-1], ready)
         else:
+            self._transcript.overlooked()
             self._note(capture.COMPLETED, 0, body[:-1])
         statement.description = None
         return None
@@ -119,7 +120,10 @@ class Replies:
         return self._executed(capture.SUSPENDED, self._portal_name(self._head()[4]), ready)
 
     def _empty_query(self, body: bytes, ready: int) -> bytes | None:
-        return None if self._head()[0] == wire.QUERY else self._executed(capture.COMPLETED, b"", ready)
+        if self._head()[0] != wire.QUERY:
+            return self._executed(capture.COMPLETED, b"", ready)
+        self._index = 1
+        return None
 
     def _executed(self, event: int, text: bytes, ready: int) -> bytes | None:
         _, number, statement, _, portal = self._answered(wire.EXECUTE)
@@ -184,13 +188,13 @@ class Replies:
     def _query_failed(self, code: bytes, position: int) -> None:
         _, first, query, _, _ = self._queue[0]
         index, count = self._index, query.plan.count
+        self._index = count + 1
         if index >= count:
             self._note(capture.FAILED, 0, code)
             return
         self._failed(first and first + index, query, index, code, position)
         if first and index + 1 < count:
             self._note(capture.SKIPPED, first + index + 1, b"", count - index - 1)
-        self._index = count
 
     def _request_failed(self, code: bytes) -> None:
         kind, number, statement, _, portal = self._queue.popleft()
@@ -244,7 +248,9 @@ class Replies:
             return
         kind, _, query, _, _ = self._queue[0]
         # One that answers nothing ends the start-up, or answers a Sync that a COPY failed too early to swallow.
-        if kind in _ANSWERED_BY_READY and (self._index or not query.plan.count):
+        if kind in _ANSWERED_BY_READY and (self._index or kind != wire.QUERY):
+            if self._index < query.plan.count:  # The server found fewer statements in the text than we did.
+                self._transcript.interrupt()
             self._queue.popleft()
             self._requests.syncs -= 1
             self._index = 0
@@ -268,7 +274,7 @@ class Replies:
         self._transcript.report(name.decode(errors="replace"), value)
 
     def _notice(self, body: bytes, ready: int) -> bytes | None:
-        """Take the stamp that a trigger reports. Only the trigger knows the nonce, which the gateway gave at start-up."""
+        """Take the stamp that a trigger reports, with the nonce that the gateway gave at start-up."""
         if self._nonce is None or (fields := wire.error_fields(body)).get(b"C") != STAMP_SQLSTATE:
             return None
         if fields.get(b"D") != self._nonce:

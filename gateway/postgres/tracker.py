@@ -113,4 +113,5 @@ class Tracker:
             "a PostgreSQL connection goes on unrecorded: its traffic was not understood (%s)", type(error).__name__
         )
         self._lost = True
-        self._transcript.give_up()
+        self._transcript.interrupt()
+        self._transcript.overlooked()  # How many will follow is unknown, so the whole connection counts as one.

@@ -91,9 +91,8 @@ class Transcript:
             if name == "standard_conforming_strings":
                 self.backslash = text == "off"
 
-    def give_up(self) -> None:
-        """Nothing more of this connection will be recorded. How many statements that costs is unknown: one is counted."""
-        self.interrupt()
+    def overlooked(self) -> None:
+        """Count a statement that ran although none was journalled."""
         self._journal.count_dropped(1)
 
     def interrupt(self) -> None:

@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, NamedTuple
 
+from lineage.model.errors import LineageError
+
 FORMAT: Final = 1
 
 MARK: Final = b"\xf1\x4c"  # starts every frame, so that a reader finds its way again after damage
@@ -30,7 +32,7 @@ CONTROL_SIZE: Final = IDENTITY.size + 3 * 8
 _SEGMENT_NAME = re.compile(r"([0-9a-f]{10})-([0-9a-f]{16})\.segment")
 
 
-class JournalError(Exception):
+class JournalError(LineageError):
     """The journal cannot be opened. The message names the cause."""
 
 

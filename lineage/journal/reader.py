@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 from zlib import crc32
 
-from lineage.journal.files import DROPPED, END, HEAD, MARK, SEAL, Control, JournalError, Segment, segments
+from lineage.journal.files import DROPPED, END, HEAD, JOURNALLED, MARK, SEAL, Control, JournalError, Segment, segments
 
 # Position, position of the next byte, time, statements so far, statements in it, kind, key, payload.
 Frame = tuple[int, int, int, int, int, int, int, bytes]
@@ -34,6 +34,10 @@ class JournalReader:
         return self._control.counters[END]
 
     @property
+    def journalled(self) -> int:
+        return self._control.counters[JOURNALLED]
+
+    @property
     def dropped(self) -> int:
         return self._control.counters[DROPPED]
 
@@ -58,6 +62,8 @@ class JournalReader:
 
     def erase_until(self, position: int) -> None:
         """Remove everything before `position`, which holds literals that the store may have masked."""
+        if position == self._erased:
+            return
         found = segments(self._directory)
         for segment, following in zip(found, [*found[1:], None], strict=False):
             if following is not None and following.start <= position:

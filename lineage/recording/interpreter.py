@@ -1,0 +1,113 @@
+"""From journal frames to store batches, with an account of every statement that the relays counted."""
+
+from __future__ import annotations
+
+import logging
+import traceback
+from collections.abc import Iterable, Mapping
+
+import orjson
+
+from lineage import capture
+from lineage.catalog.settings import AnalysisSettings
+from lineage.journal import Frame, JournalReader
+from lineage.model.execution import Batch, Loss
+from lineage.model.upstream import Upstream
+from lineage.recording.ledger import Ledger
+from lineage.recording.lookahead import Lookahead, definitions_in
+from lineage.recording.postgres import PostgresSessions
+from lineage.recording.resolver import Resolver
+from lineage.recording.settings import RecorderSettings
+from lineage.recording.trino import TrinoSessions
+from lineage.store import Checkpoint
+
+logger = logging.getLogger(__name__)
+
+_COUNTS = "recorder/counts"
+
+
+class Interpreter:
+    def __init__(
+        self,
+        reader: JournalReader,
+        checkpoint: Checkpoint,
+        upstreams: Mapping[str, Upstream],
+        settings: RecorderSettings,
+        analysis: AnalysisSettings,
+    ) -> None:
+        self.position = checkpoint.position  # where the last frame stopped
+        self.resolver = Resolver(upstreams, analysis, checkpoint.state, self._ddl_ahead)
+        self._reader = reader
+        self._ledger = Ledger(self.resolver, upstreams, settings)
+        self._inherited = checkpoint.unsettled
+        unsettled = {execution.number: execution for execution in checkpoint.unsettled}
+        self._postgres = PostgresSessions(self._ledger, checkpoint.state, unsettled)
+        self._trino = TrinoSessions(self._ledger, checkpoint.state, unsettled)
+        self._lookahead = Lookahead(reader, self._postgres.upstream_of)
+        # The statements in the journal up to `position`, and those that found no room in it, as of the last batch.
+        self._accounted, self._dropped = orjson.loads(checkpoint.state.get(_COUNTS, b"[0,0]"))
+        self._journalled: int = self._accounted
+
+    def handle(self, frame: Frame) -> None:
+        position, following, at, total, _, kind, key, _ = frame
+        whole, self.position, self._journalled = position == self.position, following, total
+        try:
+            if kind == capture.STARTED:
+                self._restart(at)
+                return
+            if not whole:
+                self._step_over_damage(at)
+            (self._postgres if kind < capture.TRINO_SENT else self._trino).handle(frame)
+        except Exception as error:
+            # One bad event must not stop the recording of all others. Its text may quote SQL, so only its place is logged.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            logger.error(
+                "an event was not understood: %s in %s, line %s", type(error).__name__, place.name, place.lineno
+            )
+            self._postgres.interrupt(at, key)
+
+    def reach(self, position: int, journalled: int, at: int) -> None:
+        """The reader has come to the journal's end at `position`, where the writer had counted `journalled`."""
+        if position > self.position:
+            self._step_over_damage(at)
+            self.position, self._journalled = position, max(self._journalled, journalled)
+
+    def batch(self, watermark: int) -> Batch:
+        batch = Batch(self.position, watermark)
+        self._postgres.save(batch)
+        self._trino.save(batch)
+        self._ledger.drain(batch)
+        self.resolver.drain(batch)
+        self._account(batch)
+        return batch
+
+    def _account(self, batch: Batch) -> None:
+        """Each statement gets its record in the batch that reads it, so that whatever is left over is lost."""
+        dropped = self._reader.dropped
+        missing = self._journalled - self._accounted - batch.metrics.get("recorded", 0)
+        for statements, reason in ((missing, "journal_unreadable"), (dropped - self._dropped, "not_journalled")):
+            if statements > 0:
+                batch.losses.append(Loss(batch.watermark, statements, reason))
+        if (self._journalled, dropped) != (self._accounted, self._dropped):
+            self._accounted, self._dropped = self._journalled, dropped
+            batch.state[_COUNTS] = orjson.dumps([self._accounted, dropped])
+
+    def _restart(self, at: int) -> None:
+        self._postgres.abandon(at)
+        self._trino.abandon(at)
+        orphans = [execution for execution in self._inherited if execution.settled is None]  # of a removed upstream
+        for execution in orphans:
+            execution.status = "unknown" if execution.status == "running" else execution.status
+        self._ledger.settle(orphans, "unknown", at)
+        self._inherited = []
+
+    def _step_over_damage(self, at: int) -> None:
+        logger.error("part of the journal is damaged or missing; its statements are counted as gaps")
+        self._postgres.interrupt(at)
+        self._trino.abandon(at)
+
+    def _ddl_ahead(self, upstream: str, at: int) -> Iterable[str]:
+        return [
+            *definitions_in(self._postgres.running(upstream)),
+            *self._lookahead.definitions(upstream, self.position),
+        ]

@@ -1,0 +1,98 @@
+"""The executions of the batch being gathered, and the values that they share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from hashlib import blake2b
+
+import orjson
+
+from lineage.labels import Claims
+from lineage.model import analysis
+from lineage.model.execution import Batch, Context, Execution, Json, Outcome, Shape
+from lineage.model.upstream import Upstream
+from lineage.recording.resolver import Namespace, Resolver
+from lineage.recording.settings import RecorderSettings
+from lineage.sqltext import Form, Statement
+
+_NOT_A_HOME = ("$user", "pg_temp", "pg_catalog")
+
+
+class Ledger:
+    def __init__(self, resolver: Resolver, upstreams: Mapping[str, Upstream], settings: RecorderSettings) -> None:
+        self.resolver = resolver
+        self.upstreams = upstreams
+        self.masks = settings.literals == "mask"
+        self.settled: list[Execution] = []
+        self._touched: dict[int, Execution] = {}
+
+    def context(self, upstream: str, tenant: str, user: str, namespace: Namespace, claims: Sequence[Claims]) -> Context:
+        """Who is asking. Of the claims, a later one overrides an earlier."""
+        labels: dict[str, str] = {}
+        client: Json = {}
+        for claim in claims:
+            labels |= claim.labels
+            client |= claim.client
+        errors = tuple(dict.fromkeys(error for claim in claims for error in claim.errors))
+        schema = next((schema for schema in namespace.search_path if schema not in _NOT_A_HOME), None)
+        dialect = self.upstreams[upstream].dialect
+        fields = (tenant, upstream, dialect, namespace.database, schema, user, labels, errors, client)
+        return Context(_key(fields), *fields)
+
+    def begin(self, number: int, context: Context, statement: Statement, at: int) -> Execution:
+        """A running execution, a transaction of its own until told otherwise, that has yet to be given its shape."""
+        execution = Execution(number, context, waiting_shape(statement.form), self.sql(statement), at, number, at)
+        self.touch(execution)
+        return execution
+
+    def sql(self, statement: Statement) -> str:
+        return statement.form.masked if self.masks else statement.sql
+
+    def touch(self, execution: Execution) -> None:
+        """An unsettled execution is new or has changed."""
+        self._touched[execution.number] = execution
+
+    def settle(self, executions: Iterable[Execution], outcome: Outcome, at: int) -> None:
+        for execution in executions:
+            execution.transaction, execution.settled = outcome, at
+            self.settled.append(execution)
+
+    def drain(self, batch: Batch) -> None:
+        batch.executions += self.settled
+        batch.executions += [execution for execution in self._touched.values() if execution.settled is None]
+        metrics = Counter[str](recorded=sum(not execution.stored for execution in batch.executions))
+        for shape, count in Counter([execution.shape for execution in self.settled]).items():
+            metrics[f"coverage_{shape.analysis['coverage']}"] += count
+        batch.metrics |= +metrics
+        self.settled, self._touched = [], {}
+
+
+@lru_cache(maxsize=1024)
+def session_shape(form: Form) -> Shape:
+    """The shape of a statement that runs no query."""
+    return _shape(form, analysis.empty("session"))
+
+
+@lru_cache(maxsize=256)
+def opaque_shape(form: Form, code: str, detail: str) -> Shape:
+    return _shape(form, analysis.opaque(code, detail))
+
+
+def waiting_shape(form: Form) -> Shape:
+    return opaque_shape(form, "not_started", "The statements before it have yet to decide what its names mean.")
+
+
+@lru_cache(maxsize=256)
+def with_gap(shape: Shape, code: str, detail: str) -> Shape:
+    return replace(shape, key=_key((shape.key, code, detail)), analysis=analysis.with_gap(shape.analysis, code, detail))
+
+
+def _shape(form: Form, public: Json) -> Shape:
+    return Shape(_key((form.masked, public)), form.fingerprint, form.masked, public["kind"], public)
+
+
+def _key(fields: object) -> str:
+    return blake2b(orjson.dumps(fields, option=orjson.OPT_SORT_KEYS), digest_size=16).hexdigest()

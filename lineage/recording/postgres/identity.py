@@ -1,0 +1,86 @@
+"""Who a connection's next statement is from, and where its names are looked up."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lineage import labels
+from lineage.capture import Opened
+from lineage.labels import Claims
+from lineage.model.execution import Context
+from lineage.recording.ledger import Ledger
+from lineage.recording.postgres.variables import LABEL_PREFIX, Values, Variables
+from lineage.recording.resolver import Namespace
+from lineage.sqltext import Statement, parse_search_path
+
+
+class Identity:
+    """Worked out again only when the session's settings have changed."""
+
+    __slots__ = ("_claims", "_ledger", "_plain", "_seen", "_variables", "default_path", "namespace", "opened")
+
+    namespace: Namespace
+    _claims: list[Claims]
+    _plain: Context
+    _seen: Values
+
+    def __init__(self, ledger: Ledger, opened: Opened, variables: Variables, default_path: Sequence[str]) -> None:
+        self.opened = opened
+        self.default_path = tuple(default_path)  # what RESET returns to
+        self._ledger = ledger
+        self._variables = variables
+        self._work_out()
+
+    def current_namespace(self) -> Namespace:
+        if self._variables.current is not self._seen:
+            self._work_out()
+        return self.namespace
+
+    def context(self, from_comments: Sequence[Claims]) -> Context:
+        if self._variables.current is not self._seen:
+            self._work_out()
+        return self._context(from_comments) if from_comments else self._plain
+
+    def setting(self, name: str) -> str | None:
+        return self._variables.current.get(name, self.opened.parameters.get(name))
+
+    def _work_out(self) -> None:
+        self._seen = current = self._variables.current
+        opened, path, role = self.opened, current.get("search_path"), self.setting("role")
+        user = (role if role != "none" else None) or self.setting("session_authorization") or opened.user
+        self.namespace = Namespace(
+            opened.database, self.default_path if path is None else parse_search_path(path), user
+        )
+        application = self.setting("application_name") or opened.reported.get("application_name")
+        self._claims = [
+            Claims({}, tuple(opened.label_errors), {"application_name": application} if application else {}),
+            _from_settings({**opened.parameters, **current}),
+        ]
+        self._plain = self._context(())
+
+    def _context(self, from_comments: Sequence[Claims]) -> Context:
+        opened, claims = self.opened, [*self._claims, *from_comments]
+        return self._ledger.context(opened.upstream, opened.tenant, opened.user, self.namespace, claims)
+
+
+def default_path(ledger: Ledger, opened: Opened) -> tuple[str, ...]:
+    """The search path with which a session starts. PostgreSQL reports it from version 18 on."""
+    path = opened.parameters.get("search_path", opened.reported.get("search_path"))
+    if path is None:
+        return ledger.resolver.default_search_path(opened.upstream, opened.database, opened.user)
+    return parse_search_path(path)
+
+
+def comment_claims(statement: Statement) -> list[Claims]:
+    """What a statement's comments claim, weakest first. Those around its message count if it has no labels itself."""
+    own = [labels.from_comments(statement.comments)] if statement.comments else []
+    if statement.outer_comments and not any(claims.labels or claims.errors for claims in own):
+        return [labels.from_comments(statement.outer_comments), *own]
+    return own
+
+
+def _from_settings(values: Values) -> Claims:
+    named = {name.removeprefix(LABEL_PREFIX): value for name, value in values.items() if name.startswith(LABEL_PREFIX)}
+    claims = labels.from_pairs((name, value) for name, value in named.items() if value)
+    unseen = [f"{name[:64]}: set to a value that the gateway could not see" for name in named if named[name] is None]
+    return Claims(claims.labels, (*claims.errors, *unseen), claims.client)

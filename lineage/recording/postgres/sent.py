@@ -1,0 +1,69 @@
+"""A statement between its way to the server and the reply."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from lineage import sqltext
+from lineage.labels import Claims
+from lineage.model.execution import Execution
+from lineage.recording.postgres.identity import comment_claims
+from lineage.recording.postgres.variables import Values
+from lineage.sqltext import Declare, Execute, Form, Statement
+
+UNKNOWN_STATEMENT = ("unknown_statement", "The gateway did not see the text of this prepared statement.")
+_NO_TEXT = Statement("", (), (), Form("", "", "", 0, quiet=False), None)
+
+
+@dataclass(slots=True, eq=False)
+class Sent:
+    number: int
+    started: int
+    statement: Statement
+    runs: Statement  # the same, unless it is an SQL EXECUTE
+    claims: Sequence[Claims]  # of its comments, weakest first
+    unread: tuple[str, str] | None = None  # the gap that says why its text is not known
+    parameters: Values | None = None  # the Bind values of its `set_config` calls
+    stamps: tuple[str, ...] = ()
+    message: str = ""  # the whole text, on the first of several statements
+    execution: Execution | None = None  # once it has been stored as running
+
+    @classmethod
+    def of(cls, number: int, at: int, statement: Statement) -> Sent:
+        if statement.command is None and not statement.comments and not statement.outer_comments:
+            return cls(number, at, statement, statement, ())
+        claims = comment_claims(statement)
+        if isinstance(statement.command, Declare):
+            claims = [*comment_claims(statement.command.statement), *claims]
+        unread = UNKNOWN_STATEMENT if isinstance(statement.command, Execute) else None
+        return cls(number, at, statement, statement, claims, unread)
+
+    @classmethod
+    def unreadable(cls, number: int, at: int, gap: tuple[str, str]) -> Sent:
+        return cls(number, at, _NO_TEXT, _NO_TEXT, (), gap)
+
+    @classmethod
+    def prepared(cls, number: int, at: int, text: str, backslash: bool) -> Sent:
+        """A run of a text from a Parse message."""
+        statements = sqltext.statements(text, "postgres", backslash)
+        if len(statements) == 1:
+            return cls.of(number, at, statements[0])
+        if not statements:
+            return cls.unreadable(number, at, UNKNOWN_STATEMENT)
+        masked = "; ".join(statement.form.masked for statement in statements)
+        whole = replace(statements[0], sql=text, form=replace(statements[0].form, masked=masked), command=None)
+        gap = ("several_statements", "A prepared statement cannot hold several statements.")
+        return cls(number, at, whole, whole, comment_claims(whole), gap)
+
+    def name_prepared(self, text: str, backslash: bool) -> None:
+        """This is an SQL EXECUTE of `text`."""
+        command = self.statement.command
+        if not isinstance(command, Execute):
+            return
+        found = sqltext.statements(f"{command.prefix}{text}\n{command.suffix}", "postgres", backslash) if text else ()
+        if len(found) == 1 and not isinstance(found[0].command, Execute):
+            self.runs, self.unread = found[0], None
+            self.claims = [*comment_claims(found[0]), *comment_claims(self.statement)]
+        else:
+            self.runs, self.unread = self.statement, UNKNOWN_STATEMENT

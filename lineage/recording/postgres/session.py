@@ -1,0 +1,303 @@
+"""One connection: its statements meet their replies, and become executions."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import orjson
+
+from lineage import capture, sqltext
+from lineage.capture import NUMBER, OUTCOME, Description, Opened
+from lineage.model.execution import Check, Execution, Outcome, Shape, Status
+from lineage.recording.ledger import Ledger, opaque_shape, session_shape, waiting_shape, with_gap
+from lineage.recording.postgres import effects
+from lineage.recording.postgres.identity import Identity
+from lineage.recording.postgres.sent import Sent
+from lineage.recording.postgres.transaction import Transaction
+from lineage.recording.postgres.variables import Variables
+from lineage.recording.resolver import SessionCatalog
+
+_IDLE, _FAILED = b"IE"
+_SYNTAX_ERROR = "42601"
+_ONE_SNAPSHOT = ("repeatable read", "serializable")
+_TRANSACTION_TAGS = (b"COMMIT", b"ROLLBACK", b"PREPARE TRANSACTION")
+_STATE_LOST = ("session_state_unknown", "Statements that could not be recorded may have changed what names mean here.")
+_PATH_UNKNOWN = ("search_path_unknown", "The search path was set to a value that the gateway could not see.")
+
+
+class Session:
+    """Each `on_` method takes one event: its position in the journal, its time and its payload."""
+
+    __slots__ = (
+        "_description",
+        "_ledger",
+        "catalog",
+        "identity",
+        "reported",
+        "resolving",
+        "running",
+        "state_lost",
+        "transaction",
+        "variables",
+    )
+
+    def __init__(self, ledger: Ledger, identity: Identity, variables: Variables, catalog: SessionCatalog) -> None:
+        self.identity = identity
+        self.variables = variables
+        self.catalog = catalog
+        self.transaction = Transaction(ledger, variables, catalog)
+        self.running: dict[int, Sent] = {}
+        self.resolving: Sent | None = None
+        self.reported = dict(identity.opened.reported)
+        self.state_lost = identity.opened.state_lost
+        self._ledger = ledger
+        self._description: Description | None = None
+
+    @property
+    def backslash(self) -> bool:
+        return self.reported.get("standard_conforming_strings") == "off"
+
+    def on_query(self, number: int, at: int, payload: bytes) -> None:
+        text = payload.decode(errors="replace")
+        statements = sqltext.statements(text, "postgres", self.backslash)
+        for index, statement in enumerate(statements, start=number):
+            self.running[index] = Sent.of(index, at, statement)
+        if len(statements) > 1:
+            self.running[number].message = text
+
+    def on_execute(self, number: int, at: int, payload: bytes) -> None:
+        self.running[number] = Sent.prepared(number, at, payload.decode(errors="replace"), self.backslash)
+
+    def on_oversized(self, number: int, at: int, payload: bytes) -> None:
+        gap = ("statement_too_long", f"The message has {int(payload):,} bytes, more than the gateway reads.")
+        self.running[number] = Sent.unreadable(number, at, gap)
+
+    def on_replaced(self, position: int, at: int, payload: bytes) -> None:
+        sent, text = self._addressed(payload)
+        if sent:
+            self.running[sent.number] = actual = Sent.prepared(sent.number, sent.started, text, self.backslash)
+            actual.stamps, actual.execution = sent.stamps, sent.execution
+            if actual.execution:
+                actual.execution.sql = self._ledger.sql(actual.statement)
+
+    def on_prepared(self, position: int, at: int, payload: bytes) -> None:
+        sent, text = self._addressed(payload)
+        if sent:
+            sent.name_prepared(text, self.backslash)
+
+    def on_bound(self, position: int, at: int, payload: bytes) -> None:
+        sent, text = self._addressed(payload)
+        if sent:
+            sent.parameters = orjson.loads(text)
+
+    def on_stamped(self, position: int, at: int, payload: bytes) -> None:
+        sent, stamp = self._addressed(payload)
+        if sent:
+            sent.stamps += (stamp,)
+
+    def on_described(self, position: int, at: int, payload: bytes) -> None:
+        self._description = _read_description(payload)
+
+    def on_reported(self, position: int, at: int, payload: bytes) -> None:
+        name, _, value = payload.decode().partition("\0")
+        self.reported[name] = value
+
+    def on_completed(self, position: int, at: int, payload: bytes) -> None:
+        number, rows, described, ready = OUTCOME.unpack_from(payload)
+        tag = payload[OUTCOME.size :]
+        sent = self.running.pop(number, None)
+        if sent is not None:
+            count = tag[tag.rfind(b" ") + 1 :]
+            self._succeed(sent, at, int(count) if count.isdigit() else rows or None, described, tag)
+        if (sent is None or sent.unread) and tag in _TRANSACTION_TAGS:
+            self.transaction.end("unknown", at)  # ROLLBACK is also the tag of ROLLBACK TO SAVEPOINT.
+        if ready:
+            self._ready(ready, at)
+
+    def on_suspended(self, position: int, at: int, payload: bytes) -> None:
+        number, rows, described, _ = OUTCOME.unpack_from(payload)
+        if sent := self.running.pop(number, None):
+            execution = self._succeed(sent, at, rows, described, b"")
+            self.transaction.open_cursor(payload[OUTCOME.size :].decode(), execution, at, hold=False)
+
+    def on_fetched(self, position: int, at: int, payload: bytes) -> None:
+        name, _, code = payload[OUTCOME.size :].decode().partition("\0")
+        self.fetched(name, OUTCOME.unpack_from(payload)[1], code, at)
+        self.transaction.failed |= bool(code)
+
+    def on_failed(self, position: int, at: int, payload: bytes) -> None:
+        number, error_position, _, _ = OUTCOME.unpack_from(payload)
+        code, transaction = payload[OUTCOME.size :].decode(errors="replace"), self.transaction
+        sent = self.running.pop(number, None)
+        if sent is None and transaction.pending and not transaction.explicit:
+            transaction.pending[-1].error_code = code  # It ran, and then its commit failed.
+        elif sent is not None:
+            if code == _SYNTAX_ERROR and (culprit := self._holding(sent, error_position)) is not sent:
+                self._give_up(sent, "skipped", "rolled_back", at)
+                sent = self.running.pop(culprit.number)
+            self._give_up(sent, "error", "rolled_back", at).error_code = code
+            if isinstance(command := sent.runs.command, sqltext.Fetch):
+                self.fetched(command.name, 0, code, at)
+        transaction.failed = True
+
+    def on_skipped(self, position: int, at: int, payload: bytes) -> None:
+        first, count, _, _ = OUTCOME.unpack_from(payload)
+        for number in range(first, first + count):
+            if sent := self.running.pop(number, None):
+                self._give_up(sent, "skipped", "rolled_back", at)
+
+    def on_ready(self, position: int, at: int, payload: bytes) -> None:
+        self._ready(payload[0], at)
+
+    def on_interrupted(self, position: int, at: int, payload: bytes) -> None:
+        self.state_lost |= self.variables.session is not self.variables.committed
+        self.state_lost |= any(map(effects.changes_settings, self.running.values()))
+        self._abandon("unknown", at)
+
+    def resume(self, opened: Opened) -> None:
+        self.reported = dict(opened.reported)
+        if opened.state_lost or self.state_lost:
+            self.forget_state()
+
+    def forget_state(self) -> None:
+        self.state_lost = True
+        self.variables.reset_all()
+        self.variables.end_transaction(keep=True)
+
+    def close(self, at: int, *, unanswered: bool | None) -> None:
+        """The connection is gone. `unanswered`: a request was still on its way; None if even that is unknown."""
+        ending = any(map(effects.ends_transaction, self.running.values()))
+        doomed = unanswered is False or (unanswered and self.transaction.explicit and not ending)
+        self._abandon("rolled_back" if doomed else "unknown", at)
+        self.catalog.close()
+
+    def fetched(self, name: str, rows: int, code: str, at: int) -> None:
+        if cursor := self.transaction.cursors.get(name):
+            execution = cursor.execution
+            execution.rows, execution.duration = (execution.rows or 0) + rows, max(at - execution.started, 0)
+            if code:
+                execution.status, execution.error_code = "error", code
+            self._ledger.touch(execution)
+
+    def show_running(self, at: int) -> None:
+        """Give each running statement a record. Only the first can be analysed yet."""
+        for index, sent in enumerate(self.running.values()):
+            if sent.execution is None:
+                self.resolving = sent
+                shape = waiting_shape(sent.statement.form) if index else self._resolve(sent, at, None)[0]
+                self._ledger.touch(self._execution(sent, shape))
+        self.resolving = None
+
+    def _succeed(self, sent: Sent, at: int, rows: int | None, described: int, tag: bytes) -> Execution:
+        shape, check = self._resolve(sent, at, self._description if described else None, ran=True)
+        if sent.runs.command is not None:
+            effects.change_settings(self, sent, rows or 0)
+        execution = self._execution(sent, shape)
+        execution.status, execution.rows, execution.duration = "ok", rows, max(at - sent.started, 0)
+        if check == "matches" or described == capture.FRESH:
+            execution.check = check
+        self.transaction.pending.append(execution)
+        self._ledger.touch(execution)
+        if sent.runs.command is not None:
+            effects.change_transaction(self, sent.runs.command, execution, tag, at)
+        return execution
+
+    def _give_up(self, sent: Sent, status: Status, outcome: Outcome, at: int) -> Execution:
+        execution = self._execution(sent, self._resolve(sent, at, None)[0])
+        execution.status = status
+        execution.duration = max(at - sent.started, 0) if status == "error" else None
+        self._ledger.settle([execution], outcome, at)
+        return execution
+
+    def _resolve(self, sent: Sent, at: int, description: Description | None, ran: bool = False) -> tuple[Shape, Check]:
+        form, command = sent.runs.form, sent.runs.command
+        if sent.unread:
+            return opaque_shape(form, *sent.unread), "unchecked"
+        if command is not None:
+            if sqltext.is_session(command):
+                return session_shape(form), "unchecked"
+            if isinstance(command, sqltext.Declare):
+                form = command.statement.form
+        resolved = self.catalog.resolve(form, self.identity.current_namespace(), at, description)
+        if ran and resolved.changes:
+            self.catalog.apply(resolved, at)
+        shape = resolved.shape
+        if (self.state_lost or self.variables.current.get("search_path", "") is None) and _names_tables(shape):
+            shape = with_gap(shape, *(_STATE_LOST if self.state_lost else _PATH_UNKNOWN))
+        return shape, resolved.check
+
+    def _execution(self, sent: Sent, shape: Shape) -> Execution:
+        transaction, context = self.transaction, self.identity.context(sent.claims)
+        snapshot = transaction.snapshot or max(sent.started, transaction.committed_at + 1)
+        unit = transaction.unit = transaction.unit or sent.number
+        if transaction.explicit and not transaction.snapshot and shape.kind != "session" and self._keeps_snapshot():
+            transaction.snapshot = snapshot
+        execution = sent.execution
+        if execution is None:
+            sql = self._ledger.sql(sent.statement)
+            execution = sent.execution = Execution(sent.number, context, shape, sql, sent.started, unit, snapshot)
+        else:
+            execution.context, execution.shape, execution.unit, execution.snapshot = context, shape, unit, snapshot
+        execution.stamps = sent.stamps
+        return execution
+
+    def _keeps_snapshot(self) -> bool:
+        setting = self.identity.setting
+        return (
+            setting("transaction_isolation") or setting("default_transaction_isolation") or ""
+        ).lower() in _ONE_SNAPSHOT
+
+    def _ready(self, status: int, at: int) -> None:
+        transaction = self.transaction
+        if status == _IDLE:
+            transaction.end("rolled_back" if transaction.failed else "committed", at)
+        else:
+            transaction.explicit, transaction.failed = True, status == _FAILED
+        # The server's own report also covers what a function or a DO block has set.
+        path = self.reported.get("search_path")
+        if path is not None and not self._has_search_path(path):
+            self.variables.set("search_path", path, local=status != _IDLE)
+            if status == _IDLE:
+                self.variables.end_transaction(keep=True)
+
+    def _has_search_path(self, path: str) -> bool:
+        known = self.variables.current.get("search_path", "") is not None
+        return known and _read_path(path) == self.identity.current_namespace().search_path
+
+    def _abandon(self, outcome: Outcome, at: int) -> None:
+        self.transaction.close_cursors(None, at)
+        while self.running:
+            self._give_up(self.running.pop(next(iter(self.running))), "unknown", outcome, at)
+        self.transaction.end(outcome, at)
+
+    def _holding(self, first: Sent, position: int) -> Sent:
+        """The statement at an error's position. A syntax error anywhere stops a message before any of it runs."""
+        sent, offset = first, 0
+        while (offset := first.message.find(sent.statement.sql, offset)) >= 0:
+            offset += len(sent.statement.sql)
+            if position <= offset + 1 or sent.number + 1 not in self.running:
+                break
+            sent = self.running[sent.number + 1]
+        return sent
+
+    def _addressed(self, payload: bytes) -> tuple[Sent | None, str]:
+        return self.running.get(NUMBER.unpack_from(payload)[0]), payload[NUMBER.size :].decode(errors="replace")
+
+
+_read_path = lru_cache(maxsize=256)(sqltext.parse_search_path)
+
+
+def _names_tables(shape: Shape) -> bool:
+    return bool(shape.analysis["sources"] or shape.analysis["target"])
+
+
+@lru_cache(maxsize=1024)
+def _read_description(payload: bytes) -> Description:
+    codec, _, body = payload.partition(b"\0")
+    columns, offset = [], 2
+    for _ in range(int.from_bytes(body[:2])):
+        end = body.index(0, offset)
+        table, column = int.from_bytes(body[end + 1 : end + 5]), int.from_bytes(body[end + 5 : end + 7], signed=True)
+        columns.append((body[offset:end].decode(codec.decode(), "replace"), table, column))
+        offset = end + 19
+    return tuple(columns)

@@ -1,0 +1,142 @@
+"""The loop that moves the journal into the store."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from lineage.catalog.settings import AnalysisSettings
+from lineage.journal import Frame, JournalReader
+from lineage.model.execution import Batch
+from lineage.model.upstream import Upstream
+from lineage.recording.interpreter import Interpreter
+from lineage.recording.settings import RecorderSettings
+from lineage.store import Store, StoreError, StoreUnavailable
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.005
+_IDLE_POLL_SECONDS = 0.02
+_BATCH_SECONDS = 0.05  # Under load, frames gather this long: a commit costs as much as hundreds of rows.
+_LONGEST_BATCH_SECONDS = 0.25
+_HEARTBEAT_SECONDS = 0.2  # Other gateways on a shared store wait for this one's watermark.
+_MAINTENANCE_SECONDS = 1.0
+_LONGEST_RETRY_SECONDS = 2.0
+
+
+class _Stopped(Exception):
+    """The gateway stopped while the store was away. The journal keeps the rest for the next start."""
+
+
+def run(
+    journal_directory: Path,
+    open_store: Callable[[], Store],
+    upstreams: Mapping[str, Upstream],
+    settings: RecorderSettings,
+    analysis: AnalysisSettings,
+    stop: threading.Event,
+    ready: Callable[[], None],
+) -> None:
+    """Record until `stop` is set and the journal is drained. `ready` is called once clients may be accepted."""
+    with (
+        suppress(_Stopped),
+        closing(JournalReader(journal_directory)) as reader,
+        closing(_persist(open_store, stop, on_failure=ready)) as store,
+    ):
+        checkpoint = _persist(lambda: store.attach(reader.id), stop, on_failure=ready)
+        reader.position = checkpoint.position
+        interpreter = Interpreter(reader, checkpoint, upstreams, settings, analysis)
+        with closing(interpreter.resolver) as resolver:
+            resolver.warm()
+            ready()
+            _Recorder(reader, interpreter, store, stop).run()
+
+
+class _Recorder:
+    def __init__(self, reader: JournalReader, interpreter: Interpreter, store: Store, stop: threading.Event) -> None:
+        self._reader = reader
+        self._interpreter = interpreter
+        self._store = store
+        self._stop = stop
+        self._frames: deque[Frame] = deque()  # read, and not yet handled
+        self._maintained = 0.0
+        self._active = time.monotonic()
+
+    def run(self) -> None:
+        while True:
+            began, stopping = time.monotonic(), self._stop.is_set()
+            before = self._interpreter.position
+            self._write(self._interpreter.batch(self._read(began + _LONGEST_BATCH_SECONDS)))
+            self._maintain()
+            if self._interpreter.position > before:
+                self._active = began
+            if self._frames or (stopping and self._behind()):
+                continue
+            if stopping:
+                return
+            self._wait(began if self._active == began else 0.0)
+
+    def _read(self, deadline: float) -> int:
+        """Handle frames until the journal's end or the deadline, and return the time up to which all is known."""
+        reader, frames, handle = self._reader, self._frames, self._interpreter.handle
+        now, journalled, end = time.time_ns() // 1000, reader.journalled, reader.end
+        while frames or reader.position < end:
+            if not frames:
+                frames += reader.read()
+            while frames:
+                handle(frames.popleft())
+                if frames and time.monotonic() > deadline:
+                    return frames[0][2]
+        self._interpreter.reach(reader.position, journalled, now)
+        return now
+
+    def _write(self, batch: Batch) -> None:
+        _persist(lambda: self._store.write(self._reader.id, batch), self._stop)
+        for execution in batch.executions:
+            execution.stored = True
+        with suppress(OSError):  # Tried again after the next batch.
+            self._reader.erase_until(batch.position)
+
+    def _maintain(self) -> None:
+        if time.monotonic() - self._maintained >= _MAINTENANCE_SECONDS:
+            with suppress(StoreUnavailable):
+                self._store.maintain(self._reader.id)
+            self._maintained = time.monotonic()
+
+    def _wait(self, last_batch: float) -> None:
+        """Sleep until the next batch is due: at once for a lone statement, which someone may be about to look up."""
+        self._stop.wait(max(last_batch + _BATCH_SECONDS - time.monotonic(), 0))
+        now = time.monotonic()
+        poll = _POLL_SECONDS if now - self._active < 1 else _IDLE_POLL_SECONDS
+        while not self._behind() and time.monotonic() < now + _HEARTBEAT_SECONDS and not self._stop.wait(poll):
+            pass
+
+    def _behind(self) -> bool:
+        return self._reader.position < self._reader.end
+
+
+def _persist(action: Callable[[], T], stop: threading.Event, on_failure: Callable[[], None] | None = None) -> T:
+    """Try until the store takes it. Meanwhile the journal holds what is new."""
+    delay, told = _POLL_SECONDS, None
+    while True:
+        try:
+            result = action()
+        except StoreError as error:
+            if str(error) != told:
+                logger.error("recording waits for the store: %s", told := str(error))
+            if on_failure:
+                on_failure()
+            if stop.wait(delay := min(delay * 4, _LONGEST_RETRY_SECONDS)):
+                raise _Stopped from error
+        else:
+            if told:
+                logger.warning("recording goes on")
+            return result

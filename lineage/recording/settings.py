@@ -1,0 +1,11 @@
+"""Settings of the recorder."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class RecorderSettings:
+    literals: Literal["keep", "mask"] = "keep"
