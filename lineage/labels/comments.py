@@ -15,7 +15,7 @@ _NAME = re.compile(r"\s*+([^\s=',]++)\s*+=\s*+")
 _VALUE = re.compile(r"'((?:[^'\\]++|\\.)*+)'\s*+(?:,|\Z)", re.DOTALL)
 _NEXT_PAIR = re.compile(r",(?=\s*+[\w.%-]++\s*+=\s*+')")
 _DOUBLED_PERCENT = re.compile(r"%%(?=[0-9a-fA-F]{2})")
-_PLACEHOLDER = re.compile(r"%(?:\([^()]*+\))?[sbt](?![A-Za-z])")
+_PLACEHOLDER = re.compile(r"%[sbt(%]")
 _NO_CLAIMS = Claims({}, (), {})
 
 
@@ -31,7 +31,7 @@ def label(sql: str, *, escape_percent: bool | None = None, **labels: str | Seque
     pairs = []
     for name, value in sorted(labels.items()):
         if not is_label(name):
-            raise ValueError(f"{name!r} is not a label that a comment can carry")
+            raise ValueError(f"{name!r} is not a label")
         if value is not None:
             text = ",".join(value) if isinstance(value, (list, tuple)) else str(value)
             pairs.append(f"{_encoded(name)}='{_encoded(text)}'")
@@ -78,7 +78,7 @@ def _pairs(comment: str) -> Iterator[tuple[str, str | None]]:
     while key := _NAME.match(comment, position):
         name = label_name(unquote(key[1].replace("%%", "%")))
         value = _VALUE.match(comment, key.end())
-        if is_label(name) or name == "tenant_id":
+        if is_label(name):
             yield name, value and value[1]
         following = value or _NEXT_PAIR.search(comment, key.end())
         if not following:

@@ -2,7 +2,8 @@
 
 Nothing here does I/O or raises on any text, and time is linear in the text.
 
-    lexer, literals, cursor    tokens, their values, and a position among them
+    patterns, lexer, lists     tokens, and the runs of a bulk load that need none
+    literals, cursor           the values of tokens, and a position among them
     splitting                  where statements end
     commands, parameters       transaction, session and wrapper statements
     shapes, quiet              the form that statements share when they differ only in literals

@@ -118,7 +118,7 @@ class CommandReader:
         if cursor.dialect == "trino" and cursor.peek().key == "immediate" and cursor.peek(1).kind == "string":
             inner = self._single(string_value(cursor.peek(1)))
             return inner and values.ExecuteImmediate(inner)
-        return None if cursor.done else values.Execute(self._statement_name(1))
+        return values.Execute(self._statement_name(1)) if cursor.name() else None
 
     def _wrapped_execute(self) -> Command | None:
         """`EXPLAIN ... EXECUTE p` and `CREATE TABLE ... AS EXECUTE p`."""

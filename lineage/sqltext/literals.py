@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from lineage.model.names import Dialect
-from lineage.sqltext.lexer import ASCII_LOWER, BLANKS, CONTINUATION, ESCAPE_STRING, STANDARD_STRING, Token
+from lineage.sqltext.lexer import ASCII_LOWER, Token
+from lineage.sqltext.patterns import BLANKS, CONTINUATION, ESCAPE_STRING, STANDARD_STRING
 
 _NAME_BYTES = 63
 _STANDARD_PART = re.compile(rf"(?:{CONTINUATION})?({STANDARD_STRING})")

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from lineage.model.names import Dialect
 from lineage.sqltext.commands import CommandReader
 from lineage.sqltext.cursor import Cursor
-from lineage.sqltext.lexer import BLANKS, Token, comment_body, tokens
+from lineage.sqltext.lexer import Token, comment_body, tokens
+from lineage.sqltext.patterns import BLANKS
 from lineage.sqltext.quiet import reads_only_catalog
 from lineage.sqltext.shapes import Shaper
 from lineage.sqltext.splitting import Piece, pieces

@@ -11,7 +11,15 @@ from collections.abc import Sequence
 from functools import cache
 
 from lineage.model.names import Dialect
-from lineage.sqltext.lexer import BLANKS, ESCAPE_STRING, FLAT_COMMENT_BODY, STANDARD_STRING, continued
+from lineage.sqltext.patterns import (
+    BLANKS,
+    ESCAPE_STRING,
+    FLAT_COMMENT_BODY,
+    LINE_COMMENT,
+    STANDARD_STRING,
+    continued,
+    many,
+)
 from lineage.sqltext.quiet import CATALOG_HINTS
 from lineage.sqltext.templates import statements
 from lineage.sqltext.values import Command
@@ -19,10 +27,9 @@ from lineage.sqltext.values import Command
 Outline = tuple[Command | None, bool]
 
 _ORDINARY: Sequence[Outline] = ((None, False),)
-_COMMENT = rf"--[^\n\r]*+|/\*{FLAT_COMMENT_BODY}\*/"
-_first_word = re.compile(
-    rf"(?:[{BLANKS}]++|{_COMMENT})*+(?:(select|with)|insert|update|delete|merge)[{BLANKS}]", re.ASCII | re.IGNORECASE
-).match
+_COMMENT = rf"{LINE_COMMENT}|/\*{FLAT_COMMENT_BODY}\*/"
+_OPENING = many(f"[{BLANKS}]++|{_COMMENT}")
+_first_word = re.compile(rf"{_OPENING}(?ai:(select|with)|insert|update|delete|merge)[{BLANKS}]").match
 
 
 def outline(text: str, dialect: Dialect, backslash: bool = False) -> Sequence[Outline]:
@@ -70,4 +77,5 @@ def _piece(dialect: Dialect, backslash: bool) -> re.Pattern[str]:
         escape = rf"(?<=[{BLANKS}(,=][eE]){continued(ESCAPE_STRING)}"
         plain = rf"(?<![bBxX&]){ESCAPE_STRING}" if backslash else STANDARD_STRING
         strings = rf"{escape}|(?<![eE]){plain}"
-    return re.compile(rf"""((?:[^;'"$/-]++|{strings}|"[^"]*+"|\$(?=[0-9])|{_COMMENT}|-|/(?!\*))*+)(?:;|\Z)""")
+    piece = many(rf"""[^;'"$/-]++|{strings}|"[^"]*+"|\$(?=[0-9])|{_COMMENT}|-|/(?!\*)""")
+    return re.compile(rf"({piece})(?:;|\Z)")

@@ -150,7 +150,7 @@ def read_set_config(cursor: Cursor) -> SetConfig | None:
     outputs = _bare_outputs(code)
     certain = [not call.nested and call.start in outputs for call in calls]
     only = all(certain) and len(calls) == len(outputs) and all(_is_alias(code, call, outputs) for call in calls)
-    only = only and not any(token.key in ("from", "table") for token in code[2:] if code[1].key != "*")
+    only = only and not any(token.key in ("select", "table") for token in code[1:])  # a subquery may read a table
     return SetConfig(tuple(_config_call(cursor, *pair) for pair in zip(calls, certain, strict=True)), only)
 
 

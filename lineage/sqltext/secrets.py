@@ -11,9 +11,10 @@ from itertools import accumulate
 
 from lineage.model.names import Dialect
 from lineage.sqltext.cursor import Cursor
-from lineage.sqltext.lexer import Token, comment_body, simple_string, tokens
+from lineage.sqltext.lexer import Token, comment_body, tokens
 from lineage.sqltext.literals import string_value
 from lineage.sqltext.parameters import argument_value, parameter_name, set_config_calls
+from lineage.sqltext.patterns import many, simple_string
 from lineage.sqltext.splitting import Piece, creates_routine, pieces
 
 _MASK = "'***'"
@@ -26,7 +27,8 @@ _WORDS = (
 _CONNECTION = r"://[^/@\s:]{0,256}+:[^@\s]{0,256}+@|postgres(?:ql)?://|jdbc:|dbname\s*+=|host=|sslmode="
 _SYNTAX = (
     r"function|procedure|program\b|subscription|mapping\b|do\b(?<!\wdo)(?!\s++(?:nothing|update))"
-    r"""|set_config(?!\('lineage\.)|set\b\s*+(?:(?:session|local)\b\s*+)?(?!lineage\.)(?:["/-]|u&|[^\s=.;,()]{1,256}+\s*+[./-])"""
+    r"|set_config(?!\('lineage\.)"
+    r"""|set\b\s*+(?:(?:session|local)\b\s*+)?(?!lineage\.)(?:["/-]|[^\s=.;,()]{1,256}+\s*+[./-])"""
 )
 _gate = re.compile(f"{_WORDS}|{_CONNECTION}|{_SYNTAX}".encode()).search
 _mentions = re.compile(f"{_WORDS}|{_CONNECTION}").search
@@ -34,8 +36,8 @@ _mentions = re.compile(f"{_WORDS}|{_CONNECTION}").search
 _discloses = re.compile(
     rf"""(?<![\w.%/-])(?:{_WORDS})s?(?![\w%-])|(?:{_WORDS})\w{{0,64}}+["']?\s*+[=:]|{_CONNECTION}"""
 ).search
-_PAIR = re.compile(r"(?P<key>[^\s=',]++)\s*+=\s*+'(?:[^'\\]|\\.)*+'")
-_PAIRS = re.compile(r"(?:[^\s=',]++\s*+=\s*+'(?:[^'\\]|\\.)*+'\s*+,?\s*+)++")
+_PAIR = re.compile(r"(?P<key>[^\s=',]++)\s*+=\s*+'" + many(r"[^'\\]++|\\.") + "'")
+_PAIRS = re.compile(many(_PAIR.pattern + r"\s*+,?\s*+"))
 _TRACKED = frozenset({"search_path", "role", "session_authorization", "application_name"})
 
 _Edit = tuple[Token, str]
@@ -118,7 +120,8 @@ def _masked_literal(cursor: Cursor, index: int, *, numbers: bool) -> Iterator[_E
     elif token.kind == "unterminated":
         yield token, _MASK[:-1]
     elif token.kind == "elided":
-        yield token, re.sub(simple_string(cursor.dialect, cursor.backslash), _MASK, token.text).replace("X'***'", "X''")
+        strings = rf"(\b[xX])?{simple_string(cursor.dialect, cursor.backslash)}"
+        yield token, re.sub(strings, lambda string: "X''" if string[1] else _MASK, token.text)
     elif token.kind == "number" and (numbers or (previous == "=" and _mentions(code[index - 2].text.lower()))):
         yield token, _MASK
     elif previous == "password" and token.kind != "symbol" and token.key != "null" and _alters_login(code):

@@ -15,19 +15,21 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from lineage.model.names import Dialect
-from lineage.sqltext.lexer import BLANKS, FLAT_COMMENT_BODY, Token, comment_body
+from lineage.sqltext.lexer import Token, comment_body
 from lineage.sqltext.messages import Message, joined
+from lineage.sqltext.patterns import BLANKS, FLAT_COMMENT_BODY, many
 from lineage.sqltext.values import Command, Form, Statement
 
-_LONGEST_TEXT = 32_000
+_LONGEST_TEXT = 16_000
 _BUDGET = 8_000_000  # characters of remembered texts; each also counts as `_OVERHEAD` more
 _OVERHEAD = 600
+_STRING_BODY = many(r"[^'\\]++|''")
 
 # Group 1 is the hole, and group 2 its first character unless that is a digit. Starting with one character class lets
 # the regex engine skip ahead. A string with a backslash is no hole, since its end depends on its prefix.
 _cut = re.compile(
     r"([0-9'/-](?:(?<=[0-9])(?<![\w$][0-9])[0-9]*+|(?<=(['/-]))(?:"
-    rf"(?<=')[^'\\]*+(?:''[^'\\]*+)*+'|(?<=-)-[^\n\r]*+|(?<=/)\*{FLAT_COMMENT_BODY}\*/)))"
+    rf"(?<='){_STRING_BODY}'|(?<=-)-[^\n\r]*+|(?<=/)\*{FLAT_COMMENT_BODY}\*/)))"
 ).split
 
 _Place = tuple[int, int]  # an offset in the skeleton, and the number of holes before it

@@ -1,0 +1,128 @@
+import sys
+from dataclasses import replace
+from random import Random
+
+import pytest
+
+from lineage.sqltext import ExecuteImmediate, Set, mask_secrets, may_hold_secret, outline, statements, tokens
+from lineage.sqltext.messages import Message
+from tests.support.sqltexts import awkward, filler, soup, string_literal, with_other_literals
+
+MODES = [("postgres", False), ("postgres", True), ("trino", False)]
+ROUNDS = 1200
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_tokens_cover_any_text(mode):
+    random = Random(1)
+    for text in (soup(random) for _ in range(ROUNDS)):
+        for elide in (False, True):
+            assert "".join("".join(t.text for t in tokens(text, *mode, elide=elide)).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_short_cuts_agree_with_a_full_reading(mode):
+    random = Random(2)
+    for sample in (soup(random) for _ in range(ROUNDS)):
+        for text in (sample, sample, with_other_literals(sample, random)):
+            expected = Message(text, *mode).statements()
+            assert tuple(statements(text, *mode)) == expected, (sample, text)
+            assert list(outline(text, *mode)) == [(each.command, each.form.quiet) for each in expected], text
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_masking_keeps_the_statements_and_the_gate_misses_nothing(mode):
+    random = Random(3)
+    for text in (soup(random) for _ in range(ROUNDS)):
+        masked = mask_secrets(text, *mode)
+        assert len(statements(masked, *mode)) == len(statements(text, *mode)), text
+        assert masked == text or may_hold_secret(text.encode(errors="replace")), text
+
+
+@pytest.mark.parametrize("backslash", [False, True])
+def test_splitting_and_strings_agree_with_postgres(each_database, backslash):
+    random = Random(4)
+    with each_database.connect() as connection:
+        connection.execute(f"SET standard_conforming_strings = {not backslash}; SET escape_string_warning = off")
+        for _ in range(150):
+            values = [awkward(random) for _ in range(random.randint(1, 4))]
+            text = "".join(
+                f'{filler(random)}SELECT {string_literal(value, random, backslash)} AS "a;\'"{filler(random)};'
+                + random.choice(["", filler(random) + ";"])
+                for value in values
+            )
+            cursor = connection.execute(text)
+            assert [cursor.fetchone()[0] for _ in cursor.results()] == values
+            found = statements(text, "postgres", backslash)
+            assert [connection.execute(each.sql).fetchone()[0] for each in found] == values
+            assert all(connection.execute(each.form.neutral).fetchall() == [("?",)] for each in found)
+            setting = f"SET lineage.note = {string_literal(values[0], random, backslash)}"
+            assert statements(setting, "postgres", backslash)[0].command == Set("lineage.note", values[0])
+
+
+def test_bodies_are_split_as_postgres_splits_them(each_database):
+    text = """
+        CREATE TABLE t (a int, "end" int, begin int, atomic int);
+        CREATE OR REPLACE FUNCTION f(begin int) RETURNS int BEGIN ATOMIC
+            SELECT CASE WHEN true THEN 1 END; SELECT 1 AS end; SELECT t.end FROM t;
+        END;
+        CREATE PROCEDURE p() BEGIN /* ; */ ATOMIC END;
+        SELECT begin atomic FROM t;
+        CREATE RULE r AS ON UPDATE TO t DO ALSO (SELECT 1; NOTIFY c);
+        BEGIN; DO $$ BEGIN PERFORM 1; END $$; END
+    """
+    with each_database.connect() as connection:
+        results = sum(1 for _ in connection.execute(text).results())
+    assert len(statements(text, "postgres")) == len(outline(text, "postgres")) == results == 8
+
+
+def test_execute_immediate_gives_back_any_query():
+    random = Random(5)
+    for _ in range(200):
+        inner = "SELECT '" + awkward(random).replace("'", "''") + "' /*c*/"
+        (outer,) = statements("EXECUTE IMMEDIATE '" + inner.replace("'", "''") + "' USING 1", "trino")
+        assert outer.command == ExecuteImmediate(replace(statements(inner, "trino")[0], sql=inner))
+
+
+def python_steps(function, *arguments):
+    """Calls made, which unlike time is the same on any machine."""
+    steps = 0
+
+    def count(*_):
+        nonlocal steps
+        steps += 1
+
+    sys.setprofile(count)
+    try:
+        function(*arguments)
+    finally:
+        sys.setprofile(None)
+    return steps
+
+
+@pytest.mark.parametrize("function", [statements, outline, mask_secrets])
+@pytest.mark.parametrize(
+    ("head", "element", "tail"),
+    [
+        ("SELECT a FROM t WHERE b IN (", "{}", ")"),
+        ("SELECT a FROM t WHERE b = ANY(ARRAY[", "'{}'::uuid", "])"),
+        ("BEGIN; INSERT INTO t VALUES ", "({}, 'a;', NULL, -1.5)", "; COMMIT"),
+        ("INSERT INTO t VALUES ", "({}, now(), CAST('a' AS varchar(9)))", " RETURNING a"),
+    ],
+)
+def test_bulk_lists_take_no_python_step_for_each_element(function, head, element, tail):
+    text = head + ", ".join(element.format(number) for number in range(20_000)) + tail
+    function(text, "postgres")  # compiles the patterns
+    assert python_steps(function, text, "postgres") < 5_000
+
+
+@pytest.mark.parametrize(
+    "unit", ["(", "a IN (1, ", "set_config('a.b', ", "PREPARE p AS ", "/*", "SET a.b = 1;", "f(t."]
+)
+def test_work_grows_no_faster_than_the_text(unit):
+    def steps(times):
+        text = "SELECT " * (unit[0] not in "PS") + unit * times + ")" * times
+        return python_steps(lambda: (Message(text, "postgres", False), mask_secrets(text, "postgres")))
+
+    steps(1)
+    assert steps(400) < 11 * steps(40)
