@@ -105,3 +105,14 @@ def trino_schema(trino_server):
     trino_server.run(f"CREATE SCHEMA memory.{name}")
     yield name
     trino_server.run(f"DROP SCHEMA memory.{name} CASCADE")
+
+
+@pytest.fixture
+def start_gateway(tmp_path):
+    """Starts a real gateway with the arguments of `tests.support.gateway.Gateway`, less the directory."""
+    from tests.support.gateway import running_gateway
+
+    with ExitStack() as stack:
+        yield lambda *urls, **options: stack.enter_context(
+            running_gateway(tmp_path / engines.unique_name("gateway"), *urls, **options)
+        )

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True, slots=True)
 class ApiSettings:
     listen: tuple[str, int] = ("127.0.0.1", 8000)
-    tls_cert: str | None = None  # with a certificate, the API speaks HTTPS only
+    tls_certificate: str | None = None  # with a certificate, the API speaks HTTPS only
     tls_key: str | None = None  # may be left out when the certificate's file holds the key
     public_metrics: bool = False  # /metrics needs no token
     wait_seconds: float = 2.0  # how long a read waits for the recorder to catch up
 
     def __post_init__(self) -> None:
-        if self.tls_key and not self.tls_cert:
-            raise ValueError("tls_key needs tls_cert")
+        if self.tls_key and not self.tls_certificate:
+            raise ValueError("tls_key needs tls_certificate")
         if self.wait_seconds < 0:
             raise ValueError("wait_seconds cannot be negative")
 

@@ -10,11 +10,14 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
+from urllib.request import ProxyHandler, build_opener
 
 from gateway.demo import keeper
 from gateway.errors import GatewayError, one_line
+from lineage.model.execution import Json
 
 _START_SECONDS = 240
 
@@ -27,6 +30,16 @@ def free_port(preferred: int = 0) -> int:
         listener = socket.create_server(("127.0.0.1", 0))
     with listener:
         return int(listener.getsockname()[1])
+
+
+def answers(url: str) -> Json:
+    """The JSON at a local URL; empty unless it answers with a 200."""
+    try:
+        with build_opener(ProxyHandler({})).open(url, timeout=5) as response:
+            reply: Json = json.load(response)
+    except (OSError, HTTPException, ValueError):
+        return {}
+    return reply
 
 
 @contextmanager

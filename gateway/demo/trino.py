@@ -8,11 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
-
 from gateway.demo.packages import fetch
 from gateway.demo.postgres import PostgresServer
-from gateway.demo.process import free_port, running, scratch_directory
+from gateway.demo.process import answers, free_port, running, scratch_directory
 
 Properties = Mapping[str, str]
 
@@ -80,10 +78,7 @@ def start_trino(
         for name, text in etc.items():
             (directory / "etc" / name).write_text(text)
         command = [str(prefix / "bin" / "java"), "-cp", f"{home}/lib/*", *_JAVA_OPTIONS, "io.trino.server.TrinoServer"]
-        with (
-            httpx.Client(base_url=server.url(), trust_env=False) as http,
-            running("Trino", command, directory, ready=lambda: _ready(http), stop_signal=signal.SIGKILL),
-        ):
+        with running("Trino", command, directory, ready=lambda: _ready(server), stop_signal=signal.SIGKILL):
             yield server
 
 
@@ -102,8 +97,5 @@ def _properties(values: Properties) -> str:
     return "".join(f"{key}={value}\n" for key, value in values.items())
 
 
-def _ready(http: httpx.Client) -> bool:
-    try:
-        return http.get("/v1/info").json()["starting"] is False
-    except (httpx.HTTPError, ValueError, KeyError):
-        return False
+def _ready(server: TrinoServer) -> bool:
+    return answers(f"{server.url()}/v1/info").get("starting") is False

@@ -4,8 +4,10 @@ A server is reused when its variable is set: TEST_POSTGRES15_URL, TEST_POSTGRES1
 TEST_TRINO_POSTGRES_URL, the database behind Trino's catalog `pg`.
 """
 
+import hashlib
 import os
 import signal
+import sys
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -14,8 +16,8 @@ from urllib.parse import urlsplit
 import psycopg
 import trino
 
-from gateway.demo.postgres import PostgresServer, start_postgres
-from gateway.demo.trino import TrinoServer, postgres_catalog, start_trino
+from gateway.demo.postgres import PostgresServer, postgres_binaries, start_postgres
+from gateway.demo.trino import TrinoServer, postgres_catalog, start_trino, trino_prefix
 
 PASSWORD = "postgres"
 POSTGRES_SETTINGS = {"max_connections": "300", "max_prepared_transactions": "10"}
@@ -24,7 +26,20 @@ TRINO_CATALOGS = {
     "tpch": {"connector.name": "tpch", "tpch.column-naming": "STANDARD"},
     "tpcds": {"connector.name": "tpcds"},
 }
-TRINO_SETTINGS = {"http-server.process-forwarded": "true"}
+# Plain HTTP is open. A request that is forwarded as HTTPS needs TRINO_LOGIN.
+TRINO_LOGIN = ("alice", "planted-trino-password")
+TRINO_SETTINGS = {
+    "http-server.process-forwarded": "true",
+    "http-server.authentication.type": "PASSWORD",
+    "http-server.authentication.allow-insecure-over-http": "true",
+    "internal-communication.shared-secret": "tests",
+    "protocol.v1.alternate-header-name": "Presto",
+}
+_DIGEST = hashlib.pbkdf2_hmac("sha1", TRINO_LOGIN[1].encode(), b"salt", 1000)
+TRINO_FILES = {
+    "password-authenticator.properties": "password-authenticator.name=file\nfile.password-file=etc/passwords\n",
+    "passwords": f"{TRINO_LOGIN[0]}:1000:{b'salt'.hex()}:{_DIGEST.hex()}\n",
+}
 
 
 def unique_name(prefix="t"):
@@ -89,7 +104,7 @@ def trino_variables():
         return
     with postgres_server(15) as postgres, fresh_database(postgres) as database:
         catalogs = {**TRINO_CATALOGS, "pg": postgres_catalog(postgres, database.name)}
-        with start_trino(catalogs, settings=TRINO_SETTINGS) as server:
+        with start_trino(catalogs, settings=TRINO_SETTINGS, files=TRINO_FILES) as server:
             yield {"TEST_TRINO_URL": server.url(), "TEST_TRINO_POSTGRES_URL": database.url}
 
 
@@ -114,5 +129,15 @@ def _keep_running():
         signal.pause()
 
 
+def _fetch():
+    """Download ahead of a run, where the progress bar can be seen and no test's time limit applies."""
+    for version in (15, 18):
+        postgres_binaries(version)
+    trino_prefix()
+
+
 if __name__ == "__main__":
-    _keep_running()
+    if sys.argv[1:] == ["--fetch"]:
+        _fetch()
+    else:
+        _keep_running()

@@ -1,0 +1,91 @@
+"""Puts the routes together, behind one check of the token and one form of error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from gateway.api import metrics, openapi, record_routes
+from gateway.api.auth import Authenticator
+from gateway.api.health import Health
+from gateway.api.responses import json_response, problem, problem_for
+from gateway.api.routing import Endpoint
+from gateway.api.settings import ApiSettings
+from lineage.model.errors import Forbidden, LineageError, Unavailable
+from lineage.model.execution import Viewer
+from lineage.service import Service
+
+# Tried in this order, so a fixed path goes before a pattern that would match it.
+ROUTES = [*record_routes.routes]
+
+_Identify = Callable[[Request], Viewer]
+
+
+def create_app(
+    service: Service, authenticator: Authenticator, settings: ApiSettings, health: Callable[[], Health]
+) -> Starlette:
+    def identify(request: Request) -> Viewer:
+        return service.viewer(authenticator.tenant(request.headers.get("authorization")))
+
+    routes: list[BaseRoute] = [
+        *_open_routes(settings, health),
+        _metrics_route(service, None if settings.public_metrics else identify, health),
+        *(_route(endpoint, service, identify) for endpoint in ROUTES),
+    ]
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(GZipMiddleware, minimum_size=16_384, compresslevel=1)],
+        exception_handlers={LineageError: _on_error, HTTPException: _on_error, Exception: _on_error},
+    )
+
+
+def _route(endpoint: Endpoint, service: Service, identify: _Identify) -> Route:
+    def respond(request: Request) -> Response:
+        viewer = identify(request)
+        arguments = endpoint.arguments(request.path_params, request.query_params)
+        return json_response(endpoint.handler(service, viewer, **arguments))
+
+    return Route(endpoint.path, respond)
+
+
+def _open_routes(settings: ApiSettings, health: Callable[[], Health]) -> list[Route]:
+    """These run on the event loop, so they answer even while every thread waits for the store."""
+    description = openapi.document(ROUTES, settings.public_metrics)
+
+    async def healthz(_: Request) -> Response:
+        return json_response({"status": "ok"})
+
+    async def readyz(_: Request) -> Response:
+        if not health().ready:
+            raise Unavailable("The gateway is starting, restarting its relay, or stopping.")
+        return json_response({"status": "ready"})
+
+    async def describe(_: Request) -> Response:
+        return json_response(description)
+
+    return [Route("/healthz", healthz), Route("/readyz", readyz), Route("/openapi.json", describe)]
+
+
+def _metrics_route(service: Service, identify: _Identify | None, health: Callable[[], Health]) -> Route:
+    def respond(request: Request) -> Response:
+        if identify is not None and identify(request).tenants is not None:
+            raise Forbidden("The metrics count every tenant's statements, so they need an all-tenants token.")
+        return Response(metrics.exposition(service, health()), media_type=metrics.MEDIA_TYPE)
+
+    return Route("/metrics", respond)
+
+
+async def _on_error(_: Request, error: Exception) -> Response:
+    if isinstance(error, LineageError):
+        return problem_for(error)
+    if isinstance(error, HTTPException):
+        detail = "No such route. /openapi.json lists them." if error.status_code == 404 else error.detail
+        return problem(error.status_code, detail, error.headers)
+    return problem(500, "The gateway met an unexpected error. Its log says where.")

@@ -1,0 +1,85 @@
+"""The gateway's figures as Prometheus text. They are read from the journal and the store at each scrape."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from gateway.api.health import Health
+from lineage.model.errors import LineageError
+from lineage.service import Service
+
+MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+_Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
+
+# The recorder's counters that have a name of their own. Any other `name` is `lineage_name_total`.
+_STATEMENTS: dict[str, tuple[_Family, str, str]] = {
+    "recorded": (CounterMetricFamily, "statements_recorded", "Statements that have a record."),
+    "pending": (GaugeMetricFamily, "statements_pending", "Statements that the recorder has yet to read."),
+    "gaps": (CounterMetricFamily, "statements_gaps", "Statements that were relayed and have no record."),
+    "removed": (CounterMetricFamily, "statements_removed", "Records that retention has removed."),
+    "store_bytes": (GaugeMetricFamily, "store_bytes", "Size of the store."),
+}
+_EXPORTS: dict[str, tuple[_Family, str]] = {
+    "sent": (CounterMetricFamily, "Records delivered."),
+    "lost": (CounterMetricFamily, "Records that retention removed before they were delivered."),
+    "lag": (GaugeMetricFamily, "Records waiting to be delivered."),
+    "lag_seconds": (GaugeMetricFamily, "Age of the oldest record that is waiting."),
+}
+
+
+@dataclass(frozen=True)
+class _Scrape:
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families
+
+
+def exposition(service: Service, health: Health) -> bytes:
+    """A store that is down is what an operator most wants to see, so it does not fail the scrape."""
+    stored = None
+    with suppress(LineageError):
+        stored = list(_from_store(service))
+    families = [
+        _labelled(GaugeMetricFamily, "process_up", "Whether the process is at work.", "process", health.up),
+        _labelled(CounterMetricFamily, "process_restarts", "Restarts after a death.", "process", health.restarts),
+        GaugeMetricFamily("lineage_store_up", "Whether the store can be read.", stored is not None),
+        *_from_journal(service),
+        *(stored or ()),
+    ]
+    return generate_latest(_Scrape(families))
+
+
+def _from_journal(service: Service) -> Iterator[Metric]:
+    journal = service.journal()
+    yield CounterMetricFamily("lineage_statements_relayed", "Statements relayed.", journal.relayed if journal else 0)
+    yield GaugeMetricFamily("lineage_journal_bytes", "Size of the journal on disk.", journal.size if journal else 0)
+
+
+def _from_store(service: Service) -> Iterator[Metric]:
+    counters = service.counters()
+    del counters["relayed"]
+    for key, (family, name, description) in _STATEMENTS.items():
+        yield family(f"lineage_{name}", description, counters.pop(key, 0))
+    coverage = {level: counters.pop(f"coverage_{level}", 0) for level in ("complete", "partial", "opaque")}
+    yield _labelled(CounterMetricFamily, "coverage", "Records by coverage.", "coverage", coverage)
+    for key, value in sorted(counters.items()):
+        yield CounterMetricFamily("lineage_" + re.sub(r"\W", "_", key), key.replace("_", " ").capitalize() + ".", value)
+    exports = service.exports()
+    for key, (family, description) in _EXPORTS.items():
+        values = {export: figures[key] or 0 for export, figures in exports.items()}
+        yield _labelled(family, f"export_{key}", description, "export", values)
+
+
+def _labelled(family: _Family, name: str, description: str, label: str, values: Mapping[str, float]) -> Metric:
+    metric = family(f"lineage_{name}", description, labels=[label])
+    for key, value in values.items():
+        metric.add_metric([key], value)
+    return metric

@@ -1,0 +1,93 @@
+"""The OpenAPI document, made from the routes' own signatures."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterable
+from importlib.metadata import version
+
+from gateway.api.responses import PROBLEM_TYPE
+from gateway.api.routing import Endpoint
+from gateway.api.schemas import SCHEMAS, TEXT, members, ref
+from lineage.model.execution import Json
+
+_COMMON_PROBLEMS = {
+    400: "A parameter is wrong. `parameter` names it.",
+    401: "The token is missing or not valid.",
+    503: "The store or the identity provider cannot be reached.",
+}
+
+
+def document(endpoints: Iterable[Endpoint], public_metrics: bool) -> Json:
+    paths = {endpoint.path.replace(":path}", "}"): _operation(endpoint) for endpoint in endpoints}
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "lineage-gateway",
+            "version": version("lineage-gateway"),
+            "description": "Column lineage of the statements that the gateway has relayed. A token sees its tenant only.",
+        },
+        "security": [{"token": []}],
+        "paths": {path: {"get": operation} for path, operation in (paths | _operating(public_metrics)).items()},
+        "components": {
+            "schemas": SCHEMAS,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}},
+        },
+    }
+
+
+def _operation(endpoint: Endpoint) -> Json:
+    summary, _, description = (inspect.getdoc(endpoint.handler) or "").partition("\n")
+    return {
+        "operationId": endpoint.handler.__name__,
+        "summary": summary,
+        "description": description.strip(),
+        "parameters": _parameters(endpoint),
+        "responses": _responses(endpoint.reply, {**_COMMON_PROBLEMS, **endpoint.problems}),
+    }
+
+
+def _parameters(endpoint: Endpoint) -> list[Json]:
+    model = endpoint.parameters.model_json_schema()
+    return [
+        {
+            "name": name,
+            "in": "path" if f"{{{name}}}" in endpoint.path or f"{{{name}:" in endpoint.path else "query",
+            "required": name in model.get("required", ()),
+            "description": schema.get("description", ""),
+            "schema": _plain(schema),
+        }
+        for name, schema in model["properties"].items()
+    ]
+
+
+def _plain(schema: Json) -> Json:
+    """A query string has no null: an optional parameter is left out."""
+    choices = [choice for choice in schema.get("anyOf", ()) if choice != {"type": "null"}]
+    rest = {key: value for key, value in schema.items() if key not in ("title", "description", "anyOf")}
+    if rest.get("default") is None:
+        rest.pop("default", None)
+    return rest | ({"anyOf": choices} if len(choices) > 1 else choices[0] if choices else {})
+
+
+def _responses(reply: Json, problems: dict[int, str], media_type: str = "application/json") -> Json:
+    responses = {"200": {"description": "OK", "content": {media_type: {"schema": reply}}}}
+    for status, description in sorted(problems.items()):
+        responses[str(status)] = {"description": description, "content": {PROBLEM_TYPE: {"schema": ref("Problem")}}}
+    return responses
+
+
+def _operating(public_metrics: bool) -> Json:
+    def operation(name: str, summary: str, responses: Json, public: bool = True) -> Json:
+        return {"operationId": name, "summary": summary, "responses": responses} | ({"security": []} if public else {})
+
+    alive = members(status=TEXT)
+    guarded = {} if public_metrics else {401: _COMMON_PROBLEMS[401], 403: "The token is for one tenant."}
+    return {
+        "/healthz": operation("health", "The API process is alive.", _responses(alive, {})),
+        "/readyz": operation(
+            "readiness", "Every listener accepts.", _responses(alive, {503: "Not yet, or no longer."})
+        ),
+        "/metrics": operation("metrics", "Prometheus text.", _responses(TEXT, guarded, "text/plain"), public_metrics),
+        "/openapi.json": operation("openapi", "This document.", _responses({"type": "object"}, {})),
+    }

@@ -1,0 +1,21 @@
+"""`demo`."""
+
+from __future__ import annotations
+
+import signal
+
+import click
+
+
+@click.command()
+@click.option("--trino", is_flag=True, help="Add a real Trino. Its first start downloads 1.4 GB.")
+@click.option("--exit", "leave", is_flag=True, help="Stop after the scripted queries.")
+def demo(trino: bool, leave: bool) -> None:
+    """Try the gateway on a real PostgreSQL.
+
+    Starts the engine with sample data, sends scripted agent queries, prints their lineage, and keeps serving.
+    """
+    from gateway.demo.show import run_demo
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    run_demo(with_trino=trino, keep_serving=not leave)

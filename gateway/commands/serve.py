@@ -1,0 +1,67 @@
+"""`serve`."""
+
+from __future__ import annotations
+
+import logging
+import os
+import socket
+import threading
+from typing import TYPE_CHECKING
+
+import click
+
+from gateway.commands.options import with_settings
+from gateway.errors import one_line
+
+if TYPE_CHECKING:
+    from gateway.settings import Settings
+    from lineage.model.upstream import Upstream
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.option("--postgres", metavar="URL", help="A PostgreSQL server, and the login that reads its catalog.")
+@click.option("--trino", metavar="URL", help="A Trino coordinator, and the user that reads its catalogs.")
+@click.option("--postgres-listen", metavar="HOST:PORT", help="Where PostgreSQL clients connect. [127.0.0.1:6543]")
+@click.option("--trino-listen", metavar="HOST:PORT", help="Where Trino clients connect. [127.0.0.1:8543]")
+@click.option("--api-listen", metavar="HOST:PORT", help="Where the API and the web page are served. [127.0.0.1:8000]")
+@with_settings
+def serve(settings: Settings) -> None:
+    """Run the gateway.
+
+    \b
+    lineage-gateway serve --postgres postgresql://reader@db:5432/shop
+    """
+    from gateway.logs import start_logging
+    from gateway.serve import supervisor
+
+    if not settings.upstreams:
+        raise click.UsageError("no upstream: give --postgres URL, --trino URL, or [upstreams.NAME] in --config")
+    start_logging(settings.log, "supervisor")
+    supervisor.serve(settings, _announce)
+
+
+def _announce(settings: Settings) -> None:
+    from gateway.config import unused_variables
+    from gateway.settings import show_address
+    from gateway.tokens import STRONG_SECRET_LENGTH
+
+    for name, listener in settings.upstreams.items():
+        engine = show_address((listener.upstream.host, listener.upstream.port))
+        log.info("relaying %s on %s to %s", name, show_address(listener.relay.listen), engine)
+        threading.Thread(target=_warn_if_unreachable, args=(listener.upstream, engine), daemon=True).start()
+    log.info("API on %s://%s", "https" if settings.api.tls_certificate else "http", show_address(settings.api.listen))
+    if not settings.enabled:
+        log.warning("recording is turned off")
+    if settings.jwt.secret and len(settings.jwt.secret) < STRONG_SECRET_LENGTH:
+        log.warning("the JWT secret has fewer than %d characters, and may be guessed", STRONG_SECRET_LENGTH)
+    for name in unused_variables(settings, os.environ):
+        log.warning("%s is not a setting, and has no effect", name)
+
+
+def _warn_if_unreachable(upstream: Upstream, address: str) -> None:
+    try:
+        socket.create_connection((upstream.host, upstream.port), timeout=5).close()
+    except (OSError, UnicodeError) as error:
+        log.warning("cannot reach the upstream %s at %s: %s", upstream.name, address, one_line(error))

@@ -1,0 +1,126 @@
+"""Records and analyses as trees for a terminal. Users' text is shown as text: no markup, and no control characters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from rich.console import Console
+from rich.text import Text
+from rich.tree import Tree
+
+from gateway.errors import one_line, printable
+from lineage.model.execution import Json
+from lineage.model.names import dotted
+
+_ROLES = {"filter_columns": "filter", "join_columns": "join", "group_columns": "group by", "sort_columns": "order by"}
+_COLOURS = {"ok": "green", "complete": "green", "partial": "yellow", "error": "red", "opaque": "red", "mismatch": "red"}
+_CHECKS = {"matches": "matches the engine's result", "mismatch": "differs from the engine's result"}
+_LONGEST_SQL = 2000
+
+
+def print_tree(tree: Tree) -> None:
+    Console(highlight=False).print(tree)
+
+
+def record_tree(record: Json) -> Tree:
+    tree = Tree(_line((record["query_id"], "bold"), "  ", *_outcome(record)), guide_style="dim")
+    _add_fact(tree, "Question", record["user_question"])
+    _add_fact(tree, "Agents", " → ".join(record["agent_pipeline"]))
+    _add_fact(tree, "Sent", f"{record['timestamp']} by {record['user']}, tenant {record['tenant_id']}")
+    _add_fact(tree, "SQL", _shortened(record["query"]["sql"]))
+    _add_analysis(tree, record)
+    _add_fact(tree, "Versions", ", ".join(f"{pin['dataset']} v{pin['version']}" for pin in record.get("parents") or ()))
+    _add_fact(tree, "Read by", ", ".join(consumer["query_id"] for consumer in record["downstream_consumers"]))
+    _add_fact(tree, "Same label", ", ".join(record.get("other_executions", ())))
+    _add_list(tree, "Label errors", map(_line, record.get("label_errors", ())))
+    _add_verdict(tree, record)
+    return tree
+
+
+def analysis_tree(title: str, analysis: Json) -> Tree:
+    tree = Tree(_line((_shortened(title), "bold"), "  ", (analysis["kind"], "dim")), guide_style="dim")
+    _add_analysis(tree, analysis)
+    _add_verdict(tree, analysis)
+    return tree
+
+
+def _outcome(record: Json) -> Iterator[str | tuple[str, str]]:
+    yield record["status"], _COLOURS.get(record["status"], "yellow")
+    rows, duration = record["rows"], record["duration_ms"]
+    details = [
+        record["error_code"],
+        record["transaction"].replace("_", " ") if record["transaction"] != "committed" else None,
+        None if rows is None else f"{rows:,} row{'' if rows == 1 else 's'}",
+        None if duration is None else f"{duration:,.1f} ms",
+        record["query"]["dialect"],
+    ]
+    yield from ((f" · {detail}", "dim") for detail in details if detail)
+
+
+def _add_analysis(tree: Tree, analysis: Json) -> None:
+    target = analysis["target"]
+    _add_list(tree, _writes(target) if target else "Columns", map(_column, analysis["column_lineage"]), bool(target))
+    for write in analysis["writes"]:
+        if not target or write["dataset"] != target["dataset"]:
+            _add_list(tree, _writes(write), map(_column, write["column_lineage"]), always=True)
+    _add_list(tree, "Returning", map(_column, analysis["returning"]))
+    _add_list(tree, "Reads", map(_source, analysis["sources"]))
+    _add_list(tree, "Joins", map(_join, analysis["joins"]))
+    _add_fact(tree, "Through", ", ".join(analysis["views"]))
+
+
+def _add_verdict(tree: Tree, analysis: Json) -> None:
+    coverage, check = analysis["coverage"], analysis.get("check", "")
+    checked = (f", {_CHECKS[check]}", _COLOURS.get(check, "")) if check in _CHECKS else ""
+    verdict = tree.add(_line(("Coverage", "bold"), "  ", (coverage, _COLOURS[coverage]), checked))
+    for gap in analysis["gaps"]:
+        verdict.add(_line((gap["code"], "yellow"), f": {gap['detail']}"))
+
+
+def _writes(target: Json) -> str:
+    version = f", version {target['version']}" if target.get("version") else ""
+    return f"Writes {target['table']} ({target['operation'].replace('_', ' ')}{version})"
+
+
+def _column(column: Json) -> Text:
+    inputs = ", ".join(map(_input, column["inputs"]))
+    how = column["kind"] + (f": {column['transformation']}" if column["transformation"] else "")
+    return _line((column["output"], "cyan"), f" ← {inputs}" if inputs else "", (f"  {how}", "dim"))
+
+
+def _source(source: Json) -> Text:
+    roles = "; ".join(f"{role} {', '.join(source[key])}" for key, role in _ROLES.items() if source[key])
+    return _line((source["table"], "magenta"), f" ({', '.join(source['columns_read'])})", (f"  {roles}", "dim"))
+
+
+def _join(join: Json) -> Text:
+    return _line(f"{_input(join['left'])} with {_input(join['right'])}", (f"  {join['type']}", "dim"))
+
+
+def _input(column: Json) -> str:
+    return dotted(*(column[part] for part in ("schema", "table", "column") if column[part]))
+
+
+def _add_fact(tree: Tree, title: str, value: str | None) -> None:
+    if value:
+        tree.add(_line((title, "bold"), "  ", value))
+
+
+def _add_list(tree: Tree, title: str, lines: Iterable[Text], always: bool = False) -> None:
+    if (lines := list(lines)) or always:
+        branch = tree.add(_line((title, "bold")))
+        for line in lines:
+            branch.add(line)
+
+
+def _shortened(sql: str) -> str:
+    text = one_line(sql[: _LONGEST_SQL * 4])
+    return text if len(text) <= _LONGEST_SQL and len(sql) <= _LONGEST_SQL * 4 else text[:_LONGEST_SQL] + " …"
+
+
+def _line(*parts: str | tuple[str, str]) -> Text:
+    styled = ((part, "") if isinstance(part, str) else part for part in parts)
+    line = Text.assemble(*((printable(text), style) for text, style in styled))
+    line.rstrip()
+    line.overflow = "fold"
+    return line

@@ -1,0 +1,95 @@
+"""What the demo's agents ask, in order. Between them they fill every view of the web page."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    sql: str
+    labels: dict[str, str] = field(default_factory=dict)
+    heading: str | None = None  # a step with a heading has its lineage printed
+    fails: bool = False
+
+
+def _asked(question: str, pipeline: str, session: str, **more: str) -> dict[str, str]:
+    return {"user_question": question, "agent_pipeline": pipeline, "session_id": session, **more}
+
+
+_REVENUE_SQL = "SELECT region, SUM(revenue) FROM sales GROUP BY region"
+_REVENUE = _asked(
+    "What is revenue by region?",
+    "router_agent,sql_agent",
+    "chat-1",
+    user_id="maria",
+    traceparent="00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01",
+)
+_PROFIT = _asked("Which product categories made the most profit in 2025?", "router_agent,analyst_agent", "chat-2")
+_REPORT = _asked("Build the monthly revenue report in local currencies", "planner_agent,etl_agent", "job-1")
+
+POSTGRES_STEPS = (
+    Step(_REVENUE_SQL, {**_REVENUE, "query_id": "revenue-by-region"}, "An agent answers a question"),
+    Step(
+        """SELECT c.name, SUM(s.revenue) AS spent, RANK() OVER (ORDER BY SUM(s.revenue) DESC) AS place
+FROM sales s JOIN customers c ON c.id = s.customer_id
+WHERE c.segment = 'enterprise'
+GROUP BY c.name ORDER BY spent DESC LIMIT 10""",
+        _asked("Who are our ten best enterprise customers?", "router_agent,sql_agent", "chat-1", user_id="maria"),
+    ),
+    Step("SELECT category, SUM(profit) FROM sale_margins WHERE year = 2025 GROUP BY category", _PROFIT, fails=True),
+    Step(
+        "SELECT category, SUM(margin) AS profit FROM sale_margins WHERE year = 2025 GROUP BY category ORDER BY 2 DESC",
+        _PROFIT,
+        "A view is followed to its tables",
+    ),
+    Step(
+        "INSERT INTO exchange_rates VALUES\n"
+        "('Americas', 'USD', 1), ('Europe', 'EUR', 0.92), ('Asia', 'JPY', 151.3), ('Africa', 'ZAR', 18.4)",
+        _asked("Load today's exchange rates", "planner_agent,ingest_agent", "job-1", source="rates.example.com"),
+    ),
+    Step(
+        """CREATE TABLE marts.daily_sales AS
+SELECT sold_on, region, COUNT(*) AS orders, SUM(revenue) AS revenue FROM sales GROUP BY sold_on, region""",
+        _REPORT,
+    ),
+    Step(
+        """CREATE TABLE marts.monthly_revenue AS
+SELECT CAST(date_trunc('month', d.sold_on) AS date) AS month, d.region, r.currency,
+       SUM(d.revenue) AS revenue, SUM(d.revenue * r.per_dollar) AS local_revenue
+FROM marts.daily_sales d JOIN exchange_rates r ON r.region = d.region
+GROUP BY 1, 2, 3""",
+        {**_REPORT, "note": "Converted at the rates of the day of the load"},
+        "A derived table pins the versions that it read",
+    ),
+    Step(
+        """CREATE TABLE marts.revenue_growth AS
+SELECT month, region, revenue, revenue / LAG(revenue) OVER (PARTITION BY region ORDER BY month) - 1 AS growth
+FROM marts.monthly_revenue""",
+        _REPORT,
+    ),
+    Step(
+        "SELECT month, region, growth FROM marts.revenue_growth WHERE month >= DATE '2025-01-01' ORDER BY month",
+        {"consumer": "dashboard:Revenue overview", "user_id": "finance-team"},
+    ),
+    Step(
+        "SELECT currency, SUM(local_revenue) AS total FROM marts.monthly_revenue GROUP BY currency",
+        {"consumer": "dashboard:Revenue overview", "user_id": "finance-team"},
+    ),
+    Step(
+        """SELECT c.id, c.segment, COUNT(s.id) AS orders, MAX(s.sold_on) AS last_order
+FROM customers c LEFT JOIN sales s ON s.customer_id = c.id GROUP BY c.id, c.segment""",
+        _asked("Which customers are likely to leave?", "feature_agent", "job-2", consumer="feature_view:activity"),
+    ),
+    Step(
+        "SELECT month, region, revenue FROM marts.monthly_revenue ORDER BY month",
+        _asked("Retrain the revenue forecast", "planner_agent,training_agent", "job-3", consumer="model:forecast"),
+    ),
+    Step(
+        "SELECT r.currency, f.forecast FROM forecast_revenue(1.08) f JOIN exchange_rates r ON r.region = f.region",
+        _asked("What will each region earn next year?", "router_agent,analyst_agent", "chat-2"),
+        "What cannot be known is named",
+    ),
+)
+
+TRINO_STEPS = (Step(_REVENUE_SQL, {**_REVENUE, "session_id": "chat-3"}, "The first question again, through Trino"),)

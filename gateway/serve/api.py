@@ -1,0 +1,66 @@
+"""The API process."""
+
+from __future__ import annotations
+
+import asyncio
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from socket import socket
+
+import uvicorn
+import uvloop
+
+from gateway.api.app import create_app
+from gateway.api.auth import Authenticator
+from gateway.errors import GatewayError, one_line
+from gateway.serve import child
+from gateway.serve.claims import listen
+from gateway.settings import Settings
+from gateway.tokens import signing_secret
+from gateway.wiring import open_service
+
+
+class _Server(uvicorn.Server):
+    """Takes its orders from the supervisor, not from signals."""
+
+    def __init__(self, config: uvicorn.Config, link: child.Link) -> None:
+        super().__init__(config)
+        self._link = link
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+    async def startup(self, sockets: list[socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._link.ready()
+
+    async def main_loop(self) -> None:
+        ticking = asyncio.create_task(super().main_loop())
+        await asyncio.to_thread(self._link.stop.wait)
+        ticking.cancel()
+
+
+def run(settings: Settings, link: child.Link) -> None:
+    authenticator = Authenticator(settings.jwt, signing_secret(settings.jwt, settings.data_dir))
+    config = uvicorn.Config(
+        create_app(open_service(settings), authenticator, settings.api, lambda: link.state),
+        log_config=None,
+        access_log=False,  # A query string may hold a user's question.
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=1,
+        ssl_certfile=settings.api.tls_certificate,
+        ssl_keyfile=settings.api.tls_key,
+    )
+    try:
+        config.load()
+    except OSError as error:
+        reason = "not a PEM certificate and its key" if isinstance(error, ssl.SSLError) else one_line(error)
+        raise GatewayError(f"cannot load api.tls_certificate {settings.api.tls_certificate}: {reason}") from None
+    uvloop.run(_Server(config, link).serve([listen(settings.api.listen, "the API")]))
+
+
+if __name__ == "__main__":
+    child.main("api", run)

@@ -1,0 +1,30 @@
+"""The recorder process: from the journal to the store."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from gateway.serve import child
+from gateway.settings import Settings
+from gateway.wiring import open_store
+from lineage.journal import journal_status
+from lineage.recording import recorder
+
+
+def run(settings: Settings, link: child.Link) -> None:
+    while journal_status(settings.journal_directory) is None:  # The relay process makes it.
+        if link.stop.wait(0.01):
+            return
+    recorder.run(
+        settings.journal_directory,
+        partial(open_store, settings),
+        settings.engines,
+        settings.recorder,
+        settings.analysis,
+        link.stop,
+        link.ready,
+    )
+
+
+if __name__ == "__main__":
+    child.main("recorder", run)

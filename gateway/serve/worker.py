@@ -1,0 +1,105 @@
+"""The supervisor's handle on one child, through all of its lives."""
+
+from __future__ import annotations
+
+import logging
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
+
+from gateway.serve.child import STOP_SIGNALS, Failed, State, Stop
+from gateway.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_FIRST_PAUSE = 0.1
+_LONGEST_PAUSE = 5.0
+
+
+class Worker:
+    def __init__(self, name: str, settings: Settings, lock: int) -> None:
+        self.name = name
+        self.connection: Connection | None = None  # None between lives
+        self.up = False
+        self.restarts = -1
+        self.failure: str | None = None  # the child's own last word
+        self.start_at = 0.0
+        self._settings = settings
+        self._lock = lock
+        self._pause = 0.0
+        self._logged: str | None = None
+        self._told: State | None = None
+
+    def start(self) -> None:
+        ours, theirs = Pipe()
+        # The child shares the lock, so that no new gateway starts while an orphan can still write.
+        descriptors = (theirs.fileno(), self._lock)
+        command = [sys.executable, "-P", "-m", f"gateway.serve.{self.name}", *map(str, descriptors)]
+        # The child inherits the mask, so a Ctrl-C cannot reach it before it has chosen to ignore one.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        try:
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=descriptors)
+        except OSError as error:
+            self._schedule_restart(f"cannot be started: {error.strerror}")
+            return
+        finally:
+            theirs.close()
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        self.connection, self.failure, self._told = ours, None, None
+        self.restarts += 1
+        self.send(self._settings)
+
+    def send(self, message: Settings | State | Stop) -> None:
+        if self.connection is not None:
+            with suppress(OSError):  # A dead child is noticed when its link is read.
+                self.connection.send(message)
+
+    def tell(self, state: State) -> None:
+        if state != self._told:
+            self.send(state)
+            self._told = state
+
+    def receive(self) -> bool:
+        """Take one message. False once the child has ended."""
+        assert self.connection is not None
+        try:
+            message = self.connection.recv()
+        except (EOFError, OSError):
+            self.kill()
+            return False
+        if isinstance(message, Failed):
+            self.failure = message.reason
+        else:
+            self.up = True
+            if self._logged:
+                log.info("the %s process is back", self.name)
+            self._logged = None
+        return True
+
+    def kill(self) -> None:
+        if self.connection is not None:
+            self._process.kill()
+            self._process.wait()
+            self.connection.close()
+        self.connection, self.up = None, False
+
+    @property
+    def cause_of_death(self) -> str:
+        status = self._process.returncode
+        return self.failure or (f"ended by signal {-status}" if status < 0 else f"exited with status {status}")
+
+    def restart_soon(self) -> None:
+        """At once after a kill. A child that keeps failing by itself waits longer each time."""
+        if self._logged is None and self._process.returncode < 0:
+            self._pause = 0.0
+        self._schedule_restart(self.cause_of_death)
+
+    def _schedule_restart(self, cause: str) -> None:
+        if cause != self._logged:
+            log.error("restarting the %s process: %s", self.name, cause)
+        self._logged = cause
+        self.start_at = time.monotonic() + self._pause
+        self._pause = min(max(self._pause * 2, _FIRST_PAUSE), _LONGEST_PAUSE)

@@ -1,0 +1,84 @@
+"""Every setting of a gateway. A field is a key of the config file, and a field that is a dataclass is a section.
+
+The relay process unpickles these values, so nothing here may load the parser, the store or pydantic.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from gateway.api.settings import ApiSettings, JwtSettings
+from gateway.attribution import Tenants
+from gateway.postgres.settings import PostgresSettings
+from gateway.trino.settings import TrinoSettings
+from lineage.catalog.settings import AnalysisSettings
+from lineage.graph.settings import GraphSettings
+from lineage.journal.settings import JournalSettings
+from lineage.model.upstream import Upstream
+from lineage.recording.settings import RecorderSettings
+from lineage.store.settings import RetentionSettings
+
+Address = tuple[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Listener:
+    """An engine, and the relay in front of it."""
+
+    upstream: Upstream
+    relay: PostgresSettings | TrinoSettings
+
+
+@dataclass(frozen=True, slots=True)
+class LogSettings:
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    format: Literal["auto", "text", "json"] = "auto"  # auto is text on a terminal, else JSON
+
+
+@dataclass(frozen=True, slots=True)
+class ShutdownSettings:
+    grace_seconds: float = 20.0  # for running statements and open transactions
+    drain_seconds: float = 30.0  # for the recorder to empty the journal; the next start records what is left
+
+    def __post_init__(self) -> None:
+        if min(self.grace_seconds, self.drain_seconds) < 0:
+            raise ValueError("a time cannot be negative")
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    enabled: bool = True  # false relays and records nothing
+    data_dir: Path = Path("lineage-data")
+    store: str | None = field(default=None, repr=False)
+    upstreams: Mapping[str, Listener] = field(default_factory=dict)
+    tenants: Tenants = field(default_factory=Tenants)
+    api: ApiSettings = field(default_factory=ApiSettings)
+    jwt: JwtSettings = field(default_factory=JwtSettings)
+    journal: JournalSettings = field(default_factory=JournalSettings)
+    recorder: RecorderSettings = field(default_factory=RecorderSettings)
+    analysis: AnalysisSettings = field(default_factory=AnalysisSettings)
+    retention: RetentionSettings = field(default_factory=RetentionSettings)
+    graph: GraphSettings = field(default_factory=GraphSettings)
+    log: LogSettings = field(default_factory=LogSettings)
+    shutdown: ShutdownSettings = field(default_factory=ShutdownSettings)
+
+    @property
+    def journal_directory(self) -> Path:
+        return self.data_dir / "journal"
+
+    @property
+    def store_location(self) -> str:
+        """A URL, or the path of an SQLite file."""
+        return self.store or str(self.data_dir / "store.sqlite")
+
+    @property
+    def engines(self) -> dict[str, Upstream]:
+        return {name: listener.upstream for name, listener in self.upstreams.items()}
+
+
+def show_address(address: Address) -> str:
+    host, port = address
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,33 @@
+"""Opens the store and the service that a gateway's settings describe."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+from gateway.errors import GatewayError
+from gateway.settings import Settings
+from lineage import store
+from lineage.service import Service
+
+
+def open_store(settings: Settings) -> store.Store:
+    return store.open_store(settings.store_location, shared=settings.tenants.shared, retention=settings.retention)
+
+
+def open_service(settings: Settings) -> Service:
+    """The service connects to its store on first use."""
+    return Service(
+        partial(open_store, settings),
+        settings.journal_directory,
+        shared=settings.tenants.shared,
+        wait_seconds=settings.api.wait_seconds,
+    )
+
+
+def open_existing_service(settings: Settings) -> Service:
+    """For a command that only reads: a mistyped path must not answer from a new, empty store."""
+    location = settings.store_location
+    if "://" not in location and not Path(location).exists():
+        raise GatewayError(f"there is no store at {location}; give the gateway's --data-dir, --store or --config")
+    return open_service(settings)

@@ -1,0 +1,104 @@
+"""A client of a gateway's API."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from lineage.model import errors
+from lineage.model.execution import Json
+
+_ERRORS = {error.status: error for error in errors.LineageError.__subclasses__() if error.__module__ == errors.__name__}
+_PROBLEM_MEMBERS = ("type", "title", "status", "detail")
+_LONGEST_PAUSE = 1.0
+
+
+class Client:
+    """Reads lineage from a gateway. Every failure is a `LineageError`, whose `status` is the HTTP status.
+
+    A record that is still pending is asked for again, for up to `timeout` seconds.
+    """
+
+    def __init__(self, url: str, token: str, *, timeout: float = 30.0) -> None:
+        if not url.lower().startswith(("http://", "https://")):
+            raise ValueError("the gateway's URL must start with http:// or https://")
+        self._timeout = timeout
+        self._http = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token.strip()}"}, timeout=timeout)
+
+    def query(self, query_id: str) -> Json:
+        """The record of one statement, by the id that the gateway or Trino gave it, or by its `query_id` label."""
+        # An encoded dot keeps an id such as `..` from being read as a step in the path.
+        return self._get("/api/v1/lineage/query/" + quote(query_id, safe="").replace(".", "%2E"))
+
+    def queries(self, **filters: str | int | datetime | None) -> Json:
+        """One page of statements, newest first. The filters are those of `/api/v1/lineage/queries`."""
+        return self._get("/api/v1/lineage/queries", **filters)
+
+    def iter_queries(self, **filters: str | int | datetime | None) -> Iterator[Json]:
+        """Every statement that matches, page after page."""
+        while True:
+            page = self.queries(**filters)
+            yield from page["queries"]
+            if not page["next_cursor"]:
+                return
+            filters["cursor"] = page["next_cursor"]
+
+    def versions(
+        self, dataset: str, version: int | None = None, *, limit: int | None = None, cursor: str | None = None
+    ) -> Json:
+        """A dataset's versions, newest first, with their parents and the raw data in them."""
+        return self._get("/api/v1/lineage/versions", dataset=dataset, version=version, limit=limit, cursor=cursor)
+
+    def status(self) -> Json:
+        """Counts of statements, and the lag of each export. It needs an all-tenants token."""
+        return self._get("/api/v1/status")
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _get(self, path: str, **parameters: Any) -> Json:
+        query = {name: _parameter(value) for name, value in parameters.items() if value is not None}
+        deadline = time.monotonic() + self._timeout
+        try:
+            while (response := self._http.get(path, params=query)).status_code == errors.Pending.status:
+                if (left := deadline - time.monotonic()) <= 0:
+                    break
+                time.sleep(min(left, _LONGEST_PAUSE))
+        except httpx.HTTPError as error:
+            raise errors.Unavailable(f"cannot reach the gateway at {self._address}: {error}") from error
+        return self._document(response)
+
+    def _document(self, response: httpx.Response) -> Json:
+        try:
+            body = response.json()
+        except ValueError:
+            body = None
+        if not isinstance(body, dict) or (response.status_code != 200 and "detail" not in body):
+            raise errors.Unavailable(f"{self._address} did not answer as a gateway does (HTTP {response.status_code})")
+        if response.status_code == 200:
+            return body
+        members = {name: value for name, value in body.items() if name not in _PROBLEM_MEMBERS}
+        error = _ERRORS.get(response.status_code, errors.LineageError)(str(body["detail"]), **members)
+        error.status = response.status_code
+        raise error
+
+    @property
+    def _address(self) -> str:
+        return self._http.base_url.netloc.decode()
+
+
+def _parameter(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.astimezone().isoformat()
+    return ",".join(value) if isinstance(value, list | tuple) else value

@@ -1,0 +1,140 @@
+"""Reads of lineage, each within one viewer's tenants. The API, the MCP tools and the commands all go through here."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from lineage.journal import JournalStatus, journal_status
+from lineage.model.errors import Forbidden, Gone, NotFound, Pending
+from lineage.model.execution import Json, Viewer
+from lineage.store import Filters, Removed, Store
+
+__all__ = ["Filters", "Service"]
+
+_FIRST_POLL = 0.001
+_SLOWEST_POLL = 0.02
+_BEHIND = "The recorder has not caught up with this gateway's traffic yet. Ask again."
+
+
+class Service:
+    """Safe to use from many threads. Its methods block."""
+
+    def __init__(
+        self,
+        open_store: Callable[[], Store],
+        journal_directory: Path,
+        *,
+        shared: str | None = None,
+        wait_seconds: float = 2.0,
+    ) -> None:
+        self._open_store = open_store
+        self._journal_directory = journal_directory
+        self._shared = shared
+        self._wait_seconds = wait_seconds
+        self._store: Store | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def store(self) -> Store:
+        """Opened on first use, so that a store that is down fails reads and nothing else."""
+        with self._opening:
+            if self._store is None:
+                self._store = self._open_store()
+            return self._store
+
+    def viewer(self, tenant: str) -> Viewer:
+        return Viewer(tenant, self._shared)
+
+    def journal(self) -> JournalStatus | None:
+        return journal_status(self._journal_directory)
+
+    def catch_up(self) -> bool:
+        """Wait until all that this gateway has relayed so far can be read. False if that takes too long."""
+        journal = self.journal()
+        deadline = time.monotonic() + self._wait_seconds
+        pause = _FIRST_POLL
+        while journal is not None and self.store.position(journal.id) < journal.end:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(pause)
+            pause = min(pause * 1.5, _SLOWEST_POLL)
+        return True
+
+    def query(self, viewer: Viewer, query_id: str) -> Json:
+        """The record with this id, else the latest with this `query_id` label."""
+        caught_up = self.catch_up()
+        record = self.store.record(viewer, query_id)
+        if not caught_up and not _is_final(record, query_id):
+            raise Pending(_BEHIND)
+        if isinstance(record, Removed):
+            raise Gone("Retention has removed this record.", query_id=record.query_id)
+        if record is None:
+            raise NotFound("No statement has this id.")
+        return record
+
+    def queries(self, viewer: Viewer, filters: Filters, limit: int = 50, cursor: str | None = None) -> Json:
+        if cursor is None:
+            self.catch_up()
+        return self.store.queries(viewer, filters, limit, cursor)
+
+    def versions(
+        self, viewer: Viewer, dataset: str, version: int | None = None, limit: int = 100, cursor: str | None = None
+    ) -> Json:
+        caught_up = self.catch_up()
+        if (versions := self.store.versions(viewer, dataset, version, limit, cursor)) is not None:
+            return versions
+        if not caught_up:
+            raise Pending(_BEHIND)
+        raise NotFound(
+            "No statement has read or written this dataset. Name it as upstream.database.schema.table."
+            if version is None
+            else "This dataset has no such version."
+        )
+
+    def status(self, viewer: Viewer) -> Json:
+        """This gateway's statement counts and the lag of its exports. It does not wait for the recorder."""
+        if viewer.tenants is not None:
+            raise Forbidden("The status counts every tenant's statements, so it needs an all-tenants token.")
+        counts = self.counters()
+        statements = {name: counts[name] for name in ("relayed", "recorded", "pending", "gaps")}
+        return {**statements, "exports": self.exports()}
+
+    def exports(self) -> Json:
+        journal = self.journal()
+        return self.store.exports.status(journal.id) if journal else {}
+
+    def counters(self) -> dict[str, int]:
+        """The recorder's counters, with `relayed` and `pending`."""
+        counts = {"relayed": 0, "recorded": 0, "pending": 0, "gaps": 0}
+        if before := self.journal():
+            counts |= self.store.counters(before.id)
+            # The journal is read last, so that it holds every statement that the store has counted.
+            counts["relayed"] = (self.journal() or before).relayed
+            counts["pending"] = max(counts["relayed"] - counts["recorded"] - counts["gaps"], 0)
+        return counts
+
+    def close(self) -> None:
+        with self._opening:
+            if self._store is not None:
+                self._store.close()
+            self._store = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _is_final(record: Json | Removed | None, query_id: str) -> bool:
+    """Nothing still in the journal can change this answer. A label is never final, as a later statement may share it."""
+    if isinstance(record, Removed):
+        return record.query_id == query_id
+    if record is None or record["query_id"] != query_id:
+        return False
+    # A write's version may be assigned after its outcome is stored.
+    return record["status"] != "running" and record["transaction"] != "open" and record["kind"] != "write"
