@@ -51,23 +51,24 @@ class Connection(asyncio.Protocol):
         return self._response_complete and not self._chunks
 
     def request(self, method: str, target: bytes, headers: Headers) -> None:
+        """The head goes out with the first `write`, which a request without a body needs too."""
         self._parser = httptools.HttpResponseParser(self)
         self._bodiless = method == "HEAD"
         self._chunked = first(headers, b"transfer-encoding") is not None
         self._request_complete = self._response_complete = False
         self.status, self.headers = 0, []
         lines = [b"%s %s HTTP/1.1" % (method.encode(), target), *map(b": ".join, headers), b"\r\n"]
-        self._write(b"\r\n".join(lines))
+        self._unsent = b"\r\n".join(lines)
 
     async def write(self, data: bytes, more: bool) -> None:
         """Send a piece of the body. An engine that has answered already, as with 401, is sent no more."""
         if self.status:
             return
-        if data:
-            self._write(b"%x\r\n%s\r\n" % (len(data), data) if self._chunked else data)
-        if self._chunked and not more:
-            self._write(b"0\r\n\r\n")
-        self._request_complete = not more
+        if self._chunked:
+            data = (b"%x\r\n%s\r\n" % (len(data), data) if data else b"") + (b"" if more else b"0\r\n\r\n")
+        if not self._transport.is_closing():
+            self._transport.write(self._unsent + data)
+        self._unsent, self._request_complete = b"", not more
         while self._write_paused and not self.status:
             await self._wait()
 
@@ -89,10 +90,6 @@ class Connection(asyncio.Protocol):
         self._failure = self._failure or reason
         self._transport.abort()
         self._wake()
-
-    def _write(self, data: bytes) -> None:
-        if not self._transport.is_closing():
-            self._transport.write(data)
 
     async def _wait(self) -> None:
         if self._failure:

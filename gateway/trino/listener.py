@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from typing import cast
 
 import httptools
 from uvicorn import Config
@@ -13,6 +14,31 @@ from gateway.trino.headers import without
 
 MAX_HEAD_BYTES = 8 << 20  # Trino's own limit is 2 MB unless raised, and it is Trino that should refuse
 _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
+
+
+class _Coalescing:
+    """Holds a response's head back for one turn of the loop, so that a small page is one packet and one wake-up."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head: bytes | None = None
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+            asyncio.get_running_loop().call_soon(self._send, b"")
+        else:
+            self._send(data)
+
+    def close(self) -> None:
+        self._send(b"")
+        self._transport.close()
+
+    def _send(self, data: bytes) -> None:
+        data, self._head = (self._head or b"") + data, b""
+        if data and not self.is_closing():
+            self._transport.write(data)
 
 
 class ClientConnection(HttpToolsProtocol):
@@ -72,6 +98,7 @@ class ClientConnection(HttpToolsProtocol):
             self._stop_awaiting_head()
             self._in_body, self._unparsed = True, 0
             super().on_headers_complete()
+            self.cycle.transport = cast(asyncio.Transport, _Coalescing(self.transport))
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0

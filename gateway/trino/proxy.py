@@ -140,8 +140,7 @@ class _Exchange:
                 page = None
             await self._send({"type": "http.response.body", "body": data, "more_body": more})
             if page:
-                await asyncio.sleep(0)  # the loop writes now, so the client reads while the copy is decompressed
-                page.feed(data)
+                page.feed(data)  # while the client reads
         if page:
             self._track_page(page.text, connection.headers)
 

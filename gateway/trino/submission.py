@@ -13,7 +13,7 @@ import zstandard
 
 from gateway.trino.headers import Headers, first, items, trino
 from lineage.model.execution import Json
-from lineage.sqltext import mask_secrets, may_hold_secret, tokens
+from lineage.sqltext import Execute, mask_secrets, may_hold_secret, outline, tokens
 
 MAX_STATEMENT_BYTES = 32 << 20
 
@@ -23,7 +23,6 @@ _MAX_NAME_LENGTH = 256
 _LABEL_PREFIX = b"x-lineage-"
 _TENANT = b"x-lineage-tenant-id"
 _COMPRESSED = "$zstd:"
-_EXECUTE = re.compile("execute", re.IGNORECASE)
 
 
 class Submission:
@@ -58,7 +57,7 @@ class Submission:
 
     def prepared(self, sql: str) -> dict[str, str]:
         """Those of the client's prepared statements that `sql` may execute. It sends them all with every query."""
-        if first(self._headers, *trino(b"prepared-statement")) is None or not _EXECUTE.search(sql):
+        if first(self._headers, *trino(b"prepared-statement")) is None or "execute" not in sql.lower():
             return {}
         pairs = (item.decode("latin-1").partition("=") for item in items(self._headers, *trino(b"prepared-statement")))
         offered = {unquote_plus(name.strip()): value for name, _, value in pairs}
@@ -103,19 +102,15 @@ class Submission:
 
 
 def _without_parameters(sql: str) -> str:
-    """The values behind `EXECUTE ... USING` are what Bind carries on PostgreSQL, and are as little recorded."""
-    if not _EXECUTE.search(sql) or "using" not in sql.lower():
+    """The values of `EXECUTE name USING` are what Bind carries on PostgreSQL: their text does not say if one is secret."""
+    lowered = sql.lower()
+    if "execute" not in lowered or "using" not in lowered:
+        return sql
+    if not any(isinstance(command, Execute) for command, _ in outline(sql, "trino")):
         return sql
     code = [token for token in tokens(sql, "trino", elide=True) if token.kind != "comment"]
-    keys = [token.key for token in code]
-    using = keys.index("using") if "using" in keys else 0
-    if (
-        "execute" not in keys[max(using - 3, 0) : using]
-        or keys[0] not in ("execute", "explain")
-        or "join" in keys[:using]
-    ):
-        return sql
-    return f"{sql[: code[using].end]} ?{sql[code[-1].end :]}"
+    using = next((token for token in code if token.key == "using"), None)
+    return f"{sql[: using.end]} ?{sql[code[-1].end :]}" if using else sql
 
 
 def _masked(sql: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -91,7 +92,7 @@ class _Request(BaseHTTPRequestHandler):
     def serve(self):
         self.body = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.origin = f"http://{self.headers['host']}"
-        self.server.requests.append(self)
+        self.server.requests.append(copy(self))  # one handler serves a whole connection
         self.server.answer(self)
 
     do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = do_OPTIONS = do_PATCH = serve

@@ -1,0 +1,220 @@
+"""The running queries and open transactions of one gateway's Trino upstreams."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import orjson
+
+from lineage import capture, labels, sqltext
+from lineage.capture import TrinoDone, TrinoSent
+from lineage.journal import Frame
+from lineage.labels import Claims
+from lineage.model.execution import Batch, Execution, Outcome
+from lineage.recording.ledger import Ledger, opaque_shape, session_shape
+from lineage.recording.resolver import Namespace, Resolved, SessionCatalog
+from lineage.recording.trino.statement import Gap, read, unwrap
+from lineage.sqltext import Statement
+
+_QUERY = "trino/query/"
+_TRANSACTION = "trino/transaction/"
+_IDLE_LIMIT = 15 * 60 * 1_000_000  # three times Trino's transaction.idle-timeout
+_ABORTED = "TRANSACTION_ALREADY_ABORTED"
+
+
+@dataclass(slots=True, eq=False)
+class Transaction:
+    key: str | None  # None in autocommit
+    unit: int
+    catalog: SessionCatalog
+    used: int  # when a statement in it last began or ended
+    pending: list[Execution] = field(default_factory=list)
+    outcome: Outcome = "open"
+
+
+@dataclass(slots=True, eq=False)
+class Query:
+    execution: Execution
+    runs: Statement
+    unread: Gap | None
+    namespace: Namespace
+    transaction: Transaction
+
+
+class TrinoSessions:
+    def __init__(self, ledger: Ledger, state: Mapping[str, bytes], unsettled: Mapping[int, Execution]) -> None:
+        self._ledger = ledger
+        self._queries: dict[int, Query] = {}
+        self._transactions: dict[str, Transaction] = {}
+        self._unsaved: dict[int, Query] = {}
+        self._state: dict[str, bytes | None] = {}  # changes since the last batch
+        self._resolving: Query | None = None
+        self._restore(state, unsettled)
+
+    def handle(self, frame: Frame) -> None:
+        position, _, at, _, _, kind, key, payload = frame
+        if kind == capture.TRINO_SENT:
+            self._begin(position, at, TrinoSent(**orjson.loads(payload)))
+        elif kind == capture.TRINO_DONE and key in self._queries:
+            self._finish(key, at, TrinoDone(**orjson.loads(payload)))
+
+    def abandon(self, at: int) -> None:
+        """Outcomes are lost. A transaction stays open: it lives in Trino and the client, which may yet commit it."""
+        for number in list(self._queries):
+            self._finish(number, at, TrinoDone("unknown"))
+
+    def holds(self, execution: Execution) -> bool:
+        """Whether an open transaction will settle it."""
+        return any(transaction.unit == execution.unit for transaction in self._transactions.values())
+
+    def running(self, upstream: str) -> Iterator[Statement]:
+        """The statements that have been sent and have not had their effect yet."""
+        others = (query for query in self._queries.values() if query is not self._resolving)
+        return (query.runs for query in others if query.execution.context.upstream == upstream)
+
+    def save(self, batch: Batch) -> None:
+        for number, query in self._unsaved.items():
+            query.execution.shape = self._resolve(query, None).shape
+            saved = [query.runs.form.neutral, query.unread, list(query.namespace), query.transaction.key]
+            self._state[f"{_QUERY}{number}"] = orjson.dumps(saved)
+        self._expire(batch.watermark)
+        batch.state.update(self._state)
+        self._unsaved, self._state = {}, {}
+
+    def _begin(self, number: int, at: int, sent: TrinoSent) -> None:
+        if sent.upstream not in self._ledger.upstreams:
+            return
+        statement = unwrap(sent)
+        path = (sent.schema.lower(),) if sent.schema else ()
+        namespace = Namespace(sent.catalog and sent.catalog.lower(), path, sent.user)
+        headers = labels.from_pairs(sent.labels, encoded=True)
+        claims = [Claims({}, tuple(sent.label_errors), sent.client), headers, *statement.claims]
+        context = self._ledger.context(sent.upstream, sent.tenant, sent.user, namespace, claims)
+        execution = self._ledger.begin(number, context, statement.runs, at)
+        execution.engine_id = sent.query_id
+        if not self._ledger.masks:
+            execution.sql = statement.sql
+        transaction = self._join(sent.transaction, execution, at)
+        query = Query(execution, statement.runs, statement.unread, namespace, transaction)
+        self._queries[number] = self._unsaved[number] = query
+
+    def _join(self, key: str | None, execution: Execution, at: int) -> Transaction:
+        """A transaction that began before the gateway saw it starts with its first statement here."""
+        upstream = execution.context.upstream
+        transaction = self._transactions.get(key or "") or self._open(key, upstream, execution.number, at)
+        execution.unit, transaction.used = transaction.unit, at
+        if key:
+            self._state[_TRANSACTION + key] = orjson.dumps([upstream, transaction.unit, at])
+        return transaction
+
+    def _open(self, key: str | None, upstream: str, unit: int, at: int) -> Transaction:
+        transaction = Transaction(key, unit, self._ledger.resolver.session(f"trino/{unit}", upstream), at)
+        if key:
+            self._transactions[key] = transaction
+        return transaction
+
+    def _finish(self, number: int, at: int, done: TrinoDone) -> None:
+        query = self._queries.pop(number)
+        if not self._unsaved.pop(number, None):
+            self._state[f"{_QUERY}{number}"] = None
+        execution, resolved = query.execution, self._resolve(query, done.columns)
+        execution.shape, execution.check = resolved.shape, resolved.check
+        execution.status, execution.error_code = done.status, done.error_code
+        execution.rows, execution.duration = done.rows, done.duration
+        if done.status == "unknown" and done.error_code == capture.CANCELLED and _only_reads(execution):
+            execution.status = "error"  # Whatever Trino made of the cancel, the client did not get its result.
+        if execution.status == "ok":
+            self._succeed(query, resolved, done.started_transaction, at)
+        else:
+            self._give_up(query, resolved, at)
+
+    def _succeed(self, query: Query, resolved: Resolved, started: str | None, at: int) -> None:
+        execution, transaction = query.execution, query.transaction
+        if transaction.outcome != "open":  # The client ended the transaction before it had read the last page.
+            self._ledger.settle([execution], transaction.outcome, at)
+            return
+        if key := started or transaction.key:
+            transaction = self._join(key, execution, at)
+        if resolved.changes:
+            transaction.catalog.apply(resolved, at)
+        transaction.pending.append(execution)
+        self._ledger.touch(execution)
+        if isinstance(query.runs.command, sqltext.Rollback):
+            self._end(transaction, "rolled_back", at)
+        elif isinstance(query.runs.command, sqltext.Commit) or transaction.key is None:
+            self._end(transaction, "committed", at)
+
+    def _give_up(self, query: Query, resolved: Resolved, at: int) -> None:
+        """Some errors abort a transaction and some do not, so it stays open until Trino says which."""
+        execution, transaction = query.execution, query.transaction
+        lost = execution.status == "unknown"
+        self._ledger.settle([execution], "unknown" if lost else "rolled_back", at)
+        if execution.error_code == _ABORTED:
+            self._end(transaction, "rolled_back", at)
+        elif lost and isinstance(query.runs.command, sqltext.Commit | sqltext.Rollback):
+            self._end(transaction, "unknown", at)
+        elif lost and resolved.changes and transaction.key is None:
+            # Nothing is replayed, but the names that it may have changed are read from the engine again.
+            transaction.catalog.apply(resolved._replace(written={}), at)
+            transaction.catalog.commit(at)
+
+    def _end(self, transaction: Transaction, outcome: Outcome, at: int) -> None:
+        if transaction.outcome != "open":
+            return
+        transaction.outcome = outcome
+        self._ledger.settle(transaction.pending, outcome, at)
+        if outcome == "committed":
+            transaction.catalog.commit(at)
+        else:
+            transaction.catalog.rollback()
+        transaction.catalog.close()
+        if transaction.key:
+            del self._transactions[transaction.key]
+            self._state[_TRANSACTION + transaction.key] = None
+
+    def _expire(self, now: int) -> None:
+        """Trino rolls an idle transaction back, but a commit through another gateway would look the same."""
+        if idle := [each for each in self._transactions.values() if now - each.used > _IDLE_LIMIT]:
+            busy = {query.transaction for query in self._queries.values()}
+            for transaction in idle:
+                if transaction not in busy:
+                    self._end(transaction, "unknown", now)
+
+    def _resolve(self, query: Query, columns: tuple[str, ...] | None) -> Resolved:
+        """As of the query's start, which is when Trino looked its names up."""
+        form, command = query.runs.form, query.runs.command
+        if query.unread:
+            return Resolved(opaque_shape(form, *query.unread), "unchecked")
+        if command is not None and sqltext.is_session(command):
+            return Resolved(session_shape(form), "unchecked")
+        description = tuple((name, 0, 0) for name in columns) if columns else None
+        self._resolving = query
+        resolved = query.transaction.catalog.resolve(form, query.namespace, query.execution.started, description)
+        self._resolving = None
+        return resolved
+
+    def _restore(self, state: Mapping[str, bytes], unsettled: Mapping[int, Execution]) -> None:
+        """The layout of the state is part of the store's format. Executions come from the store's own rows."""
+        for name, data in state.items():
+            if name.startswith(_TRANSACTION):
+                self._open(name.removeprefix(_TRANSACTION), *orjson.loads(data))
+        units = {transaction.unit: transaction for transaction in self._transactions.values()}
+        for number, execution in sorted(unsettled.items()):
+            if saved := state.get(f"{_QUERY}{number}"):
+                self._queries[number] = self._restored_query(execution, saved)
+            elif execution.unit in units:
+                units[execution.unit].pending.append(execution)
+
+    def _restored_query(self, execution: Execution, saved: bytes) -> Query:
+        text, unread, (database, path, user), key = orjson.loads(saved)
+        transaction = self._transactions.get(key)
+        if transaction is None:
+            transaction = self._open(None, execution.context.upstream, execution.unit, execution.started)
+            transaction.outcome = "unknown" if key else "open"
+        namespace = Namespace(database, tuple(path), user)
+        return Query(execution, read(text).runs, unread and tuple(unread), namespace, transaction)
+
+
+def _only_reads(execution: Execution) -> bool:
+    return execution.shape.kind in ("read", "catalog")
