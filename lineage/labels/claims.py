@@ -72,11 +72,9 @@ def label_name(given: str) -> str:
 
 
 def is_label(name: str) -> bool:
-    return (
-        name in LIMITS
-        or name == "tenant_id"
-        or (name.startswith("note.") and len("note.") < len(name) <= _LONGEST_NAME)
-    )
+    if name.startswith("note."):
+        return len("note.") < len(name) <= _LONGEST_NAME
+    return name in LIMITS or name == "tenant_id"
 
 
 def limit(name: str) -> int:

@@ -11,7 +11,8 @@ from lineage.labels.claims import MAX_ERRORS, Claims, from_pairs, is_label, labe
 from lineage.labels.tools import tool_client
 
 _LONGEST_CACHED = 4_000
-_NAME = re.compile(r"\s*+([^\s=',]++)\s*+=\s*+")
+# A blank after `=` makes a value malformed: `-- source = 'web'` is more likely a condition that was commented out.
+_NAME = re.compile(r"\s*+([^\s=',]++)\s*+=")
 _VALUE = re.compile(r"'((?:[^'\\]++|\\.)*+)'\s*+(?:,|\Z)", re.DOTALL)
 _NEXT_PAIR = re.compile(r",(?=\s*+[\w.%-]++\s*+=\s*+')")
 _DOUBLED_PERCENT = re.compile(r"%%(?=[0-9a-fA-F]{2})")

@@ -91,7 +91,7 @@ class CommandReader:
         if cursor.take().key == "transaction" and cursor.peek().kind == "string":
             return values.PrepareTransaction()
         inner = self._rest() if cursor.seek("as" if cursor.dialect == "postgres" else "from") else None
-        return inner and values.Prepare(self._statement_name(1), inner)
+        return values.Prepare(self._statement_name(1), inner) if inner else None
 
     def _declare(self) -> Command | None:
         cursor = self._cursor
@@ -100,7 +100,7 @@ class CommandReader:
             return None
         hold = cursor.accept("with", "hold")
         inner = self._rest() if cursor.seek("for") else None
-        return inner and values.Declare(name, inner, hold)
+        return values.Declare(name, inner, hold) if inner else None
 
     def _rest(self) -> Statement | None:
         """No engine lets a wrapper hold another, so this recurses only once."""
@@ -117,7 +117,7 @@ class CommandReader:
         cursor = self._cursor
         if cursor.dialect == "trino" and cursor.peek().key == "immediate" and cursor.peek(1).kind == "string":
             inner = self._single(string_value(cursor.peek(1)))
-            return inner and values.ExecuteImmediate(inner)
+            return values.ExecuteImmediate(inner) if inner else None
         return values.Execute(self._statement_name(1)) if cursor.name() else None
 
     def _wrapped_execute(self) -> Command | None:

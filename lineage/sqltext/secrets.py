@@ -15,7 +15,7 @@ from lineage.sqltext.lexer import Token, comment_body, tokens
 from lineage.sqltext.literals import string_value
 from lineage.sqltext.parameters import argument_value, parameter_name, set_config_calls
 from lineage.sqltext.patterns import many, simple_string
-from lineage.sqltext.splitting import Piece, creates_routine, pieces
+from lineage.sqltext.splitting import creates_routine, pieces
 
 _MASK = "'***'"
 
@@ -57,8 +57,9 @@ def mask_secrets(text: str, dialect: Dialect, backslash: bool = False) -> str:
     edits = {token: _masked_comment(token.text) for token in found if token.kind == "comment"}
     for piece in pieces(found, len(text), dialect):
         if piece.code:
-            edits.update(_statement_edits(piece, Cursor(piece.code, dialect, backslash)))
-    output, position = [], 0
+            edits.update(_statement_edits(Cursor(piece.code, dialect, backslash)))
+    output: list[str] = []
+    position = 0
     for token in sorted(edits, key=lambda token: token.start):
         output += text[position : token.start], edits[token]
         position = token.end
@@ -80,8 +81,8 @@ def _masked_pair(pair: re.Match[str]) -> str:
     return f"{key}={_MASK}" if _mentions(key.lower()) and not key.lower().startswith("note.") else pair[0]
 
 
-def _statement_edits(piece: Piece, cursor: Cursor) -> Iterator[_Edit]:
-    code = piece.code
+def _statement_edits(cursor: Cursor) -> Iterator[_Edit]:
+    code = cursor.code
     if cursor.accept("set"):
         yield from _assignment(cursor)
         return

@@ -104,14 +104,15 @@ def statements(text: str, dialect: Dialect, backslash: bool = False) -> Sequence
             bodies = tuple([comment_body(holes[hole]) for hole in comments]) if comments else ()
             return (Statement(text[whole].strip(BLANKS), bodies, (), form, command),)
     message = Message(text, dialect, backslash)
-    _remember(message, key, _Holes(cut[::2], holes))
+    _remember(message, key, _Holes(text, cut[::2], holes))
     return message.statements()
 
 
 class _Holes:
     """Where the holes of one text lie."""
 
-    def __init__(self, between: list[str], values: list[str]) -> None:
+    def __init__(self, text: str, between: list[str], values: list[str]) -> None:
+        self._text = text
         self.values = values
         self._shifts = [0, *accumulate(map(len, values))]
         self._starts = [
@@ -132,7 +133,8 @@ class _Holes:
         if not inside or self.place(token.start) is None or self._end(inside[-1]) > token.end:
             return []
         if token.kind == "number":
-            return inside if token.text.replace(".", "").isdigit() else []
+            joins_word = self._text[token.end : token.end + 1].isalpha()  # `7x1` is two tokens, but `0x1` is one
+            return inside if token.text.replace(".", "").isdigit() and not joins_word else []
         if token.kind == "elided":
             return [] if "\\" in token.text or "x'" in token.text.lower() else inside
         return inside if self.values[inside[0]] == token.text.lstrip("eEnN") else []

@@ -55,6 +55,7 @@ def test_the_first_comment_wins_and_foreign_keys_are_ignored():
         ("user_question='50% off'", "user_question: not percent-encoded UTF-8"),
         ("user_question='it's'", "user_question: not in the form name='value'"),
         ("user_question=bare", "user_question: not in the form name='value'"),
+        ("source = 'web'", "source: not in the form name='value'"),
         ("traceparent='00-1-2-01'", "traceparent: not a W3C traceparent"),
         ("consumer='sales'", "consumer: not dashboard:NAME, model:NAME or feature_view:NAME"),
         (f"query_id='{'a' * 513}'", "query_id: longer than 512 characters"),

@@ -104,6 +104,11 @@ def test_neutral_text_keeps_only_structure(sql, neutral):
     assert one(sql).form.neutral == neutral
 
 
+def test_digits_that_change_how_a_text_is_cut_are_not_taken_for_literals():
+    assert [one(sql).form.neutral for sql in ("SELECT 7x1", "SELECT 0x1")] == ["SELECT 1x1", "SELECT 1"]
+    assert [one(f'SELECT "a {number}"').form.masked for number in (1, 2)] == ['SELECT "a 1"', 'SELECT "a 2"']
+
+
 def test_a_row_that_reads_a_table_survives_among_bulk_rows():
     rows = [f"({number}, now())" for number in range(3_000)]
     rows[2_900] = "((SELECT a FROM u), now())"
