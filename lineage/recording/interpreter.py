@@ -59,7 +59,7 @@ class Interpreter:
                 self._step_over_damage(at)
             (self._postgres if kind < capture.TRINO_SENT else self._trino).handle(frame)
         except Exception as error:
-            # One bad event must not stop the recording of all others. Its text may quote SQL, so only its place is logged.
+            # One bad event must not stop all recording. The error's text may quote SQL, so only its place is logged.
             place = traceback.extract_tb(error.__traceback__)[-1]
             logger.error(
                 "an event was not understood: %s in %s, line %s", type(error).__name__, place.name, place.lineno
@@ -95,7 +95,8 @@ class Interpreter:
     def _restart(self, at: int) -> None:
         self._postgres.abandon(at)
         self._trino.abandon(at)
-        orphans = [execution for execution in self._inherited if execution.settled is None]  # of a removed upstream
+        # What no session has claimed belongs to an upstream that is no longer configured.
+        orphans = [each for each in self._inherited if each.settled is None and not self._trino.holds(each)]
         for execution in orphans:
             execution.status = "unknown" if execution.status == "running" else execution.status
         self._ledger.settle(orphans, "unknown", at)
@@ -109,5 +110,6 @@ class Interpreter:
     def _ddl_ahead(self, upstream: str, at: int) -> Iterable[str]:
         return [
             *definitions_in(self._postgres.running(upstream)),
+            *definitions_in(self._trino.running(upstream)),
             *self._lookahead.definitions(upstream, self.position),
         ]

@@ -15,6 +15,7 @@ from lineage.model import analysis
 from lineage.model.execution import Batch, Context, Execution, Json, Outcome, Shape
 from lineage.model.upstream import Upstream
 from lineage.recording.resolver import Namespace, Resolver
+from lineage.recording.resolver.shapes import make_shape
 from lineage.recording.settings import RecorderSettings
 from lineage.sqltext import Form, Statement
 
@@ -73,12 +74,12 @@ class Ledger:
 @lru_cache(maxsize=1024)
 def session_shape(form: Form) -> Shape:
     """The shape of a statement that runs no query."""
-    return _shape(form, analysis.empty("session"))
+    return make_shape(form, analysis.empty("session"))
 
 
 @lru_cache(maxsize=256)
 def opaque_shape(form: Form, code: str, detail: str) -> Shape:
-    return _shape(form, analysis.opaque(code, detail))
+    return make_shape(form, analysis.opaque(code, detail))
 
 
 def waiting_shape(form: Form) -> Shape:
@@ -88,10 +89,6 @@ def waiting_shape(form: Form) -> Shape:
 @lru_cache(maxsize=256)
 def with_gap(shape: Shape, code: str, detail: str) -> Shape:
     return replace(shape, key=_key((shape.key, code, detail)), analysis=analysis.with_gap(shape.analysis, code, detail))
-
-
-def _shape(form: Form, public: Json) -> Shape:
-    return Shape(_key((form.masked, public)), form.fingerprint, form.masked, public["kind"], public)
 
 
 def _key(fields: object) -> str:

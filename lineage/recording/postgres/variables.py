@@ -61,7 +61,8 @@ class Variables:
         value = call.value
         if isinstance(value, int):
             if parameters.get(str(value), "") is None:
-                return self.reset(name.lower(), local=bool(local))
+                self.reset(name.lower(), local=bool(local))
+                return
             value = parameters.get(str(value))
         self.set(name.lower(), value if call.certain and local is not None else None, local=bool(local))
 
