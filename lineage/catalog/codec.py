@@ -30,13 +30,13 @@ def decode(data: bytes) -> Any:
     """Raises ValueError for data that this version cannot read. Sequences come back as tuples."""
     try:
         return _typed(orjson.loads(data))
-    except (KeyError, TypeError) as error:
+    except (AttributeError, KeyError, TypeError) as error:
         raise ValueError("not a catalog value") from error
 
 
 def _plain(value: Any) -> Any:
     if (tag := type(value).__name__) in _TYPES:
-        names = value._fields if isinstance(value, tuple) else [field.name for field in dataclasses.fields(value)]
+        names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
         return {tag: {name: _plain(getattr(value, name)) for name in names}}
     if isinstance(value, Mapping):
         return {"": [[_plain(key), _plain(item)] for key, item in value.items()]}

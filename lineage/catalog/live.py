@@ -11,15 +11,15 @@ from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 
-from lineage.catalog.history import Entry, History
+from lineage.catalog.history import Entry, History, schema_name
 from lineage.catalog.pacing import NO_DATABASE, Budget, Pacer, now
 from lineage.catalog.postgres import PostgresReader, Snapshot, home_database
 from lineage.catalog.settings import AnalysisSettings
-from lineage.catalog.trino import TrinoReader
+from lineage.catalog.trino import Reading, TrinoReader
 from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
 
-_MANY_NAMES = 10_000
+_MANY_NAMES = 100_000
 _DISUSE = 600_000_000  # The timer leaves a database alone when nobody has used it for so long.
 
 
@@ -189,27 +189,29 @@ class PostgresCatalog(LiveCatalog):
 
 
 class TrinoCatalog(LiveCatalog):
-    """One table at a time, when a statement first names it, and again when it is used after the refresh interval."""
+    """A table is read when a statement first names it, and again when one does so after the refresh interval."""
 
     def __init__(self, upstream: Upstream, history: History, settings: AnalysisSettings, metrics: Counter[str]) -> None:
         super().__init__(upstream, history, settings, metrics)
         self._reader = TrinoReader(upstream)
         self._pacers: dict[str, Pacer] = {}
-        self._read_at: dict[TableName, int] = {}
+        self._read_at: dict[TableName, int] = {}  # of relations, and of schemas that were read whole
         self._budget = Budget(burst=20.0, share=0.25, least=0.01)
 
     def prepare(self, database: str, role: str) -> bool:
         return True
 
     def unknown_then(self, name: TableName, at: int) -> bool:
-        if not self.history.versions(name):
+        if 0 < self._read_at.get(_schema_of(name), 0) <= at:
+            return False
+        if not self.history.versions(name) and not self._last_read(name):
             self._read(name)
         return True
 
     def confirm(self, database: str, names: Collection[TableName], at: int, *, urgent: bool) -> None:
         for name in names:
             began = now()
-            if self._read_at.get(name, 0) < (at if urgent else at - self._refresh) and self._budget.opens_at <= began:
+            if self._last_read(name) < (at if urgent else at - self._refresh) and self._budget.opens_at <= began:
                 self._read(name)
                 self._budget.spend((now() - began) / 1e6, began)
 
@@ -224,40 +226,57 @@ class TrinoCatalog(LiveCatalog):
         if name is None:
             self._read_at.clear()
         else:
-            self._read_at.pop(name, None)
+            self._read_at[name] = 0
 
     def tick(self) -> None:
         for pacer in self._pacers.values():
             pacer.collect()
         if len(self._read_at) > _MANY_NAMES:
-            expired = now() - self._refresh
-            self._read_at = {name: at for name, at in self._read_at.items() if at > expired}
+            self._read_at.clear()
+
+    def _last_read(self, name: TableName) -> int:
+        return self._read_at.get(name, self._read_at.get(_schema_of(name), 0))
 
     def _read(self, name: TableName) -> None:
         if name.database not in self._pacers:
             self._pacers[name.database] = self._pacer_for(name.database)
-        self._pacers[name.database].read(partial(self._start, name), partial(self._keep, name))
+        with_schema = self._read_at.get(_schema_of(name), 0) < now() - self._refresh
+        read = partial(self._reader.read, name, with_schema=with_schema)
+        self._pacers[name.database].read(partial(_in_thread, read), partial(self._keep, name))
 
-    def _start(self, name: TableName) -> Future[Entry | None]:
-        # A daemon, since an executor's threads would hold up the process's exit for as long as Trino is silent.
-        future: Future[Entry | None] = Future()
+    def _keep(self, wanted: TableName, reading: Reading, at: int) -> None:
+        names = {wanted, *reading.entries}
+        if reading.whole_schema:
+            names.update(name for name in self.history.names() if name[:2] == wanted[:2] and name.name)
+            self._read_at[_schema_of(wanted)] = at
+        for name in names:
+            self.history.record({name: _with_known_path(reading.entries.get(name), self.history.entry(name, at))}, at)
+            self._read_at[name] = at
 
-        def run() -> None:
-            try:
-                future.set_result(self._reader.relation(name))
-            except Exception as error:
-                future.set_exception(error)
 
-        threading.Thread(target=run, name="catalog", daemon=True).start()
-        return future
+def _schema_of(name: TableName) -> TableName:
+    return schema_name(name.database, name.schema)
 
-    def _keep(self, name: TableName, entry: Entry | None, at: int) -> None:
-        known = self.history.entry(name, at)
-        if entry and entry.relation and known and known.relation and known.relation.sql:
-            # Only the statement that created a view shows where its unqualified names are looked up.
-            entry = replace(entry, relation=replace(entry.relation, search_path=known.relation.search_path))
-        self.history.record({name: entry}, at)
-        self._read_at[name] = at
+
+def _with_known_path(entry: Entry | None, known: Entry | None) -> Entry | None:
+    """Only the statement that created a Trino view shows where its unqualified names are looked up."""
+    if entry and entry.relation and entry.relation.sql and known and known.relation and known.relation.sql:
+        return replace(entry, relation=replace(entry.relation, search_path=known.relation.search_path))
+    return entry
+
+
+def _in_thread(read: Callable[[], Reading]) -> Future[Reading]:
+    """A daemon, since an executor's threads would hold up the process's exit for as long as Trino is silent."""
+    future: Future[Reading] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(read())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="catalog", daemon=True).start()
+    return future
 
 
 def open_catalog(

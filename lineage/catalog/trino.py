@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import trino.auth
@@ -18,6 +18,7 @@ from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
 
 _REQUEST_SECONDS = 30
+_SMALL_SCHEMA = 50  # tables
 
 # Rows of (part, schema, table, position, column, type or query, comment).
 _DESCRIBE = """
@@ -32,6 +33,11 @@ FROM system.metadata.table_comments WHERE {comments}
 """
 
 
+class Reading(NamedTuple):
+    entries: dict[TableName, Entry]
+    whole_schema: bool
+
+
 class TrinoReader:
     def __init__(self, upstream: Upstream) -> None:
         self._upstream = upstream
@@ -40,12 +46,16 @@ class TrinoReader:
         with self._cursor() as cursor:
             return [row[0] for row in cursor.execute("SHOW CATALOGS").fetchall()]
 
-    def relation(self, name: TableName) -> Entry | None:
+    def read(self, name: TableName, *, with_schema: bool) -> Reading:
+        """One relation. `with_schema` adds the rest of a small schema, which costs Trino little more."""
         try:
-            return self.relations(*name).get(name)
+            if with_schema and self._is_small(name.database, name.schema):
+                with suppress(trino.exceptions.TrinoQueryError):  # One broken table must not hide the others.
+                    return Reading(self.relations(name.database, name.schema), whole_schema=True)
+            return Reading(self.relations(*name), whole_schema=False)
         except trino.exceptions.TrinoUserError as error:
             if error.error_name == "CATALOG_NOT_FOUND":
-                return None
+                return Reading({}, whole_schema=False)
             raise
 
     def relations(self, catalog: str, schema: str | None = None, table: str | None = None) -> dict[TableName, Entry]:
@@ -58,7 +68,7 @@ class TrinoReader:
             )
 
         sql = _DESCRIBE.format(
-            catalog='"' + catalog.replace('"', '""') + '"',
+            catalog=quoted(catalog),
             columns=matching("table_cat", "table_schem", "table_name"),
             views=matching(None, "table_schema", "table_name"),
             materialized_views=matching("catalog_name", "schema_name", "name"),
@@ -70,11 +80,16 @@ class TrinoReader:
                 tables.setdefault(TableName(catalog, schema_name, table_name), []).append((part, *rest))
         return {name: entry for name, rows in tables.items() if (entry := _describe(name, rows))}
 
+    def _is_small(self, catalog: str, schema: str) -> bool:
+        sql = f"SELECT 1 FROM {quoted(catalog)}.information_schema.tables WHERE table_schema = {_literal(schema)}"
+        with self._cursor() as cursor:
+            return len(cursor.execute(f"{sql} LIMIT {_SMALL_SCHEMA + 1}").fetchall()) <= _SMALL_SCHEMA
+
     @contextmanager
     def _cursor(self) -> Iterator[Any]:
         url = urlsplit(self._upstream.url)
         user = unquote(url.username or "lineage-gateway")
-        connection = trino.dbapi.connect(
+        connection = trino.dbapi.Connection(
             host=self._upstream.host,
             port=self._upstream.port,
             http_scheme=url.scheme,
@@ -107,6 +122,10 @@ def _describe(name: TableName, rows: list[Any]) -> Entry | None:
         column_comments={column: comment for _, column, _, comment in columns if comment},
         listed=name.database != "system" and name.schema != "information_schema",
     )
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _literal(text: str) -> str:

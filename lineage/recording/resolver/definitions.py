@@ -9,6 +9,7 @@ from dataclasses import replace
 from lineage.catalog.history import Entry
 from lineage.catalog.moment import Moment
 from lineage.catalog.overlay import Overlay
+from lineage.catalog.trino import quoted
 from lineage.model.catalog import Relation
 from lineage.model.execution import Definition, Json
 from lineage.model.names import TableName, dotted
@@ -59,7 +60,7 @@ class Publisher:
         """Selecting everything from a view gives its lineage under its own column names."""
         name, upstream = view.name, self._catalog.upstream
         as_view, moment = Entry(replace(view, kind="view")), Moment(self._catalog, Overlay(), at)
-        sql = "SELECT * FROM " + ".".join('"' + part.replace('"', '""') + '"' for part in name)
+        sql = "SELECT * FROM " + ".".join(map(quoted, name))
         form = statements(sql, upstream.dialect)[0].form
         request = self._resolution.request(sql, name.database, ())
         analysed = self._shapes.analyse(form, request, lambda other: as_view if other == name else moment.entry(other))

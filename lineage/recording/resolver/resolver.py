@@ -58,7 +58,7 @@ class Resolver:
         return parse_search_path(resolution.catalog.search_path(database, user) if resolution else DEFAULT_SEARCH_PATH)
 
     def session(self, key: str, upstream: str) -> SessionCatalog:
-        return SessionCatalog(key, self._source(upstream), self._overlays.pop(key, None) or Overlay())
+        return SessionCatalog(key, self._source(upstream), self._overlays.pop(key, Overlay()))
 
     def drain(self, batch: Batch) -> None:
         """Add changed state, definitions and metrics to a batch whose watermark is set, and do background work."""

@@ -1,0 +1,102 @@
+import pytest
+
+from lineage.catalog import codec
+from lineage.catalog.history import Entry, History, Version
+from lineage.catalog.overlay import Overlay
+from lineage.model.catalog import BaseColumn, Binding, Contents, Origin, Relation
+from lineage.model.names import TableName
+
+T, U = TableName("shop", "public", "t"), TableName("shop", "public", "u")
+TEMPORARY = TableName("shop", "pg_temp", "w")
+
+
+def table(name, *columns, **more):
+    return Entry(Relation(name, "table", dict.fromkeys(columns, "")), **more)
+
+
+def test_a_reading_never_overwrites_earlier_history():
+    history = History()
+    history.record({T: table(T, "a")}, 10)
+    history.record({T: table(T, "a", "b", "c")}, 50)
+    history.replay(T, table(T, "a", "b"), 30)
+    assert history.entry(T, 9) is None
+    assert [list(history.entry(T, at).relation.columns) for at in (10, 30, 50)] == [["a"], ["a", "b"], ["a", "b", "c"]]
+
+
+def test_replayed_ddl_stands_between_a_statement_and_a_later_reading():
+    history = History({T: [Version(10, table(T, "a"), True), Version(30, None, False), Version(50, table(T), True)]})
+    assert history.next_reading(T, 20) is None
+    assert history.next_reading(T, 40).since == 50
+
+
+def test_a_reading_without_news_changes_nothing():
+    history = History()
+    history.record_database("shop", {T: table(T, "a")}, 10)
+    revision = history.revision
+    history.record_database("shop", {T: table(T, "a")}, 20)
+    history.record_database("other", {}, 20)
+    assert history.revision == revision
+
+
+def test_what_a_reading_of_the_database_lacks_is_gone():
+    history = History()
+    history.record_database("shop", {T: table(T), U: table(U)}, 10)
+    history.record_database("shop", {T: table(T)}, 20)
+    assert (history.entry(U, 19), history.entry(U, 20)) == (table(U), None)
+
+
+def test_forgetting_keeps_what_still_holds():
+    history = History()
+    history.record({T: table(T, "a", oid=1), U: table(U, oid=2)}, 10)
+    history.record({T: table(T, "b", oid=3), U: None}, 20)
+    history.forget(30)
+    assert list(history.names()) == [T]
+    assert history.entry(T, 30) == table(T, "b", oid=3)
+    assert [list(history.names_of("shop", oid)) for oid in (1, 2, 3)] == [[], [], [T]]
+
+
+def test_a_name_that_changes_all_the_time_has_bounded_history():
+    history = History()
+    for at in range(1000):
+        history.replay(T, table(T, str(at)), at)
+    assert len(history.versions(T)) < 100
+    assert history.entry(T, 999) == table(T, "999")
+
+
+def test_a_commit_shares_all_but_temporary_relations():
+    overlay, fleeting = Overlay(), TableName("shop", "pg_temp", "x")
+    overlay.write(T, table(T))
+    overlay.write(U, None)
+    overlay.write(TEMPORARY, table(TEMPORARY))
+    overlay.write(fleeting, table(fleeting, on_commit_drop=True))
+    assert overlay.commit() == {T: table(T), U: None}
+    assert overlay.entries == {TEMPORARY: table(TEMPORARY)}
+
+
+def test_a_rollback_brings_back_a_temporary_table():
+    overlay = Overlay({TEMPORARY: table(TEMPORARY)})
+    overlay.write(T, table(T))
+    overlay.discard_temporary()
+    assert overlay.entries[TEMPORARY] is None
+    overlay.rollback_to(0)
+    assert overlay.entries == {TEMPORARY: table(TEMPORARY)}
+    overlay.discard_temporary()
+    assert overlay.entries == {}
+
+
+def test_saved_values_come_back_equal():
+    column = BaseColumn(T, "a")
+    contents = Contents({"z": Origin((column,), "direct", None)}, (T,), (("filter", column),))
+    relation = Relation(
+        TEMPORARY, "view", {"z": "", "": "int"}, "SELECT", ("s",), {T: Binding(U, {"a": "b"})}, contents
+    )
+    value = (TEMPORARY, (Version(1, Entry(relation, attnums=(1, 3), comment="é"), True),))
+    restored = codec.decode(codec.encode(value))
+    assert restored == value
+    assert restored[1][0].entry.reads[0].name == "u"
+
+
+@pytest.mark.parametrize("data", [b"", b'{"Popen": {}}', b'{"Entry": {"nonsense": 1}}', b'{"Entry": 1}', b"{}"])
+def test_unreadable_state_is_a_value_error(data):
+    with pytest.raises(ValueError):
+        codec.decode(data)
