@@ -102,7 +102,7 @@ class Submission:
 
 
 def _without_parameters(sql: str) -> str:
-    """The values of `EXECUTE name USING` are what Bind carries on PostgreSQL: their text does not say if one is secret."""
+    """`EXECUTE name USING` is Trino's Bind: nothing in its text says whether a value is a secret."""
     lowered = sql.lower()
     if "execute" not in lowered or "using" not in lowered:
         return sql

@@ -1,4 +1,4 @@
-"""Trino's events become executions. A client keeps its own session, so only queries and transactions have state here."""
+"""Trino's events become executions. Clients keep their sessions, so only queries and transactions have state here."""
 
 from lineage.recording.trino.sessions import TrinoSessions
 from lineage.recording.trino.statement import sent_statement
