@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Literal
 
 from lineage.catalog.history import Entry, schema_name
@@ -22,6 +24,9 @@ from lineage.model.catalog import (
 from lineage.model.execution import DatasetChange
 from lineage.model.names import TableName
 
+_CREATED = re.compile(r"create\b(.*?)(?:\(|\bas\b|\Z)", re.DOTALL)
+_RUNS_CODE = re.compile(r"(?:do|call)\b")
+
 _Action = Literal["create", "drop", "rename", "rename_column", "drop_column"]
 
 
@@ -37,6 +42,28 @@ def touched(changes: Iterable[Change]) -> Iterator[TableName]:
                 yield schema_name(database, schema)
             case Drop(name) | RenameColumn(name) | Refetch(TableName() as name):
                 yield name
+
+
+def may_touch(ddl: str, name: TableName) -> bool:
+    """Whether a statement without comments may change `name`, by its look alone."""
+    subject = _subject(ddl)
+    if subject is None:
+        return True
+    return _mentions(subject, name.name) or (_mentions(subject, "schema") and _mentions(subject, name.schema))
+
+
+@lru_cache(maxsize=4096)
+def _subject(ddl: str) -> str | None:
+    """The part that names what is changed; CREATE only reads the rest. None for code, which may change anything."""
+    text = ddl.lstrip().lower().replace('""', '"')
+    if _RUNS_CODE.match(text):
+        return None
+    return created[1] if (created := _CREATED.match(text)) else text
+
+
+def _mentions(text: str, word: str) -> bool:
+    word = word.lower()
+    return bool(word and word in text and re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text))
 
 
 class Replay:

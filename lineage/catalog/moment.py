@@ -35,12 +35,14 @@ class Moment:
             version = history.next_reading(name, self.at) or history.version(name, self.at)
         return version.entry if version else None
 
-    def changed_since(self) -> set[TableName]:
-        """The names looked up that a later reading found to be different."""
-        history = self.catalog.history
-        if history.latest <= self.at:
-            return set()
-        return {name for name in self.shared - self.borrowed if history.next_reading(name, self.at)}
+    def changed_since(self, *, in_detail: bool) -> set[TableName]:
+        """The names looked up that a later reading found different; `in_detail`, even by a type or an oid."""
+        history, changed = self.catalog.history, set()
+        for name in self.shared - self.borrowed if history.latest > self.at else ():
+            later = history.next_reading(name, self.at)
+            if later and (in_detail or _outline(later.entry) != _outline(history.entry(name, self.at))):
+                changed.add(name)
+        return changed
 
     def search_path(self, database: str, path: Iterable[str], role: str) -> tuple[str, ...]:
         """The schemas that are really searched: PostgreSQL passes over those that the role may not use."""
@@ -58,3 +60,9 @@ class Moment:
     def members(self, database: str, schema: str) -> list[TableName]:
         names = sorted({*self.catalog.history.names(), *self.overlay.entries})
         return [name for name in names if name[:2] == (database, schema) and name.name and self.entry(name)]
+
+
+def _outline(entry: Entry | None) -> object:
+    if entry is None or entry.relation is None:
+        return entry
+    return entry.relation.kind, list(entry.relation.columns), entry.relation.sql, entry.reads

@@ -6,14 +6,13 @@ its time is known. For other DDL, the evidence is the engine's description of th
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
 from typing import NamedTuple
 
 from lineage.capture import Description
-from lineage.catalog.changes import Replay, touched
+from lineage.catalog.changes import Replay, may_touch, touched
 from lineage.catalog.history import Entry
 from lineage.catalog.live import LiveCatalog
 from lineage.catalog.moment import Moment
@@ -25,14 +24,12 @@ from lineage.model.names import TableName, dotted
 from lineage.recording import verdict
 from lineage.recording.analyser import Request
 from lineage.recording.resolver.shapes import Analysed, Shapes, make_shape
-from lineage.sqltext import Form, statements
+from lineage.sqltext import Form
 
 DdlAhead = Callable[[str, int], Iterable[str]]
 
 _UNKNOWN_NAME = frozenset({"unknown_table", "unknown_column", "ambiguous_column"})
 _SOON = 2_000_000  # A change found this soon after a statement is taken to have come before it.
-_CREATED = re.compile(r"create\b(.*?)(?:\(|\bas\b|\Z)", re.DOTALL)
-_RUNS_CODE = re.compile(r"(?:do|call)\b")
 
 
 class Namespace(NamedTuple):
@@ -103,9 +100,12 @@ class Resolution:
         first = chosen = attempt()
         if first.analysed.lookups:
             self.catalog.confirm(database, first.moment.shared, at, urgent=any(first.misfit))
-        if changed := first.moment.changed_since() - first.own_names:
+        changed = first.moment.changed_since(in_detail=any(first.misfit)) - first.own_names
+        # DDL that is still to be replayed explains a change, unless the statement does not fit without it.
+        under_ddl = self._under_ddl(changed, at)
+        if changed and (any(first.misfit) or not under_ddl):
             second = self._look_ahead(attempt, changed, first.own_names)
-            if second.misfit < first.misfit or (second.misfit == first.misfit and not self._under_ddl(changed, at)):
+            if second.misfit < first.misfit or (second.misfit == first.misfit and not under_ddl):
                 chosen = second
         gaps = [*self._unavailable(chosen, database, has_catalog), *self._read_later(chosen, first)]
         resolved = _finish(form, chosen, gaps)
@@ -118,7 +118,7 @@ class Resolution:
     ) -> _Attempt:
         """A new view may read a new table, so go on until no more names turn up that have changed."""
         ahead = set(changed)
-        while more := (result := attempt(ahead)).moment.changed_since() - own:
+        while more := (result := attempt(ahead)).moment.changed_since(in_detail=True) - own:
             ahead |= more
         return result
 
@@ -147,24 +147,8 @@ class Resolution:
 
     def _under_ddl(self, names: Collection[TableName], at: int) -> set[TableName]:
         """Those of `names` that DDL further on in the journal may touch."""
-        found: set[TableName] = set()
-        for text in self._ddl_ahead(self._upstream.name, at):
-            for statement in statements(text, self._upstream.dialect):
-                found.update(name for name in names if may_touch(statement.form.masked, name))
-        return found
-
-
-def may_touch(ddl: str, name: TableName) -> bool:
-    """By the look of a statement without comments. CREATE touches only what it names first."""
-    text = ddl.lstrip().lower()
-    if _RUNS_CODE.match(text):
-        return True
-    if created := _CREATED.match(text):
-        text = created[1]
-    words = [name.name] if name.name else []
-    if re.search(r"\bschema\b", text):
-        words.append(name.schema)
-    return any(re.search(rf"(?<!\w){re.escape(word.lower())}(?!\w)", text.replace('""', '"')) for word in words)
+        ahead = list(self._ddl_ahead(self._upstream.name, at)) if names else []
+        return {name for name in names if any(may_touch(ddl, name) for ddl in ahead)}
 
 
 def _finish(form: Form, chosen: _Attempt, gaps: list[tuple[str, str]]) -> Resolved:
