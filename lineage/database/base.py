@@ -11,17 +11,19 @@ Write what SQLite 3.35 and PostgreSQL 13 have in common, with these conventions:
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Literal, TypeVar
 
 from lineage.database.values import clean
+from lineage.model.errors import Unavailable
 
+T = TypeVar("T")
 Row = tuple[Any, ...]
 Engine = Literal["sqlite", "postgres"]
 
 
-class StoreError(Exception):
+class StoreError(Unavailable):
     """The store cannot do what was asked. The message is one line, and holds no password or user's text."""
 
 
@@ -57,16 +59,25 @@ class Transaction(ABC):
         if cleaned := [_cleaned(row) for row in rows]:
             self._many(sql, cleaned)
 
-    @contextmanager
-    def savepoint(self) -> Iterator[None]:
-        """Undo the block's work, and no more, if it raises."""
+    def salvage(self, write: Callable[[Sequence[T]], None], items: Sequence[T]) -> list[T]:
+        """Write the items, halving them where `write` raises. Gives those that fail alone, which leave no trace."""
+        if not items:
+            return []
+        failed: list[T] = []
         self.run("SAVEPOINT attempt")
         try:
-            yield
-        except Exception:
+            write(items)
+        except Exception as error:
+            if self._may_pass(error):
+                raise
             self.run("ROLLBACK TO attempt")
-            raise
+            half = len(items) // 2
+            failed = self.salvage(write, items[:half]) + self.salvage(write, items[half:]) if half else list(items)
         self.run("RELEASE attempt")
+        return failed
+
+    def _may_pass(self, error: Exception) -> bool:
+        return isinstance(error, StoreUnavailable | MemoryError)
 
     @abstractmethod
     def load(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:

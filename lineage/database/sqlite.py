@@ -30,7 +30,7 @@ _PASSING = {
 }
 _PRAGMAS = (
     "journal_mode = WAL",
-    "synchronous = NORMAL",
+    "synchronous = FULL",  # the recorder erases its journal after each commit
     "cache_size = -16000",
     "wal_autocheckpoint = 2000",
     "journal_size_limit = 16777216",
@@ -72,8 +72,9 @@ class SqliteDatabase(Database):
             finally:
                 self._idle.append(connection)
         except sqlite3.Error as error:
-            passing = (getattr(error, "sqlite_errorcode", 0) & 0xFF) in _PASSING
-            raise (StoreUnavailable if passing else StoreError)(f"the store {self._path}: {error}") from error
+            raise (StoreUnavailable if _is_passing(error) else StoreError)(
+                f"the store {self._path}: {error}"
+            ) from error
 
     def _connection(self) -> sqlite3.Connection:
         try:
@@ -126,12 +127,19 @@ class _SqliteTransaction(Transaction):
         pages = self.value("PRAGMA page_count") - self.value("PRAGMA freelist_count")
         return int(pages * self.value("PRAGMA page_size"))
 
+    def _may_pass(self, error: Exception) -> bool:
+        return super()._may_pass(error) or _is_passing(error)
+
     def _fetch(self, sql: str, parameters: Sequence[Any]) -> list[Row]:
         bound = [orjson.dumps(value).decode() if type(value) is list else value for value in parameters]
         return self._connection.execute(_translate(sql), bound).fetchall()
 
     def _many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         self._connection.executemany(_translate(sql), rows)
+
+
+def _is_passing(error: Exception) -> bool:
+    return (getattr(error, "sqlite_errorcode", 0) & 0xFF) in _PASSING
 
 
 @lru_cache(maxsize=1024)

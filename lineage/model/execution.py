@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from lineage.model.names import Dialect
@@ -15,6 +16,7 @@ Status = Literal["running", "ok", "error", "skipped", "unknown"]
 Outcome = Literal["open", "committed", "rolled_back", "unknown"]
 Check = Literal["matches", "mismatch", "unchecked"]
 
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _MINTED_ID = re.compile(r"q-([0-9a-f]{10})([1-9a-f][0-9a-f]{0,14})")
 
 
@@ -27,6 +29,11 @@ def parse_query_id(text: str) -> tuple[str, int] | None:
     """The journal id and statement number in a minted id; None for any other text."""
     match = _MINTED_ID.fullmatch(text)
     return (match[1], int(match[2], 16)) if match else None
+
+
+def timestamp(microseconds: int) -> str:
+    """A time as records show it: UTC, to the millisecond."""
+    return (_EPOCH + timedelta(microseconds=microseconds)).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 @dataclass(frozen=True, slots=True)

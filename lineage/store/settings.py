@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,3 +13,8 @@ class RetentionSettings:
     max_megabytes: float = 10_240.0  # above this, the oldest records are removed whatever their age
     stamped_days: float = 0.0  # the age at which a statement that stamped rows is removed
     gone_days: float = 7.0  # how long a removed id answers 410
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if not 0 <= getattr(self, field.name) < 1e9:
+                raise ValueError(f"{field.name} must be a positive number, or 0 for no limit")

@@ -1,0 +1,162 @@
+"""Durable cursors over settled records. Each export has one for each gateway, and leases it while it delivers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lineage.database import Database, Transaction
+from lineage.database.values import unpack
+from lineage.model.execution import Execution, Json, Viewer
+from lineage.store import executions, gateways, records
+from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SECOND
+from lineage.store.search import HIDDEN_KINDS
+from lineage.versions.pins import pins_of
+from lineage.versions.timelines import History
+
+_LEASE = 60 * SECOND
+_SILENCE = 10 * SECOND  # after which a gateway's records, and its leases, are free for the others
+
+
+class Settled(NamedTuple):
+    record: Json  # as its own tenant sees it
+    execution: Execution  # for exact times, and for the context and shape that many records share
+    key: str  # the same on every delivery, and unique across gateways and upstreams
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """Deliver the items, then confirm. They may be none, when only session or catalog statements had settled."""
+
+    name: str
+    gateway: int
+    end: int
+    items: list[Settled]
+
+
+class _Backlog(NamedTuple):
+    gateway: int
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Exports:
+    database: Database
+    shared: str | None
+    clock: Callable[[], int]
+
+    def claim(self, name: str, journal_id: str, limit: int = 1000) -> Delivery | None:
+        """The next records of this gateway or of a silent one, or None. They come again until they are confirmed."""
+        with self.database.read() as tx:
+            if self._backlog(tx, name, journal_id) is None:
+                return None
+        with self.database.write() as tx:
+            tx.lock()
+            if (backlog := self._backlog(tx, name, journal_id)) is None:
+                return None
+            tx.run(
+                "INSERT INTO export_cursors (name, gateway, holder, leased_until) VALUES (?, ?, ?, ?)"
+                " ON CONFLICT (name, gateway) DO UPDATE"
+                " SET holder = excluded.holder, leased_until = excluded.leased_until",
+                *(name, backlog.gateway, gateways.enrol(tx, journal_id).id, self.clock() + _LEASE),
+            )
+        with self.database.read() as tx:
+            tx.follow_indexes()
+            ids, end = _settled_ids(tx, backlog, limit)
+            return Delivery(name, backlog.gateway, end, self._items(tx, ids))
+
+    def confirm(self, delivery: Delivery) -> None:
+        with self.database.write() as tx:
+            tx.run(
+                "UPDATE export_cursors SET settled = ?, sent = sent + ?, leased_until = 0, error = NULL"
+                " WHERE name = ? AND gateway = ? AND settled < ?",
+                *(delivery.end, len(delivery.items), delivery.name, delivery.gateway, delivery.end),
+            )
+
+    def fail(self, delivery: Delivery, message: str) -> None:
+        """Show why the export is behind, until its next confirmation."""
+        with self.database.write() as tx:
+            sql = "UPDATE export_cursors SET error = ? WHERE name = ? AND gateway = ?"
+            tx.run(sql, message, delivery.name, delivery.gateway)
+
+    def status(self, journal_id: str, names: Iterable[str] | None = None) -> dict[str, Json]:
+        """How far the named exports, or all that have a cursor, have come with this gateway's statements."""
+        with self.database.read() as tx:
+            gateway = gateways.find(tx, journal_id)
+            key, settled = (gateway.id, gateway.settled) if gateway else (0, 0)
+            rows = tx.rows("SELECT name, settled, sent, lost, error FROM export_cursors WHERE gateway = ?", key)
+            cursors = {row[0]: row[1:] for row in rows}
+            status = {}
+            for name in sorted(cursors if names is None else names):
+                start, sent, lost, error = cursors.get(name, (0, 0, 0, None))
+                lag = self._lag(tx, _Backlog(key, start, settled))
+                status[name] = {"sent": sent, **lag, "lost": lost, "error": error}
+            return status
+
+    def _lag(self, tx: Transaction, backlog: _Backlog) -> Json:
+        for end, at, ids in _settlements(tx, backlog, 1):
+            waiting = backlog.end - max(backlog.start, end - len(ids))
+            return {"lag": waiting, "lag_seconds": round(max(0, self.clock() - at) / SECOND, 3)}
+        return {"lag": 0, "lag_seconds": 0.0}
+
+    def _backlog(self, tx: Transaction, name: str, journal_id: str) -> _Backlog | None:
+        now = self.clock()
+        row = tx.row(
+            "SELECT g.id, coalesce(c.settled, 0), g.ready_settled FROM gateways g"
+            " LEFT JOIN export_cursors c ON c.gateway = g.id AND c.name = ? LEFT JOIN gateways h ON h.id = c.holder"
+            " WHERE g.ready_settled > coalesce(c.settled, 0) AND (g.journal = ? OR g.seen < ?)"
+            " AND (h.id IS NULL OR h.journal = ? OR h.seen < ? OR c.leased_until < ?)"
+            " ORDER BY g.seen, g.id LIMIT 1",
+            *(name, journal_id, now - _SILENCE, journal_id, now - _SILENCE, now),
+        )
+        return _Backlog(*row) if row else None
+
+    def _items(self, tx: Transaction, ids: list[int]) -> list[Settled]:
+        histories: dict[str, History] = {}
+        items = []
+        for stored in executions.load(tx, ids):
+            execution, tenant = stored.execution, stored.execution.context.tenant
+            if execution.shape.kind not in HIDDEN_KINDS:
+                if tenant not in histories:
+                    histories[tenant] = History.of(tx, Viewer(tenant, self.shared))
+                pins = pins_of(histories[tenant], execution, stored.id, stored.unit)
+                items.append(Settled(records.settled(stored, pins), execution, f"{stored.journal}{execution.number:x}"))
+        return items
+
+
+def _settlements(tx: Transaction, backlog: _Backlog, limit: int) -> list[tuple[int, int, tuple[int, ...]]]:
+    base = backlog.gateway << NUMBER_BITS
+    sql = "SELECT id, at, executions FROM settlements WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
+    rows = tx.rows(sql, base | backlog.start, base | backlog.end, limit)
+    return [(key & NUMBER_MASK, at, unpack(packed)) for key, at, packed in rows]
+
+
+def _settled_ids(tx: Transaction, backlog: _Backlog, limit: int) -> tuple[list[int], int]:
+    """The next executions in the backlog, and the cursor after them."""
+    ids: list[int] = []
+    cursor = backlog.start
+    while page := _settlements(tx, backlog._replace(start=cursor), 32):
+        for end, _, members in page:
+            cursor = max(cursor, end - len(members))  # retention may have taken what came before
+            taken = members[cursor - end :][: limit - len(ids)]
+            ids += taken
+            cursor += len(taken)
+            if len(ids) == limit:
+                return ids, cursor
+    return ids, backlog.end
+
+
+def count_unsent(tx: Transaction, settlements: Mapping[int, tuple[int, ...]], exportable: set[int]) -> None:
+    """Retention is removing these settlements: charge each export with the records that it had not sent."""
+    owners = {key >> NUMBER_BITS for key in settlements}
+    for name, gateway, cursor in tx.rows(
+        "SELECT name, gateway, settled FROM export_cursors WHERE gateway IN ?", owners
+    ):
+        lost = sum(
+            len(exportable.intersection(members[cursor - (key & NUMBER_MASK) :]))
+            for key, members in settlements.items()
+            if key >> NUMBER_BITS == gateway and key & NUMBER_MASK > cursor
+        )
+        tx.run("UPDATE export_cursors SET lost = lost + ? WHERE name = ? AND gateway = ?", lost, name, gateway)

@@ -1,0 +1,100 @@
+"""What the store knows of each gateway: how far it has written, its recorder's state and its counters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from lineage.database import StoreError, Transaction, ident
+from lineage.model.execution import Loss
+
+# An id in the store is a gateway's id above these bits and one of that gateway's own numbers in them.
+NUMBER_BITS = 48
+NUMBER_MASK = (1 << NUMBER_BITS) - 1
+_MOST_GATEWAYS = (1 << 63 - NUMBER_BITS) - 1
+SECOND = 1_000_000
+LIVE = 4 * SECOND  # a gateway that has not written for so long holds nobody up
+
+
+@dataclass(slots=True)
+class Gateway:
+    id: int
+    journal: str
+    position: int
+    settled: int
+    spans: int
+    watermark: int
+    seen: int
+    batch: int
+
+    @property
+    def base(self) -> int:
+        return self.id << NUMBER_BITS
+
+
+def find(tx: Transaction, journal: str) -> Gateway | None:
+    row = tx.row(
+        "SELECT id, journal, position, settled, spans, watermark, seen, batch FROM gateways WHERE journal = ?", journal
+    )
+    return Gateway(*row) if row else None
+
+
+def enrol(tx: Transaction, journal: str) -> Gateway:
+    """The journal's gateway, made if it is new. The caller holds the lock."""
+    while (gateway := find(tx, journal)) is None:
+        last = tx.value("SELECT max(id) FROM gateways") or 0
+        if last >= _MOST_GATEWAYS:
+            raise StoreError(f"the store already holds {last} journals, which is its limit: reuse a data directory")
+        tx.run("INSERT INTO gateways (id, journal) VALUES (?, ?)", last + 1, journal)
+    return gateway
+
+
+def save(tx: Transaction, gateway: Gateway) -> None:
+    tx.run(
+        "UPDATE gateways SET position = ?, settled = ?, spans = ?, watermark = ?, seen = ?, batch = ? WHERE id = ?",
+        *(gateway.position, gateway.settled, gateway.spans, gateway.watermark, gateway.seen, gateway.batch, gateway.id),
+    )
+
+
+def load_state(tx: Transaction, gateway: Gateway) -> dict[str, bytes]:
+    rows = tx.rows("SELECT name, value FROM recorder_state WHERE gateway = ?", gateway.id)
+    return {name.decode(errors="surrogatepass"): value for name, value in rows}
+
+
+def save_state(tx: Transaction, gateway: Gateway, state: Mapping[str, bytes | None]) -> None:
+    names = {name.encode(errors="surrogatepass"): value for name, value in state.items()}
+    rows = [(ident(gateway.journal, name.hex()), gateway.id, name, value) for name, value in names.items()]
+    tx.many("DELETE FROM recorder_state WHERE id = ?", [row[:1] for row in rows if row[3] is None])
+    tx.many(
+        "INSERT INTO recorder_state VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET value = excluded.value",
+        [row for row in rows if row[3] is not None],
+    )
+
+
+def count(tx: Transaction, gateway_id: int, increments: Mapping[str, int]) -> None:
+    tx.many(
+        "INSERT INTO counters VALUES (?, ?, ?)"
+        " ON CONFLICT (gateway, name) DO UPDATE SET value = counters.value + excluded.value",
+        [(gateway_id, name, value) for name, value in increments.items() if value],
+    )
+
+
+def counters(tx: Transaction, journal: str) -> dict[str, int]:
+    rows = tx.rows("SELECT name, value FROM counters JOIN gateways g ON g.id = gateway WHERE journal = ?", journal)
+    return {"recorded": 0, "gaps": 0, "removed": 0, **dict(rows)}
+
+
+def save_losses(tx: Transaction, gateway: Gateway, losses: Sequence[Loss]) -> None:
+    rows = [(gateway.id, loss.at, loss.statements, loss.reason) for loss in losses]
+    tx.many("INSERT INTO losses VALUES (?, ?, ?, ?)", rows)
+    count(tx, gateway.id, {"gaps": sum(loss.statements for loss in losses)})
+
+
+def losses(tx: Transaction, journal: str, limit: int) -> list[Loss]:
+    rows = tx.rows(
+        "SELECT at, statements, reason FROM losses JOIN gateways g ON g.id = gateway"
+        " WHERE journal = ? ORDER BY at DESC LIMIT ?",
+        journal,
+        limit,
+    )
+    return [Loss(*row) for row in rows]

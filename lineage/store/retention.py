@@ -1,0 +1,149 @@
+"""Removes the oldest records, a little at a time. The graph's aggregates stay."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lineage.database import Database, Row, Transaction, ident
+from lineage.database.values import unpack
+from lineage.store import executions, exports, gateways, meta, tombstones
+from lineage.store.gateways import NUMBER_BITS, SECOND
+from lineage.store.search import HIDDEN_KINDS
+from lineage.store.settings import RetentionSettings
+from lineage.versions import pruning
+
+_DAY = 86_400 * SECOND
+_STEP = 2000  # records in one transaction
+_SECONDS_A_CALL = 0.25
+_FEWEST_RECORDS = 1000  # the size limit leaves these, though the graph alone may exceed it
+_BYTES_A_TOMBSTONE = 2000  # of the size limit, which holds tombstones to about a twentieth of it
+# PostgreSQL's size is an estimate from statistics, which take some seconds to show a removal.
+_WEIGH_EVERY = {"sqlite": 0, "postgres": 15 * SECOND}
+
+
+@dataclass(frozen=True, slots=True)
+class Retention:
+    database: Database
+    settings: RetentionSettings
+    shared: str | None
+
+    def run(self, now: int) -> None:
+        deadline = time.monotonic() + _SECONDS_A_CALL
+        more = first = True
+        while more and (first or time.monotonic() < deadline):
+            with self.database.write() as tx:
+                tx.lock()
+                tx.follow_indexes()
+                if first:
+                    self._weigh(tx, now)
+                    self._tidy(tx, now)
+                more = self._remove_oldest(tx, now) | pruning.sweep(tx, _oldest_snapshot(tx, now))
+            first = False
+
+    @property
+    def _max_bytes(self) -> int:
+        return int(self.settings.max_megabytes * 2**20)
+
+    def _weigh(self, tx: Transaction, now: int) -> None:
+        """Turn the bytes above the limit into a number of records to remove."""
+        if not self._max_bytes or 0 <= now - meta.get(tx, "weighed") < _WEIGH_EVERY[tx.engine]:
+            return
+        size, excess = tx.size(), 0
+        if size > self._max_bytes:
+            settled = tx.value("SELECT CAST(coalesce(sum(settled), 0) AS BIGINT) FROM gateways")
+            held = settled - meta.get(tx, "passed")
+            excess = max(0, min(held * (size - self._max_bytes) // size + 1, held - _FEWEST_RECORDS))
+        if _WEIGH_EVERY[tx.engine]:
+            meta.put(tx, "weighed", now)
+        if excess != meta.get(tx, "excess"):
+            meta.put(tx, "excess", excess)
+
+    def _remove_oldest(self, tx: Transaction, now: int) -> bool:
+        cutoff, excess = _cutoff(now, self.settings.days), meta.get(tx, "excess") if self._max_bytes else 0
+        settlements: dict[int, tuple[int, ...]] = {}
+        count = 0
+        sql = "SELECT id, at, executions FROM settlements WHERE at < ? ORDER BY at LIMIT 200"
+        for key, at, packed in tx.rows(sql, 2**62 if excess else cutoff):
+            if count >= _STEP or (at >= cutoff and count >= excess):
+                break
+            settlements[key] = unpack(packed)
+            count += len(settlements[key])
+        if not settlements:
+            return False
+        rows = _describe(tx, [key for members in settlements.values() for key in members])
+        exportable = {key for key, _, kind, _ in rows if kind not in HIDDEN_KINDS}
+        exports.count_unsent(tx, settlements, exportable)
+        stamped = self._keep_stamped(tx, [row[0] for row in rows])
+        _remove(tx, now, [row for row in rows if row[0] not in stamped])
+        tx.run("DELETE FROM settlements WHERE id IN ?", list(settlements))
+        meta.put(tx, "passed", meta.get(tx, "passed") + count)
+        meta.put(tx, "excess", max(0, excess - count))
+        return True
+
+    def _keep_stamped(self, tx: Transaction, ids: list[int]) -> set[int]:
+        """Rows in a user's table point at these executions, unless they were rolled back."""
+        claimed = set(tx.column("SELECT execution FROM stamps WHERE execution IN ?", ids))
+        kept = [each for each in executions.load(tx, list(claimed)) if each.execution.transaction != "rolled_back"]
+        for each in kept:
+            pruning.hold(tx, self.shared, each.execution, each.id, each.unit, 1)
+        kept_ids = {each.id for each in kept}
+        tx.run("UPDATE stamps SET state = 'kept' WHERE execution IN ?", kept_ids)
+        tx.run("DELETE FROM stamps WHERE execution IN ?", claimed - kept_ids)
+        return kept_ids
+
+    def _tidy(self, tx: Transaction, now: int) -> None:
+        most = self._max_bytes // _BYTES_A_TOMBSTONE if self._max_bytes else None
+        tombstones.expire(tx, _cutoff(now, self.settings.gone_days), most)
+        self._purge_stamped(tx, now)
+        cutoff = _cutoff(now, self.settings.days)
+        tx.run("DELETE FROM losses WHERE at < ?", cutoff)
+        # A gateway that never came back leaves statements that nothing will settle.
+        abandoned = tx.column(
+            "SELECT e.id FROM executions e WHERE e.settled = 0 AND e.started < ?"
+            f" AND (SELECT seen FROM gateways g WHERE g.id = e.id >> {NUMBER_BITS}) < ? LIMIT {_STEP}",
+            cutoff,
+            cutoff,
+        )
+        _remove(tx, now, _describe(tx, abandoned))
+
+    def _purge_stamped(self, tx: Transaction, now: int) -> None:
+        sql = "SELECT execution FROM stamps WHERE state = 'kept' AND at < ? LIMIT 500"
+        if ids := list(set(tx.column(sql, _cutoff(now, self.settings.stamped_days)))):
+            for each in executions.load(tx, ids):
+                pruning.hold(tx, self.shared, each.execution, each.id, each.unit, -1)
+            tx.run("UPDATE stamps SET state = 'purged' WHERE execution IN ?", ids)
+            _remove(tx, now, _describe(tx, ids))
+
+
+def _cutoff(now: int, days: float) -> int:
+    return max(0, now - int(days * _DAY)) if days else 0
+
+
+def _oldest_snapshot(tx: Transaction, now: int) -> int:
+    """No record that is held, or still to come from a live gateway, pins a version by an earlier time."""
+    times = tx.row(
+        "SELECT (SELECT min(snapshot) FROM settlements), (SELECT min(snapshot) FROM executions WHERE settled = 0),"
+        " (SELECT min(watermark) FROM gateways WHERE seen > ?)",
+        now - gateways.LIVE,
+    )
+    return min([now, *(at for at in times or () if at is not None)])
+
+
+def _describe(tx: Transaction, ids: Sequence[int]) -> list[Row]:
+    columns = "e.id, s.tenant, s.kind, e.engine_id"
+    sql = f"SELECT {columns} FROM executions e CROSS JOIN spans s WHERE e.id IN ? AND s.id = e.span"
+    return tx.rows(sql, ids) if ids else []
+
+
+def _remove(tx: Transaction, now: int, rows: Sequence[Row]) -> None:
+    if not rows:
+        return
+    contexts = executions.remove_empty_spans(tx, executions.delete(tx, [row[0] for row in rows]))
+    names = [(engine_id, tenant) for _, tenant, _, engine_id in rows if engine_id]
+    names += [(each.labels["query_id"], ident(each.tenant)) for each in contexts if "query_id" in each.labels]
+    tombstones.add(tx, now, [row[:2] for row in rows], names)
+    for gateway, removed in Counter([row[0] >> NUMBER_BITS for row in rows]).items():
+        gateways.count(tx, gateway, {"removed": removed})

@@ -1,0 +1,214 @@
+"""The store's public face. Every read takes a viewer, and sees only that viewer's tenants."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from lineage.database import Database, StoreError, StoreUnavailable, Transaction
+from lineage.database.sqlite import SqliteDatabase
+from lineage.graph import writer as graph_writer
+from lineage.model.execution import Batch, Execution, Json, Loss, Viewer
+from lineage.store import executions, gateways, lookup, records, search, sequencer, terms
+from lineage.store.exports import Exports
+from lineage.store.gateways import SECOND
+from lineage.store.lookup import Removed
+from lineage.store.migrations import migrate
+from lineage.store.retention import Retention
+from lineage.store.search import Filters, Search
+from lineage.store.settings import RetentionSettings
+from lineage.store.writer import Writer
+from lineage.versions.timelines import History
+from lineage.versions.verify import Verification, verify
+
+log = logging.getLogger(__name__)
+
+_LAST_VERSION = 2**62
+
+
+class Checkpoint(NamedTuple):
+    """Where a recorder goes on from."""
+
+    position: int
+    state: dict[str, bytes]
+    unsettled: list[Execution]
+
+
+def _now() -> int:
+    return time.time_ns() // 1000
+
+
+def open_store(
+    location: str | PathLike[str],
+    *,
+    shared: str | None = None,
+    retention: RetentionSettings | None = None,
+    clock: Callable[[], int] = _now,
+) -> Store:
+    """Open, and create or migrate, a SQLite file or the store at a `postgresql://` URL."""
+    database = _database(location)
+    try:
+        migrate(database)
+    except BaseException:
+        database.close()
+        raise
+    return Store(database, shared, retention or RetentionSettings(), clock)
+
+
+def _database(location: str | PathLike[str]) -> Database:
+    scheme, separator, rest = location.partition("://") if isinstance(location, str) else ("", "", "")
+    if not separator:
+        return SqliteDatabase(Path(location))
+    if scheme.lower() == "sqlite":
+        return SqliteDatabase(Path(rest.removeprefix("/")))
+    if scheme.lower() in ("postgresql", "postgres"):
+        from lineage.database.postgres import PostgresDatabase  # asyncpg takes long to load
+
+        return PostgresDatabase(f"postgresql://{rest}")
+    raise StoreError("the store must be a file's path, a sqlite:/// URL or a postgresql:// URL")
+
+
+class Store:
+    """One thread writes for each journal. Any number of threads may read."""
+
+    def __init__(
+        self, database: Database, shared: str | None, retention: RetentionSettings, clock: Callable[[], int]
+    ) -> None:
+        self.database = database
+        self.exports = Exports(database, shared, clock)
+        self._shared = shared
+        self._clock = clock
+        self._writer = Writer(database, shared)
+        self._retention = Retention(database, retention, shared)
+        self._failing = False
+        self._attached: set[str] = set()
+        self._resting: dict[str, tuple[int, int]] = {}  # of a lone gateway: its last write's position and time
+
+    def __enter__(self) -> Store:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Also tells the other gateways not to wait for this one."""
+        while self._attached:
+            journal_id, now = self._attached.pop(), self._clock()
+            with suppress(StoreError), self.database.write() as tx:
+                tx.lock()
+                tx.run("UPDATE gateways SET seen = ? WHERE journal = ?", now - gateways.LIVE, journal_id)
+                sequencer.drain(tx, gateways.enrol(tx, journal_id), now, self._shared)
+        self.database.close()
+
+    def attach(self, journal_id: str) -> Checkpoint:
+        with self.database.write() as tx:
+            tx.lock()
+            gateway = gateways.enrol(tx, journal_id)
+            self._attached.add(journal_id)
+            return Checkpoint(gateway.position, gateways.load_state(tx, gateway), executions.unsettled(tx, gateway))
+
+    def write(self, journal_id: str, batch: Batch) -> None:
+        """One transaction, which may be retried. An empty batch tells other gateways how far this one has come."""
+        now = self._clock()
+        position, written = self._resting.get(journal_id, (None, 0))
+        empty = not (batch.executions or batch.definitions or batch.losses or batch.state or batch.metrics)
+        if empty and batch.position == position and 0 <= now - written < SECOND:
+            return
+        self._resting.pop(journal_id, None)
+        if self._writer.write(journal_id, batch, now):
+            self._resting[journal_id] = batch.position, now
+
+    def maintain(self, journal_id: str) -> None:
+        """A small step of the work that no batch brings about. Call it about once a second."""
+        now = self._clock()
+        try:
+            with self.database.write() as tx:
+                tx.lock()
+                sequencer.drain(tx, gateways.enrol(tx, journal_id), now, self._shared)
+                graph_writer.sweep(tx, now)
+            self._retention.run(now)
+            self._failing = False
+        except StoreUnavailable:
+            raise
+        except Exception as error:  # a damaged row must not stop the recording
+            if not self._failing:
+                log.error("retention has stopped: %s", error if isinstance(error, StoreError) else type(error).__name__)
+            self._failing = True
+
+    def position(self, journal_id: str) -> int:
+        """Records, versions and edges are readable up to this place in the journal."""
+        with self.database.read() as tx:
+            return tx.value("SELECT ready_position FROM gateways WHERE journal = ?", journal_id) or 0
+
+    def counters(self, journal_id: str) -> dict[str, int]:
+        """The sums of the gateway's metrics, with `gaps`, `removed` and the whole store's `store_bytes`."""
+        with self.database.read() as tx:
+            return gateways.counters(tx, journal_id) | {"store_bytes": tx.size()}
+
+    def losses(self, journal_id: str, limit: int = 20) -> list[Loss]:
+        """The gateway's latest gaps."""
+        with self.database.read() as tx:
+            return gateways.losses(tx, journal_id, limit)
+
+    def record(self, viewer: Viewer, query_id: str) -> Json | Removed | None:
+        """By a minted id, by Trino's id, or by a `query_id` label."""
+        with self._reading() as tx:
+            return lookup.by_id(tx, viewer, query_id)
+
+    def record_by_stamp(self, viewer: Viewer, stamp: str) -> Json | Removed | None:
+        with self._reading() as tx:
+            return lookup.by_stamp(tx, viewer, stamp)
+
+    def queries(
+        self, viewer: Viewer, filters: Filters | None = None, limit: int = 50, cursor: str | None = None
+    ) -> Json:
+        with self._reading() as tx:
+            places = search.filtered(viewer, filters or Filters(), cursor).newest(tx, limit + 1)
+            found = executions.load(tx, [place.id for place in places[:limit]])
+        return {
+            "queries": [records.summary(stored) for stored in found],
+            "next_cursor": places[limit - 1].cursor if len(places) > limit else None,
+        }
+
+    def versions(
+        self, viewer: Viewer, dataset: str, version: int | None = None, limit: int = 100, cursor: str | None = None
+    ) -> Json | None:
+        """Newest first. None when the viewer knows of no such dataset or version."""
+        if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 19):
+            raise search.bad_cursor()
+        if version is not None and not 0 <= version <= _LAST_VERSION:
+            return None
+        with self._reading() as tx:
+            history = History.of(tx, viewer)
+            if not history.head(dataset).number and not _has_read(tx, viewer, dataset):
+                return None
+            if version is None:
+                found = history.newest(dataset, int(cursor or _LAST_VERSION), limit + 1) or [history.at(dataset, 0)]
+            elif one := history.numbered(dataset, version):
+                found = [one]
+            else:
+                return None
+        return {
+            "dataset": dataset,
+            "versions": [each.to_json() for each in found[:limit]],
+            "next_cursor": str(found[limit].number) if len(found) > limit else None,
+        }
+
+    def verify(self) -> Verification:
+        """Recompute every version's `source_lineage` from its parents."""
+        return verify(self.database)
+
+    @contextmanager
+    def _reading(self) -> Iterator[Transaction]:
+        with self.database.read() as tx:
+            tx.follow_indexes()
+            yield tx
+
+
+def _has_read(tx: Transaction, viewer: Viewer, dataset: str) -> bool:
+    return bool(Search(viewer).having("shape", terms.reads(dataset)).newest(tx, 1))

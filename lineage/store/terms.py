@@ -1,0 +1,73 @@
+"""The terms by which shapes and contexts are found, and the terms that a filter asks for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+
+from lineage.database import ident
+from lineage.model.execution import Context, Json, Shape
+from lineage.model.names import split_dotted
+
+_TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(?:-.*)?")
+
+
+def agent_pipeline(labels: Mapping[str, str]) -> list[str]:
+    return [name for part in labels.get("agent_pipeline", "").split(",") if (name := part.strip())]
+
+
+def trace_id(labels: Mapping[str, str]) -> str | None:
+    match = _TRACEPARENT.fullmatch(labels.get("traceparent", "").strip().lower())
+    return match[1] if match else None
+
+
+def table(*parts: str) -> int:
+    """A table by the last parts of its name, in any letter case."""
+    return ident("table", *(part.casefold() for part in parts))
+
+
+def column(*parts: str) -> int:
+    """A column by its name, or by its table's own name and its name, in any letter case."""
+    return ident("column", *(part.casefold() for part in parts))
+
+
+def reads(dataset: str) -> int:
+    return ident("reads", dataset)
+
+
+def exact(field: str, value: str) -> int:
+    return ident(field, value)
+
+
+def of_context(context: Context) -> set[int]:
+    labels = context.labels
+    found = {exact("agent", name) for name in agent_pipeline(labels)}
+    found.update(exact(name, labels[name]) for name in ("session_id", "query_id") if name in labels)
+    if trace := trace_id(labels):
+        found.add(exact("trace_id", trace))
+    return found
+
+
+def of_shape(shape: Shape) -> set[int]:
+    analysis = shape.analysis
+    found = {exact("kind", shape.kind), *(reads(source["dataset"]) for source in analysis.get("sources", ()))}
+    found.update(table(*parts) for parts in _table_names(shape))
+    for dataset, names in _columns(analysis):
+        own_name = split_dotted(dataset)[-1]
+        found.update(term for name in names for term in (column(name), column(own_name, name)))
+    return found
+
+
+def _table_names(shape: Shape) -> set[tuple[str, ...]]:
+    analysis = shape.analysis
+    tables = [*analysis.get("sources", ()), *analysis.get("writes", ())]
+    names = {*analysis.get("views", ()), *(each[key] for each in tables for key in ("dataset", "table"))}
+    names.update(change.dataset for change in shape.changes)
+    return {tuple(parts[start:]) for parts in map(split_dotted, names) for start in range(len(parts))}
+
+
+def _columns(analysis: Json) -> Iterator[tuple[str, list[str]]]:
+    for source in analysis.get("sources", ()):
+        yield source["dataset"], source["columns_read"]
+    for write in analysis.get("writes", ()):
+        yield write["dataset"], [written["output"] for written in write["column_lineage"]]

@@ -1,0 +1,109 @@
+"""Writes one batch: executions, graph, versions, the recorder's state and its position, all or nothing."""
+
+from __future__ import annotations
+
+import logging
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from lineage.database import Database, StoreError, StoreUnavailable, Transaction, ident
+from lineage.graph import writer as graph_writer
+from lineage.model.execution import Batch, Definition, Execution, Loss
+from lineage.store import executions, gateways, meta, sequencer
+from lineage.store.gateways import NUMBER_MASK, Gateway
+from lineage.store.migrations import NewerStore, refuse_newer
+from lineage.versions.commits import commits_of
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Writer:
+    database: Database
+    shared: str | None
+
+    def write(self, journal: str, batch: Batch, now: int) -> bool:
+        """Tells whether this gateway is the store's only live one."""
+        if batch.position > NUMBER_MASK:
+            raise StoreError("the journal has used up its statement numbers: start the gateway with a new one")
+        try:
+            return self._write(journal, batch, now, _add)
+        except (StoreUnavailable, NewerStore):
+            raise
+        except Exception as error:
+            # The journal would bring the same batch for ever, so find what fails and leave only that out.
+            log.error("a batch could not be stored whole (%s); storing it in parts", type(error).__name__)
+            return self._write(journal, batch, now, _add_in_parts)
+
+    def _write(self, journal: str, batch: Batch, now: int, add: Callable[[Transaction, Gateway, Batch], Batch]) -> bool:
+        with self.database.write() as tx:
+            tx.lock()
+            refuse_newer(meta.get(tx, "schema_version"))
+            gateway = gateways.enrol(tx, journal)
+            alone = sequencer.is_alone(tx, gateway, now)
+            digest = _digest(batch)
+            if batch.position < gateway.position or digest == gateway.batch:
+                return alone
+            advanced = batch.position > gateway.position or bool(batch.executions)
+            batch = add(tx, gateway, batch)
+            gateways.save_state(tx, gateway, batch.state)
+            gateways.save_losses(tx, gateway, batch.losses)
+            gateways.count(tx, gateway.id, batch.metrics)
+            gateway.position, gateway.watermark, gateway.seen, gateway.batch = (
+                batch.position,
+                batch.watermark,
+                now,
+                digest,
+            )
+            gateways.save(tx, gateway)
+            self._sequence(tx, gateway, batch, alone=alone, advanced=advanced)
+            return alone
+
+    def _sequence(self, tx: Transaction, gateway: Gateway, batch: Batch, *, alone: bool, advanced: bool) -> None:
+        commits = commits_of(batch.executions, gateway.journal, gateway.base)
+        if alone:
+            sequencer.apply(tx, gateway, commits, self.shared)
+            return
+        if advanced:
+            sequencer.enqueue(tx, gateway, commits)
+        sequencer.drain(tx, gateway, gateway.seen, self.shared)
+
+
+def _digest(batch: Batch) -> int:
+    """Tells a retry from the next batch, which an idle recorder may write at the same position."""
+    state = [(name, value and zlib.crc32(value)) for name, value in batch.state.items()]
+    ends = [(each.number, each.status, each.settled) for each in (*batch.executions[:1], *batch.executions[-1:])]
+    sizes = (len(batch.executions), len(batch.definitions))
+    return ident(repr((batch.position, batch.watermark, sizes, ends, state, batch.losses, batch.metrics)))
+
+
+def _add(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
+    if batch.executions:
+        executions.save(tx, gateway, batch.executions)
+    if batch.executions or batch.definitions:
+        graph_writer.write(tx, batch, gateway.journal)
+    return batch
+
+
+def _add_in_parts(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
+    """Gives the batch as it was stored: an execution that the store refuses becomes a counted loss."""
+
+    def save(some: Sequence[Execution]) -> None:
+        trial = replace(gateway)
+        executions.save(tx, trial, [replace(each, stored=True) for each in some])  # replaces any earlier row
+        gateway.spans, gateway.settled = trial.spans, trial.settled
+
+    def draw(some: Sequence[Execution]) -> None:
+        graph_writer.write(tx, replace(batch, executions=list(some), definitions=[]), gateway.journal)
+
+    def define(some: Sequence[Definition]) -> None:
+        graph_writer.write(tx, replace(batch, executions=[], definitions=list(some)), gateway.journal)
+
+    refused = set(tx.salvage(save, batch.executions))
+    kept = [each for each in batch.executions if each not in refused]
+    undrawn = len(tx.salvage(define, batch.definitions)) + len(tx.salvage(draw, kept))
+    gateways.count(tx, gateway.id, {"store_errors": len(refused) + undrawn})
+    losses = [Loss(batch.watermark, 1, "store_refused") for each in refused if not each.stored]
+    metrics = batch.metrics | {"recorded": batch.metrics.get("recorded", 0) - len(losses)}
+    return replace(batch, executions=kept, losses=[*batch.losses, *losses], metrics=metrics)

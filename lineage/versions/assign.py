@@ -1,0 +1,148 @@
+"""Turns commits into versions: one for each transaction and dataset, on the timeline of each audience."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+
+from lineage.database import Transaction
+from lineage.versions.commits import Commit, Step
+from lineage.versions.model import Version, union
+from lineage.versions.timelines import History, Timelines
+
+_CARRIED_BY_RENAME = 1000
+
+
+def assign(tx: Transaction, commits: Sequence[Commit], shared: str | None) -> None:
+    timelines = Timelines(tx, shared)
+    timelines.load(_datasets(commits))
+    for commit in commits:
+        for audience in timelines.audiences(commit.tenant, _datasets([commit]) if commit.tenant == shared else ()):
+            _Replay(History(timelines, audience), commit).run()
+    timelines.save()
+
+
+def _datasets(commits: Sequence[Commit]) -> set[str]:
+    effects = [step.effect for commit in commits for step in commit.steps]
+    return {name for effect in effects for name in (effect.dataset, effect.to, *effect.reads) if name}
+
+
+@dataclass(slots=True)
+class _Draft:
+    """A version that its transaction may still add to."""
+
+    version: Version
+    previous: Version
+    reads_itself: bool = False
+    was_read: bool = False
+    inputs: dict[tuple[str, int], tuple[Version, bool]] = field(default_factory=dict)
+
+    def parents(self) -> list[tuple[Version, bool]]:
+        """Earlier rows count when they are known to exist. A raw dataset that reads no other stays raw."""
+        previous = self.previous
+        has_rows = self.reads_itself or (previous.number > 0 and previous.content != "empty")
+        keeps = not self.version.replaces and has_rows and (bool(self.inputs) or previous.content == "derived")
+        return [*self.inputs.values(), *([(previous, False)] if keeps else [])]
+
+
+class _Replay:
+    """One commit, for one audience."""
+
+    def __init__(self, history: History, commit: Commit) -> None:
+        self._history = history
+        self._commit = commit
+        self._drafts: dict[str, _Draft] = {}
+        self._finished: dict[str, Version] = {}
+
+    def run(self) -> None:
+        for step in self._commit.steps:
+            if step.effect.action == "rename":
+                self._rename(step)
+            else:
+                self._write(step)
+        self._finish(list(self._drafts))
+
+    def _write(self, step: Step) -> None:
+        action, dataset, reads = step.effect[:3]
+        if action == "create" and dataset not in self._drafts and not self._history.head(dataset).number:
+            return
+        replaces = action != "change" and dataset not in reads
+        if replaces and dataset in self._drafts and self._drafts[dataset].was_read:
+            self._finish([dataset])  # a staging table is filled, read and emptied: its readers need what it held
+        draft = self._drafts.get(dataset) or self._begin(dataset, step)
+        if replaces:
+            draft.inputs.clear()
+            draft.version.replaces = True
+        draft.version.query_id = step.query_id
+        draft.version.content = "empty" if action in ("empty", "create") else "raw"
+        for name in reads:
+            if name == dataset:
+                draft.reads_itself = True
+            else:
+                version, concurrent = self._read(name, step)
+                draft.inputs.setdefault((name, version.number), (version, concurrent))
+
+    def _begin(self, dataset: str, step: Step) -> _Draft:
+        previous, commit = self._history.head(dataset), self._commit
+        at = max(commit.at, previous.at)
+        version = Version(dataset, 0, previous.number + 1, at, commit.at, commit.unit, step.execution)
+        draft = self._drafts[dataset] = _Draft(version, previous)
+        return draft
+
+    def _read(self, dataset: str, step: Step) -> tuple[Version, bool]:
+        if draft := self._drafts.get(dataset):
+            draft.was_read = True
+            return draft.version, False
+        if dataset in self._finished:
+            return self._finished[dataset], False
+        return self._history.pin(dataset, step.snapshot, step.ended)
+
+    def _finish(self, datasets: list[str]) -> None:
+        """Close these drafts, and those that they read."""
+        derived = []
+        for dataset in datasets:  # grows as it is walked
+            if draft := self._drafts.pop(dataset, None):
+                self._history.append(draft.version)
+                self._finished[dataset] = draft.version
+                datasets.extend(name for name, _ in draft.inputs)
+                if parents := draft.parents():
+                    draft.version.content = "derived"
+                    derived.append((draft.version, parents))
+        _inherit(derived)
+
+    def _rename(self, step: Step) -> None:
+        """A new name takes the old one's history. A name with its own gets the old one's head as a new version."""
+        history, old, new = self._history, step.effect.dataset, step.effect.to
+        self._finish([old, new])
+        head = history.head(old)
+        if history.head(new).number:
+            slot = self._begin(new, step).version
+            del self._drafts[new]
+            slot.query_id, slot.content, slot.replaces = head.query_id or step.query_id, head.content, True
+            slot.parents, slot.inherited = head.parents, head.inherited
+            history.append(slot)
+        elif head.number:
+            newest = enumerate(history.newest(old, head.number, _CARRIED_BY_RENAME))
+            unbroken = takewhile(lambda pair: pair[1].number == head.number - pair[0], newest)
+            for _, version in reversed(list(unbroken)):
+                history.append(replace(version, dataset=new))
+        self._finished[new] = history.head(new)
+        if head.number:
+            history.timelines.tx.run(
+                "INSERT INTO renames VALUES (?, ?, ?, ?, ?)",
+                *(history.key(old), head.number, self._commit.at, new, history.head(new).number),
+            )
+
+
+def _inherit(derived: list[tuple[Version, list[tuple[Version, bool]]]]) -> None:
+    """Versions of one commit can be each other's parents, so their sources are spread until none changes."""
+    for version, parents in derived:
+        version.parents = tuple(sorted(parent.as_parent(concurrent) for parent, concurrent in parents))
+    changed = bool(derived)
+    while changed:
+        changed = False
+        for version, parents in derived:
+            inherited = union(source for parent, _ in parents for source in parent.sources)
+            changed |= inherited != version.inherited and len(derived) > 1
+            version.inherited = inherited

@@ -1,0 +1,99 @@
+"""What committed transactions did to datasets, read from their statements' analyses."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from lineage.database import clean
+from lineage.model.execution import Execution, Shape, query_id
+
+Action = Literal["change", "replace", "empty", "create", "rename"]
+
+_ACTIONS: dict[str, Action | None] = {
+    "create_table_as": "replace",
+    "create_materialized_view": "replace",
+    "refresh": "replace",
+    "truncate": "empty",
+    "create_table": "create",
+    "create_view": None,
+}
+_IF_NOT_EXISTS = re.compile(r"\b(?:TABLE|VIEW)\s+IF\s+NOT\s+EXISTS\b", re.IGNORECASE)
+
+
+class Effect(NamedTuple):
+    action: Action
+    dataset: str
+    reads: tuple[str, ...] = ()
+    to: str = ""  # of a rename
+    counted: bool = False  # the statement's row count is this effect's own
+
+
+class Step(NamedTuple):
+    effect: Effect
+    execution: int
+    query_id: str
+    snapshot: int
+    ended: int
+
+
+class Commit(NamedTuple):
+    at: int
+    unit: int
+    tenant: str
+    steps: list[Step]
+
+    def to_json(self) -> list[Any]:
+        return [*self[:3], [[list(step.effect), *step[1:]] for step in self.steps]]
+
+    @classmethod
+    def from_json(cls, body: list[Any]) -> Commit:
+        at, unit, tenant, steps = body
+        return cls(at, unit, tenant, [Step(Effect(*effect), *rest) for effect, *rest in steps])
+
+
+def datasets_read(shape: Shape) -> tuple[str, ...]:
+    """CREATE VIEW names its tables and reads nothing, and an engine's own tables have no versions."""
+    if shape.kind not in ("read", "write"):
+        return ()
+    return tuple(dict.fromkeys(clean(source["dataset"]) for source in shape.analysis.get("sources", ())))
+
+
+def effects_of(shape: Shape) -> list[Effect]:
+    reads, target = datasets_read(shape), shape.analysis.get("target") or {}
+    writes = shape.analysis.get("writes", ())
+    names = [write["dataset"] for write in writes]
+    creates = any(change.action == "create" for change in shape.changes)
+    effects = []
+    for write in writes:
+        action, dataset = _ACTIONS.get(write["operation"], "change"), write["dataset"]
+        if action is None or (action != "change" and not creates and _IF_NOT_EXISTS.search(shape.masked)):
+            continue
+        counted = action == "change" and dataset == target.get("dataset") and names.count(dataset) == 1
+        effects.append(Effect(action, clean(dataset), reads if action in ("change", "replace") else (), "", counted))
+    renames = [change for change in shape.changes if change.action == "rename"]
+    return effects + [Effect("rename", clean(change.dataset), to=clean(change.to or "")) for change in renames]
+
+
+def steps_of(execution: Execution, effects: list[Effect], key: int, name: str) -> list[Step]:
+    snapshot, ended = execution.snapshot or execution.started, execution.started + (execution.duration or 0)
+    return [Step(each, key, name, snapshot, ended) for each in effects if not (each.counted and execution.rows == 0)]
+
+
+def commits_of(executions: Sequence[Execution], journal: str, base: int) -> list[Commit]:
+    """In the order in which they settled. `base` makes the journal's numbers unique in the store."""
+    effects: dict[Shape, list[Effect]] = {}
+    commits: dict[tuple[int, int], Commit] = {}
+    for each in [each for each in executions if each.shape.kind in ("write", "ddl")]:
+        if each.settled is None or each.status != "ok" or each.transaction != "committed":
+            continue
+        if each.shape not in effects:
+            effects[each.shape] = effects_of(each.shape)
+        name = clean(each.engine_id) if each.engine_id else query_id(journal, each.number)
+        if steps := steps_of(each, effects[each.shape], base | each.number, name):
+            key = each.settled, base | (each.unit or each.number)
+            if key not in commits:
+                commits[key] = Commit(*key, clean(each.context.tenant), [])
+            commits[key].steps.extend(steps)
+    return list(commits.values())

@@ -1,0 +1,93 @@
+"""A version, its parents and its sources."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from lineage.database import Row, decode, encode
+from lineage.model.execution import Json, timestamp
+
+COLUMNS = ("timeline", "version", "at", "committed", "unit", "writer", "query_id", "content", "replaces", "lineage")
+SELECT = f"SELECT {', '.join(COLUMNS)} FROM versions"
+
+
+class Parent(NamedTuple):
+    dataset: str
+    version: int
+    timeline: int
+    concurrent: bool = False  # another commit overlapped the read, which may have seen it
+
+    def to_json(self) -> Json:
+        return {"dataset": self.dataset, "version": self.version} | ({"concurrent": True} if self.concurrent else {})
+
+
+class Source(NamedTuple):
+    """An envelope: no version of the raw dataset outside this range is in the data."""
+
+    dataset: str
+    first: int
+    last: int
+
+
+def union(sources: Iterable[Source]) -> tuple[Source, ...]:
+    merged: dict[str, Source] = {}
+    for source in sources:
+        if (known := merged.setdefault(source.dataset, source)) != source:
+            merged[source.dataset] = Source(
+                source.dataset, min(known.first, source.first), max(known.last, source.last)
+            )
+    return tuple(sorted(merged.values()))
+
+
+@dataclass(slots=True)
+class Version:
+    """Version 0 is the dataset as the gateway found it, and has no row."""
+
+    dataset: str
+    timeline: int
+    number: int = 0
+    at: int = 0  # from when reads pin it: its commit, or later if it arrived after a newer one
+    committed: int = 0
+    unit: int = 0  # its transaction
+    writer: int = 0  # the first execution that wrote it
+    query_id: str = ""  # the last one
+    content: Literal["raw", "derived", "empty"] = "raw"
+    replaces: bool = False  # nothing of the previous version is left
+    parents: tuple[Parent, ...] = ()
+    inherited: tuple[Source, ...] = ()
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return (Source(self.dataset, self.number, self.number),) if self.content == "raw" else self.inherited
+
+    def as_parent(self, concurrent: bool = False) -> Parent:
+        return Parent(self.dataset, self.number, self.timeline, concurrent)
+
+    def to_json(self) -> Json:
+        return {
+            "version": self.number,
+            "query_id": self.query_id or None,
+            "timestamp": timestamp(self.committed) if self.number else None,
+            "late": self.committed < self.at,
+            "parents": [parent.to_json() for parent in self.parents],
+            "source_lineage": [source._asdict() for source in self.sources],
+        }
+
+    def to_row(self) -> Row:
+        lineage = encode([[*map(list, self.parents)], [*map(list, self.inherited)]]) if self.parents else b""
+        return (
+            *(self.timeline, self.number, self.at, self.committed, self.unit, self.writer),
+            *(self.query_id, self.content, int(self.replaces), lineage),
+        )
+
+    @classmethod
+    def from_row(cls, dataset: str, row: Row) -> Version:
+        version = cls(dataset, *row[:8])
+        version.replaces = bool(row[8])
+        if row[9]:
+            parents, sources = decode(row[9])
+            version.parents = tuple(Parent(*parent) for parent in parents)
+            version.inherited = tuple(Source(*source) for source in sources)
+        return version

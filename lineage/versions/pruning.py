@@ -1,0 +1,70 @@
+"""Removes the versions that no record can pin any more, and that nothing else refers to."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from lineage.database import Transaction
+from lineage.model.execution import Execution
+from lineage.versions.commits import datasets_read, effects_of
+from lineage.versions.model import SELECT, Version
+from lineage.versions.pins import pins_of
+from lineage.versions.timelines import History, Timelines, refer, references
+
+_TIMELINES_A_STEP = 50
+_VERSIONS_A_STEP = 4000
+_KEPT = 2  # the version that was the head at the horizon, and the one before it, which may be its parent
+
+
+def sweep(tx: Transaction, horizon: int) -> bool:
+    """One step. Tells whether there may be more to do."""
+    due = tx.rows("SELECT id, swept FROM timelines WHERE due < ? ORDER BY due LIMIT ?", horizon, _TIMELINES_A_STEP)
+    budget = _VERSIONS_A_STEP
+    for timeline, swept in due:
+        if budget > 0:
+            budget -= _sweep_timeline(tx, timeline, swept, horizon)
+    return bool(due)
+
+
+def _sweep_timeline(tx: Transaction, timeline: int, swept: int, horizon: int) -> int:
+    seen = max(swept, min(swept + _VERSIONS_A_STEP, _last_before(tx, timeline, horizon)))
+    end = max(swept, seen - _KEPT)
+    span = "timeline = ? AND version > ? AND version <= ?"
+    rows = tx.rows(f"{SELECT} WHERE {span} AND content = 'derived'", timeline, swept, end)
+    tx.run(f"DELETE FROM versions WHERE {span} AND refs = 0", timeline, swept, end)
+    tx.run("DELETE FROM renames WHERE timeline = ? AND version <= ?", timeline, end)
+    due = tx.value(
+        "SELECT at FROM versions WHERE timeline = ? AND version > ? ORDER BY version LIMIT 1", timeline, seen
+    )
+    tx.run("UPDATE timelines SET swept = ?, due = ? WHERE id = ?", end, due, timeline)
+    _release(tx, references(Version.from_row("", row) for row in rows))
+    return end - swept
+
+
+def _last_before(tx: Transaction, timeline: int, horizon: int) -> int:
+    sql = "SELECT version FROM versions WHERE timeline = ? AND at < ? ORDER BY at DESC, version DESC LIMIT 1"
+    return tx.value(sql, timeline, horizon) or 0
+
+
+def _release(tx: Transaction, counts: Counter[tuple[int, int]]) -> None:
+    refer(tx, counts, -1)
+    tx.many(
+        "DELETE FROM versions WHERE timeline = ? AND version = ? AND refs = 0"
+        " AND version <= (SELECT swept FROM timelines WHERE id = versions.timeline)",
+        counts,
+    )
+
+
+def hold(tx: Transaction, shared: str | None, execution: Execution, key: int, unit: int, sign: int) -> None:
+    """Keep (1) or let go (-1) the versions that a record shows, for every audience that sees it."""
+    timelines = Timelines(tx, shared)
+    datasets = [*datasets_read(execution.shape), *(effect.dataset for effect in effects_of(execution.shape))]
+    counts: Counter[tuple[int, int]] = Counter()
+    for audience in timelines.audiences(execution.context.tenant, datasets):
+        pins = pins_of(History(timelines, audience), execution, key, unit)
+        shown = [*pins.parents, *(version.as_parent() for version in pins.made.values())]
+        counts.update((parent.timeline, parent.version) for parent in shown if parent.version)
+    if sign > 0:
+        refer(tx, counts, 1)
+    else:
+        _release(tx, counts)
