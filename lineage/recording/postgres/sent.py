@@ -26,7 +26,7 @@ class Sent:
     unread: tuple[str, str] | None = None  # the gap that says why its text is not known
     parameters: Values | None = None  # the Bind values of its `set_config` calls
     stamps: tuple[str, ...] = ()
-    message: str = ""  # the whole text, on the first of several statements
+    offset: int = 0  # of its first character, in a message of several statements
     execution: Execution | None = None  # once it has been stored as running
 
     @classmethod

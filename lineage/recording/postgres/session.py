@@ -19,6 +19,7 @@ from lineage.recording.resolver import SessionCatalog
 
 _IDLE, _FAILED = b"IE"
 _SYNTAX_ERROR = "42601"
+_FARTHEST = 1000  # how far behind one statement the next is looked for
 _ONE_SNAPSHOT = ("repeatable read", "serializable")
 _TRANSACTION_TAGS = (b"COMMIT", b"ROLLBACK", b"PREPARE TRANSACTION")
 _STATE_LOST = ("session_state_unknown", "Statements that could not be recorded may have changed what names mean here.")
@@ -60,10 +61,14 @@ class Session:
     def on_query(self, number: int, at: int, payload: bytes) -> None:
         text = payload.decode(errors="replace")
         statements = sqltext.statements(text, "postgres", self.backslash)
+        if len(statements) == 1:
+            self.running[number] = Sent.of(number, at, statements[0])
+            return
+        offset = 0
         for index, statement in enumerate(statements, start=number):
-            self.running[index] = Sent.of(index, at, statement)
-        if len(statements) > 1:
-            self.running[number].message = text
+            sent = self.running[index] = Sent.of(index, at, statement)
+            sent.offset = max(text.find(statement.sql, offset, offset + len(statement.sql) + _FARTHEST), offset)
+            offset = sent.offset + len(statement.sql)
 
     def on_execute(self, number: int, at: int, payload: bytes) -> None:
         self.running[number] = Sent.prepared(number, at, payload.decode(errors="replace"), self.backslash)
@@ -79,6 +84,7 @@ class Session:
             actual.stamps, actual.execution = sent.stamps, sent.execution
             if actual.execution:
                 actual.execution.sql = self._ledger.sql(actual.statement)
+                self._ledger.touch(actual.execution)
 
     def on_prepared(self, position: int, at: int, payload: bytes) -> None:
         sent, text = self._addressed(payload)
@@ -131,6 +137,7 @@ class Session:
         sent = self.running.pop(number, None)
         if sent is None and transaction.pending and not transaction.explicit:
             transaction.pending[-1].error_code = code  # It ran, and then its commit failed.
+            self._ledger.touch(transaction.pending[-1])
         elif sent is not None:
             if code == _SYNTAX_ERROR and (culprit := self._holding(sent, error_position)) is not sent:
                 self._give_up(sent, "skipped", "rolled_back", at)
@@ -272,12 +279,9 @@ class Session:
 
     def _holding(self, first: Sent, position: int) -> Sent:
         """The statement at an error's position. A syntax error anywhere stops a message before any of it runs."""
-        sent, offset = first, 0
-        while (offset := first.message.find(sent.statement.sql, offset)) >= 0:
-            offset += len(sent.statement.sql)
-            if position <= offset + 1 or sent.number + 1 not in self.running:
-                break
-            sent = self.running[sent.number + 1]
+        sent = first
+        while (following := self.running.get(sent.number + 1)) and 0 < following.offset < position:
+            sent = following
         return sent
 
     def _addressed(self, payload: bytes) -> tuple[Sent | None, str]:

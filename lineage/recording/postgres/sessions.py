@@ -88,7 +88,7 @@ class PostgresSessions:
 
     def upstream_of(self, key: int) -> str | None:
         session = self._sessions.get(key)
-        return session and session.identity.opened.upstream
+        return session.identity.opened.upstream if session else None
 
     def save(self, batch: Batch) -> None:
         for key in self._changed:
