@@ -8,13 +8,13 @@ from __future__ import annotations
 import asyncio
 import os
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import time
 from typing import cast
 from urllib.parse import urlsplit
 
 import httptools
 
+from gateway.trino.forwarding import Origin
 from gateway.trino.headers import Headers, first
 from lineage.model.upstream import Upstream
 
@@ -34,10 +34,13 @@ class Connection(asyncio.Protocol):
 
     def __init__(self) -> None:
         self._waiter: asyncio.Future[None] | None = None
+        self._loop = asyncio.get_running_loop()  # kept, as each such call asks the kernel for the process id
         self._failure: str | None = None
         self._write_paused = False
         self._chunks: list[bytes] = []
         self._buffered = 0
+        self._parser = httptools.HttpResponseParser(self)
+        self._bodiless = False
         self._keep_alive = False
         self._request_complete = False
         self._response_complete = True
@@ -52,7 +55,8 @@ class Connection(asyncio.Protocol):
 
     def request(self, method: str, target: bytes, headers: Headers) -> None:
         """The head goes out with the first `write`, which a request without a body needs too."""
-        self._parser = httptools.HttpResponseParser(self)
+        if self._bodiless:  # the parser still waits for the body that the last answer described
+            self._parser = httptools.HttpResponseParser(self)
         self._bodiless = method == "HEAD"
         self._chunked = first(headers, b"transfer-encoding") is not None
         self._request_complete = self._response_complete = False
@@ -94,7 +98,7 @@ class Connection(asyncio.Protocol):
     async def _wait(self) -> None:
         if self._failure:
             raise EngineError(self._failure)
-        self._waiter = asyncio.get_running_loop().create_future()
+        self._waiter = self._loop.create_future()
         await self._waiter
 
     def _wake(self) -> None:
@@ -155,31 +159,25 @@ class Engine:
 
     def __init__(self, upstream: Upstream, connect_seconds: float) -> None:
         url = urlsplit(upstream.url)
-        self.scheme = url.scheme
-        self.authority = url.netloc.rpartition("@")[2]
+        self.origin = Origin(url.scheme.encode(), url.netloc.rpartition("@")[2].encode())
         self._address = upstream.host, upstream.port
         self._tls = ssl.create_default_context(cafile=upstream.ca_file) if url.scheme == "https" else None
         self._connect_seconds = connect_seconds
         self._idle: dict[Connection, float] = {}  # since when, oldest first
 
-    @asynccontextmanager
-    async def connection(self) -> AsyncIterator[Connection]:
-        connection = await self._acquire()
-        try:
-            yield connection
-        finally:
-            if connection.reusable and connection.drained:
-                self._idle[connection] = asyncio.get_running_loop().time()
-            else:
-                connection.close()
+    def release(self, connection: Connection) -> None:
+        if connection.reusable and connection.drained:
+            self._idle[connection] = time.monotonic()
+        else:
+            connection.close()
 
     def close_idle(self, seconds: float = _IDLE_SECONDS) -> None:
-        limit = asyncio.get_running_loop().time() - seconds
+        limit = time.monotonic() - seconds
         for connection in [connection for connection, since in self._idle.items() if since <= limit]:
             del self._idle[connection]
             connection.close()
 
-    async def _acquire(self) -> Connection:
+    async def acquire(self) -> Connection:
         while self._idle:
             connection, _ = self._idle.popitem()
             if connection.reusable:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import msgspec
 
-from gateway.trino.headers import Headers, first, items, without
+from gateway.trino.headers import Headers
 from gateway.trino.pages import READABLE_ENCODINGS
 from gateway.trino.settings import TrinoSettings
 
@@ -16,6 +16,7 @@ _HOP_BY_HOP = (b"connection", b"keep-alive", b"proxy-connection", b"te", b"trail
 _NOT_FOR_ENGINE = frozenset((*_HOP_BY_HOP, b"expect", b"host"))
 _NOT_FOR_CLIENT = frozenset((*_HOP_BY_HOP, b"transfer-encoding"))
 _FORWARDING = (b"forwarded", b"x-forwarded-", b"x-proxied-")
+_FORWARDED = (b"x-forwarded-for", b"x-forwarded-proto", b"x-forwarded-host")
 _HOLD_URLS = (b"location", b"www-authenticate")
 _DEFAULT_PORTS = {b"http": b":80", b"https": b":443"}
 _ORIGIN = re.compile(rb"""(https?)://([^/\s"?#]+)""")
@@ -23,8 +24,7 @@ _ORIGIN = re.compile(rb"""(https?)://([^/\s"?#]+)""")
 _Object = dict[str, msgspec.Raw]
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(NamedTuple):
     scheme: bytes
     host: bytes  # with its port, as in a Host header
 
@@ -34,28 +34,23 @@ class Origin:
 
 
 class Route:
-    """One request's way from a client to the engine, and its answer's way back."""
+    """The way from a client to the engine, and back."""
 
-    def __init__(self, settings: TrinoSettings, client: Origin, engine: Origin, peer: bytes) -> None:
-        self._mode = settings.forwarded_headers
-        self._peer = peer
+    def __init__(self, settings: TrinoSettings, client: Origin, engine: Origin, peer: str) -> None:
         self._outer = client
         self._inner = Origin(engine.scheme, client.host) if settings.keep_host else engine
-
-    @property
-    def changes_origin(self) -> bool:
-        """Whether URLs that the engine builds from the request alone would miss the gateway."""
-        return self._inner != self._outer
+        self.changes_origin = self._inner != self._outer  # URLs built from the request alone would miss the gateway
+        self._dropped = () if settings.forwarded_headers == "pass" else _FORWARDING
+        self._added = [(b"host", self._inner.host)]
+        if settings.forwarded_headers == "send":
+            self._added += zip(_FORWARDED, (peer.encode(), client.scheme, client.host), strict=True)
 
     def request_headers(self, headers: Headers, for_page: bool) -> Headers:
-        kept = [(b"host", self._inner.host), *(header for header in headers if header[0] not in _NOT_FOR_ENGINE)]
-        if self._mode != "pass":
-            kept = [header for header in kept if not header[0].startswith(_FORWARDING)]
-        if self._mode == "send":
-            kept.append((b"x-forwarded-for", self._peer))
-            kept.append((b"x-forwarded-proto", self._outer.scheme))
-            kept.append((b"x-forwarded-host", self._outer.host))
-        return _with_readable_encodings(kept) if for_page else kept
+        return self._added + [
+            (name, _readable_encodings(value) if for_page and name == b"accept-encoding" else value)
+            for name, value in headers
+            if name not in _NOT_FOR_ENGINE and not name.startswith(self._dropped)
+        ]
 
     def response_headers(self, headers: Headers) -> Headers:
         kept = [header for header in headers if header[0] not in _NOT_FOR_CLIENT]
@@ -94,12 +89,7 @@ class Route:
         return _ORIGIN.sub(lambda url: outer if Origin(url[1], url[2]).canonical == inner else url[0], text)
 
 
-def _with_readable_encodings(headers: Headers) -> Headers:
+def _readable_encodings(accepted: bytes) -> bytes:
     """A page in an encoding that the tracker cannot read would hide the query's outcome."""
-    if first(headers, b"accept-encoding") is None:
-        return headers
-    offered = list(items(headers, b"accept-encoding"))
-    readable = [item for item in offered if item.partition(b";")[0].strip().lower() in READABLE_ENCODINGS]
-    if readable == offered:
-        return headers
-    return [*without(headers, b"accept-encoding"), (b"accept-encoding", b", ".join(readable) or b"identity")]
+    readable = [item for item in accepted.split(b",") if item.partition(b";")[0].strip().lower() in READABLE_ENCODINGS]
+    return b",".join(readable).strip() or b"identity"

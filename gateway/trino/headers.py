@@ -8,7 +8,10 @@ Headers = list[tuple[bytes, bytes]]
 
 
 def first(headers: Headers, *names: bytes) -> bytes | None:
-    return next((value for name, value in headers if name in names), None)
+    for name, value in headers:
+        if name in names:
+            return value
+    return None
 
 
 def without(headers: Headers, *names: bytes) -> Headers:

@@ -3,31 +3,33 @@
 from __future__ import annotations
 
 import asyncio
-from typing import cast
+from typing import Any, cast
 
 import httptools
 from uvicorn import Config
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 from uvicorn.server import ServerState
 
 from gateway.trino.headers import without
 
 MAX_HEAD_BYTES = 8 << 20  # Trino's own limit is 2 MB unless raised, and it is Trino that should refuse
+_LINGER_SECONDS = 5  # for an answer whose client has gone: it may still bring the query's outcome
 _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
 
 
 class _Coalescing:
     """Holds a response's head back for one turn of the loop, so that a small page is one packet and one wake-up."""
 
-    def __init__(self, transport: asyncio.Transport) -> None:
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport = transport
+        self._loop = loop
         self._head: bytes | None = None
         self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
         if self._head is None:
             self._head = data
-            asyncio.get_running_loop().call_soon(self._send, b"")
+            self._loop.call_soon(self._send, b"")
         else:
             self._send(data)
 
@@ -47,6 +49,7 @@ class ClientConnection(HttpToolsProtocol):
         self.access_log = False  # a path may be a nextUri, which works without credentials
         self._handshake_seconds = handshake_seconds
         self._head_deadline: asyncio.TimerHandle | None = None
+        self._task: asyncio.Task[None] | None = None
         self._in_body = False
         self._unparsed = 0  # bytes since the parser last gave a whole head or a piece of a body
 
@@ -56,6 +59,8 @@ class ClientConnection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_awaiting_head()
+        if self._task and not self._task.done():
+            self.loop.call_later(_LINGER_SECONDS, self._task.cancel)
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
@@ -98,7 +103,7 @@ class ClientConnection(HttpToolsProtocol):
             self._stop_awaiting_head()
             self._in_body, self._unparsed = True, 0
             super().on_headers_complete()
-            self.cycle.transport = cast(asyncio.Transport, _Coalescing(self.transport))
+            self.cycle.transport = cast(asyncio.Transport, _Coalescing(self.transport, self.loop))
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
@@ -108,6 +113,11 @@ class ClientConnection(HttpToolsProtocol):
         if self._in_body:
             self._in_body, self._unparsed = False, 0
             super().on_message_complete()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._task = self.loop.create_task(cycle.run_asgi(app))
+        self._task.add_done_callback(self.tasks.discard)
+        self.tasks.add(self._task)
 
     def _await_head(self) -> None:
         self._head_deadline = self._head_deadline or self.loop.call_later(self._handshake_seconds, self.transport.abort)

@@ -21,7 +21,7 @@ from lineage.journal import Refused
 
 logger = logging.getLogger(__name__)
 
-_LINGER_SECONDS = 5  # for an answer whose client has gone: it may still bring the query's outcome
+_FRAMING = (b"content-length", b"transfer-encoding")
 _CANCEL_SECONDS = 1  # for the engine to say whether a cancel came in time
 
 
@@ -46,12 +46,12 @@ class Proxy:
             return
         try:
             await exchange.run()
-        except asyncio.CancelledError:  # by the relay's stop, which uvicorn would log as a crash
+        except asyncio.CancelledError:  # the relay stops or the client has gone; uvicorn would log a crash
             await exchange.fail(HTTPStatus.SERVICE_UNAVAILABLE, "shutting down")
         except _ClientGone:
             await exchange.fail(HTTPStatus.REQUEST_TIMEOUT, "the body of the request stopped coming")
         except EngineError as error:
-            message = f"the upstream {self.name!r} at {self.engine.authority} {error}"
+            message = f"the upstream {self.name!r} at {self.engine.origin.host.decode()} {error}"
             logger.warning("%s", message)
             await exchange.fail(HTTPStatus.BAD_GATEWAY, message)  # clients retry a 502, and give up on a 500
 
@@ -67,23 +67,21 @@ class _Exchange:
         self._address = address_in(scope["path"])
         self.submits = is_submission(self._method, scope["path"])
         self._submission = Submission(scope["headers"]) if self.submits and self._tracker else None
-        engine = Origin(self._engine.scheme.encode(), self._engine.authority.encode())
         peer = scope["client"][0] if scope["client"] else "unknown"
-        self._route = Route(self._settings, _client_origin(scope), engine, peer.encode())
+        self._route = Route(self._settings, _client_origin(scope), self._engine.origin, peer)
         self._headers = self._route.request_headers(scope["headers"], self.submits or self._address is not None)
         self._answering = False
 
     async def run(self) -> None:
         if self._tracker and self._address and self._method != "DELETE":
             self._tracker.asked(self._address)
-        async with self._engine.connection() as connection:
+        connection = await self._engine.acquire()
+        try:
             await self._forward_request(connection)
-            watcher = asyncio.create_task(self._give_up_after_client(connection))
-            try:
-                await connection.response()
-                await self._forward_response(connection)
-            finally:
-                watcher.cancel()
+            await connection.response()
+            await self._forward_response(connection)
+        finally:
+            self._engine.release(connection)
 
     async def fail(self, status: HTTPStatus, message: str) -> None:
         """Once an answer has begun, leaving it unfinished closes the connection, which the client sees as a fault."""
@@ -92,7 +90,8 @@ class _Exchange:
             await self._send_own(status, headers, f"lineage-gateway: {message}\n".encode())
 
     async def _forward_request(self, connection: Connection) -> None:
-        data, more = await self._from_client()
+        has_body = first(self._headers, *_FRAMING) is not None
+        data, more = await self._from_client() if has_body else (b"", False)
         connection.request(self._method, self._target, self._headers)
         await connection.write(data, more)
         while more and not connection.status:
@@ -110,12 +109,6 @@ class _Exchange:
         if self._submission:
             self._submission.feed(message["body"])
         return message["body"], message["more_body"]
-
-    async def _give_up_after_client(self, connection: Connection) -> None:
-        while (await self._receive())["type"] != "http.disconnect":
-            pass
-        await asyncio.sleep(_LINGER_SECONDS)
-        connection.close("had not answered when the client left")
 
     async def _forward_response(self, connection: Connection) -> None:
         polls = self._address is not None and self._method == "GET"
@@ -177,12 +170,19 @@ class _Exchange:
         if not tracker.in_doubt(address):
             return None
         with suppress(EngineError, TimeoutError):
-            async with asyncio.timeout(_CANCEL_SECONDS), self._engine.connection() as connection:
-                connection.request("GET", self._target, without(self._headers, b"content-length", b"transfer-encoding"))
-                await connection.write(b"", more=False)
-                await connection.response()
-                return (await _read_whole(connection))[1]
+            async with asyncio.timeout(_CANCEL_SECONDS):
+                return await self._fetch_page()
         return None
+
+    async def _fetch_page(self) -> bytes | None:
+        connection = await self._engine.acquire()
+        try:
+            connection.request("GET", self._target, without(self._headers, *_FRAMING))
+            await connection.write(b"", more=False)
+            await connection.response()
+            return (await _read_whole(connection))[1]
+        finally:
+            self._engine.release(connection)
 
     async def _start(self, status: int, headers: Headers) -> None:
         self._answering = True
