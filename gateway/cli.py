@@ -17,6 +17,10 @@ _COMMANDS = {
     "token": "token",
     "show": "records",
     "analyze": "analyze",
+    "impact": "graph",
+    "provenance": "graph",
+    "find": "graph",
+    "mcp": "graph",
     "verify": "records",
 }
 

@@ -22,6 +22,8 @@ def open_service(settings: Settings) -> Service:
         settings.journal_directory,
         shared=settings.tenants.shared,
         wait_seconds=settings.api.wait_seconds,
+        graph=settings.graph,
+        sole_tenant=None if settings.tenants.logins else settings.tenants.default,
     )
 
 

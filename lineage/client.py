@@ -10,6 +10,8 @@ from urllib.parse import quote
 
 import httpx
 
+from lineage.graph.answers import MOST_NODES
+from lineage.graph.snapshot import Snapshot
 from lineage.model import errors
 from lineage.model.execution import Json
 
@@ -32,8 +34,7 @@ class Client:
 
     def query(self, query_id: str) -> Json:
         """The record of one statement, by the id that the gateway or Trino gave it, or by its `query_id` label."""
-        # An encoded dot keeps an id such as `..` from being read as a step in the path.
-        return self._get("/api/v1/lineage/query/" + quote(query_id, safe="").replace(".", "%2E"))
+        return self._get(f"/api/v1/lineage/query/{_step(query_id)}")
 
     def queries(self, **filters: str | int | datetime | None) -> Json:
         """One page of statements, newest first. The filters are those of `/api/v1/lineage/queries`."""
@@ -53,6 +54,37 @@ class Client:
     ) -> Json:
         """A dataset's versions, newest first, with their parents and the raw data in them."""
         return self._get("/api/v1/lineage/versions", dataset=dataset, version=version, limit=limit, cursor=cursor)
+
+    def graph(self, **parameters: str | int | None) -> Json:
+        """The whole graph. The parameters are `columns`, `authority`, `tag` and `limit`."""
+        return self._get("/api/v1/lineage", **parameters)
+
+    def neighbourhood(self, node: str, **parameters: str | int | None) -> Json:
+        """The graph around the node `type:name`, by `direction`, `depth`, `runs`, `columns` and `limit`."""
+        node_type, colon, name = node.partition(":")
+        if not colon:
+            raise errors.bad_parameter("node", "must be an id, `type:name`")
+        return self._get(f"/api/v1/lineage/{_step(node_type)}/{_step(name)}", **parameters)
+
+    def provenance(self, node: str, **parameters: int | None) -> Json:
+        """A node's ancestors, as a graph. The parameters are `depth`, `columns` and `limit`."""
+        return self._get("/api/v1/lineage/provenance", node=node, **parameters)
+
+    def impact(self, node: str, **parameters: int | None) -> Json:
+        """A node's descendants, as a graph. The parameters are `depth`, `columns` and `limit`."""
+        return self._get("/api/v1/lineage/impact", node=node, **parameters)
+
+    def catalog(self, q: str = "", *, type: str | None = None, limit: int | None = None) -> Json:
+        """The nodes that have `q` in their name, description or tags."""
+        return self._get("/api/v1/catalog", q=q, type=type, limit=limit)
+
+    def find(self, query: str, *, ai: bool = False, limit: int | None = None) -> Json:
+        """The datasets that may answer a question in plain words, the best first."""
+        return self._get("/api/v1/catalog/find", query=query, ai=ai, limit=limit)
+
+    def snapshot(self) -> Snapshot:
+        """The graph as it is now, to answer `resolve`, `provenance`, `impact` and `catalog` from memory."""
+        return Snapshot(self.graph(limit=MOST_NODES))
 
     def status(self) -> Json:
         """Counts of statements, and the lag of each export. It needs an all-tenants token."""
@@ -96,6 +128,11 @@ class Client:
     @property
     def _address(self) -> str:
         return self._http.base_url.netloc.decode()
+
+
+def _step(text: str) -> str:
+    """One step of a path. Encoding the dots keeps a name such as `..` from being read as a move upwards."""
+    return quote(text, safe="").replace(".", "%2E")
 
 
 def _parameter(value: Any) -> Any:

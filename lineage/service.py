@@ -8,12 +8,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
+from lineage.graph.answers import DEFAULT_NODES, MOST_NODES
+from lineage.graph.ids import PUBLIC_TYPES as NODE_TYPES
+from lineage.graph.service import Directions, GraphService
+from lineage.graph.settings import Authority, GraphSettings
 from lineage.journal import JournalStatus, journal_status
 from lineage.model.errors import Forbidden, Gone, NotFound, Pending
 from lineage.model.execution import Json, Viewer
 from lineage.store import Filters, Removed, Store
 
-__all__ = ["Filters", "Service"]
+__all__ = ["DEFAULT_NODES", "MOST_NODES", "NODE_TYPES", "Authority", "Directions", "Filters", "Service"]
 
 _FIRST_POLL = 0.001
 _SLOWEST_POLL = 0.02
@@ -30,6 +34,8 @@ class Service:
         *,
         shared: str | None = None,
         wait_seconds: float = 2.0,
+        graph: GraphSettings | None = None,
+        sole_tenant: str | None = None,
     ) -> None:
         self._open_store = open_store
         self._journal_directory = journal_directory
@@ -37,6 +43,7 @@ class Service:
         self._wait_seconds = wait_seconds
         self._store: Store | None = None
         self._opening = threading.Lock()
+        self.graph = GraphService(lambda: self.store, self.catch_up, graph or GraphSettings(), sole_tenant)
 
     @property
     def store(self) -> Store:
@@ -131,10 +138,10 @@ class Service:
 
 
 def _is_final(record: Json | Removed | None, query_id: str) -> bool:
-    """Nothing still in the journal can change this answer. A label is never final, as a later statement may share it."""
+    """Nothing still in the journal can change this answer. A later statement may share a label."""
     if isinstance(record, Removed):
         return record.query_id == query_id
     if record is None or record["query_id"] != query_id:
         return False
     # A write's version may be assigned after its outcome is stored.
-    return record["status"] != "running" and record["transaction"] != "open" and record["kind"] != "write"
+    return not (record["status"] == "running" or record["transaction"] == "open" or record["kind"] == "write")

@@ -12,9 +12,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from gateway.api import metrics, openapi, record_routes
+from gateway.api import graph_routes, metrics, openapi, record_routes
 from gateway.api.auth import Authenticator
 from gateway.api.health import Health
+from gateway.api.mcp import McpEndpoint
 from gateway.api.responses import json_response, problem, problem_for
 from gateway.api.routing import Endpoint
 from gateway.api.settings import ApiSettings
@@ -23,7 +24,7 @@ from lineage.model.execution import Viewer
 from lineage.service import Service
 
 # Tried in this order, so a fixed path goes before a pattern that would match it.
-ROUTES = [*record_routes.routes]
+ROUTES = [*record_routes.routes, *graph_routes.routes]
 
 _Identify = Callable[[Request], Viewer]
 
@@ -34,13 +35,16 @@ def create_app(
     def identify(request: Request) -> Viewer:
         return service.viewer(authenticator.tenant(request.headers.get("authorization")))
 
+    mcp = McpEndpoint(service, identify)
     routes: list[BaseRoute] = [
         *_open_routes(settings, health),
         _metrics_route(service, None if settings.public_metrics else identify, health),
+        Route("/mcp", mcp),
         *(_route(endpoint, service, identify) for endpoint in ROUTES),
     ]
     return Starlette(
         routes=routes,
+        lifespan=lambda _: mcp.running(),
         middleware=[Middleware(GZipMiddleware, minimum_size=16_384, compresslevel=1)],
         exception_handlers={LineageError: _on_error, HTTPException: _on_error, Exception: _on_error},
     )

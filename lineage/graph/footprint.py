@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from hashlib import blake2b
 from typing import NamedTuple
 
-from lineage.graph.ids import column_id, final_name
+from lineage.graph.ids import column_id, final_name, short_hash
 from lineage.model.execution import Json, Shape
 from lineage.model.names import split_dotted
 
@@ -58,7 +57,7 @@ def of_shape(shape: Shape) -> Footprint:
     writes = [write for write in analysis.get("writes", ()) if is_graphed(write["dataset"])]
     if shape.kind == "write":
         # The text names a derivation, so that it stays one node when its tables' definitions change.
-        suffix = "#" + blake2b(masked.encode(errors="surrogatepass"), digest_size=4).hexdigest()
+        suffix = f"#{short_hash(masked)}"
         for write in writes:
             _add_write(footprint, analysis, write, suffix)
     elif shape.kind == "ddl":

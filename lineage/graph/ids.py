@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from hashlib import blake2b
 
+from lineage.database import clean, ident
 from lineage.model.names import dotted
 
 CONSUMERS = ("dashboard", "model", "feature_view", "agent", "question")
@@ -15,6 +15,7 @@ PUBLIC_TYPES = ("dataset", "derivation", "source", "entity", *CONSUMERS, "column
 TYPES = (*PUBLIC_TYPES, "query")
 
 HASH_BITS = 59
+LONGEST_LABEL = 500
 
 # dbt builds a model under one suffix and sets the old table aside under another. Some adapters add a number.
 _DBT_SUFFIX = re.compile(r"(?<=\S)__dbt_(?:tmp|backup)\d*\b")
@@ -32,6 +33,18 @@ def column_id(dataset: str, column: str) -> str:
     return f"column:{dataset}.{dotted(column)}"
 
 
+def label_id(node_type: str, label: object) -> str | None:
+    """The node that a label names. A long one is cut, so that its id fits in a URL, and told apart by a hash."""
+    name = clean("" if label is None else str(label)).strip()
+    if len(name) > LONGEST_LABEL:
+        name = f"{name[:LONGEST_LABEL]}…#{short_hash(name)}"
+    return f"{node_type}:{name}" if name else None
+
+
+def short_hash(text: str) -> str:
+    return f"{ident(text) % (1 << 32):08x}"
+
+
 def final_name(text: str) -> str:
     """The text with each of dbt's temporary names turned into the name of its model."""
     return _DBT_SUFFIX.sub("", text) if "__dbt_" in text else text
@@ -40,8 +53,7 @@ def final_name(text: str) -> str:
 @lru_cache(maxsize=16384)
 def key_of(node: str) -> int:
     """A hash, so that gateways agree on it unasked. Its top bits are the type, so that a type is one range of keys."""
-    digest = blake2b(node.encode(errors="surrogatepass"), digest_size=8).digest()
-    return key_range(type_of(node))[0] | int.from_bytes(digest) >> (64 - HASH_BITS)
+    return key_range(type_of(node))[0] | ident(node) % (1 << HASH_BITS)
 
 
 def key_range(node_type: str) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lineage.graph import footprint
 from lineage.graph.footprint import Footprint, Member, Role
-from lineage.graph.ids import key_of, name_of, type_of
+from lineage.graph.ids import key_of, label_id, name_of, type_of
 from lineage.graph.tables import DAY, EdgeRow, NodeRow, Run, grade, node_row, rank_verdict
 from lineage.model.execution import Context, Execution, Shape, query_id
 
@@ -121,18 +121,13 @@ def _grouped(executions: Iterable[Execution]) -> dict[tuple[Audience, Shape], li
 
 def _audience(context: Context) -> Audience:
     labels, client = context.labels, context.client
-    question = _labelled("question", labels.get("user_question"))
-    agents = [_labelled("agent", name) for name in labels.get("agent_pipeline", "").split(",")]
-    named = [_labelled(kind, client.get(kind)) for kind in ("dashboard", "model")]
+    question = label_id("question", labels.get("user_question"))
+    agents = [label_id("agent", name) for name in labels.get("agent_pipeline", "").split(",")]
+    named = [label_id(kind, client.get(kind)) for kind in ("dashboard", "model")]
     if (consumer := labels.get("consumer", "")).startswith(_NAMED_CONSUMERS):
-        named.append(_labelled(type_of(consumer), name_of(consumer)))
+        named.append(label_id(type_of(consumer), name_of(consumer)))
     consumers = _distinct([question, *agents, *named])
-    return Audience(context.tenant, question, _distinct(agents), consumers, _labelled("source", labels.get("source")))
-
-
-def _labelled(node_type: str, value: object) -> str | None:
-    name = "" if value is None else str(value).strip()
-    return f"{node_type}:{name}" if name else None
+    return Audience(context.tenant, question, _distinct(agents), consumers, label_id("source", labels.get("source")))
 
 
 def _distinct(nodes: Iterable[str | None]) -> tuple[str, ...]:

@@ -1,0 +1,90 @@
+"""Cuts the service's replies down to pages that fit a model's context. Empty members are left out."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from lineage.model.errors import bad_parameter
+from lineage.model.execution import Json
+
+_LONGEST_TEXT = 2000
+_LONGEST_LIST = 50
+_NEIGHBOURS = 10
+
+
+class Page:
+    def __init__(self, cursor: str | None, limit: int) -> None:
+        if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 8):
+            raise bad_parameter("cursor", "is not the `next_cursor` of an earlier reply")
+        self.start = int(cursor or 0)
+        self.end = self.start + limit
+
+    def of(self, truncated: bool, **lists: Sequence[Any]) -> Json:
+        """The same stretch of each list. `truncated` says that there is more than any page will show."""
+        more = any(len(items) > self.end for items in lists.values())
+        pages = {name: [_trimmed(item) for item in items[self.start : self.end]] for name, items in lists.items()}
+        return {**pages, "next_cursor": str(self.end) if more else None, "truncated": truncated or more}
+
+
+def record(record: Json, page: Page) -> Json:
+    head = _pick(record, "query_id user_question agent_pipeline timestamp kind status transaction error_code rows")
+    head |= _pick(record, "upstream_tables views target coverage gaps check") | {"sql": record["query"]["sql"]}
+    outputs = [
+        _pick(output, "output kind transformation")
+        | {"inputs": [f"{i['dataset']}.{i['column']}" for i in output["inputs"]]}
+        for output in record["column_lineage"]
+    ]
+    sources = [_pick(source, "dataset filter_columns join_columns group_columns") for source in record["sources"]]
+    return {**_trimmed(head), **page.of(False, column_lineage=outputs, sources=sources)}
+
+
+def search(reply: Json, page: Page) -> Json:
+    results = [_pick(node, "id description tags verdict historical inputs") for node in reply["results"]]
+    return page.of(reply["truncated"], results=results)
+
+
+def found(reply: Json, page: Page) -> Json:
+    names = "dataset description tags authority historical freshness matched questions columns lineage how_to_query"
+    results = [_pick(hit, names) for hit in reply["results"]]
+    return {**page.of(reply["truncated"], results=results), **_trimmed(_pick(reply, "note"))}
+
+
+def trace(reply: Json, direction: str, page: Page) -> Json:
+    return _pick(reply, "node summary") | page.of(reply["truncated"], nodes=_reached(reply, direction))
+
+
+def impact(reply: Json, page: Page) -> Json:
+    queries = [_pick(query, "query_id sql indirect") for query in reply["queries"]]
+    truncated = reply["truncated"] or reply["queries_truncated"]
+    return _pick(reply, "node summary") | page.of(truncated, nodes=_reached(reply, "down"), queries=queries)
+
+
+def _reached(reply: Json, direction: str) -> list[Json]:
+    """The nearest nodes first, each with the nodes through which it was reached."""
+    near, far = ("from", "to") if direction == "down" else ("to", "from")
+    via = defaultdict(list)
+    for edge in reply["edges"]:
+        via[edge[far]].append(edge[near])
+    nodes = sorted(reply["nodes"][1:], key=lambda node: (node["depth"], node["id"]))
+    return [
+        _pick(node, "id depth indirect historical verdict") | {"via": via[node["id"]][:_NEIGHBOURS]} for node in nodes
+    ]
+
+
+def _pick(source: Json, names: str) -> Json:
+    return {name: source[name] for name in names.split()}
+
+
+def _trimmed(value: Any) -> Any:
+    if isinstance(value, str):
+        return value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}… (cut)"
+    if isinstance(value, list):
+        rest = [f"… ({len(value) - _LONGEST_LIST} more)"] if len(value) > _LONGEST_LIST else []
+        return [*map(_trimmed, value[:_LONGEST_LIST]), *rest]
+    if isinstance(value, dict):
+        return {
+            name: _trimmed(item) for name, item in value.items() if item is not False and item not in (None, [], {})
+        }
+    return value

@@ -1,0 +1,32 @@
+"""The questions that are asked about one node. The store and a snapshot answer them alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lineage.graph.graph import Direction, Graph
+from lineage.graph.ids import type_of
+from lineage.graph.names import resolve
+from lineage.graph.walk import Walk
+from lineage.model.execution import Json
+
+DEFAULT_NODES = 1000
+MOST_NODES = 100_000
+
+
+def trace(
+    graph: Graph,
+    node: str,
+    directions: Sequence[Direction],
+    *,
+    depth: int | None,
+    columns: bool | None,
+    limit: int,
+    queries: bool = False,
+) -> Json:
+    """The graph around a node. With `columns` unset, every walk but a dataset's goes down to columns."""
+    root = resolve(graph, node)
+    if columns is None:
+        columns = type_of(root) != "dataset"
+    walk = Walk(graph, depth=depth, columns=columns, limit=limit).run([root], directions)
+    return {"node": root, "summary": walk.summary(root), **walk.reply(), **(walk.queries() if queries else {})}

@@ -1,0 +1,94 @@
+"""Adds closeness in meaning to the scores of `find`."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from lineage.database import clean
+from lineage.graph.find import Matches
+from lineage.graph.reader import Reader
+from lineage.graph.words import Field, words_of
+from lineage.model.names import split_dotted
+
+if TYPE_CHECKING:
+    from lineage.graph.embedding import Model
+
+log = logging.getLogger(__name__)
+
+_DATASETS = 1000
+_QUESTIONS = 3
+_UNRELATED = 0.2  # a cosine below this says nothing
+_WEIGHT = 6.0  # a cosine of 0.5 counts as much as a rare word in a dataset's name
+_RETRY_SECONDS = 30.0
+
+_ASKED = """
+SELECT dataset, node FROM (
+    SELECT dataset, node, row_number() OVER (PARTITION BY dataset ORDER BY count(*) DESC, node) AS place
+    FROM graph_words WHERE dataset IN ? AND field = ? AND {own} GROUP BY dataset, node
+) ranked WHERE place <= ?
+"""
+
+
+class Meaning:
+    def __init__(self, model_name: str) -> None:
+        self._model_name = model_name
+        self._model: Model | None = None
+        self._failure = ""
+        self._retry_at = float("-inf")
+        self._loading = threading.Lock()
+
+    def load(self) -> str | None:
+        """Have the model ready, or say what is in the way."""
+        with self._loading:
+            if self._model is None and time.monotonic() >= self._retry_at:
+                self._load()
+            return None if self._model else f"Ranked by words only. {self._failure}"
+
+    def score(self, question: str, texts: dict[int, list[str]], matches: Matches) -> None:
+        if self._model is None:
+            return
+        cosines = iter(self._model.similarities(clean(question), [text for each in texts.values() for text in each]))
+        for dataset, each in texts.items():
+            if (closest := max(next(cosines) for _ in each)) >= _UNRELATED:
+                matches.scores[dataset] += _WEIGHT * closest
+                matches.reasons[dataset].add("meaning")
+
+    def _load(self) -> None:
+        try:
+            from lineage.graph.embedding import Model
+
+            self._model = Model(self._model_name)
+        except ImportError:
+            self._failure = "Ranking by meaning needs an extra: pip install 'lineage-gateway[ai]'"
+        except Exception as error:  # the hub, the tokenizer and the runtime share no base class
+            log.warning("cannot load the model in graph.embedding_model: %s", type(error).__name__)
+            self._failure = "The model in `graph.embedding_model` cannot be loaded; check its name or folder."
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+
+
+def texts_of_datasets(reader: Reader) -> dict[int, list[str]]:
+    """For each recent dataset, a sentence that describes it and some of the questions that it has answered."""
+    datasets = reader.at(reader.latest("dataset", "dataset", _DATASETS, used=False))
+    columns: dict[int | None, list[str]] = defaultdict(list)
+    for row in reader.members(datasets, "column"):
+        columns[row.dataset].append(_spoken(row.name))
+    texts = {
+        key: [
+            f"{_spoken(node['name'])}: {' '.join([node['description'] or '', *node['tags']])} {', '.join(columns[key])}"
+        ]
+        for key, node in datasets.items()
+    }
+    sql = _ASKED.format(own=reader.own.sql)
+    asked = reader.tx.rows(sql, list(datasets), int(Field.QUESTIONS), *reader.own.parameters, _QUESTIONS)
+    questions = reader.rows({question for _, question in asked})
+    for dataset, question in asked:
+        texts[dataset].append(questions[question].name)
+    return texts
+
+
+def _spoken(name: str) -> str:
+    return " ".join(words_of(split_dotted(name)[-1]))

@@ -1,0 +1,74 @@
+"""The whole graph, or as much of it as a limit allows."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from lineage.graph.answers import MOST_NODES
+from lineage.graph.ids import PUBLIC_TYPES, key_of, key_range, type_of
+from lineage.graph.reader import Reader
+from lineage.graph.walk import Walk
+from lineage.model.execution import Json
+
+_EDGES_A_NODE = 20
+
+_LINKED_COLUMNS = """
+SELECT DISTINCT node FROM graph_nodes n WHERE dataset IN ? AND node + 0 BETWEEN ? AND ? AND {own} AND (tenant <> ''
+    OR EXISTS (SELECT 1 FROM graph_edges WHERE src = n.node AND tenant = '')
+    OR EXISTS (SELECT 1 FROM graph_edges WHERE dst = n.node AND tenant = '')) LIMIT ?
+"""
+
+
+def everything(reader: Reader, columns: bool, limit: int) -> Json:
+    """The most recently used nodes first, then columns in the room that is left."""
+    nodes = {
+        node["id"]: node for node in reader.at(reader.latest("dataset", "question", limit + 1, used=True)).values()
+    }
+    views = [node for node, found in nodes.items() if found.get("operation") == "view"]
+    nodes |= reader.nodes([edge["from"] for edge in reader.edges(views, "up", "dataset", limit)])
+    nodes |= reader.nodes([f"dataset:{nodes[view]['dataset']}" for view in views])
+    nodes |= reader.nodes([f"entity:{name}" for name in reader.settings.entities])
+    if columns and len(nodes) <= limit:
+        nodes |= _columns(
+            reader, [key_of(node) for node in nodes if type_of(node) == "dataset"], limit + 1 - len(nodes)
+        )
+    kept = sorted(list(nodes)[:limit], key=lambda node: (PUBLIC_TYPES.index(type_of(node)), node))
+    edges = _edges_among(reader, kept, most := limit * _EDGES_A_NODE)
+    return {
+        "nodes": [nodes[node] for node in kept],
+        "edges": edges,
+        "truncated": len(nodes) > limit or len(edges) >= most,
+    }
+
+
+def chains(reader: Reader, authority: str | None, tag: str | None, columns: bool, limit: int) -> Json:
+    """The datasets that have this authority and tag, with their ancestors and descendants."""
+    if tag is None and authority in ("authoritative", "derived"):
+        texts = [pattern.removesuffix("*") for pattern in getattr(reader.settings, authority)]
+    else:
+        texts = [tag or ""]
+    found = reader.nodes({node for text in texts for node in reader.matching("dataset", text.casefold(), MOST_NODES)})
+    roots = [
+        node
+        for node, dataset in sorted(found.items())
+        if authority in (None, dataset["authority"])
+        and (tag is None or tag.casefold() in map(str.casefold, dataset["tags"]))
+    ]
+    return Walk(reader, depth=None, columns=columns, limit=limit).run(roots[: limit + 1], ["up", "down"]).reply()
+
+
+def _columns(reader: Reader, datasets: list[int], limit: int) -> dict[str, Json]:
+    """Those that a statement has used or a view names."""
+    sql = _LINKED_COLUMNS.format(own=reader.own.sql)
+    keys = reader.tx.column(sql, datasets, *key_range("column"), *reader.own.parameters, limit)
+    return {node["id"]: node for node in reader.at(keys).values()}
+
+
+def _edges_among(reader: Reader, nodes: list[str], limit: int) -> list[Json]:
+    by_type: dict[str, list[str]] = defaultdict(list)
+    for node in nodes:
+        by_type[type_of(node)].append(node)
+    edges: list[Json] = []
+    for source_type in ("dataset", "derivation", "source", "entity", "question", "column"):
+        edges += reader.edges_between(by_type[source_type], nodes, limit - len(edges))
+    return edges

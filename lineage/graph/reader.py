@@ -1,0 +1,172 @@
+"""The graph in the store, as one viewer may see it during one read transaction.
+
+Every query here filters by tenant, and every node passes `_VISIBLE` before it or an edge to it is returned.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Sequence
+
+from lineage.database import Row, Transaction
+from lineage.graph import present
+from lineage.graph.graph import Direction, ends, searchable, shortest
+from lineage.graph.ids import key_of, key_range, name_of, type_of
+from lineage.graph.present import Presenter
+from lineage.graph.settings import GraphSettings
+from lineage.graph.tables import CATALOG, DAY, EVIDENCE_DAYS, NodeRow
+from lineage.model.execution import Json, Viewer
+
+# The catalog's rows about a dataset are for the tenants that have used it. `n` has a tenant and a dataset.
+_VISIBLE = """(n.tenant IN ? OR n.tenant = '' AND EXISTS (
+    SELECT 1 FROM graph_nodes used WHERE used.node = n.dataset AND used.tenant IN ?))"""
+_NODES = """
+SELECT node, min(tenant), min(name), '', min(dataset), max(kind), max(detail), max(verdict), max(seen), max(last_run),
+       CAST(sum(reads) AS BIGINT), CAST(sum(writes) AS BIGINT), max(created), min(dropped), max(position)
+FROM graph_nodes n WHERE node IN ? AND {visible} GROUP BY node
+"""
+_EDGES = """
+SELECT src, dst, max(carries), max(shapes_rows), max(transformation),
+       CAST(sum(CASE WHEN day >= ? THEN runs ELSE 0 END) AS BIGINT),
+       CAST(sum(CASE WHEN day >= ? THEN row_count ELSE 0 END) AS BIGINT),
+       CAST(sum(CASE WHEN day >= ? THEN failures ELSE 0 END) AS BIGINT), max(last_run)
+FROM graph_edges WHERE {near} IN ? AND {far} BETWEEN ? AND ? AND {among} AND {own}
+GROUP BY {near}, {far} HAVING max(runs) > 0 OR min(tenant) = '' ORDER BY {near}, {far} LIMIT ?
+"""
+_POSITION = {"sqlite": "instr", "postgres": "strpos"}
+_ENTITY_EDGES = 10_000
+
+
+class Filter:
+    """A condition, and its parameters."""
+
+    def __init__(self, sql: str, *parameters: object) -> None:
+        self.sql = sql
+        self.parameters = parameters
+
+
+class Reader:
+    def __init__(self, tx: Transaction, viewer: Viewer, sees_unused: bool, settings: GraphSettings, now: int) -> None:
+        """A viewer who `sees_unused` is shown the catalog's relations before any statement has used them."""
+        self.tx = tx
+        self.settings = settings
+        self._presenter = Presenter(settings, now)
+        self._first_day = now // DAY - EVIDENCE_DAYS + 1
+        self._rows: dict[int, NodeRow | None] = {}
+        self._nodes: dict[int, Json] = {}
+        tenants = viewer.tenants
+        self.own = Filter("TRUE") if tenants is None else Filter("tenant IN ?", [*tenants, CATALOG])
+        self.visible = self.own if tenants is None or sees_unused else Filter(_VISIBLE, tenants, tenants)
+        tx.follow_indexes()
+
+    def rows(self, keys: Collection[int]) -> dict[int, NodeRow]:
+        """Each visible node's rows, merged into one."""
+        if missing := [key for key in keys if key not in self._rows]:
+            self._rows.update(dict.fromkeys(missing))
+            found = self.tx.rows(_NODES.format(visible=self.visible.sql), missing, *self.visible.parameters)
+            self._rows.update((row[0], NodeRow._make(row)) for row in found)
+        return {key: row for key in keys if (row := self._rows[key])}
+
+    def at(self, keys: Collection[int]) -> dict[int, Json]:
+        rows = self.rows([key for key in keys if key not in self._nodes])
+        owners = self.rows({row.dataset for row in rows.values() if row.dataset is not None})
+        for key, row in rows.items():
+            if row.dataset is None or row.dataset in owners:
+                self._nodes[key] = self._presenter.node(row, None if row.dataset is None else owners[row.dataset])
+        return {key: self._nodes[key] for key in keys if key in self._nodes}
+
+    def nodes(self, ids: Collection[str]) -> dict[str, Json]:
+        stored = self.at([key_of(node) for node in ids if not node.startswith("entity:")])
+        declared = self._entities(name_of(node) for node in ids if node.startswith("entity:"))
+        return {node["id"]: node for node in (*stored.values(), *declared)}
+
+    def edges(self, ids: Collection[str], direction: Direction, far_type: str, limit: int) -> list[Json]:
+        edges = self._edges(ids, direction, far_type, Filter("TRUE"), limit) if far_type != "entity" else []
+        if ids and (direction, far_type) in (("up", "entity"), ("down", "feature_view")):
+            near = set(ids)
+            edges += [edge for edge in self._entity_edges() if ends(edge, direction)[0] in near]
+        return edges[:limit]
+
+    def edges_between(self, sources: Collection[str], targets: Collection[str], limit: int) -> list[Json]:
+        if not sources or not targets:
+            return []
+        source_type = type_of(next(iter(sources)))
+        if source_type == "entity":
+            return [edge for edge in self._entity_edges() if edge["from"] in sources and edge["to"] in targets][:limit]
+        # Start from the end with fewer edges. `+ 0` keeps the other end from being looked up pair by pair.
+        if source_type == "question":
+            return self._edges(sources, "down", "agent", Filter("dst + 0 IN ?", list(map(key_of, targets))), limit)
+        return self._edges(targets, "up", source_type, Filter("src + 0 IN ?", list(map(key_of, sources))), limit)
+
+    def feeders(self, ids: Collection[str], far_type: str) -> dict[str, set[Hashable]]:
+        by_key = {key_of(node): node for node in ids}
+        feeders: dict[str, set[Hashable]] = defaultdict(set)
+        sql = f"""SELECT DISTINCT dst, src FROM graph_edges
+                  WHERE dst IN ? AND src BETWEEN ? AND ? AND {self.own.sql} AND (runs > 0 OR tenant = '')"""
+        for dst, src in self.tx.rows(sql, list(by_key), *key_range(far_type), *self.own.parameters) if ids else ():
+            feeders[by_key[dst]].add(src)
+        return feeders
+
+    def columns(self, dataset: str) -> list[str]:
+        return [f"column:{row.name}" for row in self.members([key_of(f"dataset:{dataset}")], "column")]
+
+    def members(self, datasets: Collection[int], node_type: str) -> list[NodeRow]:
+        """The columns or derivations of datasets. Columns are in their table's order, those that it lacks last."""
+        sql = "SELECT DISTINCT node FROM graph_nodes WHERE dataset IN ? AND node + 0 BETWEEN ? AND ?"
+        rows = self.rows(self.tx.column(sql, list(datasets), *key_range(node_type))).values()
+        return sorted(rows, key=lambda row: (not row.position, row.position, row.name))
+
+    def matching(self, node_type: str, text: str, limit: int) -> list[str]:
+        if node_type == "entity":
+            return shortest([n["id"] for n in self._entities(self.settings.entities) if text in searchable(n)], limit)
+        sql = f"""SELECT name FROM graph_nodes n WHERE node BETWEEN ? AND ?
+                  AND {_POSITION[self.tx.engine]}(folded, ?) > 0 AND {self.visible.sql}
+                  GROUP BY name ORDER BY length(name), name LIMIT ?"""
+        found = self.tx.column(sql, *key_range(node_type), text, *self.visible.parameters, limit)
+        ids = {f"{node_type}:{name}" for name in found}
+        if node_type == "dataset":
+            declared = self.nodes([f"dataset:{name}" for name in self.settings.datasets])
+            ids.update(node for node, dataset in declared.items() if text in searchable(dataset))
+        return shortest(self.nodes(ids), limit)
+
+    def latest(self, first_type: str, last_type: str, limit: int, *, used: bool) -> list[int]:
+        """The keys of a range of types, the most recently seen first. With `used`, of the catalog's only its views."""
+        sql = f"""SELECT node FROM graph_nodes n WHERE node BETWEEN ? AND ? AND {self.visible.sql}
+                  AND {"(tenant <> '' OR kind = 'view')" if used else "TRUE"}
+                  GROUP BY node ORDER BY max(seen) DESC, node LIMIT ?"""
+        return self.tx.column(sql, key_range(first_type)[0], key_range(last_type)[1], *self.visible.parameters, limit)
+
+    def _edges(
+        self, ids: Collection[str], direction: Direction, far_type: str, among: Filter, limit: int
+    ) -> list[Json]:
+        if not ids:
+            return []
+        near, far = ("src", "dst") if direction == "down" else ("dst", "src")
+        sql = _EDGES.format(near=near, far=far, among=among.sql, own=self.own.sql)
+        where = [key_of(node) for node in ids], *key_range(far_type), *among.parameters, *self.own.parameters
+        return self._presented(self.tx.rows(sql, *[self._first_day] * 3, *where, limit))
+
+    def _presented(self, rows: Sequence[Row]) -> list[Json]:
+        nodes = self.at({key for row in rows for key in row[:2]})
+        return [
+            present.edge(nodes[src]["id"], nodes[dst]["id"], *rest)
+            for src, dst, *rest in rows
+            if src in nodes and dst in nodes
+        ]
+
+    def _entities(self, names: Iterable[str]) -> list[Json]:
+        """An entity shows with those of its keys that the viewer can see, and not at all without one."""
+        keys = {name: self.settings.entities[name].keys for name in names if name in self.settings.entities}
+        seen = self.at([key_of(f"column:{key}") for declared in keys.values() for key in declared])
+        shown = {name: [key for key in declared if key_of(f"column:{key}") in seen] for name, declared in keys.items()}
+        return [self._presenter.entity(name, visible) for name, visible in shown.items() if visible]
+
+    def _entity_edges(self) -> list[Json]:
+        edges = {}
+        for entity in self._entities(self.settings.entities):
+            keys = [f"column:{key}" for key in entity["keys"]]
+            for read in self._edges(keys, "down", "feature_view", Filter("TRUE"), _ENTITY_EDGES):
+                edges[entity["id"], read["to"]] = present.edge(entity["id"], read["to"]) | {
+                    "evidence": read["evidence"]
+                }
+        return list(edges.values())

@@ -1,0 +1,150 @@
+"""The graph's part of the service layer: each answer comes from one read of the store, within a viewer's tenants."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from lineage.graph import find, names, overview
+from lineage.graph.answers import DEFAULT_NODES, MOST_NODES, trace
+from lineage.graph.graph import Direction
+from lineage.graph.ids import LONGEST_LABEL, label_id
+from lineage.graph.meaning import Meaning, texts_of_datasets
+from lineage.graph.reader import Reader
+from lineage.graph.settings import Authority, GraphSettings
+from lineage.graph.snapshot import Snapshot
+from lineage.model.errors import NotFound, Pending, bad_parameter
+from lineage.model.execution import Json, Viewer
+from lineage.store import Filters, Store
+
+Directions = Literal["up", "down", "both"]
+
+_DIRECTIONS: dict[Directions, list[Direction]] = {"up": ["up"], "down": ["down"], "both": ["up", "down"]}
+
+
+class GraphService:
+    def __init__(
+        self, store: Callable[[], Store], catch_up: Callable[[], bool], settings: GraphSettings, sole_tenant: str | None
+    ) -> None:
+        """`sole_tenant` is the tenant of every login, where there is one. Nothing in the catalog is hidden from it."""
+        self._store = store
+        self._catch_up = catch_up
+        self._settings = settings
+        self._sole_tenant = sole_tenant
+        self._meaning = Meaning(settings.embedding_model)
+
+    def whole(
+        self,
+        viewer: Viewer,
+        *,
+        columns: bool = True,
+        authority: Authority | None = None,
+        tag: str | None = None,
+        limit: int = DEFAULT_NODES,
+    ) -> Json:
+        with self._reading(viewer) as reader:
+            if authority is None and tag is None:
+                return overview.everything(reader, columns, limit)
+            return overview.chains(reader, authority, tag, columns, limit)
+
+    def snapshot(self, viewer: Viewer) -> Snapshot:
+        return Snapshot(self.whole(viewer, limit=MOST_NODES))
+
+    def neighbourhood(
+        self,
+        viewer: Viewer,
+        node_type: str,
+        name: str,
+        *,
+        direction: Directions = "both",
+        depth: int = 1,
+        runs: int = 0,
+        columns: bool = False,
+        limit: int = DEFAULT_NODES,
+    ) -> Json:
+        node = f"{names.known_type(node_type)}:{name}"
+        with self._reading(viewer) as reader:
+            reply = trace(reader, node, _DIRECTIONS[direction], depth=depth, columns=columns, limit=limit)
+        return reply | {"runs": self._runs(viewer, reply, runs) if runs else []}
+
+    def provenance(
+        self,
+        viewer: Viewer,
+        node: str,
+        *,
+        depth: int | None = None,
+        columns: bool | None = None,
+        limit: int = DEFAULT_NODES,
+    ) -> Json:
+        with self._reading(viewer) as reader:
+            return trace(reader, node, ["up"], depth=depth, columns=columns, limit=limit)
+
+    def impact(
+        self,
+        viewer: Viewer,
+        node: str,
+        *,
+        depth: int | None = None,
+        columns: bool | None = None,
+        limit: int = DEFAULT_NODES,
+    ) -> Json:
+        with self._reading(viewer) as reader:
+            return trace(reader, node, ["down"], depth=depth, columns=columns, limit=limit, queries=True)
+
+    def catalog(self, viewer: Viewer, q: str = "", *, node_type: str | None = None, limit: int = 50) -> Json:
+        with self._reading(viewer) as reader:
+            return names.search(reader, q, node_type, limit)
+
+    def find(self, viewer: Viewer, query: str, *, ai: bool = False, limit: int = 10) -> Json:
+        if not query.strip():
+            raise bad_parameter("query", "required")
+        note = self._meaning.load() if ai else None
+        ai = ai and note is None
+        with self._reading(viewer) as reader:
+            matches = find.match(reader, query)
+            if not ai:
+                return find.rank(reader, matches, limit) | {"ai": False, "note": note}
+            texts = texts_of_datasets(reader)
+        # The model may take seconds over new texts, which is too long to hold a transaction.
+        self._meaning.score(query, texts, matches)
+        with self._reading(viewer) as reader:
+            return find.rank(reader, matches, limit) | {"ai": True, "note": None}
+
+    @contextmanager
+    def _reading(self, viewer: Viewer) -> Iterator[Reader]:
+        caught_up = self._catch_up()
+        sees_unused = viewer.tenant == self._sole_tenant
+        try:
+            with self._store().database.read() as tx:
+                yield Reader(tx, viewer, sees_unused, self._settings, time.time_ns() // 1000)
+        except NotFound:
+            if caught_up:
+                raise
+            raise Pending("The recorder has not caught up with this gateway's traffic yet. Ask again.") from None
+
+    def _runs(self, viewer: Viewer, reply: Json, limit: int) -> list[Json]:
+        node, store = reply["nodes"][0], self._store()
+        if filters := _filters(node):
+            listed: list[Json] = store.queries(viewer, filters, limit)["queries"]
+            if node["type"] == "question":  # the filter also finds longer questions
+                return [run for run in listed if label_id("question", run["user_question"]) == node["id"]]
+            return listed
+        # The list of statements has no filter for other nodes, but each of their edges knows its last run.
+        touching = (edge["evidence"]["last_run"] for edge in reply["edges"] if node["id"] in (edge["from"], edge["to"]))
+        latest = sorted({(run["at"], run["query_id"]) for run in touching if run}, reverse=True)[:limit]
+        return [record for _, query_id in latest if isinstance(record := store.record(viewer, query_id), dict)]
+
+
+def _filters(node: Json) -> Filters | None:
+    match node["type"]:
+        case "dataset":
+            return Filters(table=node["name"])
+        case "column":
+            return Filters(table=node["dataset"], column=node["column"])
+        case "agent":
+            return Filters(agent=node["name"])
+        case "question":
+            return Filters(q=node["name"][:LONGEST_LABEL])
+    return None

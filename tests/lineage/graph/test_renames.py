@@ -1,0 +1,101 @@
+import json
+
+import pytest
+
+from lineage.model.execution import Viewer
+from tests.support.graph import ACME, EVERYONE, column, dataset, edge_in, ids, node_in
+
+
+def test_a_rename_carries_lineage_along(traffic):
+    traffic.create("draft", "x", "SELECT x FROM a")
+    traffic.define("draft", "Widgets")
+    traffic.ask("Any gadgets?", "SELECT x FROM draft")
+    traffic.rename("draft", "final")
+    traffic.define("final", "Widgets")
+    graph = traffic.graph()
+    assert "draft" not in json.dumps(graph.whole(EVERYONE))
+    assert {"column:final.x", "derivation:final", "question:Any gadgets?"} <= ids(graph.impact(ACME, column("a.x")))
+    for words, hits in (("final", 1), ("gadget", 1), ("widget", 1), ("draft", 0)):
+        assert len(graph.find(EVERYONE, words)["results"]) == hits
+
+
+@pytest.mark.parametrize("each_alone", [False, True], ids=["one batch", "a batch each"])
+@pytest.mark.parametrize(("new", "old"), [("m__dbt_tmp", "m__dbt_backup"), ("m_next", "m_prev")])
+def test_a_swap_keeps_readers_on_the_final_name(traffic, new, old, each_alone):
+    def swap(query):
+        for step, *arguments in [
+            (traffic.create, new, "x", query),
+            (traffic.define, new),
+            *([(traffic.rename, "m", old), (traffic.define, old)] if "m" in traffic.tables else []),
+            (traffic.rename, new, "m"),
+            (traffic.define, "m"),
+            *([(traffic.drop, old)] if "m" in traffic.tables else []),
+        ]:
+            step(*arguments, **({} if step == traffic.define else {"tenant": "etl"}))
+            if each_alone:
+                traffic.flush()
+
+    swap("SELECT x FROM a")
+    traffic.ask("What is x?", "SELECT x FROM m")
+    swap("SELECT x FROM a")
+    whole = traffic.graph().whole(ACME)
+    assert edge_in(whole, "derivation:m", "dataset:m")["evidence"]["runs"] == 2
+    assert not any(node["historical"] for node in whole["nodes"])
+
+    swap("SELECT y AS x FROM b")
+    graph = traffic.graph()
+    shown = json.dumps([graph.whole(EVERYONE), graph.catalog(EVERYONE), graph.find(EVERYONE, "m x")])
+    assert new not in shown
+    assert old not in shown
+    assert "question:What is x?" in ids(graph.impact(ACME, column("b.y")))
+    assert node_in(graph.impact(ACME, dataset("a")), "derivation:m")["historical"]
+    assert not node_in(graph.impact(ACME, dataset("b")), "derivation:m")["historical"]
+
+
+def test_a_backup_that_is_kept_keeps_its_own_provenance(traffic):
+    traffic.create("m", "x", "SELECT x FROM a")
+    traffic.ask("What is x?", "SELECT x FROM m", tenant="globex")
+    traffic.create("next", "x", "SELECT y AS x FROM b")
+    traffic.rename("m", "kept")
+    traffic.rename("next", "m")
+    graph = traffic.graph()
+    assert ids(graph.provenance(ACME, dataset("kept")), "dataset") == {"dataset:kept", "dataset:a"}
+    assert ids(graph.provenance(ACME, dataset("m")), "dataset") == {"dataset:m", "dataset:b"}
+    assert ids(graph.provenance(Viewer("globex"), "question:What is x?")) == {
+        "question:What is x?",
+        "dataset:m",
+        "column:m.x",
+    }
+
+
+def test_dropping_and_then_renaming_into_the_name_revives_it(traffic):
+    traffic.create("m", "x", "SELECT x FROM a")
+    traffic.ask("What is x?", "SELECT x FROM m")
+    for _ in range(2):
+        traffic.create("next", "x", "SELECT y AS x FROM b")
+        traffic.drop("m")
+        traffic.rename("next", "m")
+    impact = traffic.graph().impact(ACME, column("b.y"))
+    assert {"dataset:m", "column:m.x", "question:What is x?"} <= ids(impact)
+    assert not any(node["historical"] for node in impact["nodes"])
+
+
+def test_dropping_a_published_table_gives_nothing_to_the_next_draft(traffic):
+    traffic.create("draft", "x", "SELECT x FROM a")
+    traffic.rename("draft", "m")
+    traffic.ask("What is x?", "SELECT x FROM m")
+    traffic.days_ago = -2
+    traffic.create("draft", "x", "SELECT y AS x FROM b")
+    traffic.drop("m")
+    assert ids(traffic.graph().provenance(ACME, "question:What is x?"), "dataset") == {"dataset:m", "dataset:a"}
+
+
+def test_columns_are_renamed_and_dropped(traffic):
+    traffic.run("INSERT INTO t (x, z) SELECT x, id FROM a")
+    traffic.run('ALTER TABLE t RENAME x TO "net.amount"', ("rename_column", "t", "net.amount", "x"))
+    traffic.run("ALTER TABLE t DROP z", ("drop_column", "t", None, "z"))
+    whole = traffic.graph().whole(ACME)
+    assert edge_in(whole, "column:a.x", 'column:t."net.amount"')
+    assert node_in(whole, 'column:t."net.amount"')["column"] == "net.amount"
+    assert "column:t.x" not in ids(whole)
+    assert node_in(whole, "column:t.z")["historical"]
