@@ -1,0 +1,15 @@
+"""Column lineage from SQL text and a catalog. It does no I/O but to read a catalog file, and alone imports sqlglot.
+
+tokens, repair/, parse       text to sqlglot's tree
+resolve/, session            one pass over that tree, which finds every name
+statements, create, ddl      the statements around queries, and their changes to the catalog
+report                       the public analysis
+analyzer, scripts            the entry points
+"""
+
+from lineage.analysis.analyzer import analyze_statement
+from lineage.analysis.catalog_file import Catalog, CatalogError, decode
+from lineage.analysis.scripts import analyze, analyze_script
+from lineage.model.analysis import Analysis
+
+__all__ = ["Analysis", "Catalog", "CatalogError", "analyze", "analyze_script", "analyze_statement", "decode"]

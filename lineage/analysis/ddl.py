@@ -1,0 +1,153 @@
+"""DDL to changes of the catalog. What is not modelled asks for the catalog to be read again."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from lineage.analysis.create import CONSTRAINTS, Create, RelationKind, type_text
+from lineage.analysis.repair.keywords import words
+from lineage.analysis.report import Outcome
+from lineage.analysis.session import UNKNOWN_NAME
+from lineage.analysis.tokens import Cursor
+from lineage.model.catalog import (
+    TEMP_SCHEMA,
+    Change,
+    CreateSchema,
+    Define,
+    Drop,
+    DropSchema,
+    Refetch,
+    Relation,
+    Rename,
+    RenameColumn,
+)
+from lineage.model.names import TableName
+
+# Objects whose DDL changes no relation, unless it cascades.
+_UNRELATED = words(
+    """AGGREGATE CAST COLLATION CONSTRAINT DEFAULT EVENT FUNCTION GROUP INDEX OPERATOR POLICY PROCEDURE PUBLICATION
+    ROUTINE SEQUENCE STATISTICS SUBSCRIPTION SYSTEM TABLESPACE TEXT TRIGGER UNIQUE"""
+)
+# Actions of ALTER TABLE that leave its columns as they are.
+_HARMLESS = words("CLUSTER DISABLE ENABLE EXECUTE FORCE NO OWNER REPLICA RESET SET VALIDATE ATTACH DETACH")
+
+
+class Ddl(Create):
+    def unmodelled(self, cursor: Cursor) -> Outcome:
+        is_harmless = cursor.key in _UNRELATED and not cursor.has("CASCADE")
+        return Outcome("ddl", changes=[] if is_harmless else [Refetch()])
+
+    def create(self, cursor: Cursor) -> Outcome:
+        cursor.take("OR", "REPLACE")
+        temporary = self.persistence(cursor)
+        recursive = cursor.take("RECURSIVE")
+        if kind := _relation_kind(cursor):
+            return self.create_relation(cursor, kind, temporary=temporary, recursive=recursive)
+        if cursor.take("SCHEMA") and not cursor.has("CREATE"):
+            cursor.take("IF", "NOT", "EXISTS")
+            cursor.take("AUTHORIZATION")
+            return Outcome("ddl", changes=[CreateSchema(*self._schema(cursor))])
+        return self.unmodelled(cursor)
+
+    def _schema(self, cursor: Cursor) -> tuple[str, str]:
+        *database, schema = cursor.qualified_name()
+        return database[-1] if database else self.session.database or UNKNOWN_NAME, schema
+
+    def drop(self, cursor: Cursor) -> Outcome:
+        is_schema = cursor.take("SCHEMA")
+        if not is_schema and not _relation_kind(cursor):
+            return self.unmodelled(cursor)
+        optional, cascade = cursor.take("IF", "EXISTS"), cursor.has("CASCADE")
+        changes: list[Change] = []
+        for _ in cursor.commas():
+            if is_schema:
+                changes.append(DropSchema(*self._schema(cursor)))
+                continue
+            parts = cursor.qualified_name()
+            if relation := self.session.find(parts):
+                changes.append(Drop(relation.name, cascade))
+            elif not optional or self.session.dialect == "trino" or len(parts) > 1:
+                # Trino's catalog is read lazily, so it may already show the table as gone.
+                changes.append(Drop(self.session.new_name(parts), cascade))
+        return Outcome("ddl", changes=changes)
+
+    def comment(self, cursor: Cursor) -> Outcome:
+        cursor.expect("ON")
+        is_column = cursor.take("COLUMN")
+        if not is_column and not _relation_kind(cursor):
+            return Outcome("ddl")
+        parts = cursor.qualified_name()
+        relation = self.session.find(parts[:-1] or parts if is_column else parts)
+        is_shared = relation is not None and relation.name.schema != TEMP_SCHEMA
+        return Outcome("ddl", changes=[Refetch(relation.name)] if relation and is_shared else [])
+
+    def alter(self, cursor: Cursor) -> Outcome:
+        if not _relation_kind(cursor) or cursor.take("ALL", "IN"):
+            return self.unmodelled(cursor)
+        optional = cursor.take("IF", "EXISTS")
+        cursor.take("ONLY")
+        parts = cursor.qualified_name()
+        cursor.take("*")
+        relation = self.session.find(parts)
+        if relation is None and optional and self.session.dialect == "postgres":
+            return Outcome("ddl")
+        name = relation.name if relation else self.session.new_name(parts)
+        if cursor.take("RENAME", "TO"):
+            to = cursor.qualified_name()
+            return Outcome("ddl", changes=[Rename(name, TableName(*name[: -len(to)], *to[-3:]))])
+        if cursor.take("SET", "SCHEMA"):
+            return Outcome("ddl", changes=[Rename(name, name._replace(schema=cursor.name()))])
+        if cursor.take("RENAME"):
+            return Outcome("ddl", changes=_rename_column(name, cursor))
+        return Outcome("ddl", changes=_alter_columns(relation, cursor) if relation else [Refetch(name)])
+
+
+def _relation_kind(cursor: Cursor) -> RelationKind | None:
+    if cursor.take("TABLE") or cursor.take("FOREIGN", "TABLE"):
+        return "table"
+    if cursor.take("MATERIALIZED", "VIEW"):
+        return "materialized_view"
+    return "view" if cursor.take("VIEW") else None
+
+
+def _rename_column(table: TableName, cursor: Cursor) -> list[Change]:
+    if cursor.take("CONSTRAINT"):
+        return []
+    cursor.take("COLUMN")
+    cursor.take("IF", "EXISTS")
+    column, *fields = cursor.qualified_name()
+    cursor.expect("TO")
+    return [Refetch(table) if fields else RenameColumn(table, column, cursor.name())]
+
+
+def _alter_columns(relation: Relation, cursor: Cursor) -> list[Change]:
+    columns = dict(relation.columns)
+    modelled = [_apply(action, columns) for action in cursor.split()]
+    changes: list[Change] = []
+    if list(columns.items()) != list(relation.columns.items()):
+        contents = relation.contents
+        if contents is not None:
+            contents = replace(contents, origins={k: v for k, v in contents.origins.items() if k in columns})
+        changes.append(Define(replace(relation, columns=columns, contents=contents)))
+    if cursor.has("CASCADE"):
+        return [*changes, Refetch()]
+    return changes if all(modelled) or relation.name.schema == TEMP_SCHEMA else [*changes, Refetch(relation.name)]
+
+
+def _apply(action: Cursor, columns: dict[str, str]) -> bool:
+    """Apply one action of an ALTER TABLE, and tell whether it is one that is modelled."""
+    verb = action.next().key
+    if verb not in ("ADD", "DROP", "ALTER"):
+        return verb in _HARMLESS
+    if not action.take("COLUMN") and (action.key in CONSTRAINTS or action.key == "EXCLUDE"):
+        return True
+    _ = action.take("IF", "NOT", "EXISTS") or action.take("IF", "EXISTS")
+    if action.peek() == "." or action.has("FIRST") or action.has("AFTER"):  # Trino's fields of rows, and positions
+        return False
+    if verb == "ADD":
+        columns.setdefault(action.name(), type_text(action))
+    elif verb == "DROP":
+        columns.pop(action.name(), None)
+    elif (name := action.name()) in columns and (action.take("TYPE") or action.take("SET", "DATA", "TYPE")):
+        columns[name] = type_text(action)
+    return True

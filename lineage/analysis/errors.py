@@ -1,0 +1,16 @@
+"""The ways in which a whole statement can be beyond the analysis."""
+
+from __future__ import annotations
+
+
+class Opaque(Exception):
+    """Nothing can be said of the statement. `detail` never quotes its text."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+
+
+def too_complex(detail: str) -> Opaque:
+    return Opaque("too_complex", detail)

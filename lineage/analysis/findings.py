@@ -1,0 +1,56 @@
+"""All that the resolver learns of one statement, apart from its outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lineage.analysis.errors import too_complex
+from lineage.analysis.values import Field, Text, Value
+from lineage.model.catalog import BaseColumn, Binding, Relation, Role
+from lineage.model.names import TableName
+
+ROLES: tuple[Role, ...] = ("read", "filter", "join", "group", "sort")
+MAX_STEPS = 2_000_000
+
+
+class JoinPair(NamedTuple):
+    type: str
+    left: BaseColumn
+    right: BaseColumn
+
+
+@dataclass(slots=True)
+class Write:
+    table: TableName
+    relation: Relation | None  # as it will be when the statement runs; None where it is not known
+    operation: str
+    columns: dict[str, Value] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Findings:
+    tables: set[TableName] = field(default_factory=set)
+    views: dict[TableName, list[Field]] = field(default_factory=dict)  # and temporary tables
+    uses: dict[Role, dict[BaseColumn, None]] = field(default_factory=lambda: {role: {} for role in ROLES})
+    joins: dict[JoinPair, None] = field(default_factory=dict)
+    filters: dict[Text, tuple[BaseColumn, ...]] = field(default_factory=dict)
+    gaps: dict[tuple[str, str], None] = field(default_factory=dict)
+    writes: list[Write] = field(default_factory=list)
+    bindings: dict[TableName, Binding] = field(default_factory=dict)  # of the relations that the text itself names
+    steps: int = 0
+
+    def use(self, role: Role, columns: Iterable[BaseColumn]) -> None:
+        used = dict.fromkeys(columns)
+        self.uses[role].update(used)
+        self.uses["read"].update(used)
+
+    def gap(self, code: str, detail: str) -> None:
+        self.gaps[code, detail] = None
+
+    def spend(self, steps: int) -> None:
+        """Stars and nested recursive CTEs can make the work grow far faster than the text."""
+        self.steps += steps
+        if self.steps > MAX_STEPS:
+            raise too_complex("the statement expands to more columns than the analysis follows")

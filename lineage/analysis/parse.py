@@ -1,0 +1,57 @@
+"""Tokens to sqlglot's tree, within budgets that its parser does not have by itself."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from sqlglot import Dialect as Grammar
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.tokens import Token, TokenType
+
+from lineage.analysis.errors import Opaque, too_complex
+from lineage.analysis.repair.forms import Notes
+from lineage.analysis.repair.writes import Writes
+from lineage.analysis.tokens import MAX_DEPTH, Cursor, Source
+from lineage.model.names import Dialect
+
+# The respelled tokens mean the same on both engines, and PostgreSQL's operators bind as Trino's do.
+_GRAMMAR = Grammar.get_or_raise("postgres")
+_NESTING = {TokenType.L_PAREN: 1, TokenType.CASE: 1, TokenType.R_PAREN: -1, TokenType.END: -1}
+
+
+class Parsed(NamedTuple):
+    tree: exp.Expr
+    notes: Notes
+
+
+def parse(cursor: Cursor) -> Parsed:
+    """Parse the query or write that takes up the rest of the cursor."""
+    output = Writes(cursor.source)
+    output.statement(cursor)
+    _check_depth(output.tokens)
+    try:
+        [tree] = _GRAMMAR.parser(max_nodes=20 * len(output.tokens) + 1000).parse(output.tokens, "")
+    except SqlglotError:
+        tree = None
+    if tree is None:
+        raise Opaque("syntax_error", "the statement could not be parsed")
+    return Parsed(tree, output.notes)
+
+
+@lru_cache(maxsize=256)
+def parse_view(sql: str, dialect: Dialect) -> Parsed:
+    """The resolver never changes a tree, so statements can share one."""
+    return parse(Source(sql, dialect).cursor())
+
+
+def _check_depth(tokens: list[Token]) -> None:
+    """The compiled parser recurses on the C stack, where too deep a statement would kill the process."""
+    if len(tokens) < MAX_DEPTH:
+        return
+    depth = 0
+    for token in tokens:
+        depth += _NESTING.get(token.token_type, 0)
+        if depth > 2 * MAX_DEPTH:
+            raise too_complex(f"the statement is nested more than {MAX_DEPTH} deep")

@@ -1,0 +1,184 @@
+"""Calls: their arguments, the standard's wordy functions, and windows."""
+
+from __future__ import annotations
+
+from lineage.analysis.errors import Opaque
+from lineage.analysis.repair.expressions import Expressions, holds_query
+from lineage.analysis.repair.forms import Form, function_token, name_token
+from lineage.analysis.repair.keywords import words
+from lineage.analysis.repair.output import COMMA, NULL
+from lineage.analysis.tokens import Cursor
+from lineage.analysis.types import read_type
+
+# Functions with words between their arguments, and the words that may come before the first.
+_WORDY = {
+    **dict.fromkeys(
+        words(
+            """extract json json_array json_arrayagg json_exists json_object json_objectagg json_query json_scalar
+            json_serialize json_table json_value listagg normalize overlay position substring treat xmlattributes
+            xmlconcat xmlexists xmlforest xmlnamespaces xmlroot xmltable"""
+        ),
+        frozenset[str](),
+    ),
+    "trim": words("BOTH LEADING TRAILING FROM"),
+    "xmlelement": words("NAME"),
+    "xmlpi": words("NAME"),
+    "xmlparse": words("DOCUMENT CONTENT"),
+    "xmlserialize": words("DOCUMENT CONTENT"),
+}
+# In those functions, another argument follows each of these.
+_SEPARATORS = words(", : DEFAULT FOR FROM IN PASSING PLACING SIMILAR VALUE")
+_TRIMS = {"LEADING": "ltrim", "TRAILING": "rtrim"}
+_FRAME_UNITS = words("ROWS RANGE GROUPS")
+_FRAME_WORDS = words("AND BETWEEN CURRENT EXCLUDE FOLLOWING GROUP NO OTHERS PRECEDING ROW TIES UNBOUNDED")
+
+
+class Calls(Expressions):
+    def call(self, cursor: Cursor, name: list[str]) -> None:
+        """Write a call. The keys and conditions of an aggregate become further arguments."""
+        is_query = holds_query(cursor.node)
+        inner = cursor.group()
+        wordy = name[0] if len(name) == 1 and name[0] in _WORDY else None
+        if wordy == "trim" and not self.trino:
+            name = [_TRIMS.get(inner.key, "btrim")]
+        self.emit(function_token(name))
+        self.open()
+        if is_query:
+            self.subquery(Cursor(inner.until(("FORMAT", "RETURNING")), inner.source) if wordy else inner)
+        elif wordy:
+            self.wordy_arguments(inner, wordy)
+        else:
+            self._arguments(inner)
+        self._aggregate_clauses(cursor)
+        self.close()
+        self._over(cursor)
+
+    def _arguments(self, inner: Cursor) -> None:
+        if not (inner.take("*") or inner.done):
+            _skip_quantifier(inner)
+            self.each(inner, self._argument)
+            self.emit(COMMA)
+            self._sort_keys(inner)
+        inner.finish()
+
+    def _argument(self, cursor: Cursor) -> None:
+        if not self.trino:
+            cursor.take("VARIADIC")
+        following = cursor.peek()
+        if following in ("=>", ":="):
+            cursor.skip(2)
+        if following == "->" and self.trino:
+            self._lambda(cursor)
+        else:
+            self.expression(cursor)
+
+    def _lambda(self, cursor: Cursor) -> None:
+        self.open(Form.LAMBDA)
+        self.names(cursor.group().names() if cursor.key == "(" else [cursor.name()])
+        cursor.expect("->")
+        self._argument(cursor)
+        self.close()
+
+    def wordy_arguments(self, inner: Cursor, function: str) -> None:
+        """Write the expressions among the arguments, each with a comma after it, and leave out the words."""
+        self._skip_opening(inner, function)
+        more = not inner.done and inner.key != "RETURNING"
+        while more:
+            if function.startswith("json_object") and inner.key == "KEY" and inner.peek() not in _SEPARATORS:
+                inner.next()
+            elif function == "xmlnamespaces":
+                inner.take("DEFAULT")
+            self.expression(inner)
+            self.emit(COMMA)
+            more = function != "normalize" and self._skip_to_argument(inner, function)
+
+    def _skip_opening(self, inner: Cursor, function: str) -> None:
+        _skip_quantifier(inner)
+        while word := inner.take_any(_WORDY[function]):
+            if word == "NAME":
+                inner.next()
+                inner.take(",")
+            if word != "BOTH" and word not in _TRIMS:
+                break
+        if function == "extract" and inner.peek() == "FROM":
+            inner.skip(2)
+
+    def _skip_to_argument(self, inner: Cursor, function: str) -> bool:
+        while not inner.done:
+            self._sort_keys(inner)
+            key = inner.next().key
+            if key == "RETURNING" or (key == "AS" and function in ("treat", "xmlserialize")):
+                read_type(inner)
+            elif key == "AS" or key == "BY":
+                inner.next()
+            elif key == "," and function == "xmlroot":
+                if inner.take("VERSION") and not inner.take("NO", "VALUE"):
+                    return True
+            elif key in _SEPARATORS and not inner.done:
+                _ = inner.take("BY", "REF") or inner.take("BY", "VALUE")
+                return True
+        return False
+
+    def _aggregate_clauses(self, cursor: Cursor) -> None:
+        if cursor.take("WITHIN", "GROUP"):
+            inner = cursor.group()
+            self._sort_keys(inner)
+            inner.finish()
+        if cursor.key == "FILTER" and cursor.peek() == "(":
+            cursor.next()
+            inner = cursor.group()
+            inner.expect("WHERE")
+            self.expression(inner)
+            inner.finish()
+
+    def _sort_keys(self, cursor: Cursor) -> None:
+        if cursor.take("ORDER", "BY"):
+            self.each(cursor, self.sort_key)
+            self.emit(COMMA)
+
+    def sort_key(self, cursor: Cursor) -> None:
+        self.expression(cursor)
+        if cursor.take("USING"):
+            cursor.take("OPERATOR")
+            cursor.next()
+        cursor.take_any(("ASC", "DESC"))
+        if cursor.take("NULLS"):
+            cursor.next()
+
+    def _over(self, cursor: Cursor) -> None:
+        if cursor.key in ("IGNORE", "RESPECT") and cursor.peek() == "NULLS":
+            cursor.skip(2)
+        if cursor.key == "OVER" and cursor.peek() not in (",", "FROM", ""):
+            self.words(cursor.next().key)
+            self.window(cursor)
+
+    def window(self, cursor: Cursor) -> None:
+        """Write a window as `([name] PARTITION BY key, ...)`, with its sort keys and frame bounds as keys too."""
+        inner = cursor.group() if cursor.key == "(" else Cursor([cursor.next()], cursor.source)
+        self.open()
+        starts_clause = inner.peek() == "BY" or (inner.key in _FRAME_UNITS and inner.peek() not in ("", "ORDER"))
+        if inner.key == "MEASURES" or inner.has("DEFINE"):
+            raise Opaque("unsupported_syntax", "row pattern recognition in a window")
+        if not inner.done and not starts_clause:
+            self.emit(name_token((inner.name(),)))
+        self.words("PARTITION BY")
+        self.tokens += (NULL, COMMA)
+        if inner.take("PARTITION", "BY"):
+            self.each(inner, self.expression)
+            self.emit(COMMA)
+        self._sort_keys(inner)
+        self._frame(inner)
+        inner.finish()
+        self.close()
+
+    def _frame(self, inner: Cursor) -> None:
+        if inner.take_any(_FRAME_UNITS):
+            while not inner.done:
+                if not inner.take_any(_FRAME_WORDS):
+                    self.expression(inner)
+                    self.emit(COMMA)
+
+
+def _skip_quantifier(cursor: Cursor) -> None:
+    if cursor.key == "DISTINCT" or (cursor.key == "ALL" and cursor.peek() not in (",", "")):
+        cursor.next()

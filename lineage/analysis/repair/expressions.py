@@ -1,0 +1,355 @@
+"""Operators, operands and their suffixes."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+from sqlglot.tokens import Token, TokenType
+
+from lineage.analysis.errors import Opaque
+from lineage.analysis.repair.forms import STAR, Form, form_token, function_token, name_token
+from lineage.analysis.repair.keywords import (
+    CALLABLE,
+    NILADIC,
+    QUERY_STARTS,
+    RESERVED,
+    SET_OPERATORS,
+    SOFT_CLAUSES,
+    words,
+)
+from lineage.analysis.repair.output import CLOSE, COMMA, NULL, OPEN, Output
+from lineage.analysis.tokens import NUMBER, PARAMETER, STRING, Cursor, Node, Source
+from lineage.analysis.types import read_type, skip_interval_fields
+
+_NATIVE = {
+    text: Token(kind, text)
+    for text, kind in {
+        "+": TokenType.PLUS,
+        "-": TokenType.DASH,
+        "*": TokenType.STAR,
+        "/": TokenType.SLASH,
+        "%": TokenType.MOD,
+        "^": TokenType.CARET,
+        "||": TokenType.DPIPE,
+        "=": TokenType.EQ,
+        "<>": TokenType.NEQ,
+        "!=": TokenType.NEQ,
+        "<": TokenType.LT,
+        "<=": TokenType.LTE,
+        ">": TokenType.GT,
+        ">=": TokenType.GTE,
+        "AND": TokenType.AND,
+        "OR": TokenType.OR,
+        "LIKE": TokenType.LIKE,
+        "ILIKE": TokenType.ILIKE,
+        "BETWEEN": TokenType.BETWEEN,
+    }.items()
+}
+_OPERATOR_CHARACTERS = frozenset("+-*/<>=~!@#%^&|`?")
+_NEGATABLE = words("BETWEEN ILIKE IN LIKE SIMILAR")
+_INFIX_WORDS = _NEGATABLE | words("AND AT COLLATE ESCAPE IS ISNULL NOT NOTNULL OPERATOR OR OVERLAPS")
+_TESTS = words("NULL TRUE FALSE UNKNOWN DOCUMENT NORMALIZED JSON")
+_LONG_TYPES = words("BIT CHAR CHARACTER DOUBLE INTERVAL NATIONAL NCHAR TIME TIMESTAMP")
+_AFTER_QUERY = SET_OPERATORS | SOFT_CLAUSES | {"ORDER", "FOR"}
+_STRING = Token(TokenType.STRING, "")
+
+
+def holds_query(node: Node) -> bool:
+    """Whether brackets hold a query, as `((SELECT 1) LIMIT 1)` does and `((SELECT 1) + 1)` does not."""
+    while node.key == "(" and node.items:
+        first, *rest = node.items[:2]
+        if first.key != "(":
+            return first.key in QUERY_STARTS and (first.key != "VALUES" or _starts_rows(rest))
+        if rest:
+            return rest[0].key in _AFTER_QUERY
+        node = first
+    return False
+
+
+def _starts_rows(following: list[Node]) -> bool:
+    """PostgreSQL lets a column be called `values`."""
+    return bool(following) and following[0].key not in (",", ".", "[", "::", "=", "IS")
+
+
+class Expressions(Output, ABC):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.reserved = RESERVED[source.dialect]
+        self.niladic = NILADIC[source.dialect]
+
+    @abstractmethod
+    def subquery(self, inner: Cursor) -> None: ...
+
+    @abstractmethod
+    def call(self, cursor: Cursor, name: list[str]) -> None: ...
+
+    def expression(self, cursor: Cursor) -> None:
+        """Write one expression, and stop at the first token that cannot continue it."""
+        operator: str | None = "AND"
+        while operator:
+            self._prefixes(cursor, outermost=operator in ("AND", "OR"))
+            self._operand(cursor)
+            operator = self._infix(cursor)
+
+    def _prefixes(self, cursor: Cursor, *, outermost: bool) -> None:
+        """Only a prefix that may be the outermost operator matters; sqlglot would recurse on each of the others."""
+        while (key := cursor.key) == "NOT" or key[:1] in _OPERATOR_CHARACTERS or self._at_named_operator(cursor):
+            if key == "*":
+                raise cursor.unexpected()
+            node = cursor.next()
+            if key == "OPERATOR":
+                cursor.next()
+            elif outermost and key == "NOT":
+                self.words("NOT")
+            elif outermost and key == "-":
+                self.emit(_NATIVE[key])
+            elif outermost and key != "+":
+                self._operator(node.index, node.index, "||")
+            outermost = False
+
+    def _at_named_operator(self, cursor: Cursor) -> bool:
+        return cursor.key == "OPERATOR" and cursor.peek() == "(" and not self.trino
+
+    def _operator(self, first: int, last: int, native: str) -> None:
+        self.tokens += (form_token(Form.OPERATOR, first, last), OPEN, CLOSE, _NATIVE[native])
+
+    def _stand_in(self, first: int, cursor: Cursor, native: str) -> str:
+        """Write the operator just read as `|| marker ||`, or likewise with another that binds as tightly."""
+        self.emit(_NATIVE[native])
+        self._operator(first, cursor.last, native)
+        return native
+
+    def _infix(self, cursor: Cursor) -> str | None:
+        """Write any tests that follow an operand, and then the operator that needs another operand, if there is one."""
+        while True:
+            key, first = cursor.key, cursor.node.index
+            if key[:1] in _OPERATOR_CHARACTERS and key != "=>":
+                cursor.next()
+                if key not in _NATIVE:
+                    return self._stand_in(first, cursor, "||")
+                self.emit(_NATIVE[key])
+                return key
+            if key not in _INFIX_WORDS:
+                return None
+            if self._test(cursor):
+                while cursor.take("::"):
+                    read_type(cursor)
+            elif cursor.peek() in (",", "", "FROM"):
+                return None  # PostgreSQL lets most keywords name an output without AS.
+            elif key == "NOT" and cursor.peek() in _NEGATABLE:
+                self.words(cursor.next().key)
+            else:
+                return self._word_operator(cursor)
+
+    def _word_operator(self, cursor: Cursor) -> str | None:
+        key, first = cursor.key, cursor.node.index
+        if key in _NATIVE:
+            self.emit(_NATIVE[cursor.next().key])
+            if key == "BETWEEN":
+                cursor.take_any(("SYMMETRIC", "ASYMMETRIC"))
+        elif cursor.take("IS", "DISTINCT", "FROM"):
+            self.words("IS", "DISTINCT", "FROM")
+        elif cursor.take("IS", "NOT", "DISTINCT", "FROM"):
+            self.words("IS", "NOT", "DISTINCT", "FROM")
+        elif cursor.take("SIMILAR", "TO"):
+            self.words("SIMILAR TO")
+        elif cursor.take("AT", "TIME", "ZONE"):
+            return self._stand_in(first, cursor, "^")
+        elif self._at_named_operator(cursor) and cursor.nodes[cursor.at + 1].items[-1].key == "=":
+            cursor.skip(2)
+            self.emit(_NATIVE["="])
+        elif cursor.take("OPERATOR", "(") or cursor.take_any(("ESCAPE", "OVERLAPS")):
+            return self._stand_in(first, cursor, "||")
+        else:
+            return None
+        return key
+
+    def _test(self, cursor: Cursor) -> bool:
+        """Write a postfix operator, if one is next."""
+        first = cursor.node.index
+        if cursor.key == "IN" and cursor.peek() == "(":
+            self.words(cursor.next().key)
+            self._in_list(cursor.next())
+        elif cursor.key == "COLLATE" and cursor.peek_name():
+            cursor.next()
+            cursor.qualified_name()
+        elif cursor.take("AT", "LOCAL"):
+            self._stand_in(first, cursor, "^")
+            self.emit(NULL)
+        elif cursor.take_any(("ISNULL", "NOTNULL") if not self.trino else ()) or _skip_is_test(cursor):
+            self.words("IS", "NULL")
+        else:
+            return False
+        return True
+
+    def _in_list(self, node: Node) -> None:
+        inner = Cursor(node.items, self.notes.source)
+        if holds_query(node):
+            self.subquery(inner)
+        else:
+            self.listed(None, inner.without_repeats(), self.expression)
+
+    def _operand(self, cursor: Cursor) -> None:
+        start = len(self.tokens)
+        self.primary(cursor)
+        while (key := cursor.key) in ("::", "[", "."):
+            node = cursor.next()
+            if key == "::":
+                self._cast(start, node, cursor)
+            elif key == "[":
+                self._subscript(start, Cursor(node.items, cursor.source))
+            else:
+                self.wrap(start, Form.FIELD)
+                self.emit(name_token((STAR if cursor.take("*") else cursor.name(),)))
+                self.close()
+
+    def _cast(self, start: int, node: Node, cursor: Cursor) -> None:
+        self.notes.casts[node.index] = read_type(cursor)
+        self.wrap(start, Form.CAST, node.index, node.index)
+        self.close()
+
+    def _subscript(self, start: int, inner: Cursor) -> None:
+        self.wrap(start, Form.SLICE if inner.has(":") else Form.SUBSCRIPT)
+        self.bounds(inner)
+        self.close()
+
+    def bounds(self, inner: Cursor) -> None:
+        while not inner.done:
+            if not inner.take(":"):
+                self.expression(inner)
+                self.emit(COMMA)
+
+    def primary(self, cursor: Cursor) -> None:
+        key = cursor.key
+        if cursor.node.name is not None:
+            self._named(cursor)
+        elif key == NUMBER:
+            self.emit(Token(TokenType.NUMBER, cursor.next().text))
+        elif key == STRING:
+            _skip_string(cursor)
+            self.emit(_STRING)
+        elif key == PARAMETER:
+            cursor.next()
+            self.emit(NULL)
+        elif key == "(":
+            self._bracketed(cursor)
+        elif key == "[":
+            self.listed(Form.ARRAY, cursor.group("["), self.expression)
+        else:
+            raise cursor.unexpected()
+
+    def _bracketed(self, cursor: Cursor) -> None:
+        is_query = holds_query(cursor.node)
+        inner = cursor.group()
+        if is_query:
+            self.subquery(inner)
+        elif inner.done:
+            raise cursor.unexpected()
+        else:
+            self.listed(Form.ROW if inner.has(",") else None, inner, self.expression)
+
+    def _named(self, cursor: Cursor) -> None:
+        key, following = cursor.key, cursor.peek()
+        if key == "CASE":
+            self._case(cursor)
+        elif key in ("NULL", "TRUE", "FALSE") or (key == "DEFAULT" and not self.trino):
+            cursor.next()
+            self.emit(NULL)
+        elif following in ("(", "[") and self._constructor(cursor):
+            pass
+        elif key in self.niladic and following != "(":
+            self.tokens += (function_token((cursor.name(),)), OPEN, CLOSE)
+        elif key in self.reserved and not (key in CALLABLE and following == "("):
+            raise cursor.unexpected()
+        elif not (key in _LONG_TYPES and self._typed_literal(cursor)):
+            self._column_or_call(cursor)
+
+    def _column_or_call(self, cursor: Cursor) -> None:
+        at, first = cursor.at, cursor.node.index
+        name = cursor.qualified_name()
+        if cursor.key == STRING or (cursor.key == "(" and cursor.peek() == STRING):
+            cursor.seek(at)
+            if not self._typed_literal(cursor):
+                raise cursor.unexpected()
+        elif cursor.key == "(":
+            self.call(cursor, name)
+        else:
+            if cursor.key == "." and cursor.take(".", "*"):
+                name.append(STAR)
+            self.emit(name_token(name, first, cursor.last))
+
+    def _typed_literal(self, cursor: Cursor) -> bool:
+        """Write `date '2024-01-01'` or `interval '1' day` as a cast, if one is next."""
+        at, position = cursor.at, cursor.node.index
+        try:
+            data_type = read_type(cursor)
+        except Opaque:
+            data_type = None
+        if self.trino and cursor.peek() == STRING and data_type and data_type.name == "interval":
+            cursor.take_any(("+", "-"))
+        if data_type is None or cursor.key != STRING:
+            cursor.seek(at)
+            return False
+        _skip_string(cursor)
+        if data_type.name == "interval":
+            skip_interval_fields(cursor)
+        self.notes.casts[position] = data_type
+        self.tokens += (form_token(Form.CAST, position, position), OPEN, _STRING, CLOSE)
+        return True
+
+    def _constructor(self, cursor: Cursor) -> bool:
+        """Write a keyword and its brackets, if they are no ordinary call."""
+        key = cursor.key
+        if key == "ARRAY" and cursor.peek() == "[":
+            cursor.next()
+            self.listed(Form.ARRAY, cursor.group("[").without_repeats(), self.expression)
+        elif cursor.peek() == "[":
+            return False
+        elif key in ("ARRAY", "EXISTS"):
+            self.open(Form[cursor.next().key])
+            self.subquery(cursor.group())
+            self.close()
+        elif key == "ROW":
+            cursor.next()
+            self.listed(Form.ROW, cursor.group(), self.expression)
+        elif key == "CAST" or (key == "TRY_CAST" and self.trino):
+            start, node, inner = len(self.tokens), cursor.next(), cursor.group()
+            self.expression(inner)
+            inner.expect("AS")
+            self._cast(start, node, inner)
+            inner.finish()
+        else:
+            return False
+        return True
+
+    def _case(self, cursor: Cursor) -> None:
+        self.words(cursor.next().key)
+        if cursor.key != "WHEN":
+            self.expression(cursor)
+        while word := cursor.take_any(("WHEN", "THEN", "ELSE")):
+            self.words(word)
+            self.expression(cursor)
+        cursor.expect("END")
+        self.words("END")
+
+
+def _skip_string(cursor: Cursor) -> None:
+    while cursor.take(STRING):
+        cursor.take("UESCAPE")
+
+
+def _skip_is_test(cursor: Cursor) -> bool:
+    """Step over `IS [NOT] NULL`, `IS JSON OBJECT WITH UNIQUE KEYS` and their kind."""
+    at = cursor.at
+    if cursor.take("IS"):
+        cursor.take("NOT")
+        cursor.take_any(("NFC", "NFD", "NFKC", "NFKD"))
+        test = cursor.take_any(_TESTS)
+        if test == "JSON":
+            cursor.take_any(("VALUE", "SCALAR", "ARRAY", "OBJECT"))
+            if cursor.take("WITH", "UNIQUE") or cursor.take("WITHOUT", "UNIQUE"):
+                cursor.take("KEYS")
+        if test:
+            return True
+    cursor.seek(at)
+    return False

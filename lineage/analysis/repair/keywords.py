@@ -1,0 +1,41 @@
+"""The words that cannot name a column or a table unless they are quoted."""
+
+from __future__ import annotations
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_BOTH = words(
+    """AND AS CASE CAST CONSTRAINT CREATE CROSS DISTINCT ELSE END EXCEPT FALSE FOR FROM FULL GROUP HAVING IN INNER
+    INTERSECT INTO IS JOIN LEFT LIKE NATURAL NOT NULL ON OR ORDER OUTER RIGHT SELECT TABLE THEN TRUE UNION USING WHEN
+    WHERE WITH"""
+)
+RESERVED = {
+    "postgres": _BOTH
+    | words(
+        """ALL ANY ARRAY ASC BOTH CHECK COLLATE COLUMN DEFAULT DESC DO FETCH ILIKE ISNULL LATERAL LEADING LIMIT NOTNULL
+        OFFSET ONLY OVERLAPS RETURNING SIMILAR SOME TABLESAMPLE TO TRAILING UNIQUE VARIADIC WINDOW"""
+    ),
+    "trino": _BOTH | words("BETWEEN ESCAPE EXISTS INSERT VALUES"),
+}
+
+# Functions that are called without brackets.
+_CURRENT = words(
+    "CURRENT_CATALOG CURRENT_DATE CURRENT_SCHEMA CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER LOCALTIME LOCALTIMESTAMP"
+)
+NILADIC = {
+    "postgres": _CURRENT | words("CURRENT_ROLE SESSION_USER SYSTEM_USER USER"),
+    "trino": _CURRENT | words("CURRENT_PATH"),
+}
+
+# The reserved words that may still name a function.
+CALLABLE = words("ALL ANY LEFT LIKE RIGHT SOME OVERLAPS")
+
+# What may follow a select list. Trino does not reserve the last few, so what comes after them decides.
+CLAUSES = words("DO EXCEPT FOR FROM GROUP HAVING INTERSECT INTO ON ORDER UNION WHERE WITH")
+SOFT_CLAUSES = words("FETCH LIMIT OFFSET RETURNING WINDOW")
+SET_OPERATORS = words("UNION INTERSECT EXCEPT")
+QUERY_STARTS = words("SELECT WITH VALUES TABLE")
+WRITE_STARTS = words("INSERT UPDATE DELETE MERGE")

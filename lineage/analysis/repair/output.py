@@ -1,0 +1,68 @@
+"""The list of respelled tokens, as it is being written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from sqlglot.tokens import Token, TokenType
+
+from lineage.analysis.repair.forms import Form, Notes, form_token, keyword, name_token
+from lineage.analysis.tokens import Cursor, Source
+
+OPEN = Token(TokenType.L_PAREN, "(")
+CLOSE = Token(TokenType.R_PAREN, ")")
+COMMA = Token(TokenType.COMMA, ",")
+AS = Token(TokenType.ALIAS, "AS")
+EQUALS = Token(TokenType.EQ, "=")
+NULL = keyword("NULL")
+
+_keyword = cache(keyword)
+
+
+class Output:
+    def __init__(self, source: Source) -> None:
+        self.tokens: list[Token] = []
+        self.notes = Notes(source)
+        self.trino = source.dialect == "trino"
+        self.emit = self.tokens.append
+
+    def words(self, *words: str) -> None:
+        self.tokens.extend(map(_keyword, words))
+
+    def open(self, form: Form | None = None, position: int = 0) -> None:
+        if form:
+            self.emit(form_token(form, position, position))
+        self.emit(OPEN)
+
+    def close(self) -> None:
+        """End a list, whose last item may have been followed by a comma."""
+        if self.tokens[-1] is COMMA:
+            self.tokens.pop()
+        self.emit(CLOSE)
+
+    def wrap(self, start: int, form: Form, first: int = 0, last: int = 0) -> None:
+        """Make all that was written since `start` the first argument of a form, which is left open."""
+        self.tokens[start:start] = (form_token(form, first, last), OPEN)
+        self.emit(COMMA)
+
+    def names(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.emit(name_token((name,)))
+            self.emit(COMMA)
+
+    def each(self, cursor: Cursor, item: Callable[[Cursor], object]) -> None:
+        """Write a list of one item or more."""
+        item(cursor)
+        while cursor.key == ",":
+            cursor.next()
+            self.emit(COMMA)
+            item(cursor)
+
+    def listed(self, form: Form | None, inner: Cursor, item: Callable[[Cursor], object]) -> None:
+        """Write all that is between a pair of brackets as the arguments of a form."""
+        self.open(form)
+        if not inner.done:
+            self.each(inner, item)
+        inner.finish()
+        self.close()

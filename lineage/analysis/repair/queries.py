@@ -1,0 +1,238 @@
+"""SELECT, VALUES, TABLE, set operations and WITH."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+
+from lineage.analysis.repair.expressions import holds_query
+from lineage.analysis.repair.forms import STAR, Form, name_token
+from lineage.analysis.repair.keywords import QUERY_STARTS, SET_OPERATORS, WRITE_STARTS
+from lineage.analysis.repair.output import AS, COMMA
+from lineage.analysis.repair.relations import Relations
+from lineage.analysis.tokens import NUMBER, PARAMETER, Cursor
+
+_LOCKS = ("UPDATE", "NO", "SHARE", "KEY", "READ")
+
+
+class Queries(Relations):
+    @abstractmethod
+    def write(self, cursor: Cursor) -> None: ...
+
+    def subquery(self, inner: Cursor) -> None:
+        while inner.key == "(" and not inner.peek():
+            inner = inner.group()
+        self.open()
+        self.statement(inner)
+        self.close()
+
+    def statement(self, cursor: Cursor) -> None:
+        """Write a query or a write, which must take up the rest of the cursor."""
+        if self.trino:
+            self._preamble(cursor)
+        if cursor.take("WITH"):
+            self.words("WITH")
+            if cursor.key == "RECURSIVE" and cursor.peek() not in ("AS", "("):
+                self.words(cursor.next().key)
+            self.each(cursor, self._cte)
+        if cursor.key in WRITE_STARTS:
+            self.write(cursor)
+        else:
+            self._query(cursor)
+        cursor.finish()
+
+    def _preamble(self, cursor: Cursor) -> None:
+        """Step over WITH SESSION and WITH FUNCTION. A routine of Trino's can hold no query."""
+        while cursor.key == "WITH" and cursor.peek() in ("FUNCTION", "SESSION") and cursor.peek(2) not in ("AS", "("):
+            cursor.next()
+            while not cursor.done and (cursor.key not in QUERY_STARTS or cursor.peek() == "TIME"):
+                if cursor.next().key == "FUNCTION":
+                    self.notes.functions.add(cursor.name())
+
+    def _cte(self, cursor: Cursor) -> None:
+        position = cursor.node.index
+        self.emit(name_token((cursor.name(),), position, position))
+        if cursor.key == "(":
+            self.column_list(cursor.group())
+        cursor.expect("AS")
+        self.emit(AS)
+        cursor.take("NOT")
+        cursor.take("MATERIALIZED")
+        self.subquery(cursor.group())
+        if cursor.key in ("SEARCH", "CYCLE"):
+            self.notes.added_columns[position] = _search_and_cycle(cursor)
+
+    def _query(self, cursor: Cursor) -> None:
+        self._term(cursor)
+        while operator := cursor.take_any(SET_OPERATORS):
+            cursor.take_any(("ALL", "DISTINCT"))
+            self.words(operator)
+            self._term(cursor)
+        if cursor.take("ORDER", "BY"):
+            self.words("ORDER BY")
+            self.each(cursor, self.sort_key)
+        self._limits(cursor)
+
+    def _term(self, cursor: Cursor) -> None:
+        if cursor.key == "(":
+            self.subquery(cursor.group())
+        elif cursor.take("VALUES"):
+            self.values(cursor)
+        elif cursor.take("TABLE"):
+            self.words("SELECT")
+            self.emit(name_token((STAR,)))
+            self.words("FROM")
+            self.table_name(cursor)
+        else:
+            cursor.expect("SELECT")
+            self._select(cursor)
+
+    def values(self, cursor: Cursor) -> None:
+        self.words("SELECT")
+        self.open(Form.VALUES)
+        seen = set()
+        for _ in cursor.commas():
+            bracketed = cursor.key == "(" and cursor.peek() in (",", "")
+            # Rows that differ only in their literals have the same lineage.
+            if bracketed and (outline := cursor.node.outline()) in seen:
+                cursor.next()
+                continue
+            if bracketed:
+                seen.add(outline)
+            self._row(cursor)
+            self.emit(COMMA)
+        self.close()
+
+    def _row(self, cursor: Cursor) -> None:
+        if self.trino:
+            if cursor.peek() == "(":
+                cursor.take("ROW")
+            if not (cursor.key == "(" and self._ends_row(cursor)):
+                self.open(Form.ROW)
+                self.cell(cursor)
+                self.close()
+                return
+        self.listed(Form.ROW, cursor.group(), self.cell)
+
+    def _ends_row(self, cursor: Cursor) -> bool:
+        """On Trino a row is any expression, so `VALUES (1) + 2` has brackets that hold no row."""
+        ends = cursor.peek() in (",", "", "ORDER", "LIMIT", "OFFSET", "FETCH", "WHEN", *SET_OPERATORS)
+        return ends and not holds_query(cursor.node)
+
+    def cell(self, cursor: Cursor) -> None:
+        """An expression, with a nameless alias that is positioned on its text."""
+        first = cursor.node.index
+        self.expression(cursor)
+        self.tokens += (AS, name_token(("",), first, cursor.last))
+
+    def _select(self, cursor: Cursor) -> None:
+        self.words("SELECT")
+        if cursor.take("DISTINCT", "ON"):
+            self.words("DISTINCT", "ON")
+            self.listed(None, cursor.group(), self.expression)
+        elif cursor.peek() not in (",", "."):
+            cursor.take_any(("DISTINCT", "ALL"))
+        if self.trino or not (cursor.done or self.at_clause(cursor)):
+            self.each(cursor, self.target)
+        if cursor.take("FROM"):
+            self.words("FROM")
+            self.from_list(cursor)
+        self.where(cursor)
+        if cursor.take("GROUP", "BY"):
+            self._group_by(cursor)
+        self.where(cursor, "HAVING")
+        if cursor.take("WINDOW"):
+            self.words("WINDOW")
+            self.each(cursor, self._named_window)
+
+    def where(self, cursor: Cursor, word: str = "WHERE") -> None:
+        if cursor.take(word):
+            if cursor.take("CURRENT", "OF"):
+                cursor.name()
+            else:
+                self.words(word)
+                self.condition(cursor)
+
+    def target(self, cursor: Cursor) -> None:
+        """An item of a select list. It is always given an alias, which is positioned on the item's text."""
+        first = cursor.node.index
+        if cursor.take("*"):
+            self.emit(name_token((STAR,)))
+            return
+        self.expression(cursor)
+        last = cursor.last
+        names = [""]
+        if cursor.take("AS") or (cursor.node.name is not None and not self.at_clause(cursor)):
+            names = cursor.group().names() if cursor.key == "(" else [cursor.name()]
+        self.tokens += (AS, name_token(names, first, last))
+
+    def _group_by(self, cursor: Cursor) -> None:
+        self.words("GROUP BY")
+        self.open(Form.GROUPING_SET)
+        if cursor.peek() not in (",", ""):
+            cursor.take_any(("ALL", "DISTINCT"))
+        self.each(cursor, self._grouping_element)
+        self.close()
+
+    def _grouping_element(self, cursor: Cursor) -> None:
+        listed = cursor.key in ("ROLLUP", "CUBE") and cursor.peek() == "(" and cursor.next()
+        if listed or cursor.take("GROUPING", "SETS") or (cursor.key == "(" and not cursor.node.items):
+            self.listed(Form.GROUPING_SET, cursor.group(), self._grouping_element)
+        else:
+            self.expression(cursor)
+
+    def _named_window(self, cursor: Cursor) -> None:
+        self.tokens += (name_token((cursor.name(),)), AS)
+        cursor.expect("AS")
+        self.window(cursor)
+
+    def _limits(self, cursor: Cursor) -> None:
+        """Write whatever LIMIT, OFFSET and FETCH compute as one LIMIT, and step over the locking clauses."""
+        start = len(self.tokens)
+        while word := cursor.take_any(("LIMIT", "OFFSET", "FETCH", "FOR")):
+            if word == "FOR":
+                _skip_lock(cursor)
+                continue
+            if word == "FETCH":
+                cursor.next()
+            if not (cursor.take("ALL") or cursor.key in ("ROW", "ROWS")):
+                self._count(cursor)
+            cursor.take_any(("ROW", "ROWS"))
+            _ = cursor.take("ONLY") or cursor.take("WITH", "TIES")
+        counts = self.tokens[start:]
+        if counts:
+            del self.tokens[start:]
+            self.words("LIMIT")
+            self.open(Form.ROW)
+            self.tokens += counts
+            self.close()
+
+    def _count(self, cursor: Cursor) -> None:
+        if cursor.key in (NUMBER, PARAMETER) and not cursor.peek():
+            cursor.next()
+        else:
+            self.expression(cursor)
+            self.emit(COMMA)
+
+
+def _skip_lock(cursor: Cursor) -> None:
+    if cursor.key not in _LOCKS:
+        raise cursor.unexpected()
+    cursor.until(("LIMIT", "OFFSET", "FETCH", "FOR"))
+
+
+def _search_and_cycle(cursor: Cursor) -> list[tuple[str, list[str]]]:
+    """The columns that the two clauses add to a CTE, each with those that it is computed from."""
+    added = []
+    if cursor.take("SEARCH"):
+        cursor.skip(3)
+        keys = cursor.names()
+        cursor.expect("SET")
+        added.append((cursor.name(), keys))
+    if cursor.take("CYCLE"):
+        keys = cursor.names()
+        cursor.expect("SET")
+        added.append((cursor.name(), keys))
+        cursor.until(("USING",))
+        cursor.expect("USING")
+        added.append((cursor.name(), keys))
+    return added

@@ -1,0 +1,321 @@
+"""The FROM clause."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from lineage.analysis.errors import too_complex
+from lineage.analysis.repair.calls import Calls
+from lineage.analysis.repair.expressions import holds_query
+from lineage.analysis.repair.forms import Form, function_token, name_token
+from lineage.analysis.repair.keywords import CLAUSES, SOFT_CLAUSES, words
+from lineage.analysis.repair.output import AS, COMMA, NULL
+from lineage.analysis.tokens import MAX_DEPTH, Cursor, Node
+from lineage.analysis.types import read_type
+
+_JOIN_WORDS = words("CROSS FULL INNER JOIN LEFT NATURAL OUTER RIGHT")
+_AFTER_ALIAS = _JOIN_WORDS | CLAUSES | {",", "", "USING"}
+_MATCH_CLAUSES = words("AFTER ALL DEFINE INITIAL MEASURES ONE ORDER PATTERN SEEK SUBSET")
+
+
+class Relations(Calls):
+    def at_clause(self, cursor: Cursor) -> bool:
+        """Whether the next word starts a clause, and so is no alias."""
+        key = cursor.key
+        if key in SOFT_CLAUSES and self.trino:
+            return key != "RETURNING" and cursor.peek() not in _AFTER_ALIAS
+        return key in SOFT_CLAUSES or (key in CLAUSES and key in self.reserved)
+
+    def from_list(self, cursor: Cursor) -> None:
+        self.each(cursor, self._joined_table)
+
+    def joined(self, write: Callable[[], None]) -> None:
+        """Write joins in brackets. sqlglot loses some of them unless they are the FROM of a SELECT."""
+        self.open()
+        self.words("SELECT")
+        self.open(Form.JOINED)
+        self.close()
+        self.words("FROM")
+        write()
+        self.close()
+
+    def _joined_table(self, cursor: Cursor) -> None:
+        self._relation(cursor)
+        unqualified = 0  # joins that still wait for their ON or USING
+        while True:
+            if cursor.key in _JOIN_WORDS:
+                unqualified += self._join(cursor)
+                if unqualified > MAX_DEPTH:
+                    raise too_complex(f"joins are nested more than {MAX_DEPTH} deep")
+            elif unqualified:
+                self._qualification(cursor)
+                unqualified -= 1
+            else:
+                return
+
+    def _join(self, cursor: Cursor) -> bool:
+        kind = [node.key for node in cursor.until(("JOIN",))]
+        if not _JOIN_WORDS.issuperset(kind):
+            raise cursor.unexpected()
+        cursor.expect("JOIN")
+        self.words(*kind, "JOIN")
+        self._relation(cursor)
+        return "CROSS" not in kind and "NATURAL" not in kind
+
+    def _qualification(self, cursor: Cursor) -> None:
+        if not cursor.take("USING"):
+            cursor.expect("ON")
+            self.words("ON")
+            self.expression(cursor)
+            return
+        self.words("USING")
+        self.open()
+        self.names(cursor.group().names())
+        if cursor.take("AS"):
+            self.emit(name_token(("", cursor.name())))  # the alias, told from a column by its two parts
+        self.close()
+
+    def _relation(self, cursor: Cursor) -> None:
+        start = len(self.tokens)
+        lateral = cursor.key == "LATERAL" and (not self.trino or cursor.peek() == "(") and cursor.take("LATERAL")
+        if cursor.key != "(":
+            self._named_relation(cursor)
+        elif lateral:
+            self.open(Form.LATERAL)
+            self.subquery(cursor.group())
+            self.close()
+        elif holds_query(cursor.node):
+            self.subquery(cursor.group())
+        else:
+            self._bracketed_join(cursor.group())
+        self.alias(cursor)
+        if cursor.key == "MATCH_RECOGNIZE" and cursor.peek() == "(":
+            self._match_recognize(start, cursor)
+        if cursor.take("TABLESAMPLE"):
+            cursor.qualified_name()
+            cursor.expect("(")
+            cursor.take("REPEATABLE", "(")
+
+    def _bracketed_join(self, inner: Cursor) -> None:
+        self.joined(lambda: self._joined_table(inner))
+        inner.finish()
+
+    def _named_relation(self, cursor: Cursor) -> None:
+        if cursor.take("ROWS", "FROM"):
+            self._functions(cursor, cursor.group())
+        elif self.trino and cursor.take("TABLE"):
+            self._table_function(cursor.group())
+        elif self._at_function(cursor):
+            self._functions(cursor, None)
+        else:
+            self.table_name(cursor)
+            if cursor.take("FOR", "VERSION", "AS", "OF") or cursor.take("FOR", "TIMESTAMP", "AS", "OF"):
+                start = len(self.tokens)
+                self.expression(cursor)
+                del self.tokens[start:]
+
+    def _at_function(self, cursor: Cursor) -> bool:
+        ahead = 1
+        while cursor.peek(ahead) == ".":
+            ahead += 2
+        return cursor.key != "ONLY" and (cursor.peek(ahead) == "(" or cursor.key in self.niladic)
+
+    def table_name(self, cursor: Cursor) -> None:
+        only = not self.trino and cursor.take("ONLY")
+        if cursor.key in self.reserved:
+            raise cursor.unexpected()
+        self.emit(name_token((cursor.group() if only and cursor.key == "(" else cursor).qualified_name()))
+        cursor.take("*")
+
+    def alias(self, cursor: Cursor, *, unless: str = "") -> None:
+        explicit = cursor.take("AS")
+        if explicit and cursor.key == "(":
+            name = ""  # `json_to_record(j) AS (a int)` names the columns alone
+        elif explicit or (self._at_alias(cursor) and cursor.key != unless):
+            name = cursor.name()
+        else:
+            return
+        self.tokens += (AS, name_token((name,)))
+        if cursor.key == "(":
+            self.column_list(cursor.group())
+
+    def _at_alias(self, cursor: Cursor) -> bool:
+        key = cursor.key
+        if cursor.node.name is None or key in self.reserved or self.at_clause(cursor):
+            return False
+        return key not in ("TABLESAMPLE", "MATCH_RECOGNIZE")
+
+    def column_list(self, inner: Cursor) -> None:
+        """Write the names in `(a, b)`, `(a int, b text)` or `(a[1], b.c)`."""
+        self.open()
+        self.names(column.name() for column in inner.split())
+        self.close()
+
+    def _functions(self, cursor: Cursor, several: Cursor | None) -> None:
+        self.open(Form.FUNCTIONS)
+        if several:
+            self.each(several, self._defined_function)
+            several.finish()
+        else:
+            self._function(cursor)
+        if cursor.take("WITH", "ORDINALITY"):
+            self.emit(COMMA)
+            self.open(Form.ORDINALITY)
+            self.close()
+        self.close()
+
+    def _defined_function(self, cursor: Cursor) -> None:
+        start = len(self.tokens)
+        self._function(cursor)
+        if cursor.take("AS"):
+            self.wrap(start, Form.DEFINED)
+            self.names(column.name() for column in cursor.group().split())
+            self.close()
+
+    def _function(self, cursor: Cursor) -> None:
+        if cursor.key in ("JSON_TABLE", "XMLTABLE"):
+            self._document_table(cursor.name(), cursor.group())
+        else:
+            self.primary(cursor)
+
+    def _document_table(self, function: str, inner: Cursor) -> None:
+        """JSON_TABLE or XMLTABLE: a function of every expression in it, with the columns that it declares."""
+        self.open(Form.DEFINED)
+        self.emit(function_token((function,)))
+        self.open()
+        self.wordy_arguments(Cursor(inner.until(("COLUMNS",)), inner.source), function)
+        inner.expect("COLUMNS")
+        columns = list(self._declared_columns(inner.group() if function == "json_table" else inner))
+        self.close()
+        for name, is_ordinality in columns:
+            self.emit(COMMA)
+            self.emit(name_token((name,)))
+            if is_ordinality:
+                self.wrap(len(self.tokens) - 1, Form.ORDINALITY)
+                self.close()
+        self.close()
+
+    def _declared_columns(self, inner: Cursor) -> Iterator[tuple[str, bool]]:
+        nested = []
+        for column in inner.split():
+            if column.key == "NESTED" and column.has("COLUMNS"):
+                column.until(("COLUMNS",))
+                column.next()
+                nested.append(column.group())
+                continue
+            name = column.name()
+            is_ordinality = column.take("FOR", "ORDINALITY")
+            yield name, is_ordinality
+            if not is_ordinality:
+                self._column_options(column)
+        for group in nested:
+            yield from self._declared_columns(group)
+
+    def _column_options(self, column: Cursor) -> None:
+        read_type(column)
+        while not column.done:
+            if column.next().key in ("PATH", "DEFAULT"):
+                self.expression(column)
+                self.emit(COMMA)
+
+    def _table_function(self, inner: Cursor) -> None:
+        """Trino's `TABLE(name(argument, ...))`."""
+        self.open(Form.TABLE_FUNCTION)
+        self.emit(name_token(inner.qualified_name()))
+        for argument in inner.group().split():
+            self.emit(COMMA)
+            if argument.peek() == "=>":
+                argument.skip(2)
+            if argument.take("TABLE"):
+                self._table_argument(argument)
+            elif argument.take("DESCRIPTOR"):
+                self.open(Form.DEFINED)
+                self.names(column.name() for column in argument.group().split())
+                self.close()
+            else:
+                self.expression(argument)
+        self.close()
+
+    def _table_argument(self, argument: Cursor) -> None:
+        if holds_query(argument.node):
+            self.subquery(argument.group())
+        else:
+            self._bracketed_join(argument.group())
+
+    def _match_recognize(self, start: int, cursor: Cursor) -> None:
+        relation = self.tokens[start:]
+        del self.tokens[start:]
+        cursor.next()
+        clauses = _match_clauses(cursor.group())
+        self.open(Form.MATCH)
+        self.joined(lambda: self.tokens.extend(relation))
+        for clause, item in (
+            ("PARTITION", self.expression),
+            ("ORDER", self.sort_key),
+            ("MEASURES", self._measure),
+            ("DEFINE", self._definition),
+        ):
+            self.emit(COMMA)
+            self.listed(Form.ROW, Cursor(_without_modes(clauses.get(clause, [])), cursor.source), item)
+        self.emit(COMMA)
+        self.open(Form.ROW)
+        self.names(_pattern_variables([*clauses.get("PATTERN", []), *clauses.get("SUBSET", [])]))
+        self.close()
+        if "ALL" in clauses:
+            self.tokens += (COMMA, NULL)
+        self.close()
+        self.alias(cursor)
+
+    def _measure(self, cursor: Cursor) -> None:
+        first = cursor.node.index
+        self.expression(cursor)
+        last = cursor.last
+        cursor.expect("AS")
+        self.tokens += (AS, name_token((cursor.name(),), first, last))
+
+    def _definition(self, cursor: Cursor) -> None:
+        cursor.name()
+        cursor.expect("AS")
+        self.condition(cursor)
+
+    def condition(self, cursor: Cursor) -> None:
+        start, first = len(self.tokens), cursor.node.index
+        self.expression(cursor)
+        self.wrap(start, Form.CONDITION, first, cursor.last)
+        self.close()
+
+
+def _match_clauses(inner: Cursor) -> dict[str, list[Node]]:
+    clauses: dict[str, list[Node]] = {}
+    while not inner.done:
+        key = inner.next().key
+        inner.take("BY")
+        nodes = clauses[key] = []
+        # Most of these words are not reserved, so one that stands where a name must come is a name.
+        while not inner.done and not (inner.key in _MATCH_CLAUSES and _may_end_clause(key, nodes)):
+            nodes.append(inner.next())
+    return clauses
+
+
+def _may_end_clause(clause: str, nodes: list[Node]) -> bool:
+    if not nodes:
+        return clause in ("INITIAL", "SEEK")
+    return clause != "DEFINE" and nodes[-1].key not in ("AS", ",", ".")
+
+
+def _without_modes(nodes: list[Node]) -> list[Node]:
+    """Drop RUNNING and FINAL from before calls."""
+    kept = []
+    for at, node in enumerate(nodes):
+        ahead = nodes[at + 1 : at + 3]
+        if node.key in ("RUNNING", "FINAL") and len(ahead) == 2 and ahead[0].name and ahead[1].key == "(":
+            continue
+        kept.append(node.holding(_without_modes(node.items)) if node.items else node)
+    return kept
+
+
+def _pattern_variables(nodes: list[Node]) -> Iterator[str]:
+    for node in nodes:
+        if node.name is not None:
+            yield node.name
+        yield from _pattern_variables(node.items)

@@ -1,0 +1,169 @@
+"""Column references and stars."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from lineage.analysis.findings import Findings
+from lineage.analysis.repair.forms import Notes
+from lineage.analysis.resolve.scope import Item, Scope
+from lineage.analysis.session import Session
+from lineage.analysis.types import Type
+from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, row_type, unknown_columns
+from lineage.model.names import dotted
+
+_SYSTEM_COLUMNS = frozenset({"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"})
+_ROW_FUNCTIONS = frozenset({"row_to_json", "to_json", "to_jsonb", "json_agg", "jsonb_agg", "array_agg"})
+
+
+class Columns:
+    def __init__(self, session: Session, notes: Notes, findings: Findings, *, in_view: bool = False) -> None:
+        self.session = session
+        self.notes = notes
+        self.findings = findings
+        self.in_view = in_view  # a view's text reads only what its conditions use and what is selected from it
+        self.trino = session.dialect == "trino"
+        self.builtins = session.builtins
+        self.subqueries: dict[int, list[Field]] = {}  # the outputs of those in expressions, by the id of their node
+        self.subquery_count = 0
+
+    def read(self, value: Value) -> Value:
+        self.findings.spend(len(value.inputs))
+        if not self.in_view:
+            read = self.findings.uses["read"]
+            for column in value.inputs:
+                read[column] = None
+        return value
+
+    def unknown(self, code: str, detail: str) -> Value:
+        self.findings.gap(code, detail)
+        return UNKNOWN
+
+    def column(self, parts: list[str], scope: Scope) -> Value:
+        value = self._unqualified(parts[0], scope) if len(parts) == 1 else self._qualified(parts, scope)
+        if value is None:
+            return self.unknown("unknown_column", f"no relation has a column {dotted(*parts)}")
+        return self.read(value)
+
+    def _unqualified(self, name: str, scope: Scope) -> Value | None:
+        value = self._scan(name, scope)
+        if value is None and not self.trino and (items := scope.find_items((name,))):
+            return self.whole_row(items[0])
+        return value
+
+    def _scan(self, name: str, scope: Scope) -> Value | None:
+        """Search outwards. A relation whose columns are not known gets a name only if nothing else could have it."""
+        possible: list[tuple[Scope, Item, Callable[[str], Value]]] = []
+        for level in scope.outwards():
+            if matches := level.matches(name):
+                if len(matches) > 1 or possible:
+                    return self._ambiguous([name])
+                level.touched.add(matches[0][0])
+                return matches[0][1].value
+            if self._is_system_column(name, level.items):
+                return CONSTANT
+            possible += [(level, item, lookup) for item, lookup in level.lookups()]
+        if not possible:
+            return None
+        if len(possible) > 1 or (not self.trino and scope.find_items((name,))):
+            return self._ambiguous([name])
+        level, item, lookup = possible[0]
+        level.touched.add(item)
+        return lookup(name)
+
+    def _ambiguous(self, parts: Sequence[str]) -> Value:
+        return self.unknown("ambiguous_column", f"{dotted(*parts)} could be more than one column")
+
+    def _is_system_column(self, name: str, items: list[Item]) -> bool:
+        is_system = name.startswith("$") if self.trino else name in _SYSTEM_COLUMNS
+        return is_system and any(item.is_table for item in items)
+
+    def _qualified(self, parts: list[str], scope: Scope) -> Value | None:
+        if self.trino:
+            return self._dereference(parts, scope)
+        items = scope.find_items(parts[:-1])
+        if len(items) != 1:
+            return self._ambiguous(parts) if items else None
+        value = self.column_of(items[0], parts[-1])
+        if value is None and parts[-1] in _ROW_FUNCTIONS:  # `t.to_json` is `to_json(t)`
+            return computed(parts[-1].upper(), [self.whole_row(items[0])])
+        return value
+
+    def _dereference(self, parts: list[str], scope: Scope) -> Value | None:
+        """On Trino, `a.b.c` is the longest prefix that names a column, and then fields of that column."""
+        for length in range(min(len(parts), 4), 0, -1):
+            value = self._scan(parts[0], scope) if length == 1 else self._in_any_level(parts[:length], scope)
+            if value is not None:
+                for name in parts[length:]:
+                    value = self.field_of(value, name)
+                return value
+        return None
+
+    def _in_any_level(self, parts: list[str], scope: Scope) -> Value | None:
+        for level in scope.outwards():
+            items = [item for item in level.items if item.answers_to(parts[:-1])]
+            found = [(item, value) for item in items if (value := self.column_of(item, parts[-1])) is not None]
+            if found:
+                level.touched.add(found[0][0])
+                return found[0][1] if len(found) == 1 else self._ambiguous(parts)
+        return None
+
+    def column_of(self, item: Item, name: str) -> Value | None:
+        if fields := item.named(name):
+            return fields[0].value if len(fields) == 1 else self._ambiguous([name])
+        if self._is_system_column(name, [item]):
+            return CONSTANT
+        if lookups := item.lookups():
+            return lookups[0](name) if len(lookups) == 1 else self._ambiguous([name])
+        return None
+
+    def whole_row(self, item: Item) -> Value:
+        if item.is_scalar:
+            return item.fields[0].value
+        self._note_unknown(item.fields, item.alias)
+        data_type = None if item.lookups() else row_type(item.fields)
+        return computed("ROW", [each.value for each in item.fields], data_type)
+
+    def relation_named(self, parts: list[str], scope: Scope) -> Item | None:
+        """The relation in `(t).a` or `a(t)`, where PostgreSQL reads one column and not the whole row."""
+        starred = not parts[-1]
+        if self.trino or not (starred or (len(parts) == 1 and not any(s.matches(parts[0]) for s in scope.outwards()))):
+            return None
+        items = scope.find_items(parts[:-1] if starred else parts)
+        return items[0] if len(items) == 1 and not items[0].is_scalar else None
+
+    def star(self, qualifier: list[str], scope: Scope, *, reading: bool = True) -> list[Field]:
+        if not qualifier:
+            fields = [each for item in scope.items for each in item.visible()]
+        elif items := scope.find_items(qualifier):
+            fields = [each for each in items[0].fields if not (self.trino and each.name in items[0].merged)]
+        elif self.trino:
+            return self.expand(self.column(qualifier, scope))
+        else:
+            self.findings.gap("unknown_table", f"no relation in FROM is called {dotted(*qualifier)}")
+            return [unknown_columns()]
+        self.findings.spend(len(fields))
+        if reading:
+            self._note_unknown(fields, dotted(*qualifier, "*"))
+            for each in fields:
+                self.read(each.value)
+        return fields
+
+    def _note_unknown(self, fields: list[Field], name: str | None) -> None:
+        if any(each.lookup for each in fields):
+            self.findings.gap("unknown_columns", f"the columns that {name} stands for are not all known")
+
+    def field_of(self, value: Value, name: str) -> Value:
+        return _part(value, dict(self.session.fields_of(value.type) or ()).get(name))
+
+    def expand(self, value: Value) -> list[Field]:
+        """The fields of a composite value. Each has all of its inputs."""
+        members = self.session.fields_of(value.type)
+        if members is None:
+            self.findings.gap("unknown_columns", "the fields of a composite value are not known")
+            return [unknown_columns(lambda _: _part(value, None))]
+        return [Field(name, _part(value, data_type)) for name, data_type in members]
+
+
+def _part(value: Value, data_type: Type | None) -> Value:
+    return computed(value.transformation or "FIELD", [value], data_type)

@@ -1,0 +1,265 @@
+"""The inputs and the transformation of an expression."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from lineage.analysis.builtins import SYSTEM_SCHEMAS
+from lineage.analysis.repair.forms import STAR, Form, form_of, parts_of, span_of
+from lineage.analysis.resolve.columns import Columns
+from lineage.analysis.resolve.results import literal_type, result_type
+from lineage.analysis.resolve.scope import Item, Scope
+from lineage.analysis.types import Type, array_of
+from lineage.analysis.values import CONSTANT, Field, Value, computed, either, inputs_of, row_type
+from lineage.model.names import dotted
+
+# The nodes whose inputs are simply those of their children.
+OPERATORS: dict[type[exp.Expr], str] = {
+    exp.Add: "+",
+    exp.And: "AND",
+    exp.Between: "BETWEEN",
+    exp.Case: "CASE",
+    exp.Div: "/",
+    exp.DPipe: "||",
+    exp.EQ: "=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+    exp.If: "CASE",
+    exp.ILike: "ILIKE",
+    exp.In: "IN",
+    exp.Is: "IS",
+    exp.Like: "LIKE",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.Mod: "%",
+    exp.Mul: "*",
+    exp.Neg: "-",
+    exp.NEQ: "<>",
+    exp.Not: "NOT",
+    exp.NullSafeEQ: "IS NOT DISTINCT FROM",
+    exp.NullSafeNEQ: "IS DISTINCT FROM",
+    exp.Or: "OR",
+    exp.Paren: "()",
+    exp.Pow: "^",
+    exp.SimilarTo: "SIMILAR TO",
+    exp.Sub: "-",
+}
+
+
+def unwrap(node: exp.Expr) -> exp.Expr:
+    while type(node) is exp.Paren:
+        node = node.this
+    return node
+
+
+class Expressions(Columns, ABC):
+    @abstractmethod
+    def query(self, node: exp.Expr, outer: Scope, *, in_exists: bool = False) -> list[Field]: ...
+
+    def value(self, node: exp.Expr, scope: Scope) -> Value:
+        self.findings.spend(1)
+        node = unwrap(node)
+        kind = type(node)
+        if kind is exp.Column:
+            return self._reference(parts_of(node), scope)
+        if kind is exp.Literal:
+            return Value(type=literal_type(node.this))
+        if kind in OPERATORS:
+            return self._operation(node, scope)
+        if kind is exp.Anonymous:
+            form = form_of(node)
+            return self._form(form, node, scope) if form else self.call(node, scope)
+        if kind is exp.Null:
+            return CONSTANT
+        if kind is exp.Window:
+            return self._window_function(node, scope)
+        if isinstance(node, exp.Query):
+            return self._subquery(node, scope)
+        return self.unknown("unsupported_syntax", f"an expression of the kind {node.key}")
+
+    def values(self, nodes: Sequence[exp.Expr], scope: Scope) -> list[Value]:
+        return [self.value(node, scope) for node in nodes]
+
+    def _reference(self, parts: list[str], scope: Scope) -> Value:
+        if parts[-1] != STAR:
+            return self.column(parts, scope)
+        if self.trino:  # `count(up.*)` in MATCH_RECOGNIZE counts rows
+            return CONSTANT
+        fields = self.star(parts[:-1], scope)
+        return computed("ROW", [each.value for each in fields], row_type(fields))
+
+    def _operation(self, root: exp.Expr, scope: Scope) -> Value:
+        """A loop and not a recursion, since a chain of operators is as deep as it is long."""
+        operands = []
+        pending = [root]
+        while pending:
+            node = pending.pop()
+            if type(node) in OPERATORS:
+                pending += reversed(_children(node))
+            else:
+                operands.append(self.value(node, scope))
+        name = self.operator_name(root)
+        if name == "||":
+            return computed(name, operands, next((v.type for v in operands if v.type and v.type.element), None))
+        return computed(name, operands, self._case_type(root, operands) if name == "CASE" else None)
+
+    def _case_type(self, case: exp.Expr, operands: list[Value]) -> Type | None:
+        """The last operand is a result, unless it is only a part of one."""
+        last = unwrap(case.args.get("default") or case.args["ifs"][-1].args["true"])
+        data_type = operands[-1].type
+        return data_type if type(last) not in OPERATORS and data_type and data_type.members else None
+
+    def operator_name(self, node: exp.Expr) -> str:
+        if type(node) in (exp.DPipe, exp.Pow):
+            marker = node.this.expression if type(node.this) is type(node) else node.this
+            if form_of(marker) == Form.OPERATOR:
+                return self.notes.source.masked(*span_of(marker)).upper()
+        return OPERATORS[type(node)]
+
+    def _subquery(self, node: exp.Expr, scope: Scope) -> Value:
+        fields = self.query(node, scope)
+        self.subqueries[id(node)] = fields
+        self.subquery_count += 1
+        if len(fields) == 1:
+            return fields[0].value._replace(origin=None)
+        return computed("ROW", [each.value for each in fields], row_type(fields))
+
+    def call(self, node: exp.Expr, scope: Scope) -> Value:
+        parts = parts_of(node)
+        name, is_builtin = parts[-1], self.is_builtin(parts)
+        is_aggregate = is_builtin and name in self.builtins.aggregates
+        if is_aggregate and scope.of_outputs and scope.parent:
+            scope = scope.parent
+        if (column := self._as_column(parts, node.expressions, scope)) is not None:
+            return column
+        arguments = self._arguments(node.expressions, scope)
+        if not is_builtin:
+            if len(arguments) == 1 and name in dict(self.session.fields_of(arguments[0].type) or ()):
+                return self.field_of(arguments[0], name)
+            self.findings.gap("user_function", f"{dotted(*parts)}() is not built in, and may read tables")
+        data_type = result_type(name, [each.type for each in arguments]) if is_builtin else None
+        if is_aggregate:
+            return Value(inputs_of(arguments), "aggregation", name.upper(), data_type)
+        return computed(name.upper(), arguments, data_type)
+
+    def is_builtin(self, parts: list[str]) -> bool:
+        if len(parts) == 1:
+            return parts[0] in self.builtins.functions or parts[0] in self.notes.functions
+        return parts[-2] in (*SYSTEM_SCHEMAS, "builtin") and parts[-1] in self.builtins.functions
+
+    def _as_column(self, parts: list[str], arguments: list[exp.Expr], scope: Scope) -> Value | None:
+        """PostgreSQL reads `a(t)` as `t.a`."""
+        if len(arguments) != 1 or type(arguments[0]) is not exp.Column or self.is_builtin(parts):
+            return None
+        item = self.relation_named(parts_of(arguments[0]), scope)
+        fields = item.named(parts[0]) if item and len(parts) == 1 else ()
+        return self.read(fields[0].value) if fields else None
+
+    def _arguments(self, nodes: list[exp.Expr], scope: Scope) -> list[Value]:
+        found: list[Value] = []
+        for node in nodes:
+            is_lambda = form_of(node) == Form.LAMBDA
+            found.append(self._lambda(node, scope, found) if is_lambda else self.value(node, scope))
+        return found
+
+    def _lambda(self, node: exp.Expr, scope: Scope, earlier: list[Value]) -> Value:
+        *parameters, body = node.expressions
+        collection = earlier[0].type if earlier else None
+        types = [member for _, member in collection.members] if collection else []
+        if len(types) != len(parameters):
+            types = [None] * len(parameters)
+        fields = [Field(parts_of(each)[0], Value(type=known)) for each, known in zip(parameters, types, strict=True)]
+        return self.value(body, Scope([Item(None, fields)], scope))
+
+    def _window_function(self, node: exp.Expr, scope: Scope) -> Value:
+        function = node.this
+        inner = Scope([], scope)  # so that `sum(x) OVER ()` is not taken for an aggregate in Trino's ORDER BY
+        result = self.call(function, inner)
+        inputs = inputs_of([result, *self.window_keys(node, scope)])
+        return Value(inputs, "window", parts_of(function)[-1].upper(), result.type)
+
+    def window_keys(self, window: exp.Expr, scope: Scope) -> list[Value]:
+        keys = self.values(window.args["partition_by"], scope)
+        if base := window.args.get("alias"):
+            name = parts_of(base)[0]
+            named = next((level.windows[name] for level in scope.outwards() if name in level.windows), None)
+            return [*(named or [self.unknown("unknown_column", f"no window is called {name}")]), *keys]
+        return keys
+
+    def _form(self, form: str, node: exp.Expr, scope: Scope) -> Value:
+        arguments = node.expressions
+        match form:
+            case Form.CAST:
+                return computed("CAST", self.values(arguments, scope), self.notes.casts[span_of(node)[0]])
+            case Form.FIELD:
+                return self._field(arguments[0], parts_of(arguments[1])[0], scope)
+            case Form.SUBSCRIPT | Form.SLICE:
+                return self._subscript(form, arguments, scope)
+            case Form.ROW:
+                fields = [each for argument in arguments for each in self.expanded(argument, scope)]
+                names = [None if self.trino else f"f{at}" for at in range(1, len(fields) + 1)]
+                members = tuple(zip(names, [each.value.type for each in fields], strict=True))
+                return computed("ROW", [each.value for each in fields], Type("row", members))
+            case Form.ARRAY:
+                elements = self.values(arguments, scope)
+                return computed("ARRAY", elements, array_of(either(elements).type))
+            case Form.EXISTS:
+                self.query(arguments[0], scope, in_exists=True)
+                self.subquery_count += 1
+                return Value(kind="derived", transformation="EXISTS")
+            case Form.OPERATOR:
+                return CONSTANT
+        return self.unknown("unsupported_syntax", f"{form[1:]} is out of place")
+
+    def _subscript(self, form: str, arguments: list[exp.Expr], scope: Scope) -> Value:
+        operands = self.values(arguments, scope)
+        container = operands[0].type
+        data_type = container if form == Form.SLICE else container and container.element
+        return computed("SUBSCRIPT", operands, data_type)
+
+    def _field(self, base: exp.Expr, name: str, scope: Scope) -> Value:
+        item = self._relation_in(base, scope)
+        if item and name != STAR and (column := self.column_of(item, name)) is not None:
+            return self.read(column)
+        value = self.value(base, scope)
+        return value if name == STAR else self.field_of(value, name)
+
+    def _relation_in(self, node: exp.Expr, scope: Scope) -> Item | None:
+        node = unwrap(node)
+        return self.relation_named(parts_of(node), scope) if type(node) is exp.Column else None
+
+    def expanded(self, node: exp.Expr, scope: Scope) -> list[Field]:
+        """The fields of a star, or else the one value of any other expression."""
+        return self.starred(node, scope) or [Field(None, self.value(node, scope))]
+
+    def starred(self, node: exp.Expr, scope: Scope, *, reading: bool = True) -> list[Field] | None:
+        """What `*`, `t.*` or `(value).*` stands for; None for any other expression."""
+        node = unwrap(node)
+        if type(node) is exp.Column and (parts := parts_of(node))[-1] == STAR:
+            return self.star(parts[:-1], scope, reading=reading)
+        if form_of(node) != Form.FIELD or parts_of(node.expressions[1]) != [STAR]:
+            return None
+        base = unwrap(node.expressions[0])
+        if self._relation_in(base, scope):
+            return self.star([part for part in parts_of(base) if part != STAR], scope)
+        value = self.value(base, scope)
+        if names := self.out_columns(base):
+            return [Field(name, value._replace(type=None)) for name in names]
+        return self.expand(value)
+
+    def out_columns(self, node: exp.Expr) -> list[str] | None:
+        parts = parts_of(node) if type(node) is exp.Anonymous and not form_of(node) else None
+        return self.builtins.out_columns.get(parts[-1]) if parts and self.is_builtin(parts) else None
+
+
+def _children(node: exp.Expr) -> list[exp.Expr]:
+    children = []
+    for child in node.args.values():
+        if isinstance(child, list):
+            children += child
+        elif child is not None and not isinstance(child, bool):
+            children.append(child)
+    return children

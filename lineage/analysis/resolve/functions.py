@@ -1,0 +1,138 @@
+"""Functions in FROM. Each column of one has all of its arguments as inputs."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from lineage.analysis.repair.forms import Form, form_of, parts_of
+from lineage.analysis.resolve.names import engine_name
+from lineage.analysis.resolve.scope import Item, Scope
+from lineage.analysis.resolve.tables import Tables
+from lineage.analysis.types import BIGINT, Type
+from lineage.analysis.values import Field, Value, computed, unknown_columns
+from lineage.model.names import dotted
+
+_ORDINALITY = Value(type=BIGINT)
+_DEFINED_BY_CALLER = frozenset({"json_to_record", "json_to_recordset", "jsonb_to_record", "jsonb_to_recordset"})
+_TSVECTOR_COLUMNS = ("lexeme", "positions", "weights")
+_SCALARS = frozenset(
+    {"bool", "bpchar", "date", "float4", "float8", "int2", "int4", "int8", "interval", "json", "jsonb", "numeric"}
+    | {"text", "timestamp", "timestamptz", "unknown", "uuid", "varchar"}
+)
+
+
+class Functions(Tables):
+    def functions(self, nodes: list[exp.Expr], scope: Scope, alias: str | None, names: list[str]) -> Item:
+        """One function, or those of ROWS FROM. `names` are the column aliases, which may tell how many columns come."""
+        ordinality = [Field("ordinality", _ORDINALITY)] if form_of(nodes[-1]) == Form.ORDINALITY else []
+        calls = nodes[: len(nodes) - len(ordinality)]
+        width = max(len(names) - len(ordinality), 0) if len(calls) == 1 else 0
+        results = [self._function(call, scope, width) for call in calls]
+        fields = [each for result in results for each in result]
+        if self.trino:
+            return Item(None, fields + ordinality)
+        is_scalar = len(fields) == 1 and not fields[0].lookup and fields[0].label == _SCALAR
+        for call, result in zip(calls, results, strict=True):
+            if result and result[0].label == _SCALAR:
+                result[0].name = result[0].name or (alias if is_scalar else None) or engine_name(self, call)
+                result[0].label = None
+        first = calls[0].expressions[0] if form_of(calls[0]) == Form.DEFINED else calls[0]
+        return Item(engine_name(self, first), fields + ordinality, is_scalar=is_scalar and not ordinality)
+
+    def _function(self, call: exp.Expr, scope: Scope, width: int) -> list[Field]:
+        if form_of(call) == Form.DEFINED:
+            return self._defined(call, scope)
+        parts = [] if form_of(call) or type(call) is not exp.Anonymous else parts_of(call)
+        if parts[-1:] == ["unnest"] and self.is_builtin(parts):
+            return self._unnest(self.values(call.expressions, scope), width)
+        value = self.value(call, scope)
+        if names := self.out_columns(call):
+            return [Field(name, value, _SCALAR if len(names) == 1 else None) for name in names]
+        if parts and not self.is_builtin(parts):
+            return _alike(value, width) or [unknown_columns(lambda _: value)]
+        if parts and "populate_record" in parts[-1] and not (width and self._members(value.type) is None):
+            return self.expand(value)
+        return self._columns(value, width if width > 1 or parts[-1:] and parts[-1] in _DEFINED_BY_CALLER else 0)
+
+    def _defined(self, node: exp.Expr, scope: Scope) -> list[Field]:
+        call, *columns = node.expressions
+        value = self.value(call, scope)._replace(type=None)
+        return [
+            Field(parts_of(column.expressions[0])[0], _ORDINALITY)
+            if form_of(column) == Form.ORDINALITY
+            else Field(parts_of(column)[0], value)
+            for column in columns
+        ]
+
+    def _members(self, data_type: Type | None) -> tuple[tuple[str | None, Type | None], ...] | None:
+        return None if data_type is None or data_type.name in _SCALARS else self.session.fields_of(data_type)
+
+    def _columns(self, value: Value, width: int) -> list[Field]:
+        """A composite result gives a column a field; a record as many as the caller names; any other result one."""
+        if self._members(value.type) is not None:
+            return self.expand(value)
+        return _alike(value._replace(type=None), width) or [Field(None, value, _SCALAR)]
+
+    def _unnest(self, arrays: list[Value], width: int) -> list[Field]:
+        if self.trino:
+            return self._trino_unnest(arrays, width)
+        if len(arrays) == 1 and arrays[0].type and arrays[0].type.name == "tsvector":
+            return [Field(name, _element(arrays[0], None)) for name in _TSVECTOR_COLUMNS]
+        elements = [_element(array, array.type and array.type.element) for array in arrays]
+        if len(elements) == 1:
+            return self._columns(elements[0], width if width > 1 else 0)
+        fields = [each for element in elements for each in self._columns(element, 0)]
+        return [Field(each.name or "unnest", each.value) for each in fields]
+
+    def _trino_unnest(self, collections: list[Value], width: int) -> list[Field]:
+        """A map gives two columns, and an array of rows one a field. The aliases settle one width that is not known."""
+        if width == len(collections):
+            return [self._single_column(each) for each in collections]
+        known = [self._unnested(each) for each in collections]
+        missing = width - sum(len(fields) for fields in known if fields)
+        fields: list[Field] = []
+        for collection, columns in zip(collections, known, strict=True):
+            if columns is None and known.count(None) == 1:
+                columns = _alike(_element(collection, None), missing)
+            fields += columns or self._unknown_elements(collection)
+        return fields
+
+    def _single_column(self, collection: Value) -> Field:
+        columns = self._unnested(collection)
+        return columns[0] if columns and len(columns) == 1 else Field(None, _element(collection, None))
+
+    def _unnested(self, collection: Value) -> list[Field] | None:
+        data_type = collection.type
+        if data_type is None or not data_type.members or (data_type.name == "array" and data_type.element is None):
+            return None
+        element = data_type.element
+        members = element.members if data_type.name == "array" and element and element.name == "row" else None
+        return [Field(name, _element(collection, member)) for name, member in members or data_type.members]
+
+    def _unknown_elements(self, collection: Value) -> list[Field]:
+        return [unknown_columns(lambda _: _element(collection, None))]
+
+    def table_function(self, nodes: list[exp.Expr], scope: Scope) -> list[Field]:
+        """Trino's `TABLE(name(...))`. A connector's own may read anything."""
+        parts, arguments = parts_of(nodes[0]), nodes[1:]
+        builtin = parts[-1] if parts[:-1] in ([], ["builtin"], ["system", "builtin"]) else None
+        tables = [self.query(each, scope) for each in arguments if isinstance(each, exp.Query)]
+        descriptors = [each for each in arguments if form_of(each) == Form.DEFINED]
+        if builtin == "sequence":
+            return [Field("sequential_number", computed("SEQUENCE", self.values(arguments, scope), BIGINT))]
+        if builtin == "exclude_columns" and tables and descriptors:
+            excluded = {parts_of(name)[0] for name in descriptors[0].expressions}
+            return [each for each in tables[0] if each.name not in excluded]
+        self.findings.gap("user_function", f"the table function {dotted(*parts)}() may read any table")
+        return [unknown_columns()]
+
+
+_SCALAR = "scalar"  # marks, as its label, the one column of a function whose result is no row
+
+
+def _alike(value: Value, width: int) -> list[Field]:
+    return [Field(None, value) for _ in range(width)]
+
+
+def _element(collection: Value, data_type: Type | None) -> Value:
+    return computed("UNNEST", [collection], data_type)

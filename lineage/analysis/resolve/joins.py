@@ -1,0 +1,177 @@
+"""The FROM clause, and the conditions that filter and join its rows."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from itertools import product
+
+from sqlglot import exp
+
+from lineage.analysis.findings import JoinPair
+from lineage.analysis.repair.forms import Form, form_of, parts_of, span_of
+from lineage.analysis.resolve.expressions import unwrap
+from lineage.analysis.resolve.functions import Functions
+from lineage.analysis.resolve.scope import Item, Scope
+from lineage.analysis.types import only_left_needs_cast
+from lineage.analysis.values import Field, Text, Value, computed, inputs_of
+from lineage.model.catalog import BaseColumn
+
+
+class Joins(Functions):
+    @abstractmethod
+    def match_recognize(self, node: exp.Expr, outer: Scope) -> list[Field]: ...
+
+    def from_clause(self, select: exp.Expr, outer: Scope, before: list[Item]) -> list[Item]:
+        """`before` holds the items to the left, which functions and LATERAL subqueries can see."""
+        clause = select.args.get("from_")
+        return self._joined(clause.this, select.args.get("joins") or [], outer, before) if clause else []
+
+    def _joined(self, first: exp.Expr, joins: list[exp.Expr], outer: Scope, before: list[Item]) -> list[Item]:
+        finished: list[Item] = []  # a comma binds more loosely than JOIN
+        current = self.relation(first, outer, before)
+        for join in joins:
+            self.findings.spend(len(finished) + len(current))
+            right = self._joined(join.this, join.this.args.get("joins") or [], outer, before + finished + current)
+            if any(map(join.args.get, ("on", "using", "method", "kind"))):
+                current = self._join(join, current, right, outer)
+            else:
+                finished, current = finished + current, right
+        return finished + current
+
+    def relation(self, node: exp.Expr, outer: Scope, before: list[Item]) -> list[Item]:
+        alias = node.args.get("alias")
+        name = parts_of(alias)[0] or None if alias else None
+        columns = [parts_of(column)[0] for column in alias.args.get("columns") or []] if alias else []
+        if _is_joined(node):
+            items = self.from_clause(node.this, outer, before)
+            if not alias:
+                return items
+            item = Item(None, [each for item in items for each in item.visible()])
+        elif type(node) is exp.Subquery:
+            item = Item(None, self.query(node.this, outer))
+        elif form := form_of(node.this):
+            item = self._computed_relation(form, node.this, Scope(before, outer), name, columns)
+        else:
+            item = self.named_relation(parts_of(node), outer)
+        if alias:
+            item.alias, item.table, item.fields = name or item.alias, None, self.renamed(item.fields, columns)
+        return [item]
+
+    def _computed_relation(
+        self, form: str, node: exp.Expr, lateral: Scope, name: str | None, columns: list[str]
+    ) -> Item:
+        if form == Form.FUNCTIONS:
+            return self.functions(node.expressions, lateral, name, columns)
+        if form == Form.TABLE_FUNCTION:
+            return Item(None, self.table_function(node.expressions, lateral))
+        if form == Form.MATCH:
+            return Item(None, self.match_recognize(node, lateral.parent or lateral))
+        return Item(None, self.query(node.expressions[0], lateral))
+
+    def _join(self, join: exp.Expr, left: list[Item], right: list[Item], outer: Scope) -> list[Item]:
+        join_type = (join.args.get("side") or "inner").lower()
+        if condition := join.args.get("on"):
+            self.join_condition(condition, Scope(left + right, outer), join_type)
+        using = [parts_of(name) for name in join.args.get("using") or []]
+        names = self._common_names(left, right) if join.args.get("method") else [n[0] for n in using if len(n) == 1]
+        if not names:
+            return left + right
+        sides = Scope(left, None), Scope(right, None)
+        merged = [Field(name, self._merged_column(name, sides, join_type)) for name in names]
+        for item in left + right:
+            item.merged = item.merged.union(names)
+        alias = next((name[1] for name in using if len(name) == 2), None)
+        return [Item(alias, merged), *left, *right]
+
+    def _common_names(self, left: list[Item], right: list[Item]) -> list[str]:
+        if any(item.lookups() for item in left + right):
+            self.findings.gap("unknown_columns", "the columns of a NATURAL join are not all known")
+        on_right = {each.name for item in right for each in item.visible()}
+        return [each.name for item in left for each in item.visible() if each.name and each.name in on_right]
+
+    def _merged_column(self, name: str, sides: tuple[Scope, Scope], join_type: str) -> Value:
+        left, right = (self.column([name], side) for side in sides)
+        self.findings.use("join", inputs_of((left, right)))
+        self._pair(join_type, left, right)
+        if join_type == "full":
+            return computed("COALESCE", (left, right), left.type if left.type == right.type else None)
+        takes_right = join_type == "inner" and not self.trino and only_left_needs_cast(left.type, right.type)
+        value = right if takes_right or join_type == "right" else left
+        # A column that has to be cast is no longer plainly a table's.
+        return value if left.type == right.type else value._replace(origin=None)
+
+    def join_condition(self, condition: exp.Expr, scope: Scope, join_type: str) -> None:
+        paired, other = self._condition(condition, scope, join_type)
+        self.findings.use("join", paired + other)
+
+    def filter(self, condition: exp.Expr | None, scope: Scope, *, may_join: bool = False) -> None:
+        """A WHERE, a HAVING or the like. In a WHERE, an equality between two relations joins them."""
+        if condition is None:
+            return
+        if form_of(condition) is None:
+            condition = condition.this
+        paired, other = self._condition(condition.expressions[0], scope, "inner" if may_join else None)
+        self.findings.use("join", paired)
+        self.findings.use("filter", other)
+        if other:
+            self.findings.filters[Text(self.notes.source, *span_of(condition))] = tuple(other)
+
+    def _condition(
+        self, condition: exp.Expr, scope: Scope, join_type: str | None
+    ) -> tuple[list[BaseColumn], list[BaseColumn]]:
+        """The columns that the condition pairs across relations, and the rest of its columns."""
+        paired: list[BaseColumn] = []
+        other: list[BaseColumn] = []
+        for term in _terms(condition):
+            if join_type and len(scope.items) > 1 and type(term) in (exp.EQ, exp.NullSafeEQ):
+                for left, right in _compared(term):
+                    is_join, inputs = self._equality(left, right, scope, join_type)
+                    (paired if is_join else other).extend(inputs)
+            else:
+                other += self.value(term, scope).inputs
+        return paired, other
+
+    def _equality(self, a: exp.Expr, b: exp.Expr, scope: Scope, join_type: str) -> tuple[bool, tuple[BaseColumn, ...]]:
+        (left_at, left), (right_at, right) = self._side(a, scope), self._side(b, scope)
+        is_join = left_at is not None and right_at is not None and left_at != right_at
+        if is_join:
+            self._pair(join_type, *((left, right) if (left_at or 0) < (right_at or 0) else (right, left)))
+        return is_join, inputs_of((left, right))
+
+    def _side(self, node: exp.Expr, scope: Scope) -> tuple[int | None, Value]:
+        """An operand's value, and the position of its relation if it draws on exactly one."""
+        scope.touched.clear()
+        subqueries = self.subquery_count
+        value = self.value(node, scope)
+        if len(scope.touched) != 1 or not value.inputs or subqueries != self.subquery_count:
+            return None, value
+        return scope.items.index(scope.touched.pop()), value
+
+    def _pair(self, join_type: str, left: Value, right: Value) -> None:
+        self.findings.spend(len(left.inputs) * len(right.inputs))
+        for columns in product(left.inputs, right.inputs):
+            self.findings.joins[JoinPair(join_type, *columns)] = None
+
+
+def _is_joined(node: exp.Expr) -> bool:
+    inner = node.this
+    return type(inner) is exp.Select and bool(inner.expressions) and form_of(inner.expressions[0]) == Form.JOINED
+
+
+def _terms(condition: exp.Expr) -> Iterator[exp.Expr]:
+    pending = [condition]
+    while pending:
+        node = unwrap(pending.pop())
+        if type(node) in (exp.And, exp.Or):
+            pending += (node.expression, node.this)
+        else:
+            yield node
+
+
+def _compared(equality: exp.Expr) -> list[tuple[exp.Expr, exp.Expr]]:
+    """`(a, b) = (c, d)` compares a with c, and b with d."""
+    left, right = unwrap(equality.this), unwrap(equality.expression)
+    if form_of(left) == form_of(right) == Form.ROW and len(left.expressions) == len(right.expressions):
+        return list(zip(left.expressions, right.expressions, strict=True))
+    return [(left, right)]

@@ -1,0 +1,78 @@
+"""The names of outputs: the engine's own, which outer queries can use, and a readable one."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from lineage.analysis.repair.forms import Form, form_of, parts_of, span_of
+from lineage.analysis.resolve.expressions import Expressions, unwrap
+from lineage.analysis.values import Value
+
+POSTGRES_UNNAMED = "?column?"
+_OPERATOR_NAMES = {"AT TIME ZONE": "timezone", "AT LOCAL": "timezone", "OVERLAPS": "overlaps"}
+
+
+class _Name(NamedTuple):
+    text: str
+    source: str  # column, function or fallback; a cast or CASE replaces only a fallback
+
+
+def engine_name(resolver: Expressions, node: exp.Expr) -> str | None:
+    """Trino names only columns and fields. PostgreSQL follows FigureColname in parse_target.c."""
+    if resolver.trino:
+        node = unwrap(node)
+        if form_of(node) == Form.FIELD:
+            node = node.expressions[1]
+        return parts_of(node)[-1] if type(node) is exp.Column else None
+    name = _figure(resolver, node)
+    return name.text if name else POSTGRES_UNNAMED
+
+
+def readable_name(resolver: Expressions, node: exp.Expr, value: Value) -> str | None:
+    """`region` for a column, even under a cast; `sum_revenue` for a function; `price_cost` for an operator."""
+    name = _figure(resolver, node)
+    if name and name.source == "column":
+        return name.text
+    columns = list(dict.fromkeys(each.column for each in value.inputs))
+    if name and (name.source == "function" or name.text == "case" or not columns):
+        return "_".join([name.text, *columns[:1]])
+    return "_".join([*columns[:2], "expr"]) if columns else None
+
+
+def _figure(resolver: Expressions, node: exp.Expr) -> _Name | None:
+    node = unwrap(node)
+    kind = type(node)
+    if kind is exp.Column:
+        return _Name([part for part in parts_of(node) if part][-1], "column")
+    if kind is exp.Window:
+        return _figure(resolver, node.this)
+    if kind is exp.Anonymous:
+        form = form_of(node)
+        return _figure_form(resolver, form, node) if form else _Name(parts_of(node)[-1], "function")
+    if kind is exp.Case:
+        return _unless_weak(resolver, node.args.get("default"), "case")
+    if kind in (exp.DPipe, exp.Pow) and (name := _OPERATOR_NAMES.get(resolver.operator_name(node))):
+        return _Name(name, "function")
+    if (fields := resolver.subqueries.get(id(node))) and (name := fields[0].name):
+        return _Name(name, "function" if fields[0].label or name == POSTGRES_UNNAMED else "column")
+    return None
+
+
+def _figure_form(resolver: Expressions, form: str, node: exp.Expr) -> _Name | None:
+    if form == Form.CAST:
+        data_type = resolver.notes.casts[span_of(node)[0]]
+        while data_type.name == "array" and data_type.element:
+            data_type = data_type.element
+        return _unless_weak(resolver, node.expressions[0], data_type.name)
+    if form == Form.FIELD and (name := parts_of(node.expressions[1])[0]):
+        return _Name(name, "column")
+    if form in (Form.FIELD, Form.SUBSCRIPT, Form.SLICE):
+        return _figure(resolver, node.expressions[0])
+    return _Name(form[1:], "function")
+
+
+def _unless_weak(resolver: Expressions, node: exp.Expr | None, fallback: str) -> _Name:
+    name = _figure(resolver, node) if node is not None else None
+    return name if name and name.source != "fallback" else _Name(fallback, "fallback")

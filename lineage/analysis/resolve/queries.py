@@ -1,0 +1,227 @@
+"""SELECT, VALUES, set operations, WITH and MATCH_RECOGNIZE."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import partial
+
+from sqlglot import exp
+
+from lineage.analysis.errors import Opaque
+from lineage.analysis.repair.forms import Form, form_of, parts_of, span_of
+from lineage.analysis.resolve.expressions import unwrap
+from lineage.analysis.resolve.joins import Joins
+from lineage.analysis.resolve.names import engine_name, readable_name
+from lineage.analysis.resolve.scope import Cte, Item, Scope
+from lineage.analysis.values import UNKNOWN, Field, Text, Value, computed, either, known_prefix, unknown_columns
+from lineage.sqltext.literals import spelling
+
+WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
+
+
+class Queries(Joins):
+    @abstractmethod
+    def write(self, node: exp.Expr, outer: Scope) -> list[Field]: ...
+
+    def query(self, node: exp.Expr, outer: Scope, *, in_exists: bool = False) -> list[Field]:
+        """The outputs of a query, or what a write returns."""
+        wrappers = []  # in `(SELECT ...) ORDER BY x`, the ORDER BY belongs to the SELECT
+        while True:
+            outer = self._with(node, outer)
+            wrappers.append(node)
+            if type(node) not in (exp.Subquery, exp.Paren):
+                break
+            node = node.this
+        if isinstance(node, WRITES):
+            return self.write(node, outer)
+        fields, scope = self._body(node, outer, in_exists=in_exists)
+        for wrapper in wrappers:
+            if order := wrapper.args.get("order"):
+                self._sort([key.this for key in order.expressions], fields, scope)
+            if limit := wrapper.args.get("limit"):
+                self.value(limit.expression, outer)
+        return fields
+
+    def _body(self, node: exp.Expr, outer: Scope, *, in_exists: bool) -> tuple[list[Field], Scope]:
+        """The outputs, and the scope of the ORDER BY."""
+        if isinstance(node, exp.SetOperation):
+            fields = self._set_operation(node, outer)
+        elif type(node) is not exp.Select:
+            raise Opaque("unsupported_syntax", f"a query of the kind {node.key}")
+        elif (form := form_of(next(iter(node.expressions), None))) == Form.VALUES:
+            fields = self._values(node.expressions[0].expressions, outer)
+        else:
+            return self._select(node, outer, in_exists=in_exists, joined=form == Form.JOINED)
+        return fields, Scope([Item(None, fields)], outer)
+
+    def _select(self, node: exp.Expr, outer: Scope, *, in_exists: bool, joined: bool) -> tuple[list[Field], Scope]:
+        args = node.args
+        scope = Scope(self.from_clause(node, outer, []), outer)
+        if joined:
+            return self.star([], scope, reading=False), scope
+        for window in args.get("windows") or []:
+            scope.windows[parts_of(window.this)[0]] = self.window_keys(window, scope)
+        fields = self.targets(node.expressions, scope, reading_stars=not in_exists)
+        self.filter(args.get("where"), scope, may_join=True)
+        if group := args.get("group"):
+            self._group(group.expressions, fields, scope)
+        self.filter(args.get("having"), scope)
+        if distinct := args.get("distinct"):
+            self._sort(distinct.args["on"].expressions, fields, scope)
+        return fields, scope
+
+    def targets(self, nodes: Sequence[exp.Expr], scope: Scope, *, reading_stars: bool = True) -> list[Field]:
+        fields = []
+        for node in nodes:
+            alias = node.args.get("alias") if type(node) is exp.Alias else None
+            expression = node.this if alias else node
+            names = [name for name in parts_of(alias) if name] if alias else []
+            starred = self.starred(expression, scope, reading=reading_stars)
+            if starred is not None:
+                fields += self.renamed(starred, names) if self.trino else starred
+            elif alias:
+                fields.append(self._target(expression, alias, names, scope))
+        return fields
+
+    def labelled(self, expression: exp.Expr, alias: exp.Expr, scope: Scope) -> Value:
+        """An expression's value, with its text unless it only passes a column on."""
+        value = self.value(expression, scope)
+        if type(unwrap(expression)) is exp.Column and (value.text or value.kind == "direct"):
+            return value
+        return value._replace(text=Text(self.notes.source, *span_of(alias)))
+
+    def _target(self, expression: exp.Expr, alias: exp.Expr, names: list[str], scope: Scope) -> Field:
+        value = self.labelled(expression, alias, scope)
+        if names:
+            return Field(names[0], value, self._spelling(span_of(alias)[1]) if self.trino else None)
+        name, label = engine_name(self, expression), readable_name(self, expression, value)
+        return Field(name, value, None if label == name else label)
+
+    def _spelling(self, last: int) -> str:
+        """Trino folds the alias after this token, but describes the result with it as it was written."""
+        following = self.notes.source.tokens[last + 1 : last + 3]
+        return spelling(following[-1] if following[0].key == "as" else following[0])
+
+    def _group(self, nodes: Sequence[exp.Expr], fields: list[Field], scope: Scope) -> None:
+        for node in map(unwrap, nodes):
+            if form_of(node) in (Form.GROUPING_SET, Form.ROW):
+                self._group(node.expressions, fields, scope)
+                continue
+            # Here an input column hides an output of the same name, and Trino does not see outputs at all.
+            name = _bare_name(node)
+            is_input = name is not None and (self.trino or bool(scope.matches(name)))
+            value = None if is_input else self._output(node, fields)
+            self.findings.use("group", (value or self.value(node, scope)).inputs)
+
+    def _sort(self, nodes: Sequence[exp.Expr], fields: list[Field], scope: Scope) -> None:
+        if self.trino:
+            outputs = {each.name: each for each in fields if not each.lookup}
+            scope = Scope([Item(None, list(outputs.values()))], scope, of_outputs=True)
+        for node in map(unwrap, nodes):
+            self.findings.use("sort", (self._output(node, fields) or self.value(node, scope)).inputs)
+
+    def _output(self, node: exp.Expr, fields: list[Field]) -> Value | None:
+        """The output that a key names by its position or by its name."""
+        if type(node) is exp.Literal and node.this.isdigit():
+            known = known_prefix(fields)
+            if len(node.this) < 6 and 0 < int(node.this) <= len(known):
+                return known[int(node.this) - 1].value
+            return self.unknown("unknown_column", "a key's position is not that of a known output")
+        name = _bare_name(node)
+        return next((each.value for each in fields if each.name == name), None) if name else None
+
+    def _values(self, rows: list[exp.Expr], outer: Scope) -> list[Field]:
+        columns = self._combined([self.targets(row.expressions, Scope([], outer)) for row in rows])
+        if self.trino:
+            return [Field(None, each.value) for each in columns]
+        return [each if each.lookup else each.renamed(f"column{at}") for at, each in enumerate(columns, 1)]
+
+    def _set_operation(self, root: exp.Expr, outer: Scope) -> list[Field]:
+        branches = []
+        pending = [root.expression, root.this]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, exp.SetOperation):
+                pending += (node.expression, node.this)
+            else:
+                branches.append(self.query(node, outer))
+        return self._combined(branches)
+
+    def _combined(self, branches: list[list[Field]]) -> list[Field]:
+        """Columns by position, under the names of the first branch."""
+        known = [known_prefix(fields) for fields in branches]
+        first = known[0]
+        if any(len(fields) != len(first) for fields in (*known, *branches)):
+            self.findings.gap("unknown_columns", "the branches of a set operation or VALUES could not be lined up")
+        fields = [
+            Field(each.name, either([b[at].value if at < len(b) else UNKNOWN for b in known]), each.label)
+            for at, each in enumerate(first)
+        ]
+        return fields if len(first) == len(branches[0]) else [*fields, unknown_columns()]
+
+    def _with(self, node: exp.Expr, outer: Scope) -> Scope:
+        clause = node.args.get("with_")
+        if clause is None:
+            return outer
+        scope = Scope([], outer)
+        recursive = bool(clause.args.get("recursive"))
+        named = [
+            (parts_of(each.args["alias"])[0], Cte(partial(self._cte, each, scope, recursive=recursive)))
+            for each in clause.expressions
+        ]
+        if recursive:
+            scope.ctes.update(named)
+        for name, cte in named:
+            self.cte_fields(cte, name)
+            scope.ctes[name] = cte
+        return scope
+
+    def _cte(self, node: exp.Expr, scope: Scope, cte: Cte, *, recursive: bool) -> None:
+        body, alias = node.this, node.args["alias"]
+        if not (recursive and type(body) is exp.Union):
+            cte.fields = self._cte_columns(self.query(body, scope), alias)
+            return
+        cte.fields = self._cte_columns(self.query(body.this, self._with(body, scope)), alias)
+        while True:  # until a round adds no input to any column
+            earlier, references = cte.fields, cte.references
+            cte.fields = self._cte_columns(self.query(body, scope), alias)
+            if references == cte.references or _sizes(cte.fields) == _sizes(earlier):
+                return
+
+    def _cte_columns(self, fields: list[Field], alias: exp.Expr) -> list[Field]:
+        fields = self.renamed(fields, [parts_of(column)[0] for column in alias.args.get("columns") or []])
+        own = Scope([Item(None, fields)], None)
+        added = self.notes.added_columns.get(span_of(alias.this)[0], [])
+        return fields + [
+            Field(name, computed("ROW", [self.column([key], own) for key in keys])) for name, keys in added
+        ]
+
+    def match_recognize(self, node: exp.Expr, outer: Scope) -> list[Field]:
+        relation, partition, order, measures, definitions, variables, *all_rows = node.expressions
+        items = self.relation(relation, outer, [])
+        inputs = [each for item in items for each in item.visible()]
+        labels = dict.fromkeys(parts_of(variable)[0] for variable in variables.expressions)
+        scope = Scope([*items, *(Item(label, inputs, qualified_only=True) for label in labels)], outer)
+        keys = [Field(engine_name(self, key), self.value(key, scope)) for key in partition.expressions]
+        ordered = [Field(engine_name(self, key), self.value(key, scope)) for key in order.expressions]
+        for role, used in (("group", keys), ("sort", ordered)):
+            self.findings.use(role, [column for each in used for column in each.value.inputs])
+        # `classifier(up)` names a variable where a column could stand.
+        scope = Scope(scope.items, Scope([Item(None, [Field(label, Value()) for label in labels])], outer))
+        for definition in definitions.expressions:
+            self.filter(definition, scope)
+        measured = self.targets(measures.expressions, scope)
+        if not all_rows:
+            return keys + measured
+        listed = {each.name for each in keys + ordered}
+        return keys + ordered + measured + [each for each in inputs if each.name not in listed]
+
+
+def _bare_name(node: exp.Expr) -> str | None:
+    parts = parts_of(node) if type(node) is exp.Column else []
+    return parts[0] if len(parts) == 1 else None
+
+
+def _sizes(fields: list[Field]) -> list[int]:
+    return [len(each.value.inputs) for each in fields]

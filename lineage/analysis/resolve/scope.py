@@ -1,0 +1,92 @@
+"""What an expression can see."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from lineage.analysis.values import Field, Value
+from lineage.model.names import TableName
+
+
+@dataclass(slots=True, eq=False)
+class Item:
+    """A relation in FROM."""
+
+    alias: str | None
+    fields: list[Field]
+    table: TableName | None = None  # where it has no alias, so that `schema.table.column` finds it
+    qualified_only: bool = False  # its columns are found only through its name
+    is_table: bool = False  # it has system columns
+    is_scalar: bool = False  # a function of one column, which its name alone stands for
+    merged: frozenset[str] = frozenset()  # the columns that a USING has replaced
+    _by_name: dict[str | None, list[Field]] | None = None
+
+    def named(self, name: str) -> Sequence[Field]:
+        if self._by_name is None:
+            self._by_name = {}
+            for each in self.fields:
+                self._by_name.setdefault(each.name, []).append(each)
+        return self._by_name.get(name, ())
+
+    def lookups(self) -> list[Callable[[str], Value]]:
+        return [each.lookup for each in self.fields if each.lookup]
+
+    def visible(self) -> list[Field]:
+        """What it adds to a bare `*`."""
+        return [] if self.qualified_only else [each for each in self.fields if each.name not in self.merged]
+
+    def answers_to(self, qualifier: Sequence[str]) -> bool:
+        if len(qualifier) == 1:
+            return qualifier[0] == self.alias
+        return self.table is not None and self.table[-len(qualifier) :] == tuple(qualifier)
+
+
+@dataclass(slots=True, eq=False)
+class Cte:
+    """`resolve` runs on first use, since a CTE under RECURSIVE may name a later one."""
+
+    resolve: Callable[[Cte], None]
+    fields: list[Field] | None = None
+    started: bool = False
+    references: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Scope:
+    items: list[Item]
+    parent: Scope | None
+    ctes: dict[str, Cte] = field(default_factory=dict)
+    windows: dict[str, list[Value]] = field(default_factory=dict)
+    of_outputs: bool = False  # Trino's ORDER BY sees the outputs, but the arguments of its aggregates do not
+    touched: set[Item] = field(default_factory=set)  # the items in which columns have been found
+
+    def outwards(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope is not None:
+            yield scope
+            scope = scope.parent
+
+    def cte(self, name: str) -> Cte | None:
+        return next((scope.ctes[name] for scope in self.outwards() if name in scope.ctes), None)
+
+    def matches(self, name: str) -> list[tuple[Item, Field]]:
+        """The columns of this name at this level."""
+        return [
+            (item, each)
+            for item in self.items
+            for each in item.named(name)
+            if not item.qualified_only and name not in item.merged
+        ]
+
+    def lookups(self) -> list[tuple[Item, Callable[[str], Value]]]:
+        """The relations at this level that may have a column of any name."""
+        return [(item, lookup) for item in self.items if not item.qualified_only for lookup in item.lookups()]
+
+    def find_items(self, qualifier: Sequence[str]) -> list[Item]:
+        """The items of this name at the nearest level that has any."""
+        for scope in self.outwards():
+            if found := [item for item in scope.items if item.answers_to(qualifier)]:
+                scope.touched.update(found)
+                return found
+        return []

@@ -1,0 +1,129 @@
+"""Named relations: CTEs, tables, views and temporary tables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lineage.analysis.errors import Opaque
+from lineage.analysis.parse import parse_view
+from lineage.analysis.resolve.expressions import Expressions
+from lineage.analysis.resolve.scope import Cte, Item, Scope
+from lineage.analysis.types import parse_type
+from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, known_prefix, unknown_columns
+from lineage.model.catalog import TEMP_SCHEMA, BaseColumn, Binding, Contents, Relation
+from lineage.model.names import TableName, dotted
+
+
+class Tables(Expressions):
+    def named_relation(self, parts: list[str], scope: Scope) -> Item:
+        if len(parts) == 1 and (cte := scope.cte(parts[0])):
+            return Item(parts[0], self.cte_fields(cte, parts[0]))
+        if bound := self.session.binding(parts):
+            return self._bound_relation(*bound)
+        name, relation = self.locate(parts)
+        return Item(name.name, self.scan(name, relation), name, is_table=True)
+
+    def cte_fields(self, cte: Cte, name: str) -> list[Field]:
+        cte.references += 1
+        if not cte.started:
+            cte.started = True
+            cte.resolve(cte)
+        if cte.fields is None:
+            raise Opaque("syntax_error", f"{name} refers to itself before any of its rows exist")
+        return cte.fields
+
+    def locate(self, parts: Sequence[str]) -> tuple[TableName, Relation | None]:
+        relation = self.session.find(parts)
+        if relation is None:
+            where = "the catalog has no" if self.session.definitions else "there is no catalog to describe the"
+            self.findings.gap("unknown_table", f"{where} relation {dotted(*parts)}")
+            return self.session.new_name(parts), None
+        if not self.in_view:
+            self.findings.bindings[relation.name] = Binding(relation.name, {name: name for name in relation.columns})
+        return relation.name, relation
+
+    def _bound_relation(self, written: TableName, binding: Binding) -> Item:
+        """A relation in a view's text, with the names that it and its columns had when the view was made."""
+        now = Item(None, self.scan(*self.locate(binding.name)))
+        fields = []
+        for then, name in binding.columns.items():
+            # A column that has gone was not used by the view, or it could not have been dropped.
+            fields.append(Field(then, self.column_of(now, name) or CONSTANT))
+        return Item(written.name, fields, written, is_table=True)
+
+    def scan(self, name: TableName, relation: Relation | None) -> list[Field]:
+        """The columns of a relation that the statement reads."""
+        if relation is None or not (relation.kind == "view" or name.schema == TEMP_SCHEMA):
+            self.findings.tables.add(name)
+            return self.table_fields(name, relation)
+        views = self.findings.views
+        if name not in views:
+            views[name] = [unknown_columns()]  # what a view that reads itself finds
+            views[name] = self._view_fields(relation) if relation.kind == "view" else self._temporary_fields(relation)
+        return views[name]
+
+    def table_fields(self, name: TableName, relation: Relation | None) -> list[Field]:
+        if relation is None:
+            return [unknown_columns(lambda column: Value((BaseColumn(name, column),), "direct"))]
+        self.findings.spend(len(relation.columns))
+        fields = []
+        for column_name, type_text in relation.columns.items():
+            column = BaseColumn(name, column_name)
+            data_type = parse_type(type_text, self.session.dialect)
+            fields.append(Field(column_name, Value((column,), "direct", None, data_type, column)))
+        return fields
+
+    def _temporary_fields(self, relation: Relation) -> list[Field]:
+        contents = relation.contents
+        if contents is None:
+            self.findings.gap("unknown_contents", f"how the temporary table {relation.name.name} was filled is unknown")
+            contents = Contents()
+        self.findings.tables.update(contents.tables)
+        self.findings.gaps.update(dict.fromkeys(contents.gaps))
+        for role, column in contents.uses:
+            self.findings.use(role, (column,))
+        origins = contents.origins
+        return self._described(
+            relation, [Value(*origins[name]) if name in origins else CONSTANT for name in relation.columns]
+        )
+
+    def _described(self, relation: Relation, values: list[Value]) -> list[Field]:
+        """Values under the names and types of a relation's columns."""
+        fields = self.table_fields(relation.name, relation)
+        for each, value in zip(fields, values, strict=True):
+            each.value = value._replace(type=each.value.type or value.type, origin=each.value.origin)
+        return fields
+
+    def _view_fields(self, view: Relation) -> list[Field]:
+        fields = self.defining_query(view)
+        if not view.columns:
+            return fields
+        values = [each.value for each in known_prefix(fields)]
+        if len(values) != len(fields) or len(values) != len(view.columns):
+            item = Item(None, fields)
+            self.findings.gap("unreadable_view", f"the columns of {dotted(*view.name[1:])} are not all known")
+            values = [self.column_of(item, name) or UNKNOWN for name in view.columns]
+        return self._described(view, values)
+
+    def defining_query(self, view: Relation, *, in_view: bool = True) -> list[Field]:
+        try:
+            if view.sql is None:
+                raise Opaque("unreadable_view", "the catalog does not hold it")
+            tree, notes = parse_view(view.sql, self.session.dialect)
+        except Opaque as error:
+            self.findings.gap("unreadable_view", f"the definition of {dotted(*view.name[1:])}: {error.detail}")
+            return [unknown_columns()]
+        resolver = type(self)(self.session.inside(view), notes, self.findings, in_view=in_view)
+        return resolver.query(tree, Scope([], None))
+
+    def renamed(self, fields: list[Field], names: Sequence[str]) -> list[Field]:
+        """Fields under a list of column aliases, which may be shorter."""
+        if not names:
+            return fields
+        known = known_prefix(fields)
+        named = [each.renamed(name) for each, name in zip(known, names, strict=False)]
+        if len(names) <= len(known):
+            return named + fields[len(names) :]
+        self.findings.gap("unknown_columns", f"the column that {names[len(known)]} renames is not known")
+        rest = [unknown_columns()] if len(known) < len(fields) else []
+        return [*named, *(Field(name, UNKNOWN) for name in names[len(known) :]), *rest]

@@ -1,0 +1,93 @@
+"""How names of relations and types are found: the database, the search path, and the catalog."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from lineage.analysis.builtins import Builtins, builtins_of
+from lineage.analysis.errors import Opaque
+from lineage.analysis.types import Type, parse_type
+from lineage.model.catalog import TEMP_SCHEMA, Binding, Definitions, Relation
+from lineage.model.names import Dialect, TableName
+
+UNKNOWN_NAME = "unknown"  # stands for a database or schema that the session has not chosen
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    dialect: Dialect
+    definitions: Definitions | None
+    database: str | None
+    search_path: tuple[str, ...]
+    bindings: Mapping[TableName, Binding] = field(default_factory=dict)
+    sees_temporary: bool = True
+
+    @property
+    def builtins(self) -> Builtins:
+        return builtins_of(self.dialect)
+
+    def inside(self, view: Relation) -> Session:
+        """The session in which a view's text is read."""
+        path = view.search_path or ((view.name.schema,) if not self.builtins.owns(view.name) else ())
+        temporary = view.name.schema == TEMP_SCHEMA
+        database = view.name.database
+        return replace(self, database=database, search_path=path, bindings=view.bindings, sees_temporary=temporary)
+
+    def candidates(self, parts: Sequence[str]) -> Iterator[TableName]:
+        """What a name may stand for, in the order in which the engine looks."""
+        if len(parts) > 1:
+            yield self._qualified(parts)
+            return
+        implicit = (TEMP_SCHEMA, "pg_catalog") if self.dialect == "postgres" else ()
+        for schema in (*(schema for schema in implicit if schema not in self.search_path), *self.search_path):
+            if schema != TEMP_SCHEMA or self.sees_temporary:
+                yield self._qualified((schema, parts[0]))
+
+    def _qualified(self, parts: Sequence[str]) -> TableName:
+        if len(parts) > 3:
+            raise Opaque("syntax_error", "a table's name has more than three parts")
+        database, schema, name = parts if len(parts) == 3 else (self.database or UNKNOWN_NAME, *parts)
+        is_temporary = self.dialect == "postgres" and schema.rstrip("_0123456789") == TEMP_SCHEMA
+        return TableName(database, TEMP_SCHEMA if is_temporary else schema, name)
+
+    def binding(self, parts: Sequence[str]) -> tuple[TableName, Binding] | None:
+        if not self.bindings:
+            return None
+        return next(((name, self.bindings[name]) for name in self.candidates(parts) if name in self.bindings), None)
+
+    def find(self, parts: Sequence[str]) -> Relation | None:
+        return next(filter(None, map(self.relation, self.candidates(parts))), None)
+
+    def relation(self, name: TableName) -> Relation | None:
+        if self.definitions is None or (self.dialect == "trino" and name.schema == "information_schema"):
+            return self.builtins.relation(name)
+        if self.dialect == "trino":
+            return self.builtins.relation(name) or self.definitions.relation(name)
+        return self.definitions.relation(name) or self.builtins.relation(name)
+
+    def new_name(self, parts: Sequence[str], *, temporary: bool = False) -> TableName:
+        """The name that a relation gets if it is created now."""
+        if temporary:
+            return self._qualified((TEMP_SCHEMA, parts[-1]))
+        if len(parts) > 1:
+            return self._qualified(parts)
+        existing = (schema for schema in self.search_path if self._has_schema(schema))
+        return self._qualified((next(existing, next(iter(self.search_path), UNKNOWN_NAME)), parts[0]))
+
+    def _has_schema(self, schema: str) -> bool:
+        if self.definitions is None or schema == TEMP_SCHEMA or len(self.search_path) == 1:
+            return True
+        return self.definitions.has_schema(self.database or UNKNOWN_NAME, schema)
+
+    def fields_of(self, data_type: Type | None) -> tuple[tuple[str | None, Type | None], ...] | None:
+        """The fields of a row type, a composite type, or the type of a table's rows."""
+        if data_type is None or data_type.members or self.dialect == "trino":
+            return data_type.members if data_type and data_type.name == "row" else None
+        for name in self.candidates((*data_type.qualifier[-2:], data_type.name)):
+            columns = self.definitions.composite(name) if self.definitions else None
+            if columns is None and (relation := self.relation(name)):
+                columns = relation.columns
+            if columns is not None:
+                return tuple((column, parse_type(text, self.dialect)) for column, text in columns.items())
+        return None

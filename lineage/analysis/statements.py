@@ -1,0 +1,135 @@
+"""Tell statements apart by their first words, and resolve those that read or write rows."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from lineage.analysis.ddl import Ddl
+from lineage.analysis.errors import Opaque
+from lineage.analysis.findings import Write
+from lineage.analysis.repair.keywords import QUERY_STARTS, WRITE_STARTS, words
+from lineage.analysis.report import Outcome
+from lineage.analysis.resolve.scope import Scope
+from lineage.analysis.tokens import Cursor
+from lineage.analysis.values import CONSTANT, Field, known_prefix
+from lineage.model.names import dotted
+
+QUERY_OR_WRITE = QUERY_STARTS | WRITE_STARTS | {"("}
+_MAINTENANCE = words("ANALYSE ANALYZE CHECKPOINT CLUSTER DESC DESCRIBE LOAD LOCK REINDEX SHOW VACUUM")
+_PERMISSIONS = words("DENY GRANT REASSIGN REVOKE SECURITY")
+_FALSE = ("false", "off", "0", "'false'", "'off'", "'0'")
+
+
+class Statements(Ddl):
+    def statement(self, cursor: Cursor) -> Outcome:
+        if cursor.key in QUERY_OR_WRITE:
+            return self._select_into(cursor) or self._rows(cursor)
+        verb = cursor.next().key
+        if verb in _MAINTENANCE or verb in _PERMISSIONS:
+            return Outcome("other" if verb in _MAINTENANCE else "ddl")
+        if verb in ("CALL", "DO"):
+            raise Opaque("procedure", f"what a {verb} statement reads and writes is not seen")
+        handlers = {
+            "ALTER": self.alter,
+            "COMMENT": self.comment,
+            "COPY": self._copy,
+            "CREATE": self.create,
+            "DROP": self.drop,
+            "EXPLAIN": self._explain,
+            "IMPORT": self.unmodelled,
+            "REFRESH": self._refresh,
+            "TRUNCATE": self._truncate,
+        }
+        if verb not in handlers:
+            raise Opaque("syntax_error", "the statement could not be parsed: its first word starts no known statement")
+        return handlers[verb](cursor)
+
+    def _rows(self, cursor: Cursor) -> Outcome:
+        tree, outputs = self.resolve(cursor)
+        writes = self.findings.writes
+        if isinstance(tree, exp.Query):
+            return Outcome("write" if writes else "read", outputs, describable=True)
+        return Outcome("write", outputs, writes[-1], describable=bool(outputs))
+
+    def _select_into(self, cursor: Cursor) -> Outcome | None:
+        """`SELECT a INTO t FROM u` is `CREATE TABLE t AS SELECT a FROM u`."""
+        keys = [node.key for node in cursor.nodes]
+        places = [
+            at for at in range(cursor.at + 1, len(keys)) if keys[at] == "INTO" and keys[at - 1] not in ("AS", ".")
+        ]
+        if not places or "SELECT" not in keys[: places[0]]:
+            return None
+        before = cursor.nodes[cursor.at : places[0]]
+        cursor.seek(places[0] + 1)
+        temporary = self.persistence(cursor)
+        cursor.take("TABLE")
+        name = self.session.new_name(cursor.qualified_name(), temporary=temporary)
+        return self.create_as(name, "table", [], Cursor(before + cursor.until(()), cursor.source))
+
+    def _explain(self, cursor: Cursor) -> Outcome:
+        """Only EXPLAIN ANALYZE runs its statement, and then the client gets the plan in place of the rows."""
+        runs = bool(cursor.take_any(("ANALYZE", "ANALYSE")))
+        cursor.take("VERBOSE")
+        if not runs and cursor.key == "(" and cursor.node.items[:1] and cursor.node.items[0].key not in QUERY_OR_WRITE:
+            for option in cursor.group().split():
+                if option.node.name in ("analyze", "analyse"):
+                    runs = option.nodes[-1].text.lower() not in _FALSE
+        if not runs:
+            return Outcome("other")
+        if cursor.take("DECLARE"):
+            cursor.until(("FOR",))
+            cursor.expect("FOR")
+        outcome = self.statement(cursor)
+        outcome.describable = False
+        return outcome
+
+    def _copy(self, cursor: Cursor) -> Outcome:
+        if cursor.key == "(":
+            outcome = self._rows(cursor.group())
+            outcome.describable = False
+            return outcome
+        cursor.take("BINARY")
+        parts = cursor.qualified_name()
+        columns = cursor.group().names() if cursor.key == "(" else []
+        if cursor.take("FROM"):
+            return self._copy_from(parts, columns, cursor)
+        cursor.expect("TO")
+        resolver = self.resolver(cursor)
+        scope = Scope([resolver.named_relation(parts, Scope([], None))], None)
+        outputs = [Field(name, resolver.column([name], scope)) for name in columns]
+        return Outcome("read", outputs or resolver.star([], scope))
+
+    def _copy_from(self, parts: list[str], columns: list[str], cursor: Cursor) -> Outcome:
+        resolver = self.resolver(cursor)
+        target = resolver.target(parts, "copy")
+        for name in columns or target.columns:
+            resolver.assign(target, name, CONSTANT)
+        self.findings.writes.append(target.write)
+        # The WHERE of a COPY FROM tests the incoming rows, which no table holds yet.
+        return Outcome("write", target=target.write)
+
+    def _refresh(self, cursor: Cursor) -> Outcome:
+        cursor.expect("MATERIALIZED", "VIEW")
+        cursor.take("CONCURRENTLY")
+        resolver = self.resolver(cursor)
+        name, view = resolver.locate(cursor.qualified_name())
+        emptied = cursor.take("WITH", "NO", "DATA")
+        write = Write(name, view, "truncate" if emptied else "refresh")
+        if view and not emptied:
+            fields = known_prefix(resolver.defining_query(view, in_view=False))
+            if len(fields) != len(view.columns):
+                self.findings.gap("unreadable_view", f"the columns of {dotted(*name[1:])} are not all known")
+            write.columns = {column: each.value for column, each in zip(view.columns, fields, strict=False)}
+        self.findings.writes.append(write)
+        return Outcome("write", target=write)
+
+    def _truncate(self, cursor: Cursor) -> Outcome:
+        cursor.take("TABLE")
+        resolver = self.resolver(cursor)
+        for _ in cursor.commas():
+            cursor.take("ONLY")
+            self.findings.writes.append(Write(*resolver.locate(cursor.qualified_name()), "truncate"))
+            cursor.take("*")
+        if cursor.has("CASCADE"):
+            self.findings.gap("cascade", "CASCADE also empties the tables that have foreign keys to these")
+        return Outcome("write", target=self.findings.writes[0])

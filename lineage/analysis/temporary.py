@@ -1,0 +1,40 @@
+"""A temporary table remembers where its rows came from, so that lineage passes through it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from lineage.analysis.findings import ROLES, Findings, Write
+from lineage.analysis.values import Value, either
+from lineage.model.catalog import TEMP_SCHEMA, Change, Contents, Define, Origin, Relation
+
+
+def filled(relation: Relation, write: Write, findings: Findings) -> Relation:
+    """A temporary table after a write. Rows are never told apart, so each write adds to what is there."""
+    if write.operation == "truncate":
+        return replace(relation, contents=Contents())
+    before = relation.contents
+    if before is None:
+        return relation
+    origins = dict(before.origins)
+    for name, value in write.columns.items():
+        merged = either((Value(*origins[name]), value)) if name in origins else value
+        origins[name] = Origin(merged.inputs, merged.kind, merged.transformation)
+    uses = [(role, column) for role in ROLES if role != "read" for column in findings.uses[role]]
+    contents = Contents(
+        origins,
+        tuple(sorted({*before.tables, *findings.tables})),
+        tuple(dict.fromkeys([*before.uses, *uses])),
+        tuple(dict.fromkeys([*before.gaps, *findings.gaps])),
+    )
+    return replace(relation, contents=contents)
+
+
+def changes_to_temporary_tables(findings: Findings) -> list[Change]:
+    changed: dict[str, Relation] = {}
+    for write in findings.writes:
+        if write.relation and write.table.schema == TEMP_SCHEMA:
+            before = changed.get(write.table.name, write.relation)
+            if (after := filled(before, write, findings)) != before:
+                changed[write.table.name] = after
+    return [Define(relation) for relation in changed.values()]

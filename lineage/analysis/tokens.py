@@ -1,0 +1,225 @@
+"""A statement's tokens, nested by their brackets, and a cursor over one level of them."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Hashable, Iterator
+from dataclasses import dataclass
+
+from lineage.analysis.errors import Opaque, too_complex
+from lineage.model.names import Dialect
+from lineage.sqltext import Token, name_value, tokens
+
+MAX_DEPTH = 1000
+MAX_TOKENS = 500_000
+_LONGEST_EXPRESSION = 200  # tokens
+
+# The keys of the tokens that are neither words nor symbols.
+QUOTED, STRING, NUMBER, PARAMETER = '"', "'", "0", "$1"
+_KEYS = {"quoted": QUOTED, "string": STRING, "number": NUMBER, "parameter": PARAMETER}
+_CLOSERS = {"(": ")", "[": "]"}
+_NO_ITEMS: list[Node] = []
+
+
+@dataclass(slots=True)
+class Node:
+    """A token, or a pair of brackets with all that is between them."""
+
+    key: str  # a word in upper case, a symbol, an opening bracket, or one of the keys above
+    text: str
+    name: str | None  # of a word or a quoted name, as the engine folds it
+    index: int
+    last: int  # the index of the closing bracket, or else `index`
+    items: list[Node]
+
+    def holding(self, items: list[Node]) -> Node:
+        return Node(self.key, self.text, self.name, self.index, self.last, items)
+
+    def outline(self) -> Hashable:
+        """Equal for two nodes that differ only in their literals."""
+        return (self.key, *[item.outline() for item in self.items]) if self.items else (self.key, self.name)
+
+
+_END = Node("", "", None, -1, -1, _NO_ITEMS)
+
+
+class Source:
+    def __init__(self, sql: str, dialect: Dialect) -> None:
+        self.sql = sql
+        self.dialect = dialect
+        self.tokens = [token for token in tokens(sql, dialect, elide=True) if token.kind not in ("comment", "elided")]
+        while self.tokens and self.tokens[-1].key == ";":
+            self.tokens.pop()
+        if len(self.tokens) > MAX_TOKENS:
+            raise too_complex(f"the statement has more than {MAX_TOKENS:,} tokens")
+
+    def cursor(self) -> Cursor:
+        level: list[Node] = []
+        opened: list[tuple[Node, list[Node]]] = []
+        known: dict[str, tuple[str, str | None]] = {}
+        for index, token in enumerate(self.tokens):
+            text = token.text
+            key, name = known.get(text) or known.setdefault(text, self._read(token))
+            if key in _CLOSERS:
+                node = Node(key, text, None, index, index, [])
+                level.append(node)
+                opened.append((node, level))
+                level = node.items
+                if len(opened) > MAX_DEPTH:
+                    raise too_complex(f"the statement is nested more than {MAX_DEPTH} deep")
+            elif key != ")" and key != "]":
+                level.append(Node(key, text, name, index, index, _NO_ITEMS))
+            elif opened and _CLOSERS[opened[-1][0].key] == key:
+                node, level = opened.pop()
+                node.last = index
+            else:
+                raise Opaque("syntax_error", f"the bracket at token {index + 1} closes nothing")
+        if opened:
+            raise Opaque("syntax_error", f"the bracket at token {opened[-1][0].index + 1} is never closed")
+        return Cursor(level, self)
+
+    def _read(self, token: Token) -> tuple[str, str | None]:
+        if token.kind == "unterminated":
+            raise Opaque("syntax_error", "a string, name or comment is never closed")
+        if token.kind not in ("word", "quoted"):
+            return _KEYS.get(token.kind) or token.key, None
+        name = name_value(token, self.dialect)
+        if not name or "\0" in name:
+            raise Opaque("syntax_error", "a quoted name is empty or holds a NUL")
+        return token.key.upper() if token.key and token.key.isascii() else QUOTED, name
+
+    def masked(self, first: int, last: int) -> str:
+        """The text of a run of tokens, with `?` for its literals and without its comments."""
+        pieces = []
+        end = self.tokens[first].start
+        for token in self.tokens[first : min(last + 1, first + _LONGEST_EXPRESSION)]:
+            if token.start > end and token.text not in (",", ")", "]"):
+                pieces.append(" ")
+            pieces.append("?" if token.kind in ("string", "number") else token.text)
+            end = token.end
+        return "".join(pieces) + (" ..." if last - first >= _LONGEST_EXPRESSION else "")
+
+    def text(self, nodes: list[Node]) -> str:
+        """The text of some nodes, as it was written."""
+        return self.sql[self.tokens[nodes[0].index].start : self.tokens[nodes[-1].last].end] if nodes else ""
+
+
+class Cursor:
+    """A position among the nodes of one level. Past the last of them, `key` is empty."""
+
+    __slots__ = ("at", "key", "node", "nodes", "source")
+
+    def __init__(self, nodes: list[Node], source: Source) -> None:
+        self.nodes = nodes
+        self.source = source
+        self.seek(0)
+
+    def seek(self, at: int) -> None:
+        self.at = at
+        self.node = node = self.nodes[at] if at < len(self.nodes) else _END
+        self.key = node.key
+
+    @property
+    def done(self) -> bool:
+        return not self.key
+
+    @property
+    def last(self) -> int:
+        """The index of the last token that was read."""
+        return self.nodes[self.at - 1].last
+
+    def peek(self, ahead: int = 1) -> str:
+        at = self.at + ahead
+        return self.nodes[at].key if at < len(self.nodes) else ""
+
+    def peek_name(self) -> str | None:
+        return self.nodes[self.at + 1].name if self.peek() else None
+
+    def has(self, key: str) -> bool:
+        return key in [node.key for node in self.nodes]
+
+    def next(self) -> Node:
+        node = self.node
+        if node is _END:
+            raise self.unexpected()
+        self.seek(self.at + 1)
+        return node
+
+    def skip(self, count: int) -> None:
+        for _ in range(count):
+            self.next()
+
+    def take(self, key: str, *following: str) -> bool:
+        """Step over these keys if they come next."""
+        if self.key != key:
+            return False
+        for ahead, wanted in enumerate(following, 1):
+            if self.peek(ahead) != wanted:
+                return False
+        self.seek(self.at + 1 + len(following))
+        return True
+
+    def take_any(self, keys: Container[str]) -> str | None:
+        return self.next().key if self.key in keys else None
+
+    def expect(self, *keys: str) -> None:
+        if not self.take(*keys):
+            raise self.unexpected()
+
+    def finish(self) -> None:
+        if self.key:
+            raise self.unexpected()
+
+    def unexpected(self) -> Opaque:
+        place = f"token {self.node.index + 1} was not expected" if self.key else "a clause ends too soon"
+        return Opaque("syntax_error", f"the statement could not be parsed: {place}")
+
+    def group(self, bracket: str = "(") -> Cursor:
+        """Step over a pair of brackets, and give a cursor over what they hold."""
+        if self.key != bracket:
+            raise self.unexpected()
+        return Cursor(self.next().items, self.source)
+
+    def name(self) -> str:
+        name = self.node.name
+        if name is None:
+            raise self.unexpected()
+        self.seek(self.at + 1)
+        return name
+
+    def qualified_name(self) -> list[str]:
+        parts = [self.name()]
+        while self.key == "." and self.peek_name() is not None:
+            self.seek(self.at + 1)
+            parts.append(self.name())
+        return parts
+
+    def names(self) -> list[str]:
+        return [self.name() for _ in self.commas()]
+
+    def commas(self) -> Iterator[None]:
+        """Yields once, and again whenever a comma comes next."""
+        yield
+        while self.take(","):
+            yield
+
+    def until(self, keys: Container[str]) -> list[Node]:
+        """Step over the nodes before the next of these keys, or else over all that are left."""
+        start = self.at
+        while self.key and self.key not in keys:
+            self.seek(self.at + 1)
+        return self.nodes[start : self.at]
+
+    def split(self) -> list[Cursor]:
+        """A cursor for each item of the comma-separated list that is left."""
+        return [Cursor(self.until((",",)), self.source) for _ in self.commas()] if self.key else []
+
+    def without_repeats(self) -> Cursor:
+        """The same list, less the items that differ from an earlier one only in their literals."""
+        seen = set()
+        kept: list[Node] = []
+        for item in self.split():
+            outline = tuple(node.outline() for node in item.nodes)
+            if outline not in seen or not outline:
+                seen.add(outline)
+                kept += [Node(",", ",", None, -1, -1, _NO_ITEMS), *item.nodes]
+        return Cursor(kept[1:], self.source)

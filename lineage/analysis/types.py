@@ -1,0 +1,156 @@
+"""Data types, as far as lineage depends on them: the fields of rows, and the elements of arrays and maps."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from lineage.analysis.errors import Opaque
+from lineage.analysis.tokens import Cursor, Source
+from lineage.model.names import Dialect
+
+
+class Type(NamedTuple):
+    name: str  # PostgreSQL's internal name for its own types; or `array`, `map` or `row`, which have members
+    members: tuple[tuple[str | None, Type | None], ...] = ()
+    modifiers: tuple[str, ...] = ()
+    qualifier: tuple[str, ...] = ()
+
+    @property
+    def element(self) -> Type | None:
+        """What a subscript gives."""
+        return self.members[-1][1] if self.name in ("array", "map") and self.members else None
+
+
+def array_of(element: Type | None) -> Type:
+    return Type("array", ((None, element),))
+
+
+INTEGER, BIGINT, NUMERIC, TEXT = Type("int4"), Type("int8"), Type("numeric"), Type("text")
+
+_INTERNAL_NAMES = {
+    "BIGINT": "int8",
+    "BIT VARYING": "varbit",
+    "BOOLEAN": "bool",
+    "CHAR": "bpchar",
+    "CHAR VARYING": "varchar",
+    "CHARACTER": "bpchar",
+    "CHARACTER VARYING": "varchar",
+    "DEC": "numeric",
+    "DECIMAL": "numeric",
+    "DOUBLE PRECISION": "float8",
+    "FLOAT": "float8",
+    "INT": "int4",
+    "INTEGER": "int4",
+    "NCHAR": "bpchar",
+    "NCHAR VARYING": "varchar",
+    "REAL": "float4",
+    "SMALLINT": "int2",
+    "SMALLSERIAL": "int2",
+    "SERIAL": "int4",
+    "BIGSERIAL": "int8",
+}
+_INTERVAL_FIELDS = frozenset({"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"})
+_SECOND_WORDS = frozenset({"PRECISION", "VARYING"})
+
+# Within a family, PostgreSQL casts implicitly to a later type.
+_FAMILIES = (
+    ("int2", "int4", "int8", "numeric", "float4", "float8"),
+    ("date", "timestamp", "timestamptz"),
+    ("time", "timetz"),
+    ("cidr", "inet"),
+)
+
+
+def read_type(cursor: Cursor) -> Type:
+    """Read a type name, such as `timestamp(3) with time zone[]` or `array(row(a bigint))`."""
+    key = cursor.key
+    if key in ("ARRAY", "MAP", "ROW") and cursor.peek() in ("(", "<"):
+        cursor.next()
+        found = Type(key.lower(), _members(cursor, named=key == "ROW"))
+    else:
+        found = _scalar(cursor)
+    while cursor.take("ARRAY") or cursor.key == "[":
+        cursor.take("[")
+        found = found if found.name == "array" and cursor.source.dialect == "postgres" else array_of(found)
+    return found
+
+
+def skip_interval_fields(cursor: Cursor) -> None:
+    if cursor.take_any(_INTERVAL_FIELDS):
+        cursor.take("(")
+        if cursor.key == "TO" and cursor.peek() in _INTERVAL_FIELDS:
+            cursor.skip(2)
+            cursor.take("(")
+
+
+def _scalar(cursor: Cursor) -> Type:
+    cursor.take("NATIONAL")
+    key = cursor.key
+    *qualifier, name = cursor.qualified_name()
+    if second := cursor.take_any(_SECOND_WORDS):
+        key = f"{key} {second}"
+    modifiers = tuple(node.text for node in cursor.next().items if node.key != ",") if cursor.key == "(" else ()
+    if key in ("TIME", "TIMESTAMP"):
+        if cursor.take("WITH", "TIME", "ZONE"):
+            name += "tz"
+        cursor.take("WITHOUT", "TIME", "ZONE")
+    elif key == "INTERVAL":
+        skip_interval_fields(cursor)
+    return Type(name if qualifier else _INTERNAL_NAMES.get(key, name), (), modifiers, tuple(qualifier))
+
+
+def _members(cursor: Cursor, *, named: bool) -> tuple[tuple[str | None, Type | None], ...]:
+    bracketed = cursor.take("<")
+    inner = cursor if bracketed else cursor.group()
+    members = [_member(inner, named=named) for _ in inner.commas()]
+    if bracketed:
+        cursor.expect(">")
+    return tuple(members)
+
+
+def _member(cursor: Cursor, *, named: bool) -> tuple[str | None, Type]:
+    has_name = named and cursor.peek() not in {*_SECOND_WORDS, "WITH", "WITHOUT"} and cursor.peek_name() is not None
+    return cursor.name() if has_name else None, read_type(cursor)
+
+
+@lru_cache(maxsize=4096)
+def parse_type(text: str, dialect: Dialect) -> Type | None:
+    """The type that a catalog spells `text`."""
+    try:
+        return read_type(Source(text, dialect).cursor())
+    except Opaque:
+        return None
+
+
+def spell(data_type: Type | None, dialect: Dialect) -> str:
+    """Text that `parse_type` reads back; empty where the type is not known."""
+    if data_type is None:
+        return ""
+    if not data_type.members:
+        name = ".".join(map(_quoted, (*data_type.qualifier, data_type.name)))
+        return f"{name}({','.join(data_type.modifiers)})" if data_type.modifiers else name
+    members = [
+        f"{_quoted(name) if name else ''} {spell(member, dialect) or 'unknown'}".lstrip()
+        for name, member in data_type.members
+    ]
+    if data_type.name == "array" and dialect == "postgres":
+        return f"{members[0]}[]"
+    return f"{data_type.name}({', '.join(members)})"
+
+
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() and name.islower() else '"' + name.replace('"', '""') + '"'
+
+
+def only_left_needs_cast(left: Type | None, right: Type | None) -> bool:
+    """Whether PostgreSQL must convert the left of two USING columns, and can leave the right one as it is."""
+    if left is None or right is None:
+        return False
+    if left.name == right.name:
+        return bool(left.modifiers) and not right.modifiers
+    if right.modifiers:
+        return False
+    if right.name == "text":
+        return False
+    return any(left.name in family[: family.index(right.name)] for family in _FAMILIES if right.name in family)

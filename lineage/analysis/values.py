@@ -1,0 +1,91 @@
+"""What the resolver knows of an expression, and of a column of a query or of a relation in FROM."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lineage.analysis.tokens import Source
+from lineage.analysis.types import Type
+from lineage.model.catalog import BaseColumn, ColumnKind
+
+_RANKS: dict[ColumnKind, int] = {"constant": 0, "direct": 1, "derived": 2, "aggregation": 3, "window": 4}
+
+
+class Text(NamedTuple):
+    """Where an expression is written."""
+
+    source: Source
+    first: int
+    last: int
+
+    def masked(self) -> str:
+        return self.source.masked(self.first, self.last)
+
+
+class Value(NamedTuple):
+    inputs: tuple[BaseColumn, ...] = ()
+    kind: ColumnKind = "constant"
+    transformation: str | None = None
+    type: Type | None = None
+    origin: BaseColumn | None = None  # the column of a table or view that this plainly is
+    text: Text | None = None
+
+
+CONSTANT = Value()
+UNKNOWN = Value(kind="derived")  # goes with a gap
+
+
+@dataclass(slots=True)
+class Field:
+    """A column. With `lookup`, it stands for all the columns of a relation that the catalog does not describe."""
+
+    name: str | None
+    value: Value
+    label: str | None = None  # a readable name, where the query gives none
+    lookup: Callable[[str], Value] | None = None
+
+    def renamed(self, name: str) -> Field:
+        return Field(name, self.value)
+
+
+def unknown_columns(lookup: Callable[[str], Value] = lambda _: UNKNOWN) -> Field:
+    return Field(None, UNKNOWN, "*", lookup)
+
+
+def known_prefix(fields: list[Field]) -> list[Field]:
+    """The fields whose positions are known."""
+    for at, field in enumerate(fields):
+        if field.lookup:
+            return fields[:at]
+    return fields
+
+
+def inputs_of(values: Iterable[Value]) -> tuple[BaseColumn, ...]:
+    return tuple(dict.fromkeys([column for value in values for column in value.inputs]))
+
+
+def _strongest(values: Sequence[Value]) -> Value:
+    return max(values, key=lambda value: _RANKS[value.kind], default=CONSTANT)
+
+
+def computed(operation: str | None, operands: Sequence[Value], data_type: Type | None = None) -> Value:
+    """The result of a function or operator. An aggregate or window function among its operands shows through it."""
+    inputs, strongest = inputs_of(operands), _strongest(operands)
+    if strongest.kind in ("aggregation", "window"):
+        return Value(inputs, strongest.kind, strongest.transformation, data_type)
+    return Value(inputs, "constant" if strongest.kind == "constant" else "derived", operation, data_type)
+
+
+def either(values: Sequence[Value]) -> Value:
+    """A column that any of several values may fill, as the branches of a UNION do."""
+    strongest = _strongest(values)
+    types = {value.type for value in values} - {None}
+    data_type = types.pop() if len(types) == 1 else next((each for each in types if each and each.members), None)
+    text = None if strongest.kind == "direct" else strongest.text
+    return Value(inputs_of(values), strongest.kind, strongest.transformation, data_type, None, text)
+
+
+def row_type(fields: Iterable[Field]) -> Type:
+    return Type("row", tuple((field.name, field.value.type) for field in fields))
