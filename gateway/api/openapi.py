@@ -25,7 +25,7 @@ def document(endpoints: Iterable[Endpoint], public_metrics: bool) -> Json:
         "info": {
             "title": "lineage-gateway",
             "version": version("lineage-gateway"),
-            "description": "Column lineage of the statements that the gateway has relayed. A token sees its tenant only.",
+            "description": "Column lineage of relayed statements. A token sees its own tenant only.",
         },
         "security": [{"token": []}],
         "paths": {path: {"get": operation} for path, operation in (paths | _operating(public_metrics)).items()},

@@ -105,9 +105,9 @@ def _variables(upstreams: Iterable[str]) -> dict[str, KeyPath]:
     keys = {dialect: upstream_keys(dialect) for dialect in RELAY_SETTINGS}
     paths = [path for path in key_paths(Settings) if path != ("upstreams",)]
     paths += [("upstreams", name, *key) for name in upstreams for dialect in keys for key in keys[dialect]]
-    names = {_variable(path): path for path in paths}
-    names |= {_variable((name, *key)): ("upstreams", name, *key) for name in keys for key in keys[name]}
-    return names | _SHORT_NAMES
+    usual = [("upstreams", name, *key) for name in keys for key in keys[name]]
+    names = {_variable(path): path for path in [*paths, *usual]}
+    return names | {_variable(path[1:]): path for path in usual} | _SHORT_NAMES
 
 
 def _variable(path: KeyPath) -> str:

@@ -4,12 +4,12 @@ The pipe closes however the parent ends, `kill -9` included. This file is run as
 """
 
 import json
-import os
+import select
 import shutil
 import signal
 import subprocess
 import sys
-import threading
+from contextlib import suppress
 from typing import Any
 
 _STOP_SECONDS = 10
@@ -17,12 +17,11 @@ _STOP_SECONDS = 10
 
 def keep(command: list[str], directory: str, stop_signal: int, account: dict[str, Any]) -> None:
     server = subprocess.Popen(command, cwd=directory, stdin=subprocess.DEVNULL, **account)
-    stop = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    threading.Thread(target=lambda: (os.read(0, 1), stop.set()), daemon=True).start()
-    while not stop.wait(0.1):
-        if server.poll() is not None:
-            return  # The directory holds the log that says why.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        while not select.select([sys.stdin], [], [], 0.1)[0]:
+            if server.poll() is not None:
+                return  # The directory holds the log that says why.
     server.send_signal(stop_signal)
     try:
         server.wait(_STOP_SECONDS)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
     sql: str
-    labels: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, Any]
     heading: str | None = None  # a step with a heading has its lineage printed
     fails: bool = False
 

@@ -56,10 +56,11 @@ def _print_lineage(stack: Stack, sent: list[tuple[Step, str]]) -> None:
 def _print_invitation(stack: Stack, with_trino: bool, first_id: str) -> None:
     psql = "psql" if shutil.which("psql") else shlex.quote(str(postgres_binaries() / "psql"))
     command = "lineage-gateway" if shutil.which("lineage-gateway") else shlex.quote(sys.argv[0])
+    record_url = f"{stack.api_url}/api/v1/lineage/query/{first_id}"
     lines = {
         "Open the web page, already signed in": f"{stack.api_url}/#token={stack.token}",
         "Send queries of your own": f"{psql} {stack.postgres_url}",
-        "Ask for a record": f"curl -H 'Authorization: Bearer {stack.token}' {stack.api_url}/api/v1/lineage/query/{first_id}",
+        "Ask for a record": f"curl -H 'Authorization: Bearer {stack.token}' {record_url}",
         "Or print it": f"{command} show {first_id} --config {shlex.quote(str(stack.config))}",
     }
     if with_trino:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import partial
 
 from gateway.serve import child
@@ -9,9 +10,12 @@ from gateway.settings import Settings
 from gateway.wiring import open_store
 from lineage.journal import journal_status
 from lineage.recording import recorder
+from lineage.store import StoreUnavailable
 
 
 def run(settings: Settings, link: child.Link) -> None:
+    with suppress(StoreUnavailable):  # The recorder waits for a store that is away. Any other fault is reported.
+        open_store(settings).close()
     while journal_status(settings.journal_directory) is None:  # The relay process makes it.
         if link.stop.wait(0.01):
             return

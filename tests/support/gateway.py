@@ -103,6 +103,7 @@ class Gateway:
                 with suppress(psutil.NoSuchProcess):
                     if f"gateway.serve.{name}" in child.cmdline():
                         return child
+            return None
 
         return wait_for(find, f"the {name} process")
 

@@ -1,0 +1,102 @@
+"""Which part may import which. The layers keep the relay light, and the pure parts free of I/O."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+# These put the others together, and may import anything.
+WIRING = {"gateway.__main__", "gateway.cli", "gateway.commands", "gateway.config", "gateway.demo", "gateway.serve"}
+WIRING |= {"gateway.logs", "gateway.settings", "gateway.wiring"}
+RELAY_IMPORTS = "gateway.attribution lineage.capture lineage.journal lineage.sqltext"
+# Besides these, every part may import `lineage.model`, and every part of `gateway` may import `gateway.errors`.
+ALLOWED = {
+    "gateway.api": "gateway.attribution gateway.tokens lineage.service",
+    "gateway.postgres": RELAY_IMPORTS,
+    "gateway.trino": RELAY_IMPORTS,
+    "gateway.tokens": "gateway.api",
+    "lineage.__init__": "lineage.analysis lineage.client lineage.labels",
+    "lineage.service": "lineage.graph lineage.journal lineage.stamps lineage.store lineage.versions",
+    "lineage.recording": "lineage.analysis lineage.capture lineage.catalog lineage.journal lineage.labels "
+    "lineage.sqltext lineage.store",
+    "lineage.export": "lineage.store",
+    "lineage.store": "lineage.database lineage.graph lineage.versions",
+    "lineage.graph": "lineage.database lineage.store",  # The store calls its writer; its service reads the store.
+    "lineage.client": "lineage.graph",
+    "lineage.versions": "lineage.database",
+    "lineage.analysis": "lineage.sqltext",
+    "lineage.labels": "lineage.sqltext",
+    "lineage.journal": "lineage.capture",
+}
+PURE = (
+    "gateway.postgres.tracker",
+    "gateway.trino.tracker",
+    "lineage.analysis",
+    "lineage.catalog.history",
+    "lineage.labels",
+    "lineage.sqltext",
+)
+INPUT_AND_OUTPUT = {"asyncio", "asyncpg", "httpx", "socket", "sqlite3", "ssl", "subprocess", "time", "trino"}
+
+
+def imports():
+    """Every (module, imported name) of the source, imports inside functions included."""
+    for path in sorted([*ROOT.glob("gateway/**/*.py"), *ROOT.glob("lineage/**/*.py")]):
+        module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from ((module, alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{module} has a relative import"
+                yield from ((module, f"{node.module}.{alias.name}") for alias in node.names)
+
+
+def part(name):
+    return ".".join(name.split(".")[:2])
+
+
+def library(name):
+    return name.partition(".")[0]
+
+
+def may_import(importer, imported):
+    open_to_all = {"lineage.model", "gateway.errors"} if library(importer) == "gateway" else {"lineage.model"}
+    return importer in WIRING or imported in {importer, *open_to_all, *ALLOWED.get(importer, "").split()}
+
+
+IMPORTS = list(imports())
+
+
+def test_each_part_imports_only_the_parts_below_it():
+    ours = {(module, part(name)) for module, name in IMPORTS if library(name) in ("gateway", "lineage")}
+    assert len(ours) > 100
+    assert sorted(pair for pair in ours if not may_import(part(pair[0]), pair[1])) == []
+
+
+def test_only_the_analysis_imports_the_parser():
+    assert {part(module) for module, name in IMPORTS if library(name) == "sqlglot"} == {"lineage.analysis"}
+
+
+def test_the_pure_parts_use_no_socket_and_no_clock():
+    assert [pair for pair in IMPORTS if pair[0].startswith(PURE) and library(pair[1]) in INPUT_AND_OUTPUT] == []
+
+
+@pytest.mark.parametrize(
+    ("program", "never"),
+    [
+        (
+            "import gateway.serve.relay, gateway.postgres.relay, gateway.trino.relay",
+            {"sqlglot", "pydantic", "sqlite3", "asyncpg", "lineage.database", "lineage.analysis"},
+        ),
+        ("import gateway.cli; gateway.cli.run(['--help'])", {"sqlglot", "pydantic", "rich", "httpx", "asyncio"}),
+        ("from lineage import label, Client", {"sqlglot", "pydantic", "gateway", "lineage.store"}),
+    ],
+    ids=["relay", "help", "agent"],
+)
+def test_a_process_loads_only_what_it_needs(program, never):
+    loaded = subprocess.check_output([sys.executable, "-c", f"{program}; import sys; print(*sys.modules)"], text=True)
+    assert never & set(loaded.splitlines()[-1].split()) == set()
