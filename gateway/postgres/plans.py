@@ -24,6 +24,7 @@ class Plan:
     commands: tuple[Command | None, ...] = ()  # empty unless one of them concerns prepared statements
     config_calls: tuple[ConfigCall, ...] = ()  # the `set_config` calls that take parameters
     sets: bool = False  # one of them changes a setting
+    plain: bool = False  # It is one statement, and the tracker has nothing more to do for it.
 
 
 UNREAD = Plan(1, (False,))  # a text that is unknown, or too long to read
@@ -31,20 +32,25 @@ UNREAD = Plan(1, (False,))  # a text that is unknown, or too long to read
 _plans: dict[bytes, Plan] = {}
 
 
+def known(text: bytes) -> Plan | None:
+    """The plan of a UTF-8 text that holds no secret, if one like it has been read with standard strings."""
+    return _plans.get(text.translate(_SAME_DIGIT)) if len(text) <= _CACHED_TEXT_BYTES else None
+
+
 def read(text: bytes, backslash: bool) -> tuple[bytes, Plan]:
     """The text as it may be journalled, with its secrets masked, and its plan."""
-    key = text.translate(_SAME_DIGIT) if len(text) <= _CACHED_TEXT_BYTES and not backslash else None
-    if key is not None and (plan := _plans.get(key)):
+    if not backslash and (plan := known(text)):
         return text, plan
     sql = text.decode(errors="replace")
     if sqltext.may_hold_secret(text):
         sql = sqltext.mask_secrets(sql, "postgres", backslash)
         return sql.encode(), _plan(sql, backslash)
     plan = _plan(sql, backslash)
-    if key is not None and not plan.commands and not plan.config_calls and not _DIGIT_IN_DOLLAR_TAG.search(text):
+    same_for_any_digits = not (plan.commands or plan.config_calls or backslash)
+    if same_for_any_digits and len(text) <= _CACHED_TEXT_BYTES and not _DIGIT_IN_DOLLAR_TAG.search(text):
         if len(_plans) >= _CACHED_TEXTS:
             _plans.clear()
-        _plans[key] = plan
+        _plans[text.translate(_SAME_DIGIT)] = plan
     return text, plan
 
 
@@ -52,18 +58,15 @@ def _plan(sql: str, backslash: bool) -> Plan:
     outline = sqltext.outline(sql, "postgres", backslash)
     commands = tuple(command for command, _ in outline)
     names_statements = any(isinstance(command, Prepare | Execute | Deallocate | Discard) for command in commands)
+    calls = [call for command in commands if isinstance(command, SetConfig) for call in command.calls]
+    config_calls = tuple(filter(_parameters_of, calls))
     return Plan(
         len(outline),
         tuple(quiet for _, quiet in outline),
         commands if names_statements else (),
-        tuple(
-            call
-            for command in commands
-            if isinstance(command, SetConfig)
-            for call in command.calls
-            if _parameters_of(call)
-        ),
-        any(isinstance(command, sqltext.Set | sqltext.Reset | Discard | SetConfig) for command in commands),
+        config_calls,
+        sets=any(isinstance(command, sqltext.Set | sqltext.Reset | Discard | SetConfig) for command in commands),
+        plain=len(outline) == 1 and not names_statements and not config_calls,
     )
 
 

@@ -30,7 +30,6 @@ class Replies:
     __slots__ = (
         "_corrected",
         "_error",
-        "_id_prefix",
         "_index",
         "_nonce",
         "_queue",
@@ -39,6 +38,7 @@ class Replies:
         "_transcript",
         "_unblamed",
         "_unreported",
+        "id_prefix",
         "rows",
         "status",
     )
@@ -49,7 +49,7 @@ class Replies:
         self._transcript = transcript
         self._requests = requests
         self._queue = requests.queue
-        self._id_prefix = journal_id and query_id(journal_id, 0)[:-1].encode()  # None if ids are not reported
+        self.id_prefix = query_id(journal_id, 0)[:-1].encode() if journal_id else b""  # empty if ids are not reported
         self._nonce = nonce and nonce.encode()
         self._index = 0  # of the running statement in a simple query
         self._error: bytes | None = None  # the SQLSTATE that makes the server skip requests until a Sync
@@ -57,6 +57,16 @@ class Replies:
         self._corrected: dict[bytes, Prepared] = {}  # portals bound to another text than the one expected
         self._unreported: int | None = None
         self._ready_noted = False
+
+    @property
+    def calm(self) -> bool:
+        """The last request has had its ReadyForQuery."""
+        return self._error is None and self._unreported is None and not self.rows
+
+    def id_message(self, number: int) -> bytes:
+        """The ParameterStatus that reports a statement's id; an empty one if the statement has no record."""
+        value = b"%b%x" % (self.id_prefix, number) if number else b""
+        return b"S\0\0\0%c%b\0%b\0" % (len(QUERY_ID) + len(value) + 6, QUERY_ID, value)
 
     def _head(self) -> Request:
         while self._queue[0][0] == wire.COPY_DONE:
@@ -284,11 +294,9 @@ class Replies:
         return SWALLOW
 
     def _report(self) -> bytes | None:
-        """The id of the latest statement worth one; empty if that statement has no record."""
+        """The id of the latest statement that is worth one."""
         number, self._unreported = self._unreported, None
-        if number is None or not self._id_prefix:
-            return None
-        return wire.parameter_status(QUERY_ID, b"%b%x" % (self._id_prefix, number) if number else b"")
+        return self.id_message(number) if number is not None and self.id_prefix else None
 
     def _note(self, event: int, number: int, text: bytes, rows: int = 0) -> None:
         self._transcript.note(event, _outcome(number, rows, capture.UNDESCRIBED, 0) + text)

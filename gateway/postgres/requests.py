@@ -19,6 +19,7 @@ from lineage.sqltext import Command
 MAX_STATEMENT_BYTES = 32 * 1024**2
 MAX_PREPARED_STATEMENTS = 20_000  # on one connection
 MAX_UNANSWERED_REQUESTS = 1_000_000
+_LONGEST_MESSAGE = 1 << 30  # that the server accepts
 _HEAD_BYTES = 64 * 1024  # how much is read of a message that holds no SQL
 
 
@@ -29,6 +30,7 @@ class Prepared:
     text: bytes
     plan: Plan
     kind: int = capture.EXECUTE  # the event that sends it
+    name: bytes = b""  # once the server has confirmed it
     description: bytes | None = None  # the body of its latest RowDescription
     fresh: bool = False  # It has not run since it was described.
 
@@ -80,7 +82,7 @@ class Requests:
         while offset + HEADER_BYTES <= size:
             kind, length = header(data, offset)
             stop = offset + length + 1
-            if length < 4 or kind not in _HANDLERS:
+            if not 4 <= length < _LONGEST_MESSAGE or kind not in _HANDLERS:
                 raise LostPlace
             if handler := _HANDLERS[kind]:
                 if (stop > size or length > _HEAD_BYTES) and offset + (wanted := _wanted(kind, length)) > size:
@@ -94,6 +96,26 @@ class Requests:
         self._skip = offset - size if offset > size else 0
         if len(self.queue) > MAX_UNANSWERED_REQUESTS:
             raise LostPlace
+
+    @property
+    def calm(self) -> bool:
+        """Nothing is unanswered or half read, and texts need no more than a look in the cache."""
+        transcript = self._transcript
+        return not (
+            self.queue or self._needed or self._skip or self._portals or transcript.codec or transcript.backslash
+        )
+
+    def queue_query(self, number: int, query: Prepared) -> None:
+        self.queue.append((wire.QUERY, number, query, b"", b""))
+        self.syncs += 1
+
+    def queue_run(self, number: int, statement: Prepared, *, described: bool) -> None:
+        """Queue a Bind, an Execute and a Sync of a confirmed statement that has been journalled."""
+        self.queue.append((wire.BIND, 0, statement, statement.name, b""))
+        if described:
+            self.queue.append((wire.DESCRIBE, 0, statement, b"", b""))
+        self.queue += (wire.EXECUTE, number, statement, b"", b""), _SYNC
+        self.syncs += 1
 
     def caught_up(self, *, in_transaction: bool) -> None:
         """Every request has been answered, so that `prepared` is the whole truth."""
@@ -121,7 +143,7 @@ class Requests:
 
     def define(self, name: bytes, statement: Prepared) -> None:
         if len(self.prepared) < MAX_PREPARED_STATEMENTS or name in self.prepared or not name:
-            self.prepared[name] = statement
+            self.prepared[name], statement.name = statement, name
 
     def wire_name(self, name: str) -> bytes:
         return name.encode(self._transcript.codec or "utf-8", "replace")[:NAME_BYTES]
@@ -154,8 +176,7 @@ class Requests:
         number = self._transcript.send(query.kind, query.text, plan, plan.count) if plan.count else 0
         for index, command in enumerate(plan.commands):
             self.name_prepared(number and number + index, command, confirmed=False)
-        self.queue.append((wire.QUERY, number, query, b"", b""))
-        self.syncs += 1
+        self.queue_query(number, query)
 
     def _parse(self, body: bytes, length: int) -> None:
         name, text, *_ = body.split(b"\0", 2)

@@ -25,7 +25,6 @@ class Transcript:
     """
 
     __slots__ = (
-        "_description",
         "_dropped_state",
         "_journal",
         "_key",
@@ -34,6 +33,7 @@ class Transcript:
         "_opened",
         "backslash",
         "codec",
+        "description",
     )
 
     def __init__(self, journal: Journal, opened: Opened) -> None:
@@ -50,7 +50,7 @@ class Transcript:
         self._live = False
         self._known = False  # The recorder has heard of this connection.
         self._dropped_state = False
-        self._description: bytes | None = None
+        self.description: bytes | None = None  # the one that the recorder has
 
     def read(self, text: bytes) -> tuple[bytes, Plan]:
         """A client's text as it may be journalled, and its plan."""
@@ -76,15 +76,15 @@ class Transcript:
 
     def describe(self, description: bytes) -> None:
         """Make `description` the one that outcomes refer to. Most statements repeat the last."""
-        if description != self._description and self._live:
-            self._description = description
+        if description != self.description and self._live:
+            self.description = description
             self.note(capture.DESCRIBED, b"%b\0%b" % ((self.codec or "utf-8").encode(), description))
 
     def report(self, name: str, value: bytes) -> None:
         """The server has reported a setting."""
         if name == "client_encoding":
             self.codec = wire.codec_of(value.decode(errors="replace"))
-            self._description = None
+            self.description = None
         elif name in _REPORTED_SETTINGS:
             text = self._opened.reported[name] = self.decode(value)
             self.note(capture.REPORTED, f"{name}\0{text}".encode())
@@ -109,5 +109,5 @@ class Transcript:
         opened = replace(self._opened, state_lost=self._dropped_state)
         self._live = bool(self._journal.append(capture.OPENED, self._key, orjson.dumps(opened), reserve=False))
         self._known = self._known or self._live
-        self._description = None
+        self.description = None
         return self._live

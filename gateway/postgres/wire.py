@@ -6,7 +6,7 @@ import struct
 from typing import Final
 
 HEADER_BYTES: Final = 5
-header: Final = struct.Struct(">Bi").unpack_from  # the type, and a length that counts itself but not the type
+header: Final = struct.Struct(">BI").unpack_from  # the type, and a length that counts itself but not the type
 
 # From the client.
 QUERY, PARSE, BIND, DESCRIBE, EXECUTE, CLOSE, SYNC, FLUSH, FUNCTION_CALL, TERMINATE = b"QPBDECSHFX"
@@ -48,10 +48,6 @@ def codec_of(client_encoding: str) -> str | None:
     except LookupError:
         return "ascii"
     return codec
-
-
-def parameter_status(name: bytes, value: bytes) -> bytes:
-    return b"S%b%b\0%b\0" % ((len(name) + len(value) + 6).to_bytes(4), name, value)
 
 
 def error_fields(body: bytes) -> dict[bytes, bytes]:

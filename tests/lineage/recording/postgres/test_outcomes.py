@@ -20,6 +20,26 @@ def run(name, **options):
 
 SCENARIOS = {
     "simple query": ([FIVE], [(FIVE, f"{KEPT} 5")]),
+    "the same query again, as a lone exchange": (
+        ["select 1/1", "select 1/2", DIVIDE, "begin", "select 1/3", "rollback"],
+        [
+            ("select 1/1", f"{KEPT} 1"),
+            ("select 1/2", f"{KEPT} 1"),
+            (DIVIDE, DIVIDED),
+            ("begin", UNDONE),
+            ("select 1/3", f"{UNDONE} 1"),
+            ("rollback", UNDONE),
+        ],
+    ),
+    "a prepared statement again, as a lone exchange": (
+        [
+            sync(parse("select 1/$1", "p"), parse(INSERT, "q")),
+            *(sync(bind("p", value), describe(), execute()) for value in (b"1", b"0")),
+            *(sync(bind("p", value), execute()) for value in (b"1", b"0")),
+            sync(bind("q"), describe(), execute()),
+        ],
+        [*[("select 1/$1", f"{KEPT} 1"), ("select 1/$1", DIVIDED)] * 2, (INSERT, f"{KEPT} 2")],
+    ),
     "empty queries": (["", "; -- nothing", sync(extended("")), FIVE], [(FIVE, f"{KEPT} 5")]),
     "error undoes its message": (
         [f"{INSERT}; {DIVIDE}; {FIVE}"],

@@ -1,0 +1,72 @@
+"""Cuts the server's bytes into messages, and puts the gateway's own in between."""
+
+from __future__ import annotations
+
+from gateway.postgres.replies import HANDLERS, SWALLOW, Replies
+from gateway.postgres.wire import COMMAND_COMPLETE, COPY_DATA, DATA_ROW, HEADER_BYTES, READY_HEADER, LostPlace, header
+
+_HEAD_BYTES = 256 * 1024  # how much is read of a reply; the widest RowDescription fits
+
+
+class ReplyStream:
+    """Rows are stepped over. Of any other message, the start is kept back until it can be read."""
+
+    __slots__ = ("_needed", "_replies", "fault", "held", "skip")
+
+    def __init__(self, replies: Replies) -> None:
+        self.held = b""
+        self.skip = 0  # what is still to come of a message that is only passed on
+        self.fault: Exception | None = None  # why the stream could not be followed
+        self._replies = replies
+        self._needed = 0  # the size at which `held` can be read
+
+    def feed(self, data: bytes) -> bytes:
+        """The bytes for the client. After a fault, nothing is held."""
+        if self.held:
+            data, self.held = self.held + data, b""
+            if len(data) < self._needed:
+                self.held = data
+                return b""
+        parts: list[bytes] = []
+        size, offset, forwarded = len(data), self.skip, 0
+        self._needed = HEADER_BYTES
+        try:
+            while (offset := self._step_over_rows(data, offset)) + HEADER_BYTES <= size:
+                kind, length = header(data, offset)
+                if length < 4:
+                    raise LostPlace
+                stop = offset + length + 1
+                if handler := HANDLERS[kind]:
+                    read_to = stop if length < _HEAD_BYTES else offset + _HEAD_BYTES
+                    if read_to > size:
+                        self._needed = read_to - offset
+                        break
+                    ends = kind == COMMAND_COMPLETE and stop + 5 < size and data[stop : stop + 5] == READY_HEADER
+                    extra = handler(self._replies, data[offset + HEADER_BYTES : read_to], data[stop + 5] if ends else 0)
+                    if extra is SWALLOW and read_to == stop:
+                        parts.append(data[forwarded:offset])
+                        forwarded = stop
+                    elif extra and extra is not SWALLOW:
+                        parts += data[forwarded:offset], extra
+                        forwarded = offset
+                offset = stop
+        except Exception as error:
+            self.fault, offset = error, size
+        self.skip = offset - size if offset > size else 0
+        if offset < size:
+            self.held, data = data[offset:], data[:offset]
+        return b"".join([*parts, data[forwarded:]]) if parts else data
+
+    def _step_over_rows(self, data: bytes, offset: int) -> int:
+        last = len(data) - HEADER_BYTES
+        if offset > last or (row := data[offset]) not in (DATA_ROW, COPY_DATA):
+            return offset
+        rows = 0
+        while offset <= last:
+            kind, length = header(data, offset)
+            if kind != row:
+                break
+            offset += length + 1
+            rows += 1
+        self._replies.rows += rows
+        return offset
