@@ -1,1 +1,1 @@
-"""The Trino relay: `relay` listens, `proxy` forwards over `engine`, and `tracker` journals what it is shown."""
+"""The Trino relay. `relay` runs a `listener`, whose requests `proxy` forwards to `engine` and shows to `tracker`."""

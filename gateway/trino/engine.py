@@ -9,13 +9,14 @@ import asyncio
 import os
 import ssl
 import time
+from collections.abc import Callable
 from typing import cast
 from urllib.parse import urlsplit
 
 import httptools
 
 from gateway.trino.forwarding import Origin
-from gateway.trino.headers import Headers, first
+from gateway.trino.headers import FRAMING, Headers, first, header_lines
 from lineage.model.upstream import Upstream
 
 _READ_AHEAD = 1 << 20
@@ -35,6 +36,7 @@ class Connection(asyncio.Protocol):
     def __init__(self) -> None:
         self._waiter: asyncio.Future[None] | None = None
         self._loop = asyncio.get_running_loop()  # kept, as each such call asks the kernel for the process id
+        self._answered: Callable[[bytes], None] | None = None
         self._failure: str | None = None
         self._write_paused = False
         self._chunks: list[bytes] = []
@@ -47,7 +49,8 @@ class Connection(asyncio.Protocol):
 
     @property
     def reusable(self) -> bool:
-        return self._request_complete and self._response_complete and self._keep_alive and not self._failure
+        complete = self._request_complete and self._response_complete
+        return complete and self._keep_alive and not self._failure and not self._transport.is_closing()
 
     @property
     def drained(self) -> bool:
@@ -55,14 +58,15 @@ class Connection(asyncio.Protocol):
 
     def request(self, method: str, target: bytes, headers: Headers) -> None:
         """The head goes out with the first `write`, which a request without a body needs too."""
-        if self._bodiless:  # the parser still waits for the body that the last answer described
-            self._parser = httptools.HttpResponseParser(self)
-        self._bodiless = method == "HEAD"
+        self._begin(bodiless=method == "HEAD")
         self._chunked = first(headers, b"transfer-encoding") is not None
-        self._request_complete = self._response_complete = False
-        self.status, self.headers = 0, []
-        lines = [b"%s %s HTTP/1.1" % (method.encode(), target), *map(b": ".join, headers), b"\r\n"]
-        self._unsent = b"\r\n".join(lines)
+        self._unsent = b"%s %s HTTP/1.1\r\n%s" % (method.encode(), target, header_lines(headers))
+
+    def get(self, request: bytes, answered: Callable[[bytes], None]) -> None:
+        """Send a whole GET. `answered` is called once: with the first read, or with nothing if the engine closes."""
+        self._transport.write(request)
+        self._begin(bodiless=False)
+        self._request_complete, self._answered = True, answered
 
     async def write(self, data: bytes, more: bool) -> None:
         """Send a piece of the body. An engine that has answered already, as with 401, is sent no more."""
@@ -84,6 +88,9 @@ class Connection(asyncio.Protocol):
         """All of the body that has come since the last call."""
         while not self._chunks and not self._response_complete:
             await self._wait()
+        return self.take()
+
+    def take(self) -> bytes:
         data = b"".join(self._chunks)
         if self._buffered > _READ_AHEAD and not self._failure:
             self._transport.resume_reading()
@@ -95,13 +102,23 @@ class Connection(asyncio.Protocol):
         self._transport.abort()
         self._wake()
 
+    def _begin(self, *, bodiless: bool) -> None:
+        if self._bodiless:  # the parser still waits for the body that the last answer described
+            self._parser = httptools.HttpResponseParser(self)
+        self._bodiless = bodiless
+        self._request_complete = self._response_complete = False
+        self.status, self.headers = 0, []
+
     async def _wait(self) -> None:
         if self._failure:
             raise EngineError(self._failure)
         self._waiter = self._loop.create_future()
         await self._waiter
 
-    def _wake(self) -> None:
+    def _wake(self, data: bytes = b"") -> None:
+        if answered := self._answered:
+            self._answered = None
+            answered(data)
         if self._waiter and not self._waiter.done():
             self._waiter.set_result(None)
 
@@ -118,11 +135,11 @@ class Connection(asyncio.Protocol):
             self.close("did not answer in HTTP")
         if self._buffered > _READ_AHEAD and not self._failure:
             self._transport.pause_reading()
-        self._wake()
+        self._wake(data)
 
     def connection_lost(self, exc: Exception | None) -> None:
         if not (exc or self._failure or self._response_complete) and self.status:
-            self._response_complete = first(self.headers, b"content-length", b"transfer-encoding") is None
+            self._response_complete = first(self.headers, *FRAMING) is None
         self._failure = self._failure or "closed the connection"
         self._wake()
 
@@ -163,11 +180,13 @@ class Engine:
         self._address = upstream.host, upstream.port
         self._tls = ssl.create_default_context(cafile=upstream.ca_file) if url.scheme == "https" else None
         self._connect_seconds = connect_seconds
+        self.used = 0.0  # when an exchange last ended
         self._idle: dict[Connection, float] = {}  # since when, oldest first
 
     def release(self, connection: Connection) -> None:
+        self.used = time.monotonic()
         if connection.reusable and connection.drained:
-            self._idle[connection] = time.monotonic()
+            self._idle[connection] = self.used
         else:
             connection.close()
 
@@ -177,11 +196,16 @@ class Engine:
             del self._idle[connection]
             connection.close()
 
-    async def acquire(self) -> Connection:
+    def idle_connection(self) -> Connection | None:
         while self._idle:
             connection, _ = self._idle.popitem()
             if connection.reusable:
                 return connection
+        return None
+
+    async def acquire(self) -> Connection:
+        if connection := self.idle_connection():
+            return connection
         try:
             async with asyncio.timeout(self._connect_seconds):
                 opened = await asyncio.get_running_loop().create_connection(Connection, *self._address, ssl=self._tls)

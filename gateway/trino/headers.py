@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 Headers = list[tuple[bytes, bytes]]
 
+FRAMING = (b"content-length", b"transfer-encoding")  # a request without either has no body
+
 
 def first(headers: Headers, *names: bytes) -> bytes | None:
     for name, value in headers:
@@ -22,6 +24,10 @@ def items(headers: Headers, *names: bytes) -> Iterator[bytes]:
     """The members of a list, whether they come one a line or between commas."""
     lines = (value for name, value in headers if name in names)
     return filter(None, (item.strip() for line in lines for item in line.split(b",")))
+
+
+def header_lines(headers: Headers) -> bytes:
+    return b"\r\n".join([*map(b": ".join, headers), b"\r\n"])
 
 
 def trino(name: bytes) -> tuple[bytes, bytes]:

@@ -10,7 +10,7 @@ from uvicorn import Config
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 from uvicorn.server import ServerState
 
-from gateway.trino.headers import without
+from gateway.trino.headers import header_lines, without
 
 MAX_HEAD_BYTES = 8 << 20  # Trino's own limit is 2 MB unless raised, and it is Trino that should refuse
 _LINGER_SECONDS = 5  # for an answer whose client has gone: it may still bring the query's outcome
@@ -50,8 +50,14 @@ class ClientConnection(HttpToolsProtocol):
         self._handshake_seconds = handshake_seconds
         self._head_deadline: asyncio.TimerHandle | None = None
         self._task: asyncio.Task[None] | None = None
-        self._in_body = False
+        self._in_head = self._in_body = False
         self._unparsed = 0  # bytes since the parser last gave a whole head or a piece of a body
+
+    @property
+    def between_requests(self) -> bool:
+        """A request has been answered, nothing of the next has come, and the client is reading."""
+        answered = self.cycle is not None and self.cycle.response_complete
+        return answered and not (self._in_head or self._in_body or self.flow.write_paused)
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -75,7 +81,11 @@ class ClientConnection(HttpToolsProtocol):
         if self._unparsed > MAX_HEAD_BYTES:
             self.transport.write(_TOO_LARGE)
             self.transport.close()
-        elif self._unparsed and not self._in_body and (self.cycle is None or self.cycle.response_complete):
+        elif (
+            (self._in_head or self._unparsed)
+            and not self._in_body
+            and (self.cycle is None or self.cycle.response_complete)
+        ):
             self._await_head()
 
     def _parse(self, data: bytes) -> bytes:
@@ -89,10 +99,14 @@ class ClientConnection(HttpToolsProtocol):
             method = self.parser.get_method()
             if method in (b"CONNECT", b"PRI"):
                 raise httptools.HttpParserError from None
-            headers = map(b": ".join, without(self.headers, b"upgrade"))
+            lines = header_lines(without(self.headers, b"upgrade"))
             self.parser = httptools.HttpRequestParser(self)
-            return b"\r\n".join([b"%s %s HTTP/1.1" % (method, self.url), *headers, b"", data[upgrade.args[0] :]])
+            return b"%s %s HTTP/1.1\r\n%s%s" % (method, self.url, lines, data[upgrade.args[0] :])
         return b""
+
+    def on_message_begin(self) -> None:
+        self._in_head = True
+        super().on_message_begin()
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self._in_body:  # uvicorn would pass a trailer off as a header
@@ -101,7 +115,7 @@ class ClientConnection(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         if not self.parser.should_upgrade():
             self._stop_awaiting_head()
-            self._in_body, self._unparsed = True, 0
+            self._in_head, self._in_body, self._unparsed = False, True, 0
             super().on_headers_complete()
             self.cycle.transport = cast(asyncio.Transport, _Coalescing(self.transport, self.loop))
 

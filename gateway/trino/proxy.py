@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import time
+from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
+from typing import Any
 
 from starlette.types import Receive, Scope, Send
 
 from gateway.trino.engine import Connection, Engine, EngineError
 from gateway.trino.forwarding import Origin, Route
-from gateway.trino.headers import Headers, first, without
+from gateway.trino.headers import FRAMING, Headers, first, without
 from gateway.trino.pages import Address, Body, address_in, is_submission, refusal
 from gateway.trino.settings import TrinoSettings
 from gateway.trino.submission import Submission
@@ -21,7 +22,8 @@ from lineage.journal import Refused
 
 logger = logging.getLogger(__name__)
 
-_FRAMING = (b"content-length", b"transfer-encoding")
+SENT_ON = "sent_on"  # in a scope's state: the connection on which the request has already gone to the engine
+
 _CANCEL_SECONDS = 1  # for the engine to say whether a cancel came in time
 
 
@@ -36,16 +38,18 @@ class Proxy:
         self.engine = engine
         self.tracker = tracker
         self.stopping = False
-        self.last_request = 0.0
+
+    def route(self, scope: Mapping[str, Any]) -> Route:
+        peer = scope["client"][0] if scope["client"] else "unknown"
+        return Route(self.settings, _client_origin(scope), self.engine.origin, peer)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self.last_request = time.monotonic()
         exchange = _Exchange(self, scope, receive, send)
         if self.stopping and exchange.submits:
             await exchange.fail(HTTPStatus.SERVICE_UNAVAILABLE, "shutting down")
             return
         try:
-            await exchange.run()
+            await exchange.run(scope["state"].get(SENT_ON))
         except asyncio.CancelledError:  # the relay stops or the client has gone; uvicorn would log a crash
             await exchange.fail(HTTPStatus.SERVICE_UNAVAILABLE, "shutting down")
         except _ClientGone:
@@ -67,17 +71,17 @@ class _Exchange:
         self._address = address_in(scope["path"])
         self.submits = is_submission(self._method, scope["path"])
         self._submission = Submission(scope["headers"]) if self.submits and self._tracker else None
-        peer = scope["client"][0] if scope["client"] else "unknown"
-        self._route = Route(self._settings, _client_origin(scope), self._engine.origin, peer)
+        self._route = proxy.route(scope)
         self._headers = self._route.request_headers(scope["headers"], self.submits or self._address is not None)
         self._answering = False
 
-    async def run(self) -> None:
+    async def run(self, sent_on: Connection | None) -> None:
         if self._tracker and self._address and self._method != "DELETE":
             self._tracker.asked(self._address)
-        connection = await self._engine.acquire()
+        connection = sent_on or await self._engine.acquire()
         try:
-            await self._forward_request(connection)
+            if not sent_on:
+                await self._forward_request(connection)
             await connection.response()
             await self._forward_response(connection)
         finally:
@@ -90,7 +94,7 @@ class _Exchange:
             await self._send_own(status, headers, f"lineage-gateway: {message}\n".encode())
 
     async def _forward_request(self, connection: Connection) -> None:
-        has_body = first(self._headers, *_FRAMING) is not None
+        has_body = first(self._headers, *FRAMING) is not None
         data, more = await self._from_client() if has_body else (b"", False)
         connection.request(self._method, self._target, self._headers)
         await connection.write(data, more)
@@ -177,7 +181,7 @@ class _Exchange:
     async def _fetch_page(self) -> bytes | None:
         connection = await self._engine.acquire()
         try:
-            connection.request("GET", self._target, without(self._headers, *_FRAMING))
+            connection.request("GET", self._target, without(self._headers, *FRAMING))
             await connection.write(b"", more=False)
             await connection.response()
             return (await _read_whole(connection))[1]
@@ -203,7 +207,7 @@ async def _read_whole(connection: Connection) -> tuple[bytes, bytes | None]:
     return b"".join(pieces), body.text
 
 
-def _client_origin(scope: Scope) -> Origin:
+def _client_origin(scope: Mapping[str, Any]) -> Origin:
     """Where the client reached the gateway: by its Host header, or else by the socket."""
     if not (host := first(scope["headers"], b"host")):
         address, port = scope["server"]

@@ -12,9 +12,9 @@ from uvicorn.server import ServerState
 
 from gateway.attribution import Tenants
 from gateway.trino.engine import Engine
-from gateway.trino.listener import ClientConnection
 from gateway.trino.proxy import Proxy
 from gateway.trino.settings import TrinoSettings
+from gateway.trino.shortcut import PollingClient
 from gateway.trino.tracker import Tracker
 from lineage.journal import Journal
 from lineage.model.upstream import Upstream
@@ -50,7 +50,7 @@ class TrinoRelay:
         )
         config.load()
         self._server = await asyncio.get_running_loop().create_server(
-            lambda: ClientConnection(config, self._state, self._settings.handshake_seconds),
+            lambda: PollingClient(config, self._state, self._proxy),
             *self._settings.listen,
             backlog=config.backlog,
             ssl=self._tls,
@@ -67,6 +67,7 @@ class TrinoRelay:
                 await self._let_queries_finish()
         self._server.close()
         for connection in list(self._state.connections):
+            connection.shutdown()
             connection.transport.abort()
         tasks = [self._housekeeping, *self._state.tasks]
         for task in tasks:
@@ -82,13 +83,15 @@ class TrinoRelay:
         self._server.close()
         for connection in list(self._state.connections):
             connection.shutdown()
-        while any(connection.transport.get_write_buffer_size() for connection in self._state.connections):
+        while self._state.tasks or any(
+            connection.transport.get_write_buffer_size() for connection in self._state.connections
+        ):
             await asyncio.sleep(0.02)
 
     def _clients_are_polling(self) -> bool:
         if self._tracker:
             return self._tracker.polled_within(_POLLING_SECONDS)
-        return time.monotonic() - self._proxy.last_request < 1
+        return time.monotonic() - self._engine.used < 1
 
     async def _keep_house(self) -> None:
         while True:

@@ -41,7 +41,7 @@ def page(token=None, query_id="q1", state="RUNNING", origin="http://gateway", **
 
 
 def page_path(token, query_id="q1"):
-    return f"/v1/statement/executing/{query_id}/planted-slug/{token}"
+    return f"/v1/statement/executing/{query_id}/planted_slug/{token}"
 
 
 @dataclass
@@ -88,6 +88,7 @@ def running_relay(url, journal=None, tenants=None, ca_file=None, **options):
 class _Request(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    wbufsize = -1  # a small answer is one packet, as Trino's is
 
     def serve(self):
         self.body = self.rfile.read(int(self.headers.get("content-length", 0)))
