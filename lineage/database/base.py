@@ -51,6 +51,10 @@ class Transaction(ABC):
     def column(self, sql: str, *parameters: Any) -> list[Any]:
         return [row[0] for row in self.rows(sql, *parameters)]
 
+    def mapping(self, sql: str, *parameters: Any) -> dict[Any, Any]:
+        """The second column by the first."""
+        return {row[0]: row[1] for row in self.rows(sql, *parameters)}
+
     def run(self, sql: str, *parameters: Any) -> None:
         self.rows(sql, *parameters)
 

@@ -6,6 +6,7 @@ import json
 import re
 import struct
 from collections.abc import Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -20,6 +21,7 @@ def clean(text: str) -> str:
     return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
+@lru_cache(maxsize=1024)
 def ident(*parts: str) -> int:
     """A 64-bit key for any text. PostgreSQL cannot index a text of more than some 2,700 bytes."""
     digest = blake2b("\0".join(map(clean, parts)).encode(), digest_size=8).digest()

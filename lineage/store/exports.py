@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from lineage.database import Database, Transaction
 from lineage.database.values import unpack
-from lineage.model.execution import Execution, Json, Viewer
+from lineage.model.execution import Execution, Json
 from lineage.store import executions, gateways, records
 from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SECOND
 from lineage.store.search import HIDDEN_KINDS
+from lineage.versions.commits import datasets_of
+from lineage.versions.history import History, Timelines
 from lineage.versions.pins import pins_of
-from lineage.versions.timelines import History
 
 _LEASE = 60 * SECOND
 _SILENCE = 10 * SECOND  # after which a gateway's records, and its leases, are free for the others
@@ -114,15 +115,14 @@ class Exports:
         return _Backlog(*row) if row else None
 
     def _items(self, tx: Transaction, ids: list[int]) -> list[Settled]:
-        histories: dict[str, History] = {}
+        found = [each for each in executions.load(tx, ids) if each.execution.shape.kind not in HIDDEN_KINDS]
+        timelines = Timelines(tx, self.shared)
+        timelines.load(name for shape in {each.execution.shape for each in found} for name in datasets_of(shape))
         items = []
-        for stored in executions.load(tx, ids):
-            execution, tenant = stored.execution, stored.execution.context.tenant
-            if execution.shape.kind not in HIDDEN_KINDS:
-                if tenant not in histories:
-                    histories[tenant] = History.of(tx, Viewer(tenant, self.shared))
-                pins = pins_of(histories[tenant], execution, stored.id, stored.unit)
-                items.append(Settled(records.settled(stored, pins), execution, f"{stored.journal}{execution.number:x}"))
+        for stored in found:
+            execution = stored.execution
+            pins = pins_of(History(timelines, execution.context.tenant), execution, stored.id, stored.unit)
+            items.append(Settled(records.settled(stored, pins), execution, f"{stored.journal}{execution.number:x}"))
         return items
 
 

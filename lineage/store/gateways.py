@@ -80,8 +80,8 @@ def count(tx: Transaction, gateway_id: int, increments: Mapping[str, int]) -> No
 
 
 def counters(tx: Transaction, journal: str) -> dict[str, int]:
-    rows = tx.rows("SELECT name, value FROM counters JOIN gateways g ON g.id = gateway WHERE journal = ?", journal)
-    return {"recorded": 0, "gaps": 0, "removed": 0, **dict(rows)}
+    sums = tx.mapping("SELECT name, value FROM counters JOIN gateways g ON g.id = gateway WHERE journal = ?", journal)
+    return {"recorded": 0, "gaps": 0, "removed": 0, **sums}
 
 
 def save_losses(tx: Transaction, gateway: Gateway, losses: Sequence[Loss]) -> None:

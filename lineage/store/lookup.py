@@ -73,6 +73,6 @@ def _by_label(tx: Transaction, viewer: Viewer, label: str) -> Json | None:
 
 
 def _query_ids(tx: Transaction, ids: list[int]) -> list[str]:
-    journals = dict(tx.rows("SELECT id, journal FROM gateways WHERE id IN ?", {key >> NUMBER_BITS for key in ids}))
-    engine_ids = dict(tx.rows("SELECT id, engine_id FROM executions WHERE id IN ?", ids))
+    journals = tx.mapping("SELECT id, journal FROM gateways WHERE id IN ?", {key >> NUMBER_BITS for key in ids})
+    engine_ids = tx.mapping("SELECT id, engine_id FROM executions WHERE id IN ?", ids)
     return [engine_ids.get(key) or query_id(journals[key >> NUMBER_BITS], key & NUMBER_MASK) for key in ids]

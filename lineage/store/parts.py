@@ -25,8 +25,8 @@ class Parts(Generic[Part]):
 
     def save(self, tx: Transaction, parts: Iterable[Part]) -> dict[Part, int]:
         """Store those that are new, and give the id of each."""
-        ids = {part: ident(self.table, part.key) for part in parts}
-        new = {key: part for part, key in ids.items()}
+        ids: dict[Part, int] = {part: ident(self.table, part.key) for part in parts}
+        new = dict(zip(ids.values(), ids, strict=True))
         for known in tx.column(f"SELECT id FROM {self.table} WHERE id IN ?", list(new)):
             del new[known]
         found_by = {key: list(self.terms_of(part)) for key, part in new.items()}
@@ -60,7 +60,8 @@ def _context_row(context: Context) -> Row:
 
 
 def _context(body: Json) -> Context:
-    return Context(**body | {"label_errors": tuple(body["label_errors"])})
+    body["label_errors"] = tuple(body["label_errors"])
+    return Context(**body)
 
 
 def _shape_row(shape: Shape) -> Row:
@@ -68,7 +69,8 @@ def _shape_row(shape: Shape) -> Row:
 
 
 def _shape(body: Json) -> Shape:
-    return Shape(**body | {"changes": tuple(DatasetChange(**change) for change in body["changes"])})
+    body["changes"] = tuple(DatasetChange(**change) for change in body["changes"])
+    return Shape(**body)
 
 
 CONTEXTS = Parts("contexts", "context", ("question", "body"), terms.of_context, _context_row, _context)

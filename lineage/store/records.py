@@ -7,8 +7,8 @@ from lineage.model.execution import Json, Viewer, timestamp
 from lineage.store import executions, terms
 from lineage.store.executions import Stored
 from lineage.store.search import Place, Search
+from lineage.versions.history import History
 from lineage.versions.pins import Lifetime, Pins, lifetimes, pins_of
-from lineage.versions.timelines import History
 
 _MOST_CONSUMERS = 50
 _PLAIN_LABELS = ("session_id", "user_question", "user_id", "note", "source", "consumer")

@@ -23,7 +23,7 @@ from lineage.store.retention import Retention
 from lineage.store.search import Filters, Search
 from lineage.store.settings import RetentionSettings
 from lineage.store.writer import Writer
-from lineage.versions.timelines import History
+from lineage.versions.history import History
 from lineage.versions.verify import Verification, verify
 
 log = logging.getLogger(__name__)

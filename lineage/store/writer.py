@@ -39,6 +39,7 @@ class Writer:
     def _write(self, journal: str, batch: Batch, now: int, add: Callable[[Transaction, Gateway, Batch], Batch]) -> bool:
         with self.database.write() as tx:
             tx.lock()
+            tx.follow_indexes()  # a plan made while the tables were small must not outlast that
             refuse_newer(meta.get(tx, "schema_version"))
             gateway = gateways.enrol(tx, journal)
             alone = sequencer.is_alone(tx, gateway, now)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import takewhile
 
 from lineage.database import Transaction
 from lineage.versions.commits import Commit, Step
+from lineage.versions.history import EVERYONE, History, Timelines
 from lineage.versions.model import Version, union
-from lineage.versions.timelines import History, Timelines
 
 _CARRIED_BY_RENAME = 1000
 
@@ -17,9 +18,16 @@ _CARRIED_BY_RENAME = 1000
 def assign(tx: Transaction, commits: Sequence[Commit], shared: str | None) -> None:
     timelines = Timelines(tx, shared)
     timelines.load(_datasets(commits))
+
+    @cache
+    def histories(*audiences: str) -> list[History]:
+        return [History(timelines, audience) for audience in audiences]
+
     for commit in commits:
-        for audience in timelines.audiences(commit.tenant, _datasets([commit]) if commit.tenant == shared else ()):
-            _Replay(History(timelines, audience), commit).run()
+        tenant = commit.tenant
+        audiences = timelines.audiences(tenant, _datasets([commit])) if tenant == shared else {EVERYONE, tenant}
+        for history in histories(*audiences):
+            _Replay(history, commit).run()
     timelines.save()
 
 
@@ -41,9 +49,10 @@ class _Draft:
     def parents(self) -> list[tuple[Version, bool]]:
         """Earlier rows count when they are known to exist. A raw dataset that reads no other stays raw."""
         previous = self.previous
+        if not self.inputs and previous.content != "derived":
+            return []
         has_rows = self.reads_itself or (previous.number > 0 and previous.content != "empty")
-        keeps = not self.version.replaces and has_rows and (bool(self.inputs) or previous.content == "derived")
-        return [*self.inputs.values(), *([(previous, False)] if keeps else [])]
+        return [*self.inputs.values(), *([(previous, False)] if has_rows and not self.version.replaces else [])]
 
 
 class _Replay:
@@ -105,11 +114,12 @@ class _Replay:
             if draft := self._drafts.pop(dataset, None):
                 self._history.append(draft.version)
                 self._finished[dataset] = draft.version
-                datasets.extend(name for name, _ in draft.inputs)
                 if parents := draft.parents():
+                    datasets.extend(name for name, _ in draft.inputs)
                     draft.version.content = "derived"
                     derived.append((draft.version, parents))
-        _inherit(derived)
+        if derived:
+            _inherit(derived)
 
     def _rename(self, step: Step) -> None:
         """A new name takes the old one's history. A name with its own gets the old one's head as a new version."""
@@ -139,7 +149,7 @@ def _inherit(derived: list[tuple[Version, list[tuple[Version, bool]]]]) -> None:
     """Versions of one commit can be each other's parents, so their sources are spread until none changes."""
     for version, parents in derived:
         version.parents = tuple(sorted(parent.as_parent(concurrent) for parent, concurrent in parents))
-    changed = bool(derived)
+    changed = True
     while changed:
         changed = False
         for version, parents in derived:

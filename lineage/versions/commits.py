@@ -76,6 +76,10 @@ def effects_of(shape: Shape) -> list[Effect]:
     return effects + [Effect("rename", clean(change.dataset), to=clean(change.to or "")) for change in renames]
 
 
+def datasets_of(shape: Shape) -> list[str]:
+    return [*datasets_read(shape), *(effect.dataset for effect in effects_of(shape))]
+
+
 def steps_of(execution: Execution, effects: list[Effect], key: int, name: str) -> list[Step]:
     snapshot, ended = execution.snapshot or execution.started, execution.started + (execution.duration or 0)
     return [Step(each, key, name, snapshot, ended) for each in effects if not (each.counted and execution.rows == 0)]

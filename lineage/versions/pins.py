@@ -8,8 +8,8 @@ from typing import NamedTuple
 from lineage.database import ident
 from lineage.model.execution import Execution
 from lineage.versions.commits import datasets_read, effects_of, steps_of
+from lineage.versions.history import EVERYONE, History
 from lineage.versions.model import Parent, Source, Version, union
-from lineage.versions.timelines import EVERYONE, History
 
 _MOST_RENAMES = 8
 

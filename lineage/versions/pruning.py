@@ -6,10 +6,10 @@ from collections import Counter
 
 from lineage.database import Transaction
 from lineage.model.execution import Execution
-from lineage.versions.commits import datasets_read, effects_of
+from lineage.versions.commits import datasets_of
+from lineage.versions.history import History, Timelines, refer, references
 from lineage.versions.model import SELECT, Version
 from lineage.versions.pins import pins_of
-from lineage.versions.timelines import History, Timelines, refer, references
 
 _TIMELINES_A_STEP = 50
 _VERSIONS_A_STEP = 4000
@@ -58,9 +58,8 @@ def _release(tx: Transaction, counts: Counter[tuple[int, int]]) -> None:
 def hold(tx: Transaction, shared: str | None, execution: Execution, key: int, unit: int, sign: int) -> None:
     """Keep (1) or let go (-1) the versions that a record shows, for every audience that sees it."""
     timelines = Timelines(tx, shared)
-    datasets = [*datasets_read(execution.shape), *(effect.dataset for effect in effects_of(execution.shape))]
     counts: Counter[tuple[int, int]] = Counter()
-    for audience in timelines.audiences(execution.context.tenant, datasets):
+    for audience in timelines.audiences(execution.context.tenant, datasets_of(execution.shape)):
         pins = pins_of(History(timelines, audience), execution, key, unit)
         shown = [*pins.parents, *(version.as_parent() for version in pins.made.values())]
         counts.update((parent.timeline, parent.version) for parent in shown if parent.version)

@@ -6,8 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from lineage.database import Database, Row, Transaction
+from lineage.versions.history import EVERYONE
 from lineage.versions.model import SELECT, Parent, Source, Version, union
-from lineage.versions.timelines import EVERYONE
 
 _PAGE = 1000
 _UNREADABLE = (ValueError, TypeError)

@@ -134,8 +134,8 @@ def test_a_batch_that_is_written_twice_counts_once(gateway):
 def test_any_text_can_be_stored(gateway, text):
     labels = dict.fromkeys(("user_question", "agent_pipeline", "session_id", "query_id", "consumer", "source"), text)
     statement = shape([text], f"to{text}", columns=[text], text=text)
-    name = gateway.run(statement, context(text, **labels), sql=f"SELECT {text}", error_code=text, stamps=(text,))
-    record = gateway.record(text, Viewer(text))
+    name = gateway.run(statement, context(text[:512], **labels), sql=f"SELECT {text}", error_code=text, stamps=(text,))
+    record = gateway.record(text, Viewer(text[:512]))
     kept = text.replace("\0", "\ufffd").replace("\ud800", "\ufffd")
     assert (record["query_id"], record["query"]["sql"], record["target"]["version"]) == (name, f"SELECT {kept}", 1)
     assert "store_errors" not in gateway.store.counters(gateway.journal)

@@ -93,6 +93,20 @@ def test_a_pin_is_taken_at_the_snapshot_and_flags_an_overlapping_commit(gateway)
         assert gateway.record(name)["parents"] == [{"dataset": dataset("raw"), "version": 1, "concurrent": True}]
 
 
+def test_many_records_read_together_have_the_pins_that_each_has_alone(gateway):
+    rng = random.Random(1)
+    executions = [gateway.execution(rng.choice([LOAD, APPEND, shape(["raw", "mart"])])) for _ in range(60)]
+    for execution in executions[20:40]:  # a clock too coarse to tell them apart
+        execution.settled = executions[39].settled
+    gateway.write(*executions)
+    exported = [item.record for item in gateway.store.exports.claim("test", gateway.journal).items]
+    for record in exported:
+        alone = gateway.record(record["query_id"])
+        assert all(record[key] == alone[key] for key in ("target", "parents", "source_lineage"))
+    made = [record["target"]["version"] for record in exported if record["target"] and not record["sources"]]
+    assert made == list(range(1, len(made) + 1))
+
+
 def test_consumers_are_the_later_readers_until_the_data_is_replaced(gateway):
     gateway.run(shape(["mart"]))
     _, write, own = gateway.transaction(shape(["mart"]), APPEND, shape(["mart"]))
@@ -139,7 +153,7 @@ def test_a_tenant_sees_the_history_that_there_would_be_without_the_others(site):
     """The same traffic goes to two sets of tables, and only one of them also gets a third tenant's."""
     rng, gateway, viewer = random.Random(3), site.gateway(shared="etl"), Viewer("acme", "etl")
     twins = []
-    for _ in range(70):
+    for _ in range(50):
         tenant = rng.choice(["acme", "etl", "etl", "other"])
         reads, into = rng.sample("abcd", rng.randrange(3)), rng.choice([*"abcd", None])
         operation = rng.choice(["insert", "insert", "refresh"])

@@ -7,55 +7,16 @@ until their histories differ, and has one of its own from then on.
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from lineage.database import Transaction, clean, ident
 from lineage.model.execution import Viewer
-from lineage.versions.model import COLUMNS, SELECT, Version
+from lineage.versions.model import COLUMNS, Version
+from lineage.versions.timeline import Timeline
 
 EVERYONE = "*"
-
-
-@dataclass(slots=True)
-class Timeline:
-    tx: Transaction
-    id: int
-    dataset: str
-    audience: str
-    base: int = 0
-    swept: int = 0
-    # The stored head and, after it, the versions that this transaction adds. Most questions end here.
-    recent: list[Version] = field(default_factory=list)
-    saved: int = 0  # how many of those have a row
-
-    def select(self, condition: str, *parameters: Any) -> list[Version]:
-        rows = self.tx.rows(f"{SELECT} WHERE timeline = ? AND {condition}", self.id, *parameters) if self.saved else []
-        return [Version.from_row(self.dataset, row) for row in rows]
-
-    def at(self, time: int) -> Version | None:
-        if index := bisect_right(self.recent, time, key=lambda version: version.at):
-            return self.recent[index - 1]
-        return next(iter(self.select("at <= ? ORDER BY at DESC, version DESC LIMIT 1", time)), None)
-
-    def numbered(self, number: int) -> Version | None:
-        if self.recent and (index := number - self.recent[0].number) >= 0:
-            return self.recent[index] if index < len(self.recent) else None
-        return next(iter(self.select("version = ?", number)), None)
-
-    def newest(self, last: int, limit: int) -> list[Version]:
-        added = [version for version in reversed(self.recent[self.saved :]) if version.number <= last]
-        return (added + self.select("version <= ? ORDER BY version DESC LIMIT ?", last, limit))[:limit]
-
-    def made_by(self, unit: int, committed: int) -> list[Version]:
-        if not self.recent or self.recent[-1].at < committed:
-            return []
-        return self.select("at = ? AND unit = ?", committed, unit) + self.select(
-            "committed < at AND committed = ? AND unit = ?", committed, unit
-        )
 
 
 class Timelines:
@@ -99,19 +60,7 @@ class Timelines:
         self.tx.many(
             "INSERT INTO timelines VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
             " ON CONFLICT (id) DO UPDATE SET head = excluded.head, due = coalesce(timelines.due, excluded.due)",
-            [
-                (
-                    t.id,
-                    ident(t.dataset),
-                    t.dataset,
-                    t.audience,
-                    t.base,
-                    t.recent[-1].number,
-                    t.swept,
-                    t.recent[t.saved].at,
-                )
-                for t in changed
-            ],
+            [each.to_row() for each in changed],
         )
         refer(self.tx, references(added), 1)
 
@@ -158,6 +107,8 @@ class History:
         return chain
 
     def head(self, dataset: str) -> Version:
+        if own := self.timelines.of(dataset).get(self.audience):
+            return own.recent[-1]
         chain = self.chain(dataset)
         return chain[0][0].recent[-1] if chain else Version(dataset, 0)
 
