@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from tests.support import engines
+from tests.support.gateway import running_gateway
 from tests.support.waiting import wait_for
 
 
@@ -48,6 +49,14 @@ def pytest_configure(config):
         del os.environ[name]
     if config.getoption("numprocesses", None) and not hasattr(config, "workerinput"):
         config.pluginmanager.register(TrinoOwner())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"no test may skip in CI: {report.longrepr[-1]}"
+    return report
 
 
 @pytest.fixture(scope="session")
@@ -110,8 +119,6 @@ def trino_schema(trino_server):
 @pytest.fixture
 def start_gateway(tmp_path):
     """Starts a real gateway with the arguments of `tests.support.gateway.Gateway`, less the directory."""
-    from tests.support.gateway import running_gateway
-
     with ExitStack() as stack:
         yield lambda *urls, **options: stack.enter_context(
             running_gateway(tmp_path / engines.unique_name("gateway"), *urls, **options)

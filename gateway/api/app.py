@@ -14,8 +14,8 @@ from starlette.routing import BaseRoute, Route
 
 from gateway.api import graph_routes, metrics, openapi, record_routes
 from gateway.api.auth import Authenticator
+from gateway.api.deferred import Deferred, RunnableApp
 from gateway.api.health import Health
-from gateway.api.mcp import McpEndpoint
 from gateway.api.responses import json_response, problem, problem_for
 from gateway.api.routing import Endpoint
 from gateway.api.settings import ApiSettings
@@ -35,7 +35,12 @@ def create_app(
     def identify(request: Request) -> Viewer:
         return service.viewer(authenticator.tenant(request.headers.get("authorization")))
 
-    mcp = McpEndpoint(service, identify)
+    def load_mcp() -> RunnableApp:
+        from gateway.api.mcp import McpEndpoint  # The SDK takes longer to load than all the rest of the API.
+
+        return McpEndpoint(service, identify)
+
+    mcp = Deferred(load_mcp)
     routes: list[BaseRoute] = [
         *_open_routes(settings, health),
         _metrics_route(service, None if settings.public_metrics else identify, health),

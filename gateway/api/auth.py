@@ -7,8 +7,8 @@ import threading
 import time
 from typing import Any
 
-import httpx
 import jwt
+from jwt.types import Options
 
 from gateway.api.settings import JwtSettings
 from gateway.attribution import ANY_TENANT, is_tenant_name
@@ -55,21 +55,18 @@ class Authenticator:
         # The algorithm chooses the kind of key, so a provider's public key can never serve as a shared secret.
         header = jwt.get_unverified_header(token)
         algorithm = header.get("alg")
-        if self._keys is None or algorithm not in _PUBLIC_KEY_ALGORITHMS:
-            return self._claim("tenant_id", token, self._secret, ALGORITHM)
-        key = self._keys.find(header.get("kid"))
-        return self._claim(self._settings.tenant_claim, token, key.key, algorithm)
+        expected = {"issuer": self._settings.issuer, "audience": self._settings.audience}
+        if self._keys is None:
+            return _claim("tenant_id", token, self._secret, ALGORITHM, expected)
+        if algorithm not in _PUBLIC_KEY_ALGORITHMS:
+            return _claim("tenant_id", token, self._secret, ALGORITHM, {})  # Issuer and audience are the provider's.
+        return _claim(self._settings.tenant_claim, token, self._keys.find(header.get("kid")).key, algorithm, expected)
 
-    def _claim(self, name: str, token: str, key: Any, algorithm: str) -> Any:
-        claims = jwt.decode(
-            token,
-            key,
-            [algorithm],
-            options={"require": ["exp", name], "verify_iat": False},  # An issuer's clock may be ahead of ours.
-            issuer=self._settings.issuer,
-            audience=self._settings.audience,
-        )
-        return claims[name]
+
+def _claim(name: str, token: str, key: Any, algorithm: str, expected: dict[str, Any]) -> Any:
+    """One claim of a token, once its signature and times are checked. An issuer's clock may be ahead in `iat`."""
+    options: Options = {"require": ["exp", name], "verify_iat": False, "verify_aud": bool(expected)}
+    return jwt.decode(token, key, [algorithm], options, **expected)[name]
 
 
 class KeySet:
@@ -113,6 +110,8 @@ class KeySet:
             self._lock.release()
 
     def _fetch(self) -> None:
+        import httpx  # Slow to load, and most gateways have no identity provider.
+
         try:
             document = httpx.get(self._url, timeout=5, follow_redirects=True).raise_for_status().json()
             self._keys = [key for key in jwt.PyJWKSet(document["keys"]).keys if key.public_key_use in ("sig", None)]

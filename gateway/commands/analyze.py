@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,7 @@ def analyze(
     from lineage.sqltext import parse_search_path, statements
 
     name = "standard input" if file == "-" else file
-    sql = decode(click.get_binary_stream("stdin").read(), name) if file == "-" else read_text(Path(file))
+    sql = decode(sys.stdin.buffer.read(), name) if file == "-" else read_text(Path(file))
     found = statements(sql, dialect)
     if not found:
         raise GatewayError(f"{name} holds no SQL statement")
@@ -53,7 +54,7 @@ def analyze(
     for number, (statement, analysis) in enumerate(zip(found, analyses, strict=True)):
         if number:
             click.echo()
-        print_tree(analysis_tree(statement.sql, analysis))
+        print_tree(analysis_tree(statement.sql, dialect, analysis))
 
 
 def _catalog(location: str | None) -> Catalog | None:

@@ -10,12 +10,15 @@ from rich.tree import Tree
 
 from gateway.errors import one_line, printable
 from lineage.model.execution import Json
-from lineage.model.names import dotted
+from lineage.model.names import Dialect, dotted
+from lineage.sqltext import tokens
 
 _ROLES = {"filter_columns": "filter", "join_columns": "join", "group_columns": "group by", "sort_columns": "order by"}
 _COLOURS = {"ok": "green", "complete": "green", "partial": "yellow", "error": "red", "opaque": "red", "mismatch": "red"}
 _CHECKS = {"matches": "matches the engine's result", "mismatch": "differs from the engine's result"}
 _LONGEST_SQL = 2000
+_LONGEST_LEXED = 200_000
+_LABELS_SHOWN_APART = ("user_question", "agent_pipeline", "traceparent")
 
 
 def print_tree(tree: Tree) -> None:
@@ -24,21 +27,23 @@ def print_tree(tree: Tree) -> None:
 
 def record_tree(record: Json) -> Tree:
     tree = Tree(_line((record["query_id"], "bold"), "  ", *_outcome(record)), guide_style="dim")
-    _add_fact(tree, "Question", record["user_question"])
+    _add_fact(tree, "Question", one_line(record["user_question"] or ""))
     _add_fact(tree, "Agents", " → ".join(record["agent_pipeline"]))
+    labels = (f"{name}={value}" for name, value in record["labels"].items() if name not in _LABELS_SHOWN_APART)
+    _add_fact(tree, "Labels", one_line(", ".join(labels)))
     _add_fact(tree, "Sent", f"{record['timestamp']} by {record['user']}, tenant {record['tenant_id']}")
-    _add_fact(tree, "SQL", _shortened(record["query"]["sql"]))
+    _add_fact(tree, "SQL", _statement(record["query"]["sql"], record["query"]["dialect"]))
     _add_analysis(tree, record)
-    _add_fact(tree, "Versions", ", ".join(f"{pin['dataset']} v{pin['version']}" for pin in record.get("parents") or ()))
+    _add_fact(tree, "Versions", ", ".join(f"{pin['dataset']} v{pin['version']}" for pin in record["parents"]))
     _add_fact(tree, "Read by", ", ".join(consumer["query_id"] for consumer in record["downstream_consumers"]))
     _add_fact(tree, "Same label", ", ".join(record.get("other_executions", ())))
-    _add_list(tree, "Label errors", map(_line, record.get("label_errors", ())))
+    _add_list(tree, "Label errors", map(_line, record["label_errors"]))
     _add_verdict(tree, record)
     return tree
 
 
-def analysis_tree(title: str, analysis: Json) -> Tree:
-    tree = Tree(_line((_shortened(title), "bold"), "  ", (analysis["kind"], "dim")), guide_style="dim")
+def analysis_tree(sql: str, dialect: Dialect, analysis: Json) -> Tree:
+    tree = Tree(_line((_statement(sql, dialect), "bold"), "  ", (analysis["kind"], "dim")), guide_style="dim")
     _add_analysis(tree, analysis)
     _add_verdict(tree, analysis)
     return tree
@@ -113,9 +118,11 @@ def _add_list(tree: Tree, title: str, lines: Iterable[Text], always: bool = Fals
             branch.add(line)
 
 
-def _shortened(sql: str) -> str:
-    text = one_line(sql[: _LONGEST_SQL * 4])
-    return text if len(text) <= _LONGEST_SQL and len(sql) <= _LONGEST_SQL * 4 else text[:_LONGEST_SQL] + " …"
+def _statement(sql: str, dialect: Dialect) -> str:
+    """On one line, cut short, and without the comments at its ends, where the labels are."""
+    code = [token for token in tokens(sql[:_LONGEST_LEXED], dialect) if token.kind != "comment"]
+    text = one_line(sql[code[0].start : code[-1].end] if code else sql[:_LONGEST_LEXED])
+    return text if len(text) <= _LONGEST_SQL and len(sql) <= _LONGEST_LEXED else text[:_LONGEST_SQL] + " …"
 
 
 def _line(*parts: str | tuple[str, str]) -> Text:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import socket
+import stat
 import subprocess
 import sys
 import tempfile
@@ -44,7 +46,10 @@ def answers(url: str) -> Json:
 
 @contextmanager
 def scratch_directory(name: str) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix=f"lineage-{name}-", ignore_cleanup_errors=True) as directory:
+    parent = Path(tempfile.gettempdir()).resolve()
+    if os.geteuid() == 0 and not all(step.stat().st_mode & stat.S_IXOTH for step in (parent, *parent.parents)):
+        parent = Path("/tmp")  # Root runs PostgreSQL as another user, who cannot enter a private TMPDIR.
+    with tempfile.TemporaryDirectory(prefix=f"lineage-{name}-", dir=parent, ignore_cleanup_errors=True) as directory:
         yield Path(directory)
 
 

@@ -44,7 +44,7 @@ class Ready:
 
 @dataclass(frozen=True, slots=True)
 class Failed:
-    """Child to supervisor, as its last word."""
+    """Child to supervisor, as its last word: a fault that the operator can mend."""
 
     reason: str
 
@@ -94,9 +94,8 @@ def main(name: str, run: Callable[[Settings, Link], None]) -> None:
     except (GatewayError, LineageError, OSError) as error:
         link.send(Failed(one_line(error)))
         os._exit(1)
-    except Exception as error:
+    except Exception:
         log.exception("unexpected error")
-        link.send(Failed(f"unexpected {type(error).__name__} in the {name} process"))
         os._exit(1)
     os._exit(0)  # A thread that still waits on the network must not hold the exit up.
 

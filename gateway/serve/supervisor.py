@@ -84,6 +84,8 @@ class _Supervisor:
         limits = {"relay": self._shutdown.grace_seconds, "recorder": self._shutdown.drain_seconds}
         for worker in self._workers.values():
             deadline = time.monotonic() + limits.get(worker.name, 0) + _EXIT_SECONDS
+            if worker.name == "recorder" and worker.connection is None:
+                worker.start()  # It has died, and the journal is still to be drained.
             worker.send(Stop())
             while worker.connection is not None and self._signals < 2 and time.monotonic() < deadline:
                 self._poll()

@@ -80,9 +80,11 @@ def test_the_secret_is_made_once_and_kept_private(tmp_path):
     assert [path.stat().st_mode & 0o777 for path in (tmp_path / "data").iterdir()] == [0o600]
 
 
-def test_a_minted_token_is_accepted_whatever_issuer_and_audience_are_set(tmp_path):
+def test_a_minted_token_is_accepted_whatever_issuer_and_audience_are_set(provider, tmp_path):
     settings = JwtSettings(SECRET, issuer="idp", audience="lineage")
-    assert Authenticator(settings, SECRET).tenant(f"bearer  {mint(settings, tmp_path, '*', 60)}") == "*"
+    header = f"bearer  {mint(settings, tmp_path, '*', 60)}"
+    assert Authenticator(settings, SECRET).tenant(header) == provider.authenticator().tenant(header) == "*"
+    assert refuses(Authenticator(settings, SECRET), bearer(iss="other", aud="lineage"))
 
 
 @pytest.mark.parametrize(
@@ -158,5 +160,5 @@ def test_known_keys_outlast_an_outage(provider, caplog):
     wait_for(lambda: authenticator.tenant(issued("first")) and provider.requests > 3)
     with pytest.raises(Unavailable):
         authenticator.tenant(issued("second"))
-    assert authenticator.tenant(bearer(iss="idp", aud="lineage")) == "acme"
+    assert authenticator.tenant(bearer()) == "acme"
     assert caplog.text.count("cannot fetch") == 1

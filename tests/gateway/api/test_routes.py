@@ -194,6 +194,6 @@ def test_the_client_raises_what_the_gateway_answers(gateway):
 
 
 def test_the_client_names_an_address_that_is_no_api(gateway):
-    with Client(f"http://127.0.0.1:{gateway.postgres_port}", "token") as client:
-        with pytest.raises(Unavailable, match=str(gateway.postgres_port)):
-            client.status()
+    port = gateway.postgres_port
+    with Client(f"http://127.0.0.1:{port}", "token") as client, pytest.raises(Unavailable, match=str(port)):
+        client.status()

@@ -118,7 +118,7 @@ def test_show_and_verify_read_a_gateways_store(command, database, start_gateway)
         assert text in tree
     assert json.loads(command("show", "load", "--json", *data)[1]) == gateway.record("load")
     assert command("show", "load", "--tenant", "acme", *data) == (1, "", "Error: no statement has the id load\n")
-    assert command("verify", *data) == (0, "Versions: 1 checked, 0 different.\n", "")
+    assert command("verify", *data) == (0, "Versions: 2 checked, 0 different.\n", "")
 
     gateway.stop()
     with closing(sqlite3.connect(gateway.settings.store_location)) as store, store:

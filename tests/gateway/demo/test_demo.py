@@ -61,7 +61,8 @@ def test_the_demo_fills_every_view_and_ctrl_c_leaves_nothing():
         assert demo.wait(60) == 0
 
 
-def test_an_engine_does_not_outlive_a_killed_parent():
+def test_an_engine_does_not_outlive_a_killed_parent(monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # which only its owner can enter
     program = (
         "import signal, gateway.demo.postgres as p\nwith p.start_postgres(): print('up', flush=True); signal.pause()"
     )
