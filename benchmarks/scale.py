@@ -106,11 +106,11 @@ def load(location, executions, datasets):
                     number, who, shape, shape.masked, at, number, at, "ok", "committed", 900, 10, settled=at + 900
                 )
                 batch.executions.append(run)
-            began = time.perf_counter()
+            began = time.process_time()
             store.write(JOURNAL, batch)
-            spent += time.perf_counter() - began
+            spent += time.process_time() - began
         size = store.counters(JOURNAL)["store_bytes"]
-    return {"write, µs an execution": spent / executions * 1e6, "store, MB": size / 1e6}
+    return {"write, CPU µs an execution": spent / executions * 1e6, "store, MB": size / 1e6}
 
 
 def measure(location, executions, datasets):

@@ -51,6 +51,4 @@ def _add_view(dataset: str, analysis: Json, nodes: list[NodeRow], edges: list[Ed
     verdict = grade(analysis, "unchecked")
     for node, member in touched.nodes.items():
         nodes.append(node_row(node, CATALOG, *member)._replace(verdict=verdict if member.dataset == dataset else 0))
-    for (src, dst), role in touched.edges.items():
-        flags = int(role.carries), int(role.shapes_rows)
-        edges.append(EdgeRow(key_of(src), key_of(dst), CATALOG, 0, *flags, role.transformation))
+    edges += (EdgeRow(key_of(dst), key_of(src), CATALOG, 0, 1, *role) for (src, dst), role in touched.edges.items())

@@ -17,8 +17,8 @@ _SQL_LENGTH = 1000
 
 
 class Role(NamedTuple):
-    carries: bool = True
-    shapes_rows: bool = False
+    carries: int = 1
+    shapes_rows: int = 0
     transformation: str = ""
 
 
@@ -37,8 +37,8 @@ class Footprint:
     made: set[str] = field(default_factory=set)  # the nodes whose last run this is
     replaces: bool = False  # it changes its target even when it writes no row
 
-    def add_dataset(self, dataset: str, kind: str = "") -> str:
-        self.nodes.setdefault(node := f"dataset:{dataset}", Member(dataset, kind))
+    def add_dataset(self, dataset: str) -> str:
+        self.nodes.setdefault(node := f"dataset:{dataset}", Member(dataset))
         return node
 
     def add_column(self, dataset: str, column: str) -> str:
@@ -88,12 +88,10 @@ def _reading(analysis: Json) -> Footprint:
             shaping = {column for role in _ROW_ROLES for column in source[role]}
             for column in source["columns_read"]:
                 node = footprint.add_column(dataset, column)
-                footprint.reads[node] = Role(node in carried, column in shaping or node not in carried)
+                footprint.reads[node] = Role(int(node in carried), int(column in shaping or node not in carried))
     for view in analysis.get("view_datasets", ()):
         if is_graphed(view):
-            footprint.reads[footprint.add_dataset(final_name(view), "view" if final_name(view) == view else "")] = (
-                Role()
-            )
+            footprint.reads[footprint.add_dataset(final_name(view))] = Role()
     return footprint
 
 

@@ -13,9 +13,9 @@ from lineage.model.execution import Json
 _EDGES_A_NODE = 20
 
 _LINKED_COLUMNS = """
-SELECT DISTINCT node FROM graph_nodes n WHERE dataset IN ? AND node + 0 BETWEEN ? AND ? AND {own} AND (tenant <> ''
+SELECT DISTINCT node, dataset FROM graph_nodes n WHERE dataset IN ? AND node + 0 BETWEEN ? AND ? AND {own} AND (tenant <> ''
     OR EXISTS (SELECT 1 FROM graph_edges WHERE src = n.node AND tenant = '')
-    OR EXISTS (SELECT 1 FROM graph_edges WHERE dst = n.node AND tenant = '')) LIMIT ?
+    OR EXISTS (SELECT 1 FROM graph_edges WHERE dst = n.node AND tenant = '')) ORDER BY dataset, node LIMIT ?
 """
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lineage.graph.footprint import Role
 from lineage.graph.ids import type_at
 from lineage.graph.settings import DatasetSettings, GraphSettings
 from lineage.graph.tables import DAY, EVIDENCE_DAYS, NodeRow, Run, verdict_of
@@ -74,24 +75,15 @@ class Presenter:
         return {"state": state, "last_write": timestamp(run.at), "rows": run.rows, "query_id": run.query_id}
 
 
-def edge(
-    src: str,
-    dst: str,
-    carries: int = 1,
-    shapes_rows: int = 0,
-    transformation: str = "",
-    runs: int = 0,
-    rows: int = 0,
-    failures: int = 0,
-    last_run: str = "",
-) -> Json:
+def edge(src: str, dst: str, role: Role, counts: tuple[int, int, int], last_run: str) -> Json:
+    runs, rows, failures = counts
     run = Run.unpack(last_run)
     return {
         "from": src,
         "to": dst,
-        "indirect": not carries,
-        "shapes_rows": bool(shapes_rows),
-        "transformation": transformation or None,
+        "indirect": not role.carries,
+        "shapes_rows": bool(role.shapes_rows),
+        "transformation": role.transformation or None,
         "evidence": {
             "runs": runs,
             "rows": rows,

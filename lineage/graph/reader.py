@@ -10,11 +10,12 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 
 from lineage.database import Row, Transaction
 from lineage.graph import present
+from lineage.graph.footprint import Role
 from lineage.graph.graph import Direction, ends, searchable, shortest
 from lineage.graph.ids import key_of, key_range, name_of, type_of
 from lineage.graph.present import Presenter
 from lineage.graph.settings import GraphSettings
-from lineage.graph.tables import CATALOG, DAY, EVIDENCE_DAYS, NodeRow
+from lineage.graph.tables import CATALOG, DAY, EVIDENCE_DAYS, LAST_DAY, NodeRow, counts_since
 from lineage.model.execution import Json, Viewer
 
 # The catalog's rows about a dataset are for the tenants that have used it. `n` has a tenant and a dataset.
@@ -26,13 +27,11 @@ SELECT node, min(tenant), min(name), '', min(dataset), max(kind), max(detail), m
 FROM graph_nodes n WHERE node IN ? AND {visible} GROUP BY node
 """
 _EDGES = """
-SELECT src, dst, max(carries), max(shapes_rows), max(transformation),
-       CAST(sum(CASE WHEN day >= ? THEN runs ELSE 0 END) AS BIGINT),
-       CAST(sum(CASE WHEN day >= ? THEN row_count ELSE 0 END) AS BIGINT),
-       CAST(sum(CASE WHEN day >= ? THEN failures ELSE 0 END) AS BIGINT), max(last_run)
-FROM graph_edges WHERE {near} IN ? AND {far} BETWEEN ? AND ? AND {among} AND {own}
-GROUP BY {near}, {far} HAVING max(runs) > 0 OR min(tenant) = '' ORDER BY {near}, {far} LIMIT ?
+SELECT src, dst, max(carries), max(shapes_rows), max(transformation), max(last_run), {join}({last_day} || earlier, '|')
+FROM graph_edges WHERE {near} IN ? AND {far} BETWEEN ? AND ? AND {among} AND {own} AND made = 1
+GROUP BY {near}, {far} ORDER BY {near}, {far} LIMIT ?
 """
+_JOIN = {"sqlite": "group_concat", "postgres": "string_agg"}
 _POSITION = {"sqlite": "instr", "postgres": "strpos"}
 _ENTITY_EDGES = 10_000
 
@@ -102,7 +101,7 @@ class Reader:
         by_key = {key_of(node): node for node in ids}
         feeders: dict[str, set[Hashable]] = defaultdict(set)
         sql = f"""SELECT DISTINCT dst, src FROM graph_edges
-                  WHERE dst IN ? AND src BETWEEN ? AND ? AND {self.own.sql} AND (runs > 0 OR tenant = '')"""
+                  WHERE dst IN ? AND src BETWEEN ? AND ? AND {self.own.sql} AND made = 1"""
         for dst, src in self.tx.rows(sql, list(by_key), *key_range(far_type), *self.own.parameters) if ids else ():
             feeders[by_key[dst]].add(src)
         return feeders
@@ -142,15 +141,23 @@ class Reader:
         if not ids:
             return []
         near, far = ("src", "dst") if direction == "down" else ("dst", "src")
-        sql = _EDGES.format(near=near, far=far, among=among.sql, own=self.own.sql)
+        sql = _EDGES.format(
+            near=near, far=far, among=among.sql, own=self.own.sql, join=_JOIN[self.tx.engine], last_day=LAST_DAY
+        )
         where = [key_of(node) for node in ids], *key_range(far_type), *among.parameters, *self.own.parameters
-        return self._presented(self.tx.rows(sql, *[self._first_day] * 3, *where, limit))
+        return self._presented(self.tx.rows(sql, *where, limit))
 
     def _presented(self, rows: Sequence[Row]) -> list[Json]:
         nodes = self.at({key for row in rows for key in row[:2]})
         return [
-            present.edge(nodes[src]["id"], nodes[dst]["id"], *rest)
-            for src, dst, *rest in rows
+            present.edge(
+                nodes[src]["id"],
+                nodes[dst]["id"],
+                Role(*role),
+                counts_since(self._first_day, days.split("|")),
+                last_run,
+            )
+            for src, dst, *role, last_run, days in rows
             if src in nodes and dst in nodes
         ]
 
@@ -166,7 +173,5 @@ class Reader:
         for entity in self._entities(self.settings.entities):
             keys = [f"column:{key}" for key in entity["keys"]]
             for read in self._edges(keys, "down", "feature_view", Filter("TRUE"), _ENTITY_EDGES):
-                edges[entity["id"], read["to"]] = present.edge(entity["id"], read["to"]) | {
-                    "evidence": read["evidence"]
-                }
+                edges[entity["id"], read["to"]] = read | {"from": entity["id"], "indirect": False, "shapes_rows": False}
         return list(edges.values())

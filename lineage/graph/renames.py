@@ -80,9 +80,9 @@ def _return_readers(tx: Transaction, aside: str, name: str) -> None:
     ids = {row.node: _renamed(row, aside, name) for row in rows if type_at(row.node) != "derivation"}
     deleted = tx.rows("DELETE FROM graph_edges WHERE src IN ? AND dst NOT IN ? RETURNING *", list(ids), list(own))
     edges = [EdgeRow(*row) for row in deleted]
-    put_edges(tx, (edge._replace(src=key_of(ids[edge.src])) for edge in edges))
+    put_edges(tx, (edge.moved(key_of(ids[edge.src]), edge.dst) for edge in edges))
     # A tenant sees an edge only with both of its ends.
-    used = {(edge.src, edge.tenant) for edge in edges if edge.tenant != CATALOG}
+    used = {(edge.src, edge.tenant) for edge in edges if edge.made and edge.tenant != CATALOG}
     readers = (row._replace(last_run="", reads=0, writes=0) for row in rows if (row.node, row.tenant) in used)
     put_nodes(tx, (_as(row, ids[row.node], name) for row in readers))
     _move_questions(tx, aside, name)
@@ -93,12 +93,9 @@ def _move(tx: Transaction, ids: Mapping[int, str], dataset: str) -> None:
     keys = {old: key_of(new) for old, new in ids.items()}
     nodes = [NodeRow(*row) for row in tx.rows("DELETE FROM graph_nodes WHERE node IN ? RETURNING *", list(ids))]
     put_nodes(tx, (_as(row, ids[row.node], dataset) for row in nodes))
-    edges = [
-        EdgeRow(keys.get(src, src), keys.get(dst, dst), *rest)
-        for end in ("src", "dst")
-        for src, dst, *rest in tx.rows(f"DELETE FROM graph_edges WHERE {end} IN ? RETURNING *", list(ids))
-    ]
-    put_edges(tx, edges)
+    delete = "DELETE FROM graph_edges WHERE {} IN ? RETURNING *"
+    edges = [EdgeRow(*row) for end in ("src", "dst") for row in tx.rows(delete.format(end), list(ids))]
+    put_edges(tx, (edge.moved(keys.get(edge.src, edge.src), keys.get(edge.dst, edge.dst)) for edge in edges))
 
 
 def _move_questions(tx: Transaction, old: str, new: str) -> None:

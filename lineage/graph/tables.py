@@ -7,7 +7,10 @@ batches nor the gateway that wrote them matters, and a rename can move rows by w
 from __future__ import annotations
 
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import NamedTuple
+
+import orjson
 
 from lineage.database import Transaction
 from lineage.graph.ids import key_of, name_of
@@ -17,6 +20,14 @@ CATALOG = ""  # the tenant of what the engine's catalog says
 DAY = 86_400_000_000
 EVIDENCE_DAYS = 90
 VERDICTS = (None, "checked", "complete", "partial", "opaque", "mismatch")
+
+# An edge's current counts, as an entry of `earlier`.
+LAST_DAY = (
+    "'[' || "
+    + " || ',' || ".join(f"graph_edges.{name}" for name in ("day", "runs", "row_count", "failures"))
+    + " || '],'"
+)
+_EARLIER_LENGTH = EVIDENCE_DAYS * 30
 
 _SCHEMA = """
 CREATE TABLE graph_nodes (
@@ -28,12 +39,13 @@ CREATE TABLE graph_nodes (
 ) WITHOUT ROWID;
 CREATE INDEX graph_nodes_dataset ON graph_nodes (dataset, node) WHERE dataset IS NOT NULL;
 CREATE TABLE graph_edges (
-    src BIGINT NOT NULL, dst BIGINT NOT NULL, tenant TEXT NOT NULL, day BIGINT NOT NULL,
+    dst BIGINT NOT NULL, src BIGINT NOT NULL, tenant TEXT NOT NULL, day BIGINT NOT NULL, made BIGINT NOT NULL,
     carries BIGINT NOT NULL, shapes_rows BIGINT NOT NULL, transformation TEXT NOT NULL,
     runs BIGINT NOT NULL, row_count BIGINT NOT NULL, failures BIGINT NOT NULL, last_run TEXT NOT NULL,
-    PRIMARY KEY (src, dst, tenant, day)
+    earlier TEXT NOT NULL,
+    PRIMARY KEY (dst, src, tenant)
 ) WITHOUT ROWID;
-CREATE INDEX graph_edges_dst ON graph_edges (dst, src);
+CREATE INDEX graph_edges_src ON graph_edges (src, dst);
 CREATE TABLE graph_renames (name TEXT PRIMARY KEY, former TEXT NOT NULL, at BIGINT NOT NULL) WITHOUT ROWID;
 CREATE INDEX graph_renames_former ON graph_renames (former);
 CREATE TABLE graph_words (
@@ -73,12 +85,13 @@ class NodeRow(NamedTuple):
 
 
 class EdgeRow(NamedTuple):
-    """One day of one edge. An edge exists once it has a run, or a row of the catalog's."""
+    """The counts are those of `day`. When a later day is written they move to `earlier`, so an edge stays one row."""
 
+    dst: int  # leads the key, which keeps most of a statement's edges on one page
     src: int
-    dst: int
     tenant: str
     day: int
+    made: int  # by a statement that succeeded, or by a definition; failures alone make no edge
     carries: int  # the value reaches the other end
     shapes_rows: int  # it filters, joins or groups
     transformation: str
@@ -86,6 +99,12 @@ class EdgeRow(NamedTuple):
     row_count: int = 0
     failures: int = 0
     last_run: str = ""
+    earlier: str = ""  # `[day,runs,rows,failures],` for each day, the latest first, cut off at any point
+
+    def moved(self, src: int, dst: int) -> EdgeRow:
+        """Between other nodes, and fit to merge with a row of any day."""
+        earlier = f"[{self.day},{self.runs},{self.row_count},{self.failures}]," + _whole_days(self.earlier)
+        return self._replace(src=src, dst=dst, runs=0, row_count=0, failures=0, earlier=earlier)
 
 
 class Run(NamedTuple):
@@ -125,11 +144,16 @@ _PUT_NODE = _upsert(
         "{} + {}": "reads writes",
     },
 )
+_NEW_DAY = "excluded.day > graph_edges.day"
 _PUT_EDGE = _upsert(
     "graph_edges",
     EdgeRow._fields,
-    "src, dst, tenant, day",
-    {"greatest({}, {})": "carries shapes_rows transformation last_run", "{} + {}": "runs row_count failures"},
+    "dst, src, tenant",
+    {
+        "greatest({}, {})": "day made carries shapes_rows transformation last_run",
+        f"CASE WHEN {_NEW_DAY} THEN 0 ELSE {{}} END + {{}}": "runs row_count failures",
+        f"substr(CASE WHEN {_NEW_DAY} THEN {LAST_DAY} ELSE '' END || {{1}} || {{0}}, 1, {_EARLIER_LENGTH})": "earlier",
+    },
 )
 
 
@@ -138,11 +162,25 @@ def create(tx: Transaction) -> None:
 
 
 def put_nodes(tx: Transaction, rows: Iterable[NodeRow]) -> None:
-    tx.many(_PUT_NODE, rows)
+    tx.many(_PUT_NODE, sorted(rows, key=itemgetter(0)))
 
 
 def put_edges(tx: Transaction, rows: Iterable[EdgeRow]) -> None:
-    tx.many(_PUT_EDGE, rows)
+    tx.many(_PUT_EDGE, sorted(rows))  # by key, and then by day
+
+
+def counts_since(first_day: int, histories: Iterable[str]) -> tuple[int, int, int]:
+    """The runs, rows and failures in texts of the form of `EdgeRow.earlier`."""
+    runs = rows = failures = 0
+    for day in orjson.loads(f"[{''.join(map(_whole_days, histories))[:-1]}]"):
+        if day[0] >= first_day:
+            runs, rows, failures = runs + day[1], rows + day[2], failures + day[3]
+    return runs, rows, failures
+
+
+def _whole_days(earlier: str) -> str:
+    days, end, _ = earlier.rpartition("],")
+    return days + end
 
 
 def node_row(node: str, tenant: str, dataset: str | None, kind: str = "", detail: str = "") -> NodeRow:

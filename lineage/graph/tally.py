@@ -14,6 +14,7 @@ from lineage.graph.tables import DAY, EdgeRow, NodeRow, Run, grade, node_row, ra
 from lineage.model.execution import Context, Execution, Shape, query_id
 
 _NAMED_CONSUMERS = ("dashboard:", "model:", "feature_view:")
+_NO_ROLE = Role(carries=0)
 
 
 class Audience(NamedTuple):
@@ -48,9 +49,7 @@ class Tally:
         for (audience, shape), group in _grouped(executions).items():
             touched = footprint.of_shape(shape)
             evidence = self._evidence(group, touched)
-            day = evidence.seen // DAY
-            for (src, dst), role in _edges(touched, audience):
-                self._add_edge(key_of(src), key_of(dst), audience.tenant, day, role, evidence)
+            self._add_edges(touched, audience, evidence)
             if evidence.runs:
                 self._add_nodes(touched, audience, evidence)
 
@@ -73,14 +72,13 @@ class Tally:
         public_id = execution.engine_id or query_id(self.journal_id, execution.number)
         return Run(ended(execution), execution.status, execution.rows, public_id).pack()
 
-    def _add_edge(self, src: int, dst: int, tenant: str, day: int, role: Role, evidence: Evidence) -> None:
-        runs, rows, failures, last_run = evidence[:4]
-        carries, shapes_rows, transformation = role if runs else Role(carries=False)
-        if old := self.edges.get(key := (src, dst, tenant, day)):
-            carries, shapes_rows = carries or bool(old.carries), shapes_rows or bool(old.shapes_rows)
-            transformation, last_run = max(transformation, old.transformation), max(last_run, old.last_run)
-            runs, rows, failures = runs + old.runs, rows + old.row_count, failures + old.failures
-        self.edges[key] = EdgeRow(*key, int(carries), int(shapes_rows), transformation, runs, rows, failures, last_run)
+    def _add_edges(self, touched: Footprint, audience: Audience, evidence: Evidence) -> None:
+        tenant, day, made = audience.tenant, evidence.seen // DAY, min(evidence.runs, 1)
+        counts = evidence.runs, evidence.rows, evidence.failures, evidence.last_run
+        for (src, dst), role in _edges(touched, audience):
+            key = key_of(dst), key_of(src), tenant, day
+            row = EdgeRow(*key, made, *(role if made else _NO_ROLE), *counts)
+            self.edges[key] = _merged(self.edges[key], row) if key in self.edges else row
 
     def _add_nodes(self, touched: Footprint, audience: Audience, evidence: Evidence) -> None:
         labelled = [*audience.consumers] if touched.reads else []
@@ -104,6 +102,20 @@ class Tally:
 
 def ended(execution: Execution) -> int:
     return execution.started + (execution.duration or 0)
+
+
+def _merged(one: EdgeRow, other: EdgeRow) -> EdgeRow:
+    return EdgeRow(
+        *one[:4],
+        one.made | other.made,
+        one.carries | other.carries,
+        one.shapes_rows | other.shapes_rows,
+        max(one.transformation, other.transformation),
+        one.runs + other.runs,
+        one.row_count + other.row_count,
+        one.failures + other.failures,
+        max(one.last_run, other.last_run),
+    )
 
 
 def _grouped(executions: Iterable[Execution]) -> dict[tuple[Audience, Shape], list[Execution]]:

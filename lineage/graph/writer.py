@@ -14,13 +14,6 @@ from lineage.model.execution import Batch, Execution
 _GRAPHED_KINDS = frozenset(("read", "write", "ddl"))
 _SLICE_BITS = 12
 
-# An edge keeps its last day with a run for ever, since that row is the edge.
-_EXPIRE_DAYS = """
-DELETE FROM graph_edges WHERE src BETWEEN ? AND ? AND day BETWEEN 1 AND ? AND (runs = 0 OR dst >= ? OR EXISTS (
-    SELECT 1 FROM graph_edges later WHERE later.src = graph_edges.src AND later.dst = graph_edges.dst
-    AND later.tenant = graph_edges.tenant AND later.day > graph_edges.day AND later.runs > 0))
-"""
-
 
 def write(tx: Transaction, batch: Batch, journal_id: str) -> None:
     """Add a batch's settled executions and its definitions. Writing a batch twice counts it twice."""
@@ -38,12 +31,18 @@ def write(tx: Transaction, batch: Batch, journal_id: str) -> None:
 
 
 def sweep(tx: Transaction, now: int) -> None:
-    """Remove evidence that has left the window, from one slice of the keys. The clock's second picks the slice."""
+    """Remove old read shapes, and old failures that made no edge, from the slice of keys that the second picks."""
     width = 1 << (HASH_BITS - _SLICE_BITS)
     first = now // 1_000_000 % (len(TYPES) << _SLICE_BITS) * width
-    last, expired = first + width - 1, now // DAY - EVIDENCE_DAYS - 1
+    last, expired = first + width - 1, now // DAY - EVIDENCE_DAYS
     queries = key_range("query")[0]
-    tx.run(_EXPIRE_DAYS, first, last, expired, queries)
+    tx.run(
+        "DELETE FROM graph_edges WHERE dst BETWEEN ? AND ? AND day < ? AND (made = 0 OR dst >= ?)",
+        first,
+        last,
+        expired,
+        queries,
+    )
     tx.run("DELETE FROM graph_nodes WHERE node BETWEEN ? AND ? AND seen < ?", max(first, queries), last, expired * DAY)
 
 

@@ -51,7 +51,8 @@ def world(trino_server, tmp_path_factory):
 
             with connect("etl") as etl:
                 etl.execute(
-                    "CREATE TABLE sales (region text, revenue int, year int); CREATE TABLE totals (region text, total int)"
+                    "CREATE TABLE sales (region text, revenue int, year int);"
+                    "CREATE TABLE totals (region text, total int)"
                 )
                 etl.execute("COMMENT ON TABLE sales IS 'Every purchase #finance'")
                 etl.execute(label("INSERT INTO sales VALUES ('north', 1, 2025)", source="sec.gov"))
@@ -278,7 +279,8 @@ def test_dbts_statements_leave_lineage_on_the_final_names(world):
                 connection.execute("CREATE VIEW mv__dbt_tmp AS SELECT revenue AS amount FROM m")
                 connection.execute("ALTER TABLE mv__dbt_tmp RENAME TO mv")
             connection.execute(
-                "CREATE TEMP TABLE w AS SELECT amount FROM mv; INSERT INTO totals (total) SELECT amount FROM w; DROP TABLE w"
+                "CREATE TEMP TABLE w AS SELECT amount FROM mv;"
+                "INSERT INTO totals (total) SELECT amount FROM w; DROP TABLE w"
             )
     with world.gateway.client("analytics") as client:
         impact, everything = client.impact("sales.revenue"), json.dumps([client.graph(), client.catalog(limit=1000)])

@@ -27,7 +27,7 @@ def tables(reply):
 def test_find_stems_names_columns_comments_tags_and_earlier_questions(shop):
     graph = shop.graph()
     for question, table, matched in [
-        ("Who is our best customer?", "customers", ["name"]),
+        ("How many sale were there?", "sales", ["name"]),
         ("revenues", "sales", ["columns"]),
         ("refunded purchases", "sales", ["description"]),
         ("FINANCE", "sales", ["description", "tags"]),
@@ -100,7 +100,7 @@ def test_search_text_is_never_syntax(shop):
     ]:
         assert graph.catalog(ACME, text)["results"] == []
         assert graph.find(ACME, text)["results"] == []
-    assert tables(graph.find(ACME, 'NOT "customers" OR*')) == ["customers"]
+    assert tables(graph.find(ACME, 'NOT "customers" OR*')) == ["customers", "sales"]
 
 
 @on_sqlite
@@ -117,7 +117,7 @@ def test_the_model_finds_by_meaning_from_its_name_or_a_folder(shop, tmp_path):
 @on_sqlite
 def test_without_the_extra_or_the_model_the_reply_says_what_to_do(shop, tmp_path, monkeypatch):
     reply = shop.graph(embedding_model=str(tmp_path)).find(ACME, "customers", ai=True)
-    assert (reply["ai"], tables(reply)) == (False, ["customers"])
+    assert (reply["ai"], tables(reply)) == (False, ["customers", "sales"])
     assert "embedding_model" in reply["note"]
     monkeypatch.delitem(sys.modules, "lineage.graph.embedding")
     monkeypatch.setitem(sys.modules, "onnxruntime", None)

@@ -19,6 +19,14 @@ def test_evidence_adds_up_across_batches_for_ninety_days(traffic):
     assert (evidence["last_run"]["status"], evidence["last_run"]["query_id"]) == ("error", failed)
 
 
+def test_evidence_stays_right_when_a_long_history_is_cut_off_and_renamed(traffic):
+    for traffic.days_ago in range(150, -1, -1):
+        traffic.run(COPY, rows=10**9)
+    traffic.rename("t", "u")
+    evidence = edge_in(traffic.graph().whole(ACME), "dataset:a", "derivation:u")["evidence"]
+    assert (evidence["runs"], evidence["rows"]) == (90, 90 * 10**9)
+
+
 def test_only_committed_writes_make_nodes_and_edges(traffic):
     traffic.run("SELECT x FROM a")
     traffic.run("SELECT x FROM t")
@@ -103,15 +111,16 @@ def test_unused_definitions_are_hidden_where_there_are_several_tenants(traffic):
     assert "dataset:v" in ids(traffic.graph(sole_tenant="acme").impact(ACME, dataset("a")))
 
 
-def test_the_sweep_removes_old_days_and_old_reads_and_keeps_every_edge(traffic):
+def test_the_sweep_removes_old_reads_and_failures_and_keeps_every_edge(traffic):
     for traffic.days_ago in (300, 200, 100):
         traffic.run(COPY)
         traffic.run("SELECT x FROM a")
+        traffic.run("INSERT INTO t (x) SELECT id FROM a", **FAILED)
         traffic.flush()
     before = traffic.graph().whole(ACME)
     slices = len(TYPES) << writer._SLICE_BITS
     with traffic.store.database.write() as tx:
-        for key in tx.column("SELECT node FROM graph_nodes"):
+        for key in tx.column("SELECT node FROM graph_nodes UNION SELECT dst FROM graph_edges"):
             second = int(time.time()) // slices * slices + (key >> HASH_BITS - writer._SLICE_BITS)
             writer.sweep(tx, second * 1_000_000)
         assert tx.value("SELECT count(*) FROM graph_edges") == len(before["edges"])
