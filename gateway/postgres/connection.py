@@ -1,0 +1,168 @@
+"""A connection after its login: two legs, each writing to the other what it reads."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import Protocol
+
+from gateway.postgres.link import Link
+from gateway.postgres.messages import DISK_FULL, Fatal, shutting_down
+from gateway.postgres.tracker import Refused
+
+_READY_AND_IDLE = b"Z\0\0\0\x05I"
+_LINGER_SECONDS = 30  # for the server to take what a departed client had sent
+
+
+class Watcher(Protocol):
+    """What a connection needs of a tracker."""
+
+    @property
+    def idle(self) -> bool: ...
+    @property
+    def at_boundary(self) -> bool: ...
+    def from_client(self, data: bytes) -> bytes: ...
+    def from_server(self, data: bytes) -> bytes: ...
+    def close(self) -> None: ...
+
+
+class Unrecorded:
+    """Watches a plain pipe just enough to stop it at a good moment."""
+
+    __slots__ = ("at_boundary", "idle")
+
+    def __init__(self) -> None:
+        self.idle = self.at_boundary = False
+
+    def from_client(self, data: bytes) -> bytes:
+        self.idle = False
+        return data
+
+    def from_server(self, data: bytes) -> bytes:
+        self.idle = self.at_boundary = data.endswith(_READY_AND_IDLE)
+        return data
+
+    def close(self) -> None:
+        """Nothing is held."""
+
+
+def journal_full() -> Fatal:
+    return Fatal(DISK_FULL, "the journal is full, and on_full is set to refuse what cannot be recorded")
+
+
+class _Leg(asyncio.Protocol):
+    """The hot path: one call to the tracker and one write for each read, whatever number of messages it holds."""
+
+    __slots__ = ("_connection", "_watch", "forward", "lost", "peer", "transport")
+    peer: _Leg
+    forward: Callable[[bytes], None]
+
+    def __init__(self, connection: Connection, link: Link, watch: Callable[[bytes], bytes]) -> None:
+        self._connection = connection
+        self._watch = watch
+        self.transport = link.transport
+        self.lost = False
+
+    def data_received(self, data: bytes) -> None:
+        try:
+            self.forward(self._watch(data))
+        except Refused:
+            self._connection.end(journal_full())
+
+    def pause_writing(self) -> None:
+        if self.peer.open:
+            self.peer.transport.pause_reading()
+
+    def resume_writing(self) -> None:
+        if self.peer.open:
+            self.peer.transport.resume_reading()
+
+    def eof_received(self) -> bool:
+        return self._connection.half_close(self)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.lost = True
+        self._connection.leg_lost()
+
+    @property
+    def open(self) -> bool:
+        return not (self.lost or self.transport.is_closing())
+
+    def close(self) -> None:
+        """Sends what is buffered first. TLS may still deliver what it has decrypted, which nobody must see."""
+        self._watch, self.forward = bytes, _discard
+        if self.open:
+            self.transport.close()
+
+    def abort(self) -> None:
+        if not self.lost:
+            self.transport.abort()
+
+
+class Connection:
+    __slots__ = ("_client", "_linger", "_on_closed", "_server", "_watcher")
+
+    def __init__(self, client: Link, server: Link, watcher: Watcher, on_closed: Callable[[Connection], None]) -> None:
+        self._watcher = watcher
+        self._on_closed = on_closed
+        self._linger: asyncio.TimerHandle | None = None
+        self._client = _Leg(self, client, watcher.from_client)
+        self._server = _Leg(self, server, watcher.from_server)
+        for leg, peer, link in ((self._client, self._server, server), (self._server, self._client, client)):
+            leg.peer = peer
+            leg.forward = link.transport.write if link.open else _discard
+            if link.open and not link.tls:
+                # With no room to buffer, uvloop writes at once instead of at the end of the loop's turn.
+                link.transport.set_write_buffer_limits(0)
+
+    def take_over(self, client: Link, server: Link) -> None:
+        server.hand_over(self._server)
+        client.hand_over(self._client)
+
+    def half_close(self, leg: _Leg) -> bool:
+        """A client that has finished writing still gets its replies, and the tracker their outcomes."""
+        server = self._server
+        if leg is server or not (server.open and server.transport.can_write_eof() and leg.transport.can_write_eof()):
+            return False  # the loop's TLS has no half-close
+        server.transport.write_eof()
+        return True
+
+    def end_when_idle(self) -> None:
+        forward = self._server.forward
+
+        def forward_then_check(data: bytes) -> None:
+            forward(data)
+            if self._watcher.idle and self._watcher.at_boundary:
+                self.end(shutting_down())
+
+        if self._client.open:
+            self._server.forward = forward_then_check
+            forward_then_check(b"")
+
+    def end(self, error: Fatal) -> None:
+        if self._client.open and self._watcher.at_boundary:
+            self._client.transport.write(error.encode())
+        self._close()
+
+    def abort(self) -> None:
+        self._client.abort()
+        self._server.abort()
+
+    def leg_lost(self) -> None:
+        self._close()
+        if self._linger and self._client.lost and self._server.lost:
+            self._linger.cancel()
+            self._on_closed(self)
+
+    def _close(self) -> None:
+        if self._linger:
+            return
+        # A server that is blocked writing to us would never read the rest, and would keep its locks.
+        self._linger = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._server.abort)
+        self._client.close()
+        self._server.close()
+        self._watcher.close()
+
+
+def _discard(data: bytes) -> None:
+    """Stands for the write of a leg that is gone."""
