@@ -52,8 +52,8 @@ class LiveCatalog(ABC):
         """Try for a reading later than `at`. It is `urgent` when the statement does not fit what is known."""
 
     @abstractmethod
-    def trusted_until(self, database: str) -> int:
-        """`confirm` will do nothing that is not urgent for a statement earlier than this."""
+    def trusted_until(self, database: str, *, urgent: bool) -> int:
+        """`confirm` will do nothing for a statement earlier than this."""
 
     @abstractmethod
     def failure(self, database: str) -> str | None:
@@ -80,8 +80,11 @@ class _Database:
         self.read_at = 0
         self.used_at = now()
         self.doubted = False
-        self.routine = Budget(burst=1.0, share=0.04, least=0.004)
-        self.urgent = Budget(burst=3.0, share=0.1, least=0.004)
+        self._routine = Budget(burst=1.0, share=0.04, least=0.004)
+        self._urgent = Budget(burst=3.0, share=0.1, least=0.004)
+
+    def budget(self, urgent: bool) -> Budget:
+        return self._urgent if urgent or self.doubted else self._routine
 
 
 class PostgresCatalog(LiveCatalog):
@@ -117,14 +120,14 @@ class PostgresCatalog(LiveCatalog):
 
     def confirm(self, database: str, names: Collection[TableName], at: int, *, urgent: bool) -> None:
         state, began = self._database(database), now()
-        budget = state.urgent if urgent or state.doubted else state.routine
+        budget = state.budget(urgent)
         if state.read_at < at and budget.opens_at <= began:
             self._read(database)
             budget.spend((now() - began) / 1e6, began)
 
-    def trusted_until(self, database: str) -> int:
+    def trusted_until(self, database: str, *, urgent: bool) -> int:
         state = self._database(database)
-        return max(state.read_at, state.routine.opens_at)
+        return max(state.read_at, state.budget(urgent).opens_at)
 
     def failure(self, database: str) -> str | None:
         state = self._databases.get(database)
@@ -215,7 +218,7 @@ class TrinoCatalog(LiveCatalog):
                 self._read(name)
                 self._budget.spend((now() - began) / 1e6, began)
 
-    def trusted_until(self, database: str) -> int:
+    def trusted_until(self, database: str, *, urgent: bool) -> int:
         return 0
 
     def failure(self, database: str) -> str | None:

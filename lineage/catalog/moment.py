@@ -44,6 +44,12 @@ class Moment:
                 changed.add(name)
         return changed
 
+    def later_readings(self) -> list[int]:
+        """When the names looked up were next found to be different."""
+        history = self.catalog.history
+        names = self.shared if history.latest > self.at else ()
+        return [later.since for name in names if (later := history.next_reading(name, self.at))]
+
     def search_path(self, database: str, path: Iterable[str], role: str) -> tuple[str, ...]:
         """The schemas that are really searched: PostgreSQL passes over those that the role may not use."""
         if not self._is_postgres:

@@ -42,13 +42,16 @@ class Publisher:
         """As of `at`: the graph must not hear of a new name before the rename that brings lineage to it."""
         history, deadline = self._catalog.history, time.monotonic() + _SECONDS_A_BATCH
         for name in list(reversed(self._due)):
-            entry = history.entry(name, at)
+            version, superseded = history.version(name, at), history.next_reading(name, at) is not None
+            if superseded and (version is None or version.read):
+                continue
+            entry = version.entry if version else None
             if entry and entry.relation and entry.listed and entry is not self._due[name]:
                 if entry.relation.kind != "table" and time.monotonic() > deadline:
                     continue
                 self._due[name] = entry
                 yield self._definition(entry, entry.relation, at)
-            if history.next_reading(name, at) is None:
+            if not superseded:
                 del self._due[name]
 
     def _definition(self, entry: Entry, relation: Relation, at: int) -> Definition:

@@ -55,9 +55,15 @@ class _Attempt(NamedTuple):
         return self.analysed.shape.analysis
 
     @property
+    def fits(self) -> bool:
+        """Whether the statement gives no reason to doubt the definitions."""
+        return self.check != "mismatch" and not any(gap["code"] in _UNKNOWN_NAME for gap in self.public["gaps"])
+
+    @property
     def misfit(self) -> tuple[bool, int]:
-        """How badly the statement fits the definitions."""
-        return self.check == "mismatch", sum(gap["code"] in _UNKNOWN_NAME for gap in self.public["gaps"])
+        """For comparing two attempts. Columns that do not line up count here, though they are often a function's."""
+        codes = [gap["code"] for gap in self.public["gaps"]]
+        return self.check == "mismatch", sum(code in _UNKNOWN_NAME or code == "unknown_columns" for code in codes)
 
     @property
     def names_tables(self) -> bool:
@@ -99,18 +105,20 @@ class Resolution:
 
         first = chosen = attempt()
         if first.analysed.lookups:
-            self.catalog.confirm(database, first.moment.shared, at, urgent=any(first.misfit))
-        changed = first.moment.changed_since(in_detail=any(first.misfit)) - first.own_names
+            self.catalog.confirm(database, first.moment.shared, at, urgent=not first.fits)
+        changed = first.moment.changed_since(in_detail=not first.fits) - first.own_names
         # DDL that is still to be replayed explains a change, unless the statement does not fit without it.
         under_ddl = self._under_ddl(changed, at)
-        if changed and (any(first.misfit) or not under_ddl):
+        if changed and not (first.fits and under_ddl):
             second = self._look_ahead(attempt, changed, first.own_names)
             if second.misfit < first.misfit or (second.misfit == first.misfit and not under_ddl):
                 chosen = second
         gaps = [*self._unavailable(chosen, database, has_catalog), *self._read_later(chosen, first)]
         resolved = _finish(form, chosen, gaps)
-        lasting = not (changed or gaps or resolved.changes or first.moment.borrowed or any(first.misfit))
-        return resolved, self.catalog.trusted_until(database) if lasting and first.analysed.size else 0
+        if resolved.changes or not chosen.analysed.size:  # The latter was refused, or the analyser is away.
+            return resolved, 0
+        trusted = self.catalog.trusted_until(database, urgent=not chosen.fits)
+        return resolved, min([trusted, *first.moment.later_readings(), *chosen.moment.later_readings()])
 
     @staticmethod
     def _look_ahead(
@@ -123,7 +131,7 @@ class Resolution:
         return result
 
     def _unavailable(self, chosen: _Attempt, database: str, has_catalog: bool) -> list[tuple[str, str]]:
-        if not chosen.names_tables or (has_catalog and not any(chosen.misfit)):
+        if not chosen.names_tables or (has_catalog and chosen.fits):
             return []
         databases = sorted({database, *(name.database for name in chosen.analysed.lookups)})
         failures = [(name, failure) for name in databases if (failure := self.catalog.failure(name))]

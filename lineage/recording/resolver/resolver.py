@@ -31,7 +31,7 @@ class Resolver:
         state: Mapping[str, bytes],
         ddl_ahead: DdlAhead,
     ) -> None:
-        """`ddl_ahead(upstream, at)` gives the journal's DDL that is still to be applied: statements without comments."""
+        """`ddl_ahead(upstream, at)` gives the journal's DDL that is still to be applied, without comments."""
         self._metrics: Counter[str] = Counter()
         self._shapes = Shapes(settings, state, self._metrics)
         self._overlays = saved.load_overlays(state)
