@@ -51,13 +51,13 @@ def _read_trino(upstream: Upstream) -> Mapping[TableName, Entry]:
 
 
 def _document(entries: Mapping[TableName, Entry]) -> Json:
-    document: Json = {"tables": {}, "views": {}, "types": {}}
+    document: Json = {"tables": {}, "views": {}, "materialized_views": {}, "types": {}}
     for name, entry in sorted(entries.items()):
         relation, key = entry.relation, dotted(*name)
         if entry.fields is not None:
             document["types"][key] = dict(entry.fields)
+        elif relation and relation.sql:
+            document[f"{relation.kind}s"][key] = {"sql": relation.sql, "columns": dict(relation.columns)}
         elif relation and relation.kind != "view":
             document["tables"][key] = dict(relation.columns)
-        elif relation and relation.sql:
-            document["views"][key] = {"sql": relation.sql, "columns": list(relation.columns)}
     return document

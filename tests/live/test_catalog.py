@@ -24,7 +24,7 @@ def shop(postgres15):
 
 @pytest.fixture(scope="module")
 def gateway(shop, trino_server, tmp_path_factory):
-    config = "[analysis]\ncatalog_wait_seconds = 60"
+    config = "[analysis]\ncatalog_wait_seconds = 60"  # for a Trino that has just started
     with running_gateway(tmp_path_factory.mktemp("catalog"), shop.url, trino_server.url(), config=config) as gateway:
         yield gateway
 

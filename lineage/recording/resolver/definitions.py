@@ -46,13 +46,17 @@ class Publisher:
             if superseded and (version is None or version.read):
                 continue
             entry = version.entry if version else None
-            if entry and entry.relation and entry.listed and entry is not self._due[name]:
+            if entry and entry.relation and self._is_ours(name, entry) and entry is not self._due[name]:
                 if entry.relation.kind != "table" and time.monotonic() > deadline:
                     continue
                 self._due[name] = entry
                 yield self._definition(entry, entry.relation, at)
             if not superseded:
                 del self._due[name]
+
+    def _is_ours(self, name: TableName, entry: Entry) -> bool:
+        """The upstream behind a mapped Trino catalog describes its own tables, and alone knows which are views."""
+        return entry.listed and name.database not in self._catalog.upstream.catalogs
 
     def _definition(self, entry: Entry, relation: Relation, at: int) -> Definition:
         analysis = None if relation.kind == "table" else self._analyse(relation, at)

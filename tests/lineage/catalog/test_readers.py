@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from gateway.demo.process import free_port
+from lineage import Catalog, analyze
 from lineage.catalog.export import read_catalog
 from lineage.catalog.history import schema_name
 from lineage.catalog.postgres import PostgresReader
@@ -10,6 +11,7 @@ from lineage.catalog.trino import TrinoReader
 from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
 from tests.support.engines import unique_name
+from tests.support.resolving import inputs
 
 SHOP = """
 CREATE TYPE address AS (street text, city text);
@@ -93,9 +95,9 @@ def test_search_path_defaults_follow_the_engine(each_database, read, role):
 def test_a_postgres_url_gives_a_catalog_file(database):
     database.run(SHOP)
     catalog = read_catalog(database.url)
-    assert catalog["tables"][f"{database.name}.public.m"] == {"k": "integer"}
-    assert list(catalog["views"][f"{database.name}.public.v"]["columns"]) == ["k"]
-    assert catalog["types"] == {f"{database.name}.public.address": {"street": "text", "city": "text"}}
+    assert catalog["materialized_views"][f"{database.name}.public.m"]["columns"] == {"k": "integer"}
+    analysis = analyze('SELECT k, ("Home").* FROM v, t', catalog=Catalog.from_dict(catalog)).to_dict()
+    assert inputs(analysis) == {"k": ["public.t.id"], "street": ["public.t.Home"], "city": ["public.t.Home"]}
 
 
 def test_a_url_that_cannot_be_read_gives_one_line(postgres15):

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from lineage.catalog.pacing import now
+from lineage.catalog.settings import AnalysisSettings
 from lineage.recording.resolver import Namespace
 from lineage.sqltext import statements
 from tests.support.engines import unique_name
@@ -102,3 +103,9 @@ def test_a_silent_engine_is_waited_for_once(scheme):
             for number in range(5):
                 assert "catalog_unavailable" in gaps(analyse(backlog, f"SELECT a FROM t{number}"))
             assert backlog.drain().metrics["catalog_read_failures"] == 1
+
+
+@pytest.mark.parametrize("value", [0, -1, float("nan"), float("inf")])
+def test_a_limit_must_be_above_zero(value):
+    with pytest.raises(ValueError, match="cpu_seconds must be a number above zero"):
+        AnalysisSettings(cpu_seconds=value)
