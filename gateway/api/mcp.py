@@ -1,7 +1,7 @@
 """The MCP tools, over HTTP for the token's tenant and over stdio for a named one."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager
 from importlib.metadata import version
 from typing import Annotated, Literal
 
@@ -11,8 +11,10 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.transport_security import TransportSecuritySettings
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from gateway.api import compact
 from gateway.api.routing import about
@@ -120,19 +122,25 @@ def create_server(service: Service, viewer: Callable[[Context], Viewer]) -> MCPS
     return server
 
 
-def create_http_app(service: Service) -> ASGIApp:
-    """It serves the viewer in the request's state. No session is kept, so each request stands on its own token."""
-    server = create_server(service, _viewer_of_request)
-    # Checking the Host header guards a server that takes no token against DNS rebinding. This one always takes one.
-    any_host = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+class McpEndpoint:
+    """The ASGI app at /mcp. It keeps no session, so each request stands on its own token."""
 
-    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        server.streamable_http_app(stateless_http=True, json_response=True, transport_security=any_host)
-        manager = server.session_manager  # a new one, whose tasks end with this request
-        async with manager.run():
-            await manager.handle_request(scope, receive, send)
+    def __init__(self, service: Service, identify: Callable[[Request], Viewer]) -> None:
+        self._identify = identify
+        self._server = create_server(service, _viewer_of_request)
+        # Checking the Host header guards servers that take no token against DNS rebinding. This one always takes one.
+        any_host = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+        self._server.streamable_http_app(stateless_http=True, json_response=True, transport_security=any_host)
 
-    return serve
+    def running(self) -> AbstractAsyncContextManager[None]:
+        return self._server.session_manager.run()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        request.state.viewer = await run_in_threadpool(self._identify, request)
+        if request.method != "POST":  # a GET would hold a stream open that never carries anything
+            raise HTTPException(405, "MCP messages are sent with POST.", {"Allow": "POST"})
+        await self._server.session_manager.handle_request(scope, receive, send)
 
 
 def _viewer_of_request(ctx: Context) -> Viewer:
