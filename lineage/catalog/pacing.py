@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 NO_DATABASE = "no such database"
 
+_UNREACHABLE = "the engine cannot be reached"
 _FIRST_BACK_OFF = 0.25
 _LONGEST_BACK_OFF = 10.0
 _WAIT_WHILE_FAILING = 0.5
@@ -52,7 +53,7 @@ class Pacer:
         self._wait_seconds = wait_seconds
         self._metrics = metrics
         self._back_off = 0.0
-        self._retry_at = 0.0
+        self._retry_at = self._hurried_at = 0.0
         self._running: tuple[Future[Any], Callable[[Any, int], None], int] | None = None
 
     def read(self, start: Callable[[], Future[_T]], keep: Callable[[_T, int], None], *, patient: bool = True) -> None:
@@ -60,7 +61,7 @@ class Pacer:
         if self._running and patient and not self.failure:
             self._await(self._running[0])
         self.collect()
-        if self._running or time.monotonic() < self._retry_at:
+        if self._running or not self._may_try(patient):
             return
         began = now()
         future = start()
@@ -85,6 +86,13 @@ class Pacer:
         self._metrics["catalog_reads"] += 1
         keep(future.result(), began)
 
+    def _may_try(self, patient: bool) -> bool:
+        moment = time.monotonic()
+        if patient and self.failure == _UNREACHABLE and moment >= self._hurried_at + _FIRST_BACK_OFF:
+            self._hurried_at = moment  # A client has got through, so the engine is likely to be back.
+            return True
+        return moment >= self._retry_at
+
     def _await(self, future: Future[Any]) -> None:
         wait([future], min(self._wait_seconds, _WAIT_WHILE_FAILING) if self.failure else self._wait_seconds)
         if not future.done():
@@ -108,6 +116,6 @@ def describe_failure(error: BaseException) -> str:
         return "no answer in time"
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return "the server's certificate is not trusted"
-    if isinstance(error, OSError) or "Connection" in type(error).__name__:
-        return "the engine cannot be reached"
+    if isinstance(error, OSError) or "Connection" in type(error).__name__ or str(code).startswith("57P"):
+        return _UNREACHABLE
     return f"the engine answered {code}" if code else type(error).__name__

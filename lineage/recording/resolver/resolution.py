@@ -95,10 +95,12 @@ class Resolution:
         """The result, and the time until which it holds for a repeat, unless the history or the overlay changes."""
         database = namespace.database or ""
         has_catalog = self.catalog.prepare(database, namespace.user)
+        # Few roles have a schema of their own, so it is no place to put a table that cannot be looked up.
+        schemas = [schema for schema in namespace.search_path if has_catalog or schema != "$user"]
 
         def attempt(ahead: Collection[TableName] = ()) -> _Attempt:
             moment = Moment(self.catalog, overlay, at, ahead)
-            path = moment.search_path(database, namespace.search_path, namespace.user)
+            path = moment.search_path(database, schemas, namespace.user)
             request = self.request(form.neutral, namespace.database, path, has_catalog=has_catalog)
             analysed = self._shapes.analyse(form, request, moment.entry)
             return _Attempt(moment, analysed, verdict.check(analysed.analysis.result, description, moment))

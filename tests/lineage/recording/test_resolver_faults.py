@@ -7,13 +7,15 @@ import sys
 import psutil
 import pytest
 
+from gateway.demo.postgres import PostgresServer, start_postgres
+from gateway.demo.process import free_port
 from lineage.catalog.pacing import now
 from lineage.catalog.settings import AnalysisSettings
 from lineage.recording.resolver import Namespace
 from lineage.sqltext import statements
-from tests.support.engines import unique_name
+from tests.support.engines import Database, unique_name
 from tests.support.gateway import has_ended
-from tests.support.resolving import Backlog, gaps
+from tests.support.resolving import Backlog, gaps, inputs
 from tests.support.waiting import wait_for
 
 HEAVY = " UNION ALL ".join(f"SELECT a{n} + b{n} FROM t{n}" for n in range(3000))
@@ -22,7 +24,9 @@ HEAVY = " UNION ALL ".join(f"SELECT a{n} + b{n} FROM t{n}" for n in range(3000))
 def analyse(backlog, sql, database="postgres"):
     session = backlog.resolver.session("key", backlog.upstream.name)
     [statement] = statements(sql, backlog.upstream.dialect)
-    return session.resolve(statement.form, Namespace(database, ("public",), "postgres"), now(), None).shape.analysis
+    return session.resolve(
+        statement.form, Namespace(database, ("$user", "public"), "postgres"), now(), None
+    ).shape.analysis
 
 
 def analysers(parent=None):
@@ -78,7 +82,7 @@ def test_a_refused_login_is_a_gap_until_it_is_mended(database, caplog):
     database.run("CREATE TABLE t (a int)")
     with Backlog(database.server.url(database.name, role, "hunter2")) as backlog:
         analysis = analyse(backlog, "SELECT a FROM t", database.name)
-        assert analysis["coverage"] == "partial"
+        assert (analysis["coverage"], analysis["upstream_tables"]) == ("partial", ["public.t"])
         assert analysis["gaps"][-1]["code"] == "catalog_unavailable"
         assert analysis["gaps"][-1]["detail"].endswith("the login was refused")
         assert gaps(analyse(backlog, "SELECT 1", database.name)) == []
@@ -93,6 +97,16 @@ def test_a_refused_login_is_a_gap_until_it_is_mended(database, caplog):
         finally:
             database.run(f"DROP ROLE {role}")
     assert "hunter2" not in caplog.text
+
+
+def test_an_engine_that_starts_late_and_is_then_rebuilt():
+    port = free_port()
+    with Backlog(PostgresServer(port, "secret").url()) as backlog:
+        for column in ("a", "b"):
+            with start_postgres(15, port=port, password="secret") as server:
+                Database(server, "postgres").run(f"CREATE TABLE t ({column} int)")
+                assert inputs(analyse(backlog, "SELECT * FROM t")) == {column: [f"public.t.{column}"]}
+            assert analyse(backlog, "SELECT * FROM t")["coverage"] == "complete"
 
 
 @pytest.mark.parametrize("scheme", ["postgresql", "http"])
