@@ -54,8 +54,6 @@ UNDESCRIBED: Final = 0
 FRESH: Final = 1  # The latest DESCRIBED was given for this run.
 REMEMBERED: Final = 2  # It was given for an earlier run of the same prepared statement, so it may be stale.
 
-CANCELLED: Final = "USER_CANCELED"  # Trino's error name. With the status `unknown`, the cancel may have come too late.
-
 
 @dataclass(frozen=True, slots=True)
 class Opened:
@@ -98,3 +96,4 @@ class TrinoDone:
     duration: int | None = None  # microseconds
     columns: tuple[str, ...] | None = None
     started_transaction: str | None = None
+    polled: bool = True  # Trino runs nothing before the first poll

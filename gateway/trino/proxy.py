@@ -170,7 +170,7 @@ class _Exchange:
             self._tracker.not_found(self._address)
 
     async def _page_after_cancel(self, tracker: Tracker, address: Address) -> bytes | None:
-        """The engine answers a cancel with 204 even if the query has committed. Its next page tells which it was."""
+        """The engine answers a cancel with 204 even if the query has finished. Its next page tells if it had."""
         if not tracker.in_doubt(address):
             return None
         with suppress(EngineError, TimeoutError):
@@ -190,6 +190,8 @@ class _Exchange:
 
     async def _start(self, status: int, headers: Headers) -> None:
         self._answering = True
+        if status == HTTPStatus.NOT_MODIFIED:  # uvicorn would wait for a body of the cached one's length
+            headers = without(headers, b"content-length")
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
 
     async def _send_own(self, status: int, headers: Headers, body: bytes) -> None:

@@ -18,7 +18,7 @@ from gateway.attribution import Tenants
 from gateway.trino.headers import Headers, first, trino
 from gateway.trino.pages import Address, Page, address_in, read_page
 from gateway.trino.submission import Submission
-from lineage.capture import CANCELLED, TRINO_DONE, TRINO_SENT, TrinoDone, TrinoSent
+from lineage.capture import TRINO_DONE, TRINO_SENT, TrinoDone, TrinoSent
 from lineage.journal import Journal
 from lineage.model.execution import Status
 
@@ -34,7 +34,7 @@ class _Query:
     started: float
     seen: float
     next: Address | None = None
-    may_run: bool = False
+    polled: bool = False
     counted: int = -1  # the token of the last page whose rows were counted
     rows: int | None = 0  # None once a page has passed uncounted
     update_count: int | None = None
@@ -70,6 +70,7 @@ class _Query:
             duration=round((self.seen - self.started) * 1e6) if timed else None,
             columns=None if self.updates else self.columns,
             started_transaction=self.started_transaction,
+            polled=self.polled,
         )
 
 
@@ -100,12 +101,12 @@ class Tracker:
         """A poll or a heartbeat is on its way to the engine. Ids can be guessed, so the slug must be right too."""
         query = self._queries.get(address.query_id)
         if query and address == query.next:
-            query.may_run = True
+            query.polled = True
             self._touch(address)
 
     def polled(self, address: Address, text: bytes | None, headers: Headers) -> None:
         if query := self._touch(address):
-            query.may_run = True
+            query.polled = True
             page = read_page(text)
             if page and page.id == query.id:
                 query.count(address, page.rows)
@@ -127,7 +128,7 @@ class Tracker:
         elif query.finished:
             self._end(query, "ok")
         else:
-            self._end(query, "unknown" if query.may_run else "error", CANCELLED)
+            self._end(query, "error", "USER_CANCELED")
 
     def not_found(self, address: Address) -> None:
         """The engine has forgotten the query, as after a restart."""

@@ -21,6 +21,14 @@ _QUERY = "trino/query/"
 _TRANSACTION = "trino/transaction/"
 _IDLE_LIMIT = 15 * 60 * 1_000_000  # three times Trino's transaction.idle-timeout
 _ABORTED = "TRANSACTION_ALREADY_ABORTED"
+_STOPPED_FROM_OUTSIDE = (
+    "USER_CANCELED",
+    "ABANDONED_QUERY",
+    "ADMINISTRATIVELY_KILLED",
+    "ADMINISTRATIVELY_PREEMPTED",
+    "EXCEEDED_TIME_LIMIT",
+    "SERVER_SHUTTING_DOWN",
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -122,12 +130,10 @@ class TrinoSessions:
         execution.shape, execution.check = resolved.shape, resolved.check
         execution.status, execution.error_code = done.status, done.error_code
         execution.rows, execution.duration = done.rows, done.duration
-        if done.status == "unknown" and done.error_code == capture.CANCELLED and _only_reads(execution):
-            execution.status = "error"  # Whatever Trino made of the cancel, the client did not get its result.
         if execution.status == "ok":
             self._succeed(query, resolved, done.started_transaction, at)
         else:
-            self._give_up(query, resolved, at)
+            self._give_up(query, resolved, _failed_outcome(execution, done), at)
 
     def _succeed(self, query: Query, resolved: Resolved, started: str | None, at: int) -> None:
         execution, transaction = query.execution, query.transaction
@@ -145,11 +151,11 @@ class TrinoSessions:
         elif isinstance(query.runs.command, sqltext.Commit) or transaction.key is None:
             self._end(transaction, "committed", at)
 
-    def _give_up(self, query: Query, resolved: Resolved, at: int) -> None:
+    def _give_up(self, query: Query, resolved: Resolved, outcome: Outcome, at: int) -> None:
         """Some errors abort a transaction and some do not, so it stays open until Trino says which."""
         execution, transaction = query.execution, query.transaction
-        lost = execution.status == "unknown"
-        self._ledger.settle([execution], "unknown" if lost else "rolled_back", at)
+        lost = outcome == "unknown"
+        self._ledger.settle([execution], outcome, at)
         if execution.error_code == _ABORTED:
             self._end(transaction, "rolled_back", at)
         elif lost and isinstance(query.runs.command, sqltext.Commit | sqltext.Rollback):
@@ -216,5 +222,8 @@ class TrinoSessions:
         return Query(execution, read(text).runs, unread and tuple(unread), namespace, transaction)
 
 
-def _only_reads(execution: Execution) -> bool:
-    return execution.shape.kind in ("read", "catalog")
+def _failed_outcome(execution: Execution, done: TrinoDone) -> Outcome:
+    """Trino calls a write running until its result is fetched, so one that is stopped from outside may be in place."""
+    may_have_written = done.polled and execution.shape.kind not in ("read", "catalog")
+    stopped_too_late = may_have_written and done.error_code in _STOPPED_FROM_OUTSIDE
+    return "unknown" if done.status == "unknown" or stopped_too_late else "rolled_back"

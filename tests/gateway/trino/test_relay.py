@@ -459,3 +459,29 @@ def test_a_poll_under_way_still_counts_when_its_client_does_not_wait(journal, ev
         received = client.makefile("rb").read()
         assert wait_for(lambda: outcome(events()[0])) == ("ok", 1)
     assert meanwhile == "leaves" or 0 < received.index(page(data=[[1]])) < received.index(page(8))
+
+
+def test_a_304_that_gives_a_length_has_no_body(http, caplog):
+    answer = b"HTTP/1.1 304 Not Modified\r\nContent-Length: 5\r\n\r\n"
+    with before(lambda request: request.wfile.write(answer)) as (relay, _):
+        assert [http.get(relay.url).status_code for _ in range(2)] == [304, 304]
+    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
+
+
+def test_a_cancel_after_the_write_has_finished_leaves_it_ok(relay, trino_schema, http, events):
+    sql = f"CREATE TABLE memory.{trino_schema}.t AS SELECT * FROM tpch.tiny.region"
+    latest = http.post(f"{relay.url}/v1/statement", content=sql).json()
+    while "updateCount" not in latest:
+        latest = http.get(latest["nextUri"]).json()
+    if "nextUri" in latest:
+        wait_for(lambda: http.get(f"{relay.url}/v1/query/{latest['id']}").json()["state"] == "FINISHED")
+        assert http.delete(latest["nextUri"]).status_code == 204
+    assert outcome(events()[0]) == ("ok", 5)
+
+
+def test_a_query_cancelled_before_its_first_poll_is_not_set_going(relay, http, events):
+    first = http.post(f"{relay.url}/v1/statement", content="SELECT 1").json()
+    assert http.delete(first["nextUri"]).status_code == 204
+    assert outcome(events()[0]) == ("error", None)
+    assert not events()[0]["done"]["polled"]
+    assert http.get(f"{relay.url}/v1/query/{first['id']}").status_code == 410

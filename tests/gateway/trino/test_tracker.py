@@ -146,8 +146,8 @@ def test_a_404_ends_a_query_only_for_its_own_next_page(wire, events):
     [
         (page(state="FAILED", error={"errorName": "USER_CANCELED"}), "error", "USER_CANCELED"),
         (page(2, state="FINISHED", updateType="INSERT", updateCount=3), "ok", None),
-        (page(2, state="FINISHING"), "unknown", "USER_CANCELED"),
-        (None, "unknown", "USER_CANCELED"),
+        (page(2, state="FINISHING"), "error", "USER_CANCELED"),
+        (None, "error", "USER_CANCELED"),
     ],
     ids=["in time", "too late", "committing", "no answer"],
 )

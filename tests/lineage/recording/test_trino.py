@@ -5,7 +5,7 @@ import itertools
 import orjson
 import pytest
 
-from lineage.capture import CANCELLED, TRINO_DONE, TRINO_SENT, TrinoDone, TrinoSent
+from lineage.capture import TRINO_DONE, TRINO_SENT, TrinoDone, TrinoSent
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
@@ -96,10 +96,19 @@ def test_a_statement_that_ends_after_a_rollback_is_not_committed(recording):
     assert recording.executions[late].transaction in ("rolled_back", "unknown")
 
 
-def test_a_write_whose_cancel_may_have_come_too_late_is_unknown():
+@pytest.mark.parametrize(
+    ("code", "polled", "outcome"),
+    [
+        ("USER_CANCELED", True, "unknown"),
+        ("ABANDONED_QUERY", True, "unknown"),
+        ("USER_CANCELED", False, "rolled_back"),
+        ("DIVISION_BY_ZERO", True, "rolled_back"),
+    ],
+)
+def test_a_write_that_is_stopped_from_outside_may_be_in_place(code, polled, outcome):
     recording = Recording(restarts=False)
-    recording.finish(recording.send("INSERT INTO t VALUES 1"), "unknown", error_code=CANCELLED)
-    assert recording.outcomes() == [("unknown", "unknown")]
+    recording.finish(recording.send("INSERT INTO t VALUES 1"), "error", error_code=code, polled=polled)
+    assert recording.outcomes() == [("error", outcome)]
 
 
 def test_an_oversized_statement_says_why_it_is_opaque():
