@@ -1,6 +1,6 @@
 """What the store costs: writes a statement, and lookups and lists at a given size.
 
-python benchmarks/store.py [--executions 1000000] [--datasets 10000] [--store URL]
+python -m benchmarks.store [--executions 1000000] [--datasets 10000] [--store URL]
 """
 
 import argparse

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
@@ -29,7 +30,6 @@ _PASSING = {
     sqlite3.SQLITE_READONLY,
 }
 _PRAGMAS = (
-    "journal_mode = WAL",
     "synchronous = FULL",  # the recorder erases its journal after each commit
     "cache_size = -16000",
     "wal_autocheckpoint = 2000",
@@ -83,6 +83,7 @@ class SqliteDatabase(Database):
             connection = sqlite3.connect(
                 self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=256
             )
+        _use_wal(connection)
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
         return connection
@@ -136,6 +137,19 @@ class _SqliteTransaction(Transaction):
 
     def _many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         self._connection.executemany(_translate(sql), rows)
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """When two processes switch a new file at once, SQLite fails one of them without waiting."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 def _is_passing(error: Exception) -> bool:

@@ -12,10 +12,6 @@ from lineage.store import meta
 Migration = Callable[[Transaction], None]
 
 
-class NewerStore(StoreError):
-    """A later release has migrated the store."""
-
-
 def _create(tx: Transaction) -> None:
     tx.script(files("lineage.store").joinpath("schema.sql").read_text(encoding="utf-8"))
     graph_tables.create(tx)
@@ -48,6 +44,6 @@ def _version(tx: Transaction, known: int) -> int:
 
 def refuse_newer(version: int, known: int = len(MIGRATIONS)) -> None:
     if version > known:
-        raise NewerStore(
+        raise StoreError(
             f"the store has schema version {version} and this release knows only up to {known}: upgrade lineage-gateway"
         )

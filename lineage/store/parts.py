@@ -11,7 +11,7 @@ from lineage.database.values import pack, unpack
 from lineage.model.execution import Context, DatasetChange, Json, Shape
 from lineage.store import terms
 
-Part = TypeVar("Part", Context, Shape)
+Part = TypeVar("Part", bound=Context | Shape)
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,18 @@ class Parts(Generic[Part]):
 
     def save(self, tx: Transaction, parts: Iterable[Part]) -> dict[Part, int]:
         """Store those that are new, and give the id of each."""
-        ids: dict[Part, int] = {part: ident(self.table, part.key) for part in parts}
-        new = dict(zip(ids.values(), ids, strict=True))
+        ids = {part: ident(self.table, part.key) for part in parts}
+        new = {key: part for part, key in ids.items()}
         for known in tx.column(f"SELECT id FROM {self.table} WHERE id IN ?", list(new)):
             del new[known]
-        found_by = {key: list(self.terms_of(part)) for key, part in new.items()}
-        rows = [(key, pack(found_by[key]), *self.to_row(part)) for key, part in new.items()]
+        rows: list[Row] = []
+        facets: list[Row] = []
+        for key, part in new.items():
+            found_by = list(self.terms_of(part))
+            rows.append((key, pack(found_by), *self.to_row(part)))
+            facets += [(term, key) for term in found_by]
         tx.load(self.table, ("id", "terms", *self.columns), rows)
-        tx.load("facets", ("term", "owner"), sorted((term, key) for key in new for term in found_by[key]))
+        tx.load("facets", ("term", "owner"), sorted(facets))
         return ids
 
     def load(self, tx: Transaction, ids: Iterable[int]) -> Mapping[int, Part]:

@@ -173,8 +173,8 @@ CREATE TABLE versions (
     PRIMARY KEY (timeline, version)
 ) WITHOUT ROWID;
 CREATE INDEX versions_by_time ON versions (timeline, at, version);
-CREATE INDEX versions_late ON versions (timeline, committed) WHERE committed < at;
-CREATE INDEX versions_replacing ON versions (timeline, version) WHERE replaces = 1;
+CREATE INDEX versions_late ON versions (timeline, committed, unit) WHERE committed < at;
+CREATE INDEX versions_replacing ON versions (timeline, replaces, version) WHERE replaces = 1;
 
 CREATE TABLE renames (
     timeline BIGINT NOT NULL,

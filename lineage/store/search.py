@@ -92,8 +92,8 @@ class Search:
 
     def newest(self, tx: Transaction, limit: int) -> list[Place]:
         if self.status not in (None, "ok"):
-            source = "executions e CROSS JOIN spans s WHERE e.status <> 'ok' AND s.id = e.span"
-            return self._select(tx, _Sql(source), "", self.since, limit)
+            source = "executions e CROSS JOIN spans s WHERE e.status <> 'ok' AND e.status = ? AND s.id = e.span"
+            return self._select(tx, _Sql(source, (self.status,)), "", self.since, limit)
         if (lead := self._lead(tx)) is None:
             return self._through_spans(tx, _Sql("1 = 1"), self.since, limit)
         # Merge the owners' own lists, the most recently used first, until none can reach the page.
@@ -133,8 +133,8 @@ class Search:
         started, key = self.before
         window = _Sql("e.started BETWEEN ? AND ? AND (e.started < ? OR e.id + 0 < ?)", (since, started, started, key))
         parts = [source, window, *self._conditions]
-        if self.status:
-            parts.append(_Sql("e.status = ?", (self.status,)))
+        if self.status == "ok":
+            parts.append(_Sql("e.status || '' = 'ok'"))  # else SQLite builds an index of the whole table for it
         if tenants := self.viewer.tenants:
             parts.append(_Sql("s.tenant + 0 IN ?", ([ident(tenant) for tenant in tenants],)))
         rows = tx.rows(

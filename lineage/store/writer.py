@@ -12,7 +12,7 @@ from lineage.graph import writer as graph_writer
 from lineage.model.execution import Batch, Definition, Execution, Loss
 from lineage.store import executions, gateways, meta, sequencer
 from lineage.store.gateways import NUMBER_MASK, Gateway
-from lineage.store.migrations import NewerStore, refuse_newer
+from lineage.store.migrations import refuse_newer
 from lineage.versions.commits import commits_of
 
 log = logging.getLogger(__name__)
@@ -29,12 +29,13 @@ class Writer:
             raise StoreError("the journal has used up its statement numbers: start the gateway with a new one")
         try:
             return self._write(journal, batch, now, _add)
-        except (StoreUnavailable, NewerStore):
+        except StoreUnavailable:
             raise
         except Exception as error:
             # The journal would bring the same batch for ever, so find what fails and leave only that out.
-            log.error("a batch could not be stored whole (%s); storing it in parts", type(error).__name__)
-            return self._write(journal, batch, now, _add_in_parts)
+            alone = self._write(journal, batch, now, _add_in_parts)
+            log.error("a batch could not be stored whole (%s), and was stored in parts", type(error).__name__)
+            return alone
 
     def _write(self, journal: str, batch: Batch, now: int, add: Callable[[Transaction, Gateway, Batch], Batch]) -> bool:
         with self.database.write() as tx:
@@ -51,12 +52,7 @@ class Writer:
             gateways.save_state(tx, gateway, batch.state)
             gateways.save_losses(tx, gateway, batch.losses)
             gateways.count(tx, gateway.id, batch.metrics)
-            gateway.position, gateway.watermark, gateway.seen, gateway.batch = (
-                batch.position,
-                batch.watermark,
-                now,
-                digest,
-            )
+            gateway = replace(gateway, position=batch.position, watermark=batch.watermark, seen=now, batch=digest)
             gateways.save(tx, gateway)
             self._sequence(tx, gateway, batch, alone=alone, advanced=advanced)
             return alone

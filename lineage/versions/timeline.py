@@ -61,7 +61,7 @@ class Timeline:
             return []
         versions = self._around(committed - 1)
         if versions[-1].at <= committed and versions[-1].number < self.recent[0].number:
-            versions = self.select("at = ? ORDER BY version", committed)
+            versions = self.select("at = ?", committed)
         then = versions[bisect_left(versions, committed, key=_AT) : bisect_right(versions, committed, key=_AT)]
         return [version for version in then if version.unit == unit] or self._made_late(unit, committed)
 

@@ -1,0 +1,54 @@
+"""Every release must open the stores of all earlier ones. Their fixtures are never changed.
+
+`python -m tests.store.test_released_stores` adds the fixture of a new schema version.
+"""
+
+import gzip
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from lineage.model.execution import Viewer
+from lineage.store import Filters
+from lineage.store.migrations import MIGRATIONS
+from tests.support.stores import Site, context, parents, shape, sources
+
+APPEND = shape(["raw"], "mart")
+
+
+def fixture_path(version):
+    return Path(__file__).with_name("fixtures") / f"schema-{version}.sqlite.gz"
+
+
+@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+def test_a_released_store_can_be_read_and_written(tmp_path, version):
+    (tmp_path / "store.sqlite").write_bytes(gzip.decompress(fixture_path(version).read_bytes()))
+    with Site(tmp_path / "store.sqlite") as site:
+        site.clock.tick(10**6)
+        gateway, viewer = site.gateway(), Viewer("acme")
+        record = gateway.record("nightly", viewer)
+        assert (record["user_question"], sources(record)) == ("What sold?", {"raw": (1, 1)})
+        assert gateway.store.record_by_stamp(viewer, "stamp")["query_id"] == record["query_id"]
+        assert len(gateway.store.queries(viewer, Filters(table="raw"))["queries"]) == 3
+        _, state, unsettled = gateway.store.attach(gateway.journal)
+        assert (state, [each.status for each in unsettled]) == ({"session": b"open"}, ["running"])
+        assert parents(gateway.record(gateway.run(APPEND))) == {"raw": 1, "mart": 1}
+        assert gateway.store.verify().differences == []
+        assert "store_errors" not in gateway.store.counters(gateway.journal)
+
+
+def add_fixture():
+    with tempfile.TemporaryDirectory() as folder:
+        with Site(Path(folder, "store.sqlite")) as site:
+            gateway = site.gateway()
+            gateway.run(shape(into="raw"))
+            gateway.run(APPEND, context(query_id="nightly", user_question="What sold?"), stamps=("stamp",))
+            running = gateway.execution(shape(["raw"]), status="running", transaction="open", settled=None)
+            gateway.write(running, state={"session": b"open"})
+        with fixture_path(len(MIGRATIONS)).open("xb") as file:
+            file.write(gzip.compress(site.location.read_bytes(), mtime=0))
+
+
+if __name__ == "__main__":
+    add_fixture()
