@@ -122,3 +122,14 @@ def stand_in(answer):
             yield server
         finally:
             server.shutdown()
+
+
+def outcome(sent):
+    return sent["done"] and (sent["done"]["status"], sent["done"]["rows"])
+
+
+@contextmanager
+def before(answer, journal=None, **options):
+    """A relay before a stand-in."""
+    with stand_in(answer) as engine, running_relay(engine.url, journal, **options) as relay:
+        yield relay, engine

@@ -7,8 +7,7 @@ import logging
 import random
 import socket
 import threading
-from contextlib import closing, contextmanager
-from http.client import HTTPResponse
+from contextlib import closing
 
 import httpx
 import pytest
@@ -20,7 +19,7 @@ from gateway.trino.listener import MAX_HEAD_BYTES
 from lineage.journal import Journal, JournalSettings, journal_status
 from tests.support.certificates import self_signed
 from tests.support.engines import TRINO_LOGIN
-from tests.support.trino_relay import page, page_path, running_relay, stand_in
+from tests.support.trino_relay import before, outcome, page, page_path, running_relay
 from tests.support.waiting import wait_for
 
 ORDERS = "SELECT o_orderkey, o_comment FROM tpch.tiny.orders"
@@ -38,10 +37,6 @@ def rows_of(pages):
     return [row for page in pages for row in page.get("data", [])]
 
 
-def outcome(sent):
-    return sent["done"] and (sent["done"]["status"], sent["done"]["rows"])
-
-
 def raw(port, request):
     """All that comes back until the gateway closes the connection."""
     with socket.create_connection(("127.0.0.1", port), timeout=30) as connection:
@@ -57,13 +52,6 @@ def raw(port, request):
 
 def body_of(answer):
     return json.loads(answer.partition(b"\r\n\r\n")[2])
-
-
-@contextmanager
-def before(answer, journal=None, **options):
-    """A relay before a stand-in."""
-    with stand_in(answer) as engine, running_relay(engine.url, journal, **options) as relay:
-        yield relay, engine
 
 
 @pytest.fixture
@@ -395,70 +383,6 @@ def test_stopping_refuses_new_queries_and_lets_a_running_one_finish(relay, http,
         answer = http.get(uri)
     stopped.result()
     assert [outcome(sent) for sent in events()] == [("ok", 1)]
-
-
-def poll(token, *lines):
-    return "\r\n".join([f"GET {page_path(token)} HTTP/1.1", "Host: gateway", *lines, "", ""]).encode()
-
-
-@contextmanager
-def polling(relay, *lines):
-    """A socket whose next poll is like its last, and so takes the shortcut."""
-    with socket.create_connection(("127.0.0.1", relay.port), timeout=30) as client:
-        for request in (b"POST /v1/statement HTTP/1.1\r\nHost: gateway\r\n\r\n", poll(0, *lines)):
-            client.sendall(request)
-            read_answer(client)
-        yield client
-
-
-def read_answer(client):
-    answer = HTTPResponse(client)
-    answer.begin()
-    return answer.status, answer.read()
-
-
-def serving(pages):
-    def answer(request):
-        token = -1 if request.command == "POST" else int(request.path.rpartition("/")[2])
-        action = pages.get(token, page(token + 1))
-        action(request) if callable(action) else request.reply(action)
-
-    return answer
-
-
-@pytest.mark.parametrize("rows", [1, 500_000], ids=["one read", "many reads"])
-def test_a_repeated_poll_is_cleaned_sent_once_and_counted(journal, events, rows):
-    last = page(data=[[1]] * rows)
-    with before(serving({1: last}), journal) as (relay, engine), polling(relay, "Forwarded: host=x") as client:
-        client.sendall(poll(1, "Forwarded: host=x"))
-        assert read_answer(client) == (200, last)
-    assert [request.headers["forwarded"] for request in engine.requests] == [None] * 3
-    assert outcome(events()[0]) == ("ok", rows)
-
-
-@pytest.mark.parametrize(
-    ("trouble", "status"),
-    [(lambda request: request.reply(status=404), 404), (lambda request: request.connection.shutdown(2), 502)],
-)
-def test_a_repeated_poll_that_fails_is_answered(journal, trouble, status):
-    with before(serving({1: trouble}), journal) as (relay, engine), polling(relay) as client:
-        client.sendall(poll(1))
-        assert read_answer(client)[0] == status
-    assert len(engine.requests) == 3
-
-
-@pytest.mark.parametrize("meanwhile", ["pipelines", "leaves"])
-def test_a_poll_under_way_still_counts_when_its_client_does_not_wait(journal, events, meanwhile):
-    go_on = threading.Event()
-    pages = {1: lambda request: go_on.wait(30) and request.reply(page(data=[[1]]))}
-    with before(serving(pages), journal) as (relay, engine), polling(relay) as client:
-        client.sendall(poll(1))
-        wait_for(lambda: len(engine.requests) == 3)
-        client.sendall(poll(7, "Connection: close")) if meanwhile == "pipelines" else client.shutdown(socket.SHUT_RDWR)
-        go_on.set()
-        received = client.makefile("rb").read()
-        assert wait_for(lambda: outcome(events()[0])) == ("ok", 1)
-    assert meanwhile == "leaves" or 0 < received.index(page(data=[[1]])) < received.index(page(8))
 
 
 def test_a_304_that_gives_a_length_has_no_body(http, caplog):
