@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from gateway.api import graph_routes, metrics, openapi, record_routes
+from gateway.api import graph_routes, metrics, openapi, page, record_routes
 from gateway.api.auth import Authenticator
 from gateway.api.deferred import Deferred, RunnableApp
 from gateway.api.health import Health
@@ -42,6 +42,7 @@ def create_app(
 
     mcp = Deferred(load_mcp)
     routes: list[BaseRoute] = [
+        *page.routes(),
         *_open_routes(settings, health),
         _metrics_route(service, None if settings.public_metrics else identify, health),
         Route("/mcp", mcp),

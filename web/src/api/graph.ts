@@ -1,0 +1,85 @@
+// The graph's replies. docs/graph.md describes them.
+
+import type { Statement } from "./records";
+
+export type Verdict = "checked" | "complete" | "partial" | "opaque" | "mismatch";
+export type Authority = "authoritative" | "derived" | "undeclared";
+export type NodeType =
+  | "source"
+  | "dataset"
+  | "column"
+  | "derivation"
+  | "question"
+  | "agent"
+  | "dashboard"
+  | "model"
+  | "feature_view"
+  | "entity";
+
+export interface Freshness {
+  state: "fresh" | "stale" | "unknown";
+  last_write: string | null;
+  rows: number | null;
+  query_id: string | null;
+}
+
+export interface GraphNode {
+  id: string;
+  type: NodeType;
+  name: string;
+  verdict: Verdict | null;
+  historical: boolean;
+  last_seen: string | null;
+  description: string | null;
+  tags: string[];
+  kind?: string;
+  authority?: Authority;
+  freshness?: Freshness;
+  dataset?: string;
+  column?: string;
+  data_type?: string | null;
+  operation?: string;
+  indirect?: boolean;
+}
+
+export interface GraphEdge {
+  from: string;
+  to: string;
+  indirect: boolean;
+  transformation: string | null;
+  evidence: { runs: number; rows: number; failures: number; definition_only: boolean };
+}
+
+export interface Graph {
+  nodes: GraphNode[];
+  edges: GraphEdge[];
+  truncated: boolean;
+}
+
+export interface Surroundings extends Graph {
+  node: string;
+  summary: Partial<Record<NodeType, number>>;
+  runs?: Statement[];
+  queries?: { query_id: string }[];
+  queries_truncated?: boolean;
+}
+
+export interface Hit {
+  dataset: string;
+  matched: string[];
+  questions: string[];
+  description: string | null;
+  tags: string[];
+  verdict: Verdict | null;
+  historical: boolean;
+  columns: string[];
+  freshness: Freshness;
+  authority: Authority;
+  evidence: { reads: number; writes: number };
+  how_to_query: string;
+}
+
+export interface Results<T> {
+  results: T[];
+  truncated: boolean;
+}

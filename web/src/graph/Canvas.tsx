@@ -1,0 +1,101 @@
+import { Background, MiniMap, ReactFlow, useReactFlow, ViewportPortal } from "@xyflow/react";
+import { Maximize, Minus, Plus } from "lucide-react";
+import { useMemo, useRef, useState, type FocusEvent, type KeyboardEvent, type SyntheticEvent } from "react";
+import { LEAST_ZOOM, useCamera } from "./camera";
+import { CardNode, type FlowNode } from "./CardNode";
+import type { Drawing } from "./drawing";
+import { Edges } from "./Edges";
+import { select } from "./state";
+
+const NODE_TYPES = { card: CardNode };
+const STEP = 80;
+const CARDS_FOR_A_MAP = 40;
+
+export function Canvas({ drawing }: { drawing: Drawing }) {
+  const frame = useRef<HTMLDivElement>(null);
+  const [ready, setReady] = useState(false);
+  const { zoomIn, zoomOut } = useReactFlow();
+  const camera = useCamera(drawing, frame, ready);
+  const nodes = useMemo(() => flowNodes(drawing), [drawing]);
+
+  const keys: Record<string, () => unknown> = {
+    ArrowLeft: () => camera.pan(STEP, 0),
+    ArrowRight: () => camera.pan(-STEP, 0),
+    ArrowUp: () => camera.pan(0, STEP),
+    ArrowDown: () => camera.pan(0, -STEP),
+    "+": zoomIn,
+    "=": zoomIn,
+    "-": zoomOut,
+    "0": camera.fit,
+    Escape: () => select(null),
+  };
+
+  function onKeyDown(event: KeyboardEvent) {
+    const action = event.ctrlKey || event.metaKey || event.altKey ? undefined : keys[event.key];
+    if (action) event.preventDefault();
+    action?.();
+  }
+
+  function onFocus(event: FocusEvent) {
+    if (event.target.matches(":focus-visible")) camera.reveal(nodeAt(event) ?? "");
+  }
+
+  return (
+    <div
+      className="canvas"
+      ref={frame}
+      tabIndex={0}
+      role="group"
+      aria-label="Lineage graph. Arrow keys pan, plus and minus zoom, 0 fits, Tab goes through the nodes."
+      onKeyDown={onKeyDown}
+      onFocus={onFocus}
+      onClickCapture={(event) => camera.hold(nodeAt(event))}
+    >
+      <ReactFlow
+        nodes={nodes}
+        nodeTypes={NODE_TYPES}
+        minZoom={LEAST_ZOOM}
+        maxZoom={1.75}
+        nodesDraggable={false}
+        nodesConnectable={false}
+        nodesFocusable={false}
+        elementsSelectable={false}
+        zoomOnDoubleClick={false}
+        panActivationKeyCode={null}
+        deleteKeyCode={null}
+        disableKeyboardA11y
+        onInit={() => setReady(true)}
+        onPaneClick={() => select(null)}
+      >
+        <Background gap={22} />
+        <ViewportPortal>
+          <Edges drawing={drawing} />
+        </ViewportPortal>
+        {nodes.length > CARDS_FOR_A_MAP && <MiniMap<FlowNode> pannable zoomable nodeClassName={verdictClass} />}
+      </ReactFlow>
+      <div className="zoom card">
+        <button className="icon-button" aria-label="Zoom in" title="Zoom in (+)" onClick={() => zoomIn()}>
+          <Plus />
+        </button>
+        <button className="icon-button" aria-label="Zoom out" title="Zoom out (-)" onClick={() => zoomOut()}>
+          <Minus />
+        </button>
+        <button className="icon-button" aria-label="Fit the graph" title="Fit the graph (0)" onClick={camera.fit}>
+          <Maximize />
+        </button>
+      </div>
+    </div>
+  );
+}
+
+const nodeAt = (event: SyntheticEvent) => (event.target as Element).closest<HTMLElement>("[data-node]")?.dataset.node;
+const verdictClass = (node: FlowNode) => node.data.card.node.verdict ?? "";
+
+/** In reading order, which is the order of the Tab key. Sizes are given, so nothing waits to be measured. */
+function flowNodes({ scene, places }: Drawing): FlowNode[] {
+  const nodes = scene.cards.map((card): FlowNode => {
+    const { x, y, ...size } = places.get(card.node.id)!;
+    return { id: card.node.id, type: "card", position: { x, y }, ...size, measured: size, data: { card, scene } };
+  });
+  return nodes.sort((a, b) => a.position.x - b.position.x || a.position.y - b.position.y);
+}

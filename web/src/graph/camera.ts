@@ -1,0 +1,100 @@
+// Where the graph is looked at from: it fits a new graph, and holds still while the same one changes.
+
+import { getViewportForBounds, useReactFlow, type Rect, type Viewport } from "@xyflow/react";
+import { useLayoutEffect, useRef, type RefObject } from "react";
+import { cardOf } from "../lib/names";
+import type { Drawing } from "./drawing";
+
+export const LEAST_ZOOM = 0.03;
+const READABLE_ZOOM = 0.7;
+const MARGIN = 24;
+
+export function useCamera(drawing: Drawing, frame: RefObject<HTMLElement | null>, ready: boolean) {
+  const { getViewport, setViewport } = useReactFlow();
+  const shown = useRef<Drawing>(undefined);
+  const touched = useRef<string>(undefined);
+  const size = () => frame.current!.getBoundingClientRect();
+  const move = (viewport: Viewport) => void setViewport(viewport);
+
+  useLayoutEffect(() => {
+    if (!ready) return;
+    const before = shown.current;
+    shown.current = drawing;
+    if (!before || subjectOf(before) !== subjectOf(drawing)) return move(opening(drawing, size()));
+    const { node } = drawing.scene.loaded.state;
+    const viewport = held(getViewport(), before, drawing, touched.current);
+    touched.current = undefined;
+    const chosen = node && node !== before.scene.loaded.state.node && drawing.places.get(node);
+    move(chosen ? showing(chosen, viewport, size()) : viewport);
+  }, [drawing, ready]);
+
+  return {
+    fit: () => move(fitting([...drawing.places.values()], size())),
+    pan(x: number, y: number) {
+      const viewport = getViewport();
+      move({ ...viewport, x: viewport.x + x, y: viewport.y + y });
+    },
+    /** The node stays where it is on the screen through the next layout. */
+    hold(node?: string) {
+      touched.current = node && cardOf(node);
+    },
+    reveal(node: string) {
+      const place = drawing.places.get(node);
+      if (place) move(showing(place, getViewport(), size()));
+    },
+  };
+}
+
+function subjectOf({ scene: { loaded } }: Drawing): string {
+  return JSON.stringify([loaded.centre, loaded.state.tag, loaded.state.authority, loaded.state.hide]);
+}
+
+/** All of it, unless a node was asked for and would then be too small to read. */
+function opening({ places, scene }: Drawing, size: DOMRect): Viewport {
+  const whole = fitting([...places.values()], size);
+  const wanted = places.get(scene.loaded.state.node ?? scene.loaded.centre ?? "");
+  if (!wanted || whole.zoom >= READABLE_ZOOM) return whole;
+  const chain = [...places].filter(([id]) => scene.lit?.has(id) ?? true).map(([, place]) => place);
+  const bounds = boundsOf(chain);
+  const near = centred(wanted, Math.max(fitting(chain, size).zoom, READABLE_ZOOM), size);
+  const x = covering(near.x, bounds.x * near.zoom, bounds.width * near.zoom, size.width);
+  return { ...near, x, y: covering(near.y, bounds.y * near.zoom, bounds.height * near.zoom, size.height) };
+}
+
+/** The offset nearest to the one given that wastes none of the frame on empty canvas. */
+function covering(offset: number, start: number, length: number, room: number): number {
+  if (length + 2 * MARGIN <= room) return (room - length) / 2 - start;
+  return Math.min(Math.max(offset, room - MARGIN - start - length), MARGIN - start);
+}
+
+function held(viewport: Viewport, before: Drawing, after: Drawing, touched?: string): Viewport {
+  const id = touched ?? cardOf(after.scene.loaded.state.node ?? "");
+  const [was, is] = [before.places.get(id), after.places.get(id)];
+  if (!was || !is) return viewport;
+  const { x, y, zoom } = viewport;
+  return { x: x + (was.x - is.x) * zoom, y: y + (was.y - is.y) * zoom, zoom };
+}
+
+function showing(place: Rect, { x, y, zoom }: Viewport, size: DOMRect): Viewport {
+  const [left, top] = [x + place.x * zoom, y + place.y * zoom];
+  const inside = left >= 0 && left + place.width * zoom <= size.width && top >= 0 && top + MARGIN <= size.height;
+  return inside && zoom >= READABLE_ZOOM / 2 ? { x, y, zoom } : centred(place, Math.max(zoom, READABLE_ZOOM), size);
+}
+
+function centred(place: Rect, zoom: number, size: DOMRect): Viewport {
+  return {
+    x: size.width / 2 - (place.x + place.width / 2) * zoom,
+    y: size.height / 2 - (place.y + MARGIN) * zoom,
+    zoom,
+  };
+}
+
+function fitting(places: Rect[], size: DOMRect): Viewport {
+  return getViewportForBounds(boundsOf(places), size.width, size.height, LEAST_ZOOM, 1, `${MARGIN}px`);
+}
+
+function boundsOf(places: Rect[]): Rect {
+  const [x, y] = [Math.min(...places.map((place) => place.x)), Math.min(...places.map((place) => place.y))];
+  const right = Math.max(...places.map((place) => place.x + place.width));
+  return { x, y, width: right - x, height: Math.max(...places.map((place) => place.y + place.height)) - y };
+}

@@ -1,0 +1,121 @@
+import type { Labelled, Pin, QueryRecord } from "../api/records";
+import { duration, moment, number, sentence, words } from "../lib/format";
+import { datasetId, nameOf } from "../lib/names";
+import { href, queryHref } from "../lib/route";
+import { NodeLink } from "../ui/nodes";
+import { Ago, CopyButton, Facts, Few, Section } from "../ui/parts";
+
+export function Details({ record }: { record: QueryRecord }) {
+  const { query_id, session_id, trace_id, duration_ms, rows, source, consumer } = record;
+  const notes = Object.entries(record.labels).filter(([name]) => name.startsWith("note."));
+  return (
+    <Section title="Details">
+      <Facts>
+        {{
+          Started: moment(record.timestamp),
+          Took: duration_ms !== null && duration(duration_ms),
+          Rows: rows !== null && number(rows),
+          Transaction: sentence(words(record.transaction)),
+          Database: [record.upstream, record.database].filter(Boolean).join(" / "),
+          Login: record.user,
+          User: record.user_id,
+          Tenant: record.tenant_id,
+          Session: session_id && <a href={href("activity", { session_id })}>{session_id}</a>,
+          Consumer: consumer && <NodeLink id={consumer} />,
+          Source: source && <NodeLink id={`source:${source}`} />,
+          "Query id": <Identifier text={query_id} what="the query id" />,
+          "Trace id": trace_id && (
+            <Identifier text={trace_id} what="the trace id" to={href("activity", { trace_id })} />
+          ),
+          Note: record.note,
+          ...Object.fromEntries(notes.map(([name, note]) => [name.replace("note.", "Note on "), note])),
+        }}
+      </Facts>
+    </Section>
+  );
+}
+
+function Identifier({ text, what, to }: { text: string; what: string; to?: string }) {
+  return (
+    <span className="identifier">
+      <code>{to ? <a href={to}>{text}</a> : text}</code>
+      <CopyButton text={text} what={what} />
+    </span>
+  );
+}
+
+export const versionText = (version: number) => (version === 0 ? "as first seen" : `v${version}`);
+
+export function PinLine({ dataset, text }: { dataset: string; text: string }) {
+  return (
+    <span className="spread">
+      <NodeLink id={datasetId(dataset)} />
+      <span className="figure">{text}</span>
+    </span>
+  );
+}
+
+export function Versions({ record: { writes, parents, source_lineage } }: { record: QueryRecord }) {
+  const pinText = (pin: Pin) => versionText(pin.version) + (pin.concurrent ? " or later" : "");
+  const range = (first: number, last: number) => (first === last ? versionText(first) : `v${first} to v${last}`);
+  const parts = {
+    Wrote: writes.flatMap(({ dataset, version }) => (version ? { dataset, text: versionText(version) } : [])),
+    Read: parents.map((pin) => ({ dataset: pin.dataset, text: pinText(pin) })),
+    "Raw data behind it": source_lineage.map(({ dataset, first, last }) => ({ dataset, text: range(first, last) })),
+  };
+  const present = Object.entries(parts).filter(([, lines]) => lines.length > 0);
+  if (present.length === 0) return null;
+  return (
+    <Section title="Pinned versions">
+      {present.map(([name, lines]) => (
+        <div key={name}>
+          <h3 className="label">{name}</h3>
+          <Few>
+            {lines.map((line, index) => (
+              <PinLine key={index} {...line} />
+            ))}
+          </Few>
+        </div>
+      ))}
+    </Section>
+  );
+}
+
+export function Consumers({ record }: { record: QueryRecord }) {
+  if (record.kind !== "write") return null;
+  return (
+    <Section title="Read later by">
+      {record.downstream_consumers.length === 0 && <p className="muted">Nothing has read what this wrote.</p>}
+      <Few>
+        {record.downstream_consumers.map((later) => (
+          <a key={later.query_id} className="entry" href={queryHref(later.query_id)}>
+            <span className="clamp">{titleOf(later)}</span>
+            <span className="muted small">
+              {later.target ? `Wrote ${later.target.table}` : "Read"} · <Ago time={later.timestamp} />
+            </span>
+          </a>
+        ))}
+      </Few>
+      {record.downstream_consumers_truncated && <p className="muted small">Only the newest are listed.</p>}
+    </Section>
+  );
+}
+
+export function OtherExecutions({ ids = [] }: { ids?: string[] }) {
+  if (ids.length === 0) return null;
+  return (
+    <Section title="Others with this label">
+      <Few>
+        {ids.map((id) => (
+          <a key={id} href={queryHref(id)}>
+            <code>{id}</code>
+          </a>
+        ))}
+      </Few>
+    </Section>
+  );
+}
+
+export function titleOf({ user_question, consumer }: Labelled): string {
+  return user_question ?? (consumer ? nameOf(consumer) : "Statement without a question");
+}

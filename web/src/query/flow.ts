@@ -1,0 +1,109 @@
+// Places the source columns and the outputs of one statement. Only heights are fixed: the width is the page's.
+
+import type { Output, QueryRecord } from "../api/records";
+import { words } from "../lib/format";
+import { columnId, tableName } from "../lib/names";
+
+export const HEAD = 48;
+export const ROW = 32;
+const FOOT = 6;
+const GAP = 16;
+
+export interface SourceRow {
+  id: string;
+  column: string;
+  y: number;
+}
+
+export interface OutputRow extends Output {
+  key: string; // its name, numbered when the statement has several of that name
+  sources: string[];
+  y: number;
+}
+
+export interface Box<Row> {
+  title: string;
+  caption: string;
+  dataset: string | null;
+  rows: Row[];
+  top: number;
+  height: number;
+}
+
+export interface Flow {
+  sources: Box<SourceRow>[];
+  targets: Box<OutputRow>[];
+  height: number;
+}
+
+type Unplaced<Row> = Omit<Box<Omit<Row, "y">>, "top" | "height">;
+
+export function flowOf(record: QueryRecord): Flow {
+  const targets = targetsOf(record);
+  const sources = sourcesOf(
+    record,
+    targets.flatMap((box) => box.rows),
+  );
+  const height = Math.max(heightOf(sources), heightOf(targets));
+  return { sources: placed(sources, height), targets: placed(targets, height), height };
+}
+
+function targetsOf({ target, writes, column_lineage, returning }: QueryRecord): Unplaced<OutputRow>[] {
+  const temporary = target?.temporary ? [{ ...target, column_lineage }] : [];
+  const boxes = [...temporary, ...writes].map((write) => ({
+    title: tableName(write.dataset),
+    caption: words(write.operation) + (write.version ? ` · version ${write.version}` : ""),
+    dataset: write.temporary ? null : (write.dataset as string | null),
+    outputs: write.column_lineage,
+  }));
+  const returned = target ? returning : column_lineage;
+  if (returned.length > 0) {
+    boxes.push({ title: "Result", caption: "returned to the client", dataset: null, outputs: returned });
+  }
+  const seen = new Map<string, number>();
+  return boxes.map(({ outputs, ...box }) => ({ ...box, rows: outputs.map((output) => keyed(output, seen)) }));
+}
+
+function keyed(output: Output, seen: Map<string, number>): Omit<OutputRow, "y"> {
+  const number = (seen.get(output.output) ?? 0) + 1;
+  seen.set(output.output, number);
+  const sources = output.inputs.map((input) => columnId(input.dataset, input.column));
+  return { ...output, key: number > 1 ? `${output.output}#${number}` : output.output, sources };
+}
+
+/** Tables and columns come in the order in which the outputs first use them, so that few lines cross. */
+function sourcesOf(record: QueryRecord, outputs: Output[]): Unplaced<SourceRow>[] {
+  const columns = new Map<string, Set<string>>();
+  for (const { dataset, column } of outputs.flatMap((output) => output.inputs)) {
+    columns.set(dataset, (columns.get(dataset) ?? new Set<string>()).add(column));
+  }
+  for (const { dataset } of record.sources) if (!columns.has(dataset)) columns.set(dataset, new Set());
+  return [...columns].map(([dataset, names]) => ({
+    title: tableName(dataset),
+    caption: captionOf(record, dataset, names.size > 0),
+    dataset,
+    rows: [...names].map((column) => ({ id: columnId(dataset, column), column })),
+  }));
+}
+
+function captionOf(record: QueryRecord, dataset: string, givesValues: boolean): string {
+  if (!givesValues) return record.coverage === "complete" ? "read for its rows only" : "no value is traced to it";
+  const version = record.parents.find((pin) => pin.dataset === dataset)?.version;
+  return version ? `read at version ${version}` : "read";
+}
+
+const boxHeight = (rows: unknown[]) => HEAD + (rows.length > 0 ? rows.length * ROW + FOOT : 0);
+
+function heightOf(boxes: { rows: unknown[] }[]): number {
+  return Math.max(boxes.reduce((sum, box) => sum + boxHeight(box.rows) + GAP, 0) - GAP, 0);
+}
+
+/** The shorter side is centred, unless that would push it off the first screen. */
+function placed<Row>(boxes: Unplaced<Row>[], room: number) {
+  let next = Math.min((room - heightOf(boxes)) / 2, 3 * ROW);
+  return boxes.map((box) => {
+    const [top, height] = [next, boxHeight(box.rows)];
+    next += height + GAP;
+    return { ...box, top, height, rows: box.rows.map((row, at) => ({ ...row, y: top + HEAD + (at + 0.5) * ROW })) };
+  });
+}

@@ -1,0 +1,1 @@
+export const RowView = (_: { params: URLSearchParams }) => null;

@@ -1,0 +1,1 @@
+export const StampedRows = (_: { record: unknown; cursor: string | null }) => null;

@@ -1,0 +1,129 @@
+// Every state has a word and an icon of its own, so that colour is never the only sign.
+
+import {
+  BadgeCheck,
+  Ban,
+  Check,
+  ChevronRight,
+  CircleCheck,
+  CircleQuestionMark,
+  CircleX,
+  Clock,
+  EyeOff,
+  History,
+  Landmark,
+  OctagonAlert,
+  Tag,
+  TriangleAlert,
+  Undo2,
+  type LucideIcon,
+} from "lucide-react";
+import { Fragment } from "react";
+import type { Freshness, GraphNode, Verdict } from "../api/graph";
+import type { Statement, Status } from "../api/records";
+import { sentence } from "../lib/format";
+import { href, queryHref } from "../lib/route";
+import { Ago } from "./parts";
+
+export const VERDICTS: Record<Verdict, { Icon: LucideIcon; meaning: string }> = {
+  checked: { Icon: BadgeCheck, meaning: "Every column is traced, and the engine’s description of the result agrees." },
+  complete: { Icon: CircleCheck, meaning: "Every column is traced. The engine gave no result to compare it with." },
+  partial: { Icon: TriangleAlert, meaning: "Some of the lineage is not known." },
+  opaque: { Icon: EyeOff, meaning: "None of the lineage is known." },
+  mismatch: { Icon: OctagonAlert, meaning: "The engine described the result differently from the analysis." },
+};
+
+export const STATUSES: Record<Status, { Icon: LucideIcon; label: string }> = {
+  ok: { Icon: Check, label: "OK" },
+  error: { Icon: CircleX, label: "Failed" },
+  running: { Icon: Clock, label: "Running" },
+  skipped: { Icon: Ban, label: "Skipped" },
+  unknown: { Icon: CircleQuestionMark, label: "Unknown" },
+};
+
+const UNCOMMITTED: Record<string, { Icon: LucideIcon; label: string }> = {
+  rolled_back: { Icon: Undo2, label: "Rolled back" },
+  open: { Icon: Clock, label: "Uncommitted" },
+  unknown: { Icon: CircleQuestionMark, label: "Commit unknown" },
+};
+
+export function verdictOf({ check, coverage }: Statement): Verdict {
+  if (check === "mismatch") return "mismatch";
+  return coverage === "complete" && check === "matches" ? "checked" : coverage;
+}
+
+export function VerdictBadge({ verdict }: { verdict: Verdict | null }) {
+  if (!verdict) return null;
+  const { Icon, meaning } = VERDICTS[verdict];
+  return (
+    <span className={`badge ${verdict}`} title={meaning}>
+      <Icon />
+      {sentence(verdict)}
+    </span>
+  );
+}
+
+/** A write that succeeded and did not commit changed nothing, so it does not show as OK. */
+export function StatusMark({ statement: { status, kind, transaction } }: { statement: Statement }) {
+  const uncommitted = status === "ok" && ["write", "ddl"].includes(kind) ? UNCOMMITTED[transaction] : undefined;
+  const { Icon, label } = uncommitted ?? STATUSES[status];
+  return (
+    <span className={`status ${uncommitted ? "unsettled" : status}`}>
+      <Icon />
+      {label}
+    </span>
+  );
+}
+
+export function Pipeline({ agents }: { agents: string[] }) {
+  if (agents.length === 0) return null;
+  return (
+    <span className="pipeline" role="group" aria-label="Agent pipeline">
+      {agents.map((agent, index) => (
+        <Fragment key={index}>
+          {index > 0 && <ChevronRight />}
+          <a className="chip" href={href("activity", { agent })} title={`Activity of ${agent}`}>
+            <span className="clip">{agent}</span>
+          </a>
+        </Fragment>
+      ))}
+    </span>
+  );
+}
+
+export function Traits({ of }: { of: Pick<GraphNode, "authority" | "historical" | "tags"> }) {
+  return (
+    <>
+      {of.authority === "authoritative" && (
+        <span className="badge accent">
+          <Landmark />
+          System of record
+        </span>
+      )}
+      {of.historical && (
+        <span className="badge">
+          <History />
+          Historical
+        </span>
+      )}
+      {of.tags.map((tag) => (
+        <a key={tag} className="chip" href={href("catalog", { q: tag })}>
+          <Tag />
+          <span className="clip">{tag}</span>
+        </a>
+      ))}
+    </>
+  );
+}
+
+export function FreshnessText({ freshness: { state, last_write, query_id } }: { freshness: Freshness }) {
+  if (!last_write || !query_id) return <span className="muted">No write seen</span>;
+  return (
+    <span>
+      <span className={`status ${state}`}>{sentence(state)}</span>, written{" "}
+      <a href={queryHref(query_id)}>
+        <Ago time={last_write} />
+      </a>
+    </span>
+  );
+}
