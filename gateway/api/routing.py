@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.datastructures import QueryParams
 
 from lineage.model.errors import bad_parameter, nearest
@@ -17,6 +18,13 @@ from lineage.model.execution import Json
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 _MAX_TEXT = 4000
+
+
+class _AnyPath(PathConvertor):
+    regex = "(?s:.*)"  # a question in a node's name may have several lines
+
+
+register_url_convertor("path", _AnyPath())
 
 
 def about(description: str, **limits: Any) -> Any:

@@ -13,21 +13,23 @@ from lineage.model.execution import Json
 _EDGES_A_NODE = 20
 
 _LINKED_COLUMNS = """
-SELECT DISTINCT node, dataset FROM graph_nodes n WHERE dataset IN ? AND node + 0 BETWEEN ? AND ? AND {own} AND (tenant <> ''
+SELECT DISTINCT node, dataset FROM graph_nodes n
+WHERE dataset IN ? AND node + 0 BETWEEN ? AND ? AND {own} AND (tenant <> ''
     OR EXISTS (SELECT 1 FROM graph_edges WHERE src = n.node AND tenant = '')
-    OR EXISTS (SELECT 1 FROM graph_edges WHERE dst = n.node AND tenant = '')) ORDER BY dataset, node LIMIT ?
+    OR EXISTS (SELECT 1 FROM graph_edges WHERE dst = n.node AND tenant = ''))
+ORDER BY dataset, node LIMIT ?
 """
 
 
 def everything(reader: Reader, columns: bool, limit: int) -> Json:
-    """The most recently used nodes first, then columns in the room that is left."""
-    nodes = {
-        node["id"]: node for node in reader.at(reader.latest("dataset", "question", limit + 1, used=True)).values()
-    }
+    """As long as there is room: tables and their consumers, then questions, each the latest first; then columns."""
+    nodes = _by_id(reader, reader.latest("dataset", "agent", limit + 1, used=True))
     views = [node for node, found in nodes.items() if found.get("operation") == "view"]
     nodes |= reader.nodes([edge["from"] for edge in reader.edges(views, "up", "dataset", limit)])
     nodes |= reader.nodes([f"dataset:{nodes[view]['dataset']}" for view in views])
     nodes |= reader.nodes([f"entity:{name}" for name in reader.settings.entities])
+    if len(nodes) <= limit:
+        nodes |= _by_id(reader, reader.latest("question", "question", limit + 1 - len(nodes), used=True))
     if columns and len(nodes) <= limit:
         nodes |= _columns(
             reader, [key_of(node) for node in nodes if type_of(node) == "dataset"], limit + 1 - len(nodes)
@@ -60,7 +62,10 @@ def chains(reader: Reader, authority: str | None, tag: str | None, columns: bool
 def _columns(reader: Reader, datasets: list[int], limit: int) -> dict[str, Json]:
     """Those that a statement has used or a view names."""
     sql = _LINKED_COLUMNS.format(own=reader.own.sql)
-    keys = reader.tx.column(sql, datasets, *key_range("column"), *reader.own.parameters, limit)
+    return _by_id(reader, reader.tx.column(sql, datasets, *key_range("column"), *reader.own.parameters, limit))
+
+
+def _by_id(reader: Reader, keys: list[int]) -> dict[str, Json]:
     return {node["id"]: node for node in reader.at(keys).values()}
 
 

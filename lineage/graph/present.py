@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from lineage.graph.footprint import Role
 from lineage.graph.ids import type_at
 from lineage.graph.settings import DatasetSettings, GraphSettings
-from lineage.graph.tables import DAY, EVIDENCE_DAYS, NodeRow, Run, verdict_of
+from lineage.graph.tables import DAY, EVIDENCE_DAYS, NodeRow, Run, counts_since, verdict_of
 from lineage.graph.words import tags_of
 from lineage.model.execution import Json, timestamp
 from lineage.model.names import split_dotted
@@ -75,22 +75,27 @@ class Presenter:
         return {"state": state, "last_write": timestamp(run.at), "rows": run.rows, "query_id": run.query_id}
 
 
-def edge(src: str, dst: str, role: Role, counts: tuple[int, int, int], last_run: str) -> Json:
-    runs, rows, failures = counts
-    run = Run.unpack(last_run)
+def edge(src: str, dst: str, role: Role, evidence: Json) -> Json:
     return {
         "from": src,
         "to": dst,
         "indirect": not role.carries,
         "shapes_rows": bool(role.shapes_rows),
         "transformation": role.transformation or None,
-        "evidence": {
-            "runs": runs,
-            "rows": rows,
-            "failures": failures,
-            "definition_only": run is None,
-            "last_run": run and {"at": timestamp(run.at), "status": run.status, "query_id": run.query_id},
-        },
+        "evidence": evidence,
+    }
+
+
+def evidence(first_day: int, last_run: str, histories: str) -> Json:
+    """`histories` holds the days of each tenant's row, with `|` between tenants."""
+    runs, rows, failures = counts_since(first_day, histories.split("|"))
+    run = Run.unpack(last_run)
+    return {
+        "runs": runs,
+        "rows": rows,
+        "failures": failures,
+        "definition_only": run is None,
+        "last_run": run and {"at": timestamp(run.at), "status": run.status, "query_id": run.query_id},
     }
 
 

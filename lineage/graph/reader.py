@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
+from functools import cache, partial
 
 from lineage.database import Row, Transaction
 from lineage.graph import present
@@ -15,7 +16,7 @@ from lineage.graph.graph import Direction, ends, searchable, shortest
 from lineage.graph.ids import key_of, key_range, name_of, type_of
 from lineage.graph.present import Presenter
 from lineage.graph.settings import GraphSettings
-from lineage.graph.tables import CATALOG, DAY, EVIDENCE_DAYS, LAST_DAY, NodeRow, counts_since
+from lineage.graph.tables import CATALOG, DAY, EVIDENCE_DAYS, LAST_DAY, NodeRow
 from lineage.model.execution import Json, Viewer
 
 # The catalog's rows about a dataset are for the tenants that have used it. `n` has a tenant and a dataset.
@@ -32,6 +33,8 @@ FROM graph_edges WHERE {near} IN ? AND {far} BETWEEN ? AND ? AND {among} AND {ow
 GROUP BY {near}, {far} ORDER BY {near}, {far} LIMIT ?
 """
 _JOIN = {"sqlite": "group_concat", "postgres": "string_agg"}
+# Spelt so that the engine tests each row against a hash of the list, and does not look up every pair of ends.
+_AMONG = {"sqlite": "{} + 0 IN ?", "postgres": "({} IN (SELECT unnest(?::bigint[]))) IS TRUE"}
 _POSITION = {"sqlite": "instr", "postgres": "strpos"}
 _ENTITY_EDGES = 10_000
 
@@ -50,7 +53,8 @@ class Reader:
         self.tx = tx
         self.settings = settings
         self._presenter = Presenter(settings, now)
-        self._first_day = now // DAY - EVIDENCE_DAYS + 1
+        # The edges of one statement mostly have the same evidence.
+        self._evidence = cache(partial(present.evidence, now // DAY - EVIDENCE_DAYS + 1))
         self._rows: dict[int, NodeRow | None] = {}
         self._nodes: dict[int, Json] = {}
         tenants = viewer.tenants
@@ -92,10 +96,11 @@ class Reader:
         source_type = type_of(next(iter(sources)))
         if source_type == "entity":
             return [edge for edge in self._entity_edges() if edge["from"] in sources and edge["to"] in targets][:limit]
-        # Start from the end with fewer edges. `+ 0` keeps the other end from being looked up pair by pair.
+        # Start from the end with fewer edges.
+        among = _AMONG[self.tx.engine]
         if source_type == "question":
-            return self._edges(sources, "down", "agent", Filter("dst + 0 IN ?", list(map(key_of, targets))), limit)
-        return self._edges(targets, "up", source_type, Filter("src + 0 IN ?", list(map(key_of, sources))), limit)
+            return self._edges(sources, "down", "agent", Filter(among.format("dst"), [*map(key_of, targets)]), limit)
+        return self._edges(targets, "up", source_type, Filter(among.format("src"), [*map(key_of, sources)]), limit)
 
     def feeders(self, ids: Collection[str], far_type: str) -> dict[str, set[Hashable]]:
         by_key = {key_of(node): node for node in ids}
@@ -150,14 +155,8 @@ class Reader:
     def _presented(self, rows: Sequence[Row]) -> list[Json]:
         nodes = self.at({key for row in rows for key in row[:2]})
         return [
-            present.edge(
-                nodes[src]["id"],
-                nodes[dst]["id"],
-                Role(*role),
-                counts_since(self._first_day, days.split("|")),
-                last_run,
-            )
-            for src, dst, *role, last_run, days in rows
+            present.edge(nodes[src]["id"], nodes[dst]["id"], Role(*role), self._evidence(last_run, histories))
+            for src, dst, *role, last_run, histories in rows
             if src in nodes and dst in nodes
         ]
 

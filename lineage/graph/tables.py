@@ -61,7 +61,7 @@ CREATE VIRTUAL TABLE graph_stems USING fts5(word, tokenize = 'porter unicode61')
 CREATE TRIGGER graph_stem AFTER INSERT ON graph_vocabulary BEGIN INSERT INTO graph_stems VALUES (new.word); END;
 """,
     "postgres": """
-CREATE INDEX graph_stems ON graph_vocabulary USING gin (to_tsvector('english', word)) WITH (fastupdate = off);
+CREATE INDEX graph_stems ON graph_vocabulary (to_tsvector('english', word));
 """,
 }
 

@@ -74,10 +74,11 @@ class Tally:
 
     def _add_edges(self, touched: Footprint, audience: Audience, evidence: Evidence) -> None:
         tenant, day, made = audience.tenant, evidence.seen // DAY, min(evidence.runs, 1)
-        counts = evidence.runs, evidence.rows, evidence.failures, evidence.last_run
+        runs, rows, failures, last_run = evidence[:4]
         for (src, dst), role in _edges(touched, audience):
             key = key_of(dst), key_of(src), tenant, day
-            row = EdgeRow(*key, made, *(role if made else _NO_ROLE), *counts)
+            carries, shapes_rows, transformation = role if made else _NO_ROLE
+            row = EdgeRow(*key, made, carries, shapes_rows, transformation, runs, rows, failures, last_run)
             self.edges[key] = _merged(self.edges[key], row) if key in self.edges else row
 
     def _add_nodes(self, touched: Footprint, audience: Audience, evidence: Evidence) -> None:

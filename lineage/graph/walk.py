@@ -115,7 +115,7 @@ class Walk:
     def _fetch(self, nodes: Mapping[str, object], direction: Direction, far_type: str) -> list[Json]:
         if not nodes or (self._truncated and len(self._nodes) >= self._limit):
             return []
-        most = self._limit * (2 if far_type in CONSUMERS and len(nodes) == 1 else _EDGES_A_NODE)
+        most = self._limit * min(len(nodes), _EDGES_A_NODE) + 1
         edges = self._graph.edges(nodes, direction, far_type, most)
         self._truncated |= len(edges) == most
         return edges

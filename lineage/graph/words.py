@@ -30,7 +30,9 @@ _STOP_WORDS = frozenset(
 )
 _SAME_STEM = {
     "sqlite": """SELECT word FROM graph_stems WHERE graph_stems MATCH '"' || ? || '"'""",
-    "postgres": "SELECT word FROM graph_vocabulary WHERE to_tsvector('english', word) @@ plainto_tsquery('english', ?)",
+    # A stop word's vector is empty.
+    "postgres": """SELECT word FROM graph_vocabulary
+                   WHERE to_tsvector('english', word) = nullif(to_tsvector('english', ?), '')""",
 }
 
 

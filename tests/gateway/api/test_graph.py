@@ -202,6 +202,14 @@ def test_the_client_and_its_snapshot(world):
     assert (sales["authority"], sales["tags"]) == ("authoritative", ["finance"])
 
 
+def test_a_nodes_name_may_hold_anything_that_a_path_would_split_on(world):
+    question = "Is a/b ../ 50%?\nOr #2 & <b>é</b>?"
+    with world.connect("curious") as connection:
+        connection.execute(label("SELECT year FROM sales", user_question=question))
+    with world.gateway.client("curious") as client:
+        assert client.neighbourhood(f"question:{question}")["summary"] == {"dataset": 1}
+
+
 def test_tools_page_with_a_cursor_and_explain_their_errors(world):
     question = {"node": "sales.revenue", "limit": 3}
     whole, first, second, bad, unknown = call_tools(
