@@ -13,7 +13,7 @@ NUMBER_BITS = 48
 NUMBER_MASK = (1 << NUMBER_BITS) - 1
 _MOST_GATEWAYS = (1 << 63 - NUMBER_BITS) - 1
 SECOND = 1_000_000
-LIVE = 4 * SECOND  # a gateway that has not written for so long holds nobody up
+LIVE = 5 * SECOND  # a gateway that has not written for so long holds nobody up
 
 
 @dataclass(slots=True)

@@ -140,6 +140,7 @@ CREATE TABLE commits (
     gateway BIGINT NOT NULL,
     settled BIGINT NOT NULL,
     position BIGINT NOT NULL,
+    recorded BIGINT NOT NULL, -- the batch's statements, which are pending until then
     body BYTEA
 );
 CREATE INDEX commits_by_time ON commits (at, gateway, settled);

@@ -37,14 +37,19 @@ def apply(tx: Transaction, gateway: Gateway, commits: Sequence[Commit], shared: 
     tx.run(_MARK_READY, gateway.position, gateway.settled, gateway.id)
 
 
-def enqueue(tx: Transaction, gateway: Gateway, commits: Sequence[Commit]) -> None:
+def enqueue(tx: Transaction, gateway: Gateway, commits: Sequence[Commit], recorded: int) -> None:
     waiting = tx.value("SELECT max(at) FROM commits WHERE gateway = ?", gateway.id) or 0
     end = max(gateway.watermark, waiting, *(commit.at for commit in commits))
     # Commits of one instant keep their order through `settled`, and the mark follows them all.
-    first = gateway.settled - len(commits)
-    rows = [(commit.at, gateway.id, order, 0, encode(commit.to_json())) for order, commit in enumerate(commits, first)]
-    mark = (end, gateway.id, gateway.settled, gateway.position, None)
-    tx.load("commits", ("at", "gateway", "settled", "position", "body"), [*rows, mark])
+    ordered = enumerate(commits, gateway.settled - len(commits))
+    rows = [(commit.at, gateway.id, order, 0, 0, encode(commit.to_json())) for order, commit in ordered]
+    mark = (end, gateway.id, gateway.settled, gateway.position, recorded, None)
+    tx.load("commits", ("at", "gateway", "settled", "position", "recorded", "body"), [*rows, mark])
+
+
+def waiting_statements(tx: Transaction, journal: str) -> int:
+    sql = "SELECT CAST(sum(recorded) AS BIGINT) FROM commits JOIN gateways g ON g.id = gateway WHERE journal = ?"
+    return tx.value(sql, journal) or 0
 
 
 def drain(tx: Transaction, gateway: Gateway, now: int, shared: str | None) -> None:

@@ -109,6 +109,10 @@ class Store:
         with self.database.write() as tx:
             tx.lock()
             gateway = gateways.enrol(tx, journal_id)
+            # Others wait for this gateway from now on, since its first batch may be slow to come.
+            gateway.seen = self._clock()
+            gateway.watermark = gateway.watermark or gateway.seen
+            gateways.save(tx, gateway)
             self._attached.add(journal_id)
             return Checkpoint(gateway.position, gateways.load_state(tx, gateway), executions.unsettled(tx, gateway))
 
@@ -145,10 +149,17 @@ class Store:
         with self.database.read() as tx:
             return tx.value("SELECT ready_position FROM gateways WHERE journal = ?", journal_id) or 0
 
+    def waits_for_others(self, journal_id: str) -> bool:
+        """Some of the gateway's records are stored, and their versions still depend on a slower gateway."""
+        with self.database.read() as tx:
+            return bool(tx.value("SELECT ready_position < position FROM gateways WHERE journal = ?", journal_id))
+
     def counters(self, journal_id: str) -> dict[str, int]:
         """The sums of the gateway's metrics, with `gaps`, `removed` and the whole store's `store_bytes`."""
         with self.database.read() as tx:
-            return gateways.counters(tx, journal_id) | {"store_bytes": tx.size()}
+            counters = gateways.counters(tx, journal_id)
+            counters["recorded"] -= sequencer.waiting_statements(tx, journal_id)
+            return counters | {"store_bytes": tx.size()}
 
     def losses(self, journal_id: str, limit: int = 20) -> list[Loss]:
         """The gateway's latest gaps."""

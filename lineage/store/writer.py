@@ -63,7 +63,7 @@ class Writer:
             sequencer.apply(tx, gateway, commits, self.shared)
             return
         if advanced:
-            sequencer.enqueue(tx, gateway, commits)
+            sequencer.enqueue(tx, gateway, commits, batch.metrics.get("recorded", 0))
         sequencer.drain(tx, gateway, gateway.seen, self.shared)
 
 

@@ -50,6 +50,8 @@ def test_a_delivery_comes_again_until_it_is_confirmed_and_shows_its_own_tenants_
 def test_one_gateway_takes_over_from_a_silent_one(site):
     dead, second, third = site.gateway(), site.gateway(), site.gateway()
     name = dead.run(READ)
+    second.write()
+    third.write()
     assert dead.store.exports.claim("kafka", dead.journal)
     assert drain(second) == []
     site.clock.tick(11 * SECOND)

@@ -3,7 +3,6 @@
 from contextlib import ExitStack
 
 from tests.support.gateway import running_gateway
-from tests.support.waiting import wait_for
 
 
 def pinned(record):
@@ -26,6 +25,7 @@ def test_two_gateways_build_one_history(tmp_path, database, store_database):
 
         def run(connection, sql):
             connection.execute(sql)
+            (one if connection is loader else two).settle()  # on a starved machine, a gateway would count as silent
             return connection.info.parameter_status("lineage.query_id")
 
         builds = []
@@ -44,7 +44,6 @@ def test_two_gateways_build_one_history(tmp_path, database, store_database):
         assert (pinned(one.record(read)), raw(one.record(read))) == ({"mart": 2}, {"events": (1, 2)})
         assert pinned(one.record(batch)) == {"events": 3}
         assert pinned(one.record(append)) == {"events": 2, "daily": 1}
-        wait_for(lambda: two.get(f"/api/v1/lineage/query/{batch}").status_code == 200, "the other gateway's record")
         assert [each["query_id"] for each in two.record(builds[1])["downstream_consumers"]] == [read]
         assert append in [each["query_id"] for each in two.record(load)["downstream_consumers"]]
         versions = two.get("/api/v1/lineage/versions", dataset=f"postgres.{database.name}.public.mart").json()

@@ -9,29 +9,26 @@ LOAD = shape(into="raw")
 APPEND = shape(["raw"], "mart")
 
 
-def joined(site, number=2):
-    gateways = [site.gateway() for _ in range(number)]
-    for gateway in gateways:
-        gateway.write()
-    return gateways
-
-
 def test_versions_follow_the_clock_and_not_the_order_of_writing(site):
-    slow, quick = joined(site)
+    slow, quick = site.gateway(), site.gateway()
     load = slow.execution(LOAD)
-    derived = quick.run(APPEND)
+    [derived] = quick.write(quick.execution(APPEND), metrics={"recorded": 1})
+    assert quick.store.counters(quick.journal)["recorded"] == 0
     assert quick.store.position(quick.journal) < quick.position
     assert quick.store.exports.claim("kafka", quick.journal) is None
+    assert quick.store.waits_for_others(quick.journal)
     slow.write(load)
     assert quick.store.position(quick.journal) == quick.position
+    assert quick.store.counters(quick.journal)["recorded"] == 1
+    assert not quick.store.waits_for_others(quick.journal)
     assert (parents(slow.record(derived)), sources(slow.record(derived))) == ({"raw": 1}, {"raw": (1, 1)})
 
 
 def test_a_silent_gateway_is_not_waited_for_and_its_commits_come_late(site):
-    silent, live = joined(site)
+    silent, live = site.gateway(), site.gateway()
     delayed = silent.execution(LOAD)
     on_time = live.run(LOAD)
-    site.clock.tick(5 * SECOND)
+    site.clock.tick(6 * SECOND)
     live.maintain()
     assert live.store.position(live.journal) == live.position
     [late] = silent.write(delayed)
@@ -41,7 +38,7 @@ def test_a_silent_gateway_is_not_waited_for_and_its_commits_come_late(site):
 
 
 def test_a_gateway_that_stops_holds_nobody_up(site):
-    leaving, staying = joined(site)
+    leaving, staying = site.gateway(), site.gateway()
     name = staying.run(LOAD)
     leaving.store.close()
     assert staying.record(name)["target"]["version"] == 1
