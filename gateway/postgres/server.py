@@ -47,7 +47,7 @@ class Server:
             if reply.type != b"E" or name.encode() not in reply.body:
                 return link, reply, value
             link.close()
-            if self._extra_parameter:  # a pooler refuses parameters that it does not know
+            if self._extra_parameter is not None:  # a pooler refuses parameters that it does not know
                 self._extra_parameter = None
                 log.warning("upstream %s refuses the startup parameter %s: going without", self._upstream.name, name)
         return *await self._send(startup.packet), None

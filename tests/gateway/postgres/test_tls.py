@@ -1,7 +1,6 @@
 """Each test asserts which legs are encrypted, since libpq falls back to plain text without a word."""
 
 import ssl
-import threading
 
 import psycopg
 import pytest
@@ -16,6 +15,8 @@ from tests.support.pgwire import (
     SSL_REQUEST,
     Wire,
     authentication,
+    cancel_request,
+    error_fields,
     message,
     query,
     startup,
@@ -29,6 +30,10 @@ def encrypted_legs(relay, **options):
     with relay.connect(**{**SCRAM, **options}) as connection:
         (upstream,) = connection.execute("SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()").fetchone()
         return connection.pgconn.ssl_in_use, upstream
+
+
+def direct_tls(relay, certificates, alpn="postgresql"):
+    return Wire(certificates.client_context(alpn).wrap_socket(relay.wire().sock, server_hostname="127.0.0.1"))
 
 
 @pytest.fixture
@@ -51,8 +56,7 @@ def test_tls_from_the_client(client_leg, certificates, negotiation):
 
 
 def test_direct_tls_needs_alpn(client_leg, certificates):
-    sock = certificates.client_context().wrap_socket(client_leg.wire().sock, server_hostname="127.0.0.1")
-    with Wire(sock) as client:
+    with direct_tls(client_leg, certificates, "http/1.1") as client:
         assert "ALPN" in client.fatal()[1]
 
 
@@ -61,19 +65,15 @@ def test_require_tls_refuses_plain_text(client_leg):
         client_leg.connect(sslmode="disable")
 
 
-@pytest.mark.parametrize("method", ["cancel", "cancel_safe"], ids=["in plain text", "inside TLS"])
-def test_a_cancel_passes_require_tls(client_leg, tls_server, method):
-    def cancel():
-        asleep = "SELECT 1 FROM pg_stat_activity WHERE pid = %s AND wait_event = 'PgSleep'"
-        wait_for(lambda: Database(tls_server, "postgres").run(asleep, [connection.info.backend_pid]))
-        getattr(connection, method)()
-
-    with client_leg.connect(sslmode="require") as connection:
-        thread = threading.Thread(target=cancel)
-        thread.start()
-        with pytest.raises(psycopg.errors.QueryCanceled):
-            connection.execute("SELECT pg_sleep(60)")
-        thread.join()
+@pytest.mark.parametrize("encrypted", [False, True], ids=["in plain text", "inside TLS"])
+def test_a_cancel_passes_require_tls(client_leg, tls_server, certificates, encrypted):
+    asleep = "SELECT 1 FROM pg_stat_activity WHERE pid = %s AND wait_event = 'PgSleep'"
+    with direct_tls(client_leg, certificates).log_in() as client:
+        client.send(query("SELECT pg_sleep(60)"))
+        wait_for(lambda: Database(tls_server, "postgres").run(asleep, [int.from_bytes(client.key_data[:4])]))
+        with direct_tls(client_leg, certificates) if encrypted else client_leg.wire() as canceller:
+            assert canceller.send(cancel_request(client.key_data)).until_closed() == []
+        assert error_fields(client.until("E")[-1][1])["C"] == "57014"
 
 
 def test_plain_text_behind_an_ssl_request_is_never_taken_for_encrypted(client_leg, certificates):
@@ -126,11 +126,14 @@ def test_a_server_without_tls_is_sent_nothing_in_plain_text(scripted):
 
 
 def test_plain_text_behind_the_servers_yes_is_never_taken_for_encrypted(scripted):
-    with relay_to(scripted.port, "sslmode=require") as relay, relay.wire().send(startup()) as client:
-        with scripted.accept() as server:
-            server.read_packet()
-            server.send(b"S", LOGGED_IN)
-            assert [type_ for type_, _ in client.until_closed()] == ["E"]
+    with (
+        relay_to(scripted.port, "sslmode=require") as relay,
+        relay.wire().send(startup()) as client,
+        scripted.accept() as server,
+    ):
+        server.read_packet()
+        server.send(b"S", LOGGED_IN)
+        assert [type_ for type_, _ in client.until_closed()] == ["E"]
 
 
 def test_what_a_client_sent_before_it_left_reaches_a_server_behind_tls(tls_server, certificates):
@@ -139,7 +142,7 @@ def test_what_a_client_sent_before_it_left_reaches_a_server_behind_tls(tls_serve
         with relay.wire().log_in() as client:
             client.send(query(f"CREATE TABLE {table} ()"))
         assert wait_for(
-            lambda: Database(tls_server, "postgres").run("SELECT FROM pg_class WHERE relname = %s", [table])
+            lambda: Database(tls_server, "postgres").run("SELECT 1 FROM pg_class WHERE relname = %s", [table])
         )
 
 
@@ -181,19 +184,18 @@ def test_a_server_that_skips_its_proof_is_refused(scripted, certificates):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificates.server)
     settings = {"tls_certificate": certificates.gateway, "log_in_for_clients": True}
-    with relay_to(scripted.port, "sslnegotiation=direct", ca_file=certificates.authority, **settings) as relay:
-        sock = certificates.client_context("postgresql").wrap_socket(relay.wire().sock, server_hostname="127.0.0.1")
-        with (
-            Wire(sock).send(startup()) as client,
-            Wire(context.wrap_socket(scripted.accept().sock, server_side=True)) as server,
-        ):
-            server.read_packet()
-            server.send(authentication(10, b"SCRAM-SHA-256-PLUS\0\0"))
-            client.until("R")
-            client.send(message("p", b"sesame\0"))
-            assert b"sesame" not in server.read_message()[1]
-            server.send(LOGGED_IN)
-            assert "did not prove" in client.fatal()[1]
+    with (
+        relay_to(scripted.port, "sslnegotiation=direct", ca_file=certificates.authority, **settings) as relay,
+        direct_tls(relay, certificates).send(startup()) as client,
+        Wire(context.wrap_socket(scripted.accept().sock, server_side=True)) as server,
+    ):
+        server.read_packet()
+        server.send(authentication(10, b"SCRAM-SHA-256-PLUS\0\0"))
+        client.until("R")
+        client.send(message("p", b"sesame\0"))
+        assert b"sesame" not in server.read_message()[1]
+        server.send(LOGGED_IN)
+        assert "did not prove" in client.fatal()[1]
 
 
 @pytest.mark.parametrize("challenge", [b"", b"r=another,s=c2FsdA==,i=1", b"r=x,s=c2FsdA==,i=0", b"r=x,s=c,i=1"])
