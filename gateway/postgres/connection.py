@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Protocol
 
-from gateway.postgres.link import Link
+from gateway.postgres.link import Link, hang_up
 from gateway.postgres.messages import DISK_FULL, Fatal, shutting_down
 from gateway.postgres.tracker import Refused
 
@@ -92,7 +92,7 @@ class _Leg(asyncio.Protocol):
         """Sends what is buffered first. TLS may still deliver what it has decrypted, which nobody must see."""
         self._watch, self.forward = bytes, _discard
         if self.open:
-            self.transport.close()
+            hang_up(self.transport)
 
     def abort(self) -> None:
         if not self.lost:
@@ -111,9 +111,6 @@ class Connection:
         for leg, peer, link in ((self._client, self._server, server), (self._server, self._client, client)):
             leg.peer = peer
             leg.forward = link.transport.write if link.open else _discard
-            if link.open and not link.tls:
-                # With no room to buffer, uvloop writes at once instead of at the end of the loop's turn.
-                link.transport.set_write_buffer_limits(0)
 
     def take_over(self, client: Link, server: Link) -> None:
         server.hand_over(self._server)

@@ -20,6 +20,20 @@ def tune(sock: socket.socket) -> None:
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
 
 
+def hang_up(transport: asyncio.Transport) -> None:
+    """Closes once what is buffered has been sent.
+
+    The loop's TLS would then wait for the peer's close_notify, which an idle client never sends. Ending our own
+    reading ends that wait.
+    """
+    sent_tls = transport.get_extra_info("ssl_object") and not transport.get_write_buffer_size()
+    sock = transport.get_extra_info("socket") if sent_tls else None
+    transport.close()
+    if sock:
+        with contextlib.suppress(OSError), sock.dup() as same:
+            same.shutdown(socket.SHUT_RD)
+
+
 @contextlib.asynccontextmanager
 async def deadline(seconds: float, sqlstate: str, awaited: str) -> AsyncIterator[None]:
     try:
@@ -96,7 +110,8 @@ class Link(asyncio.Protocol):
         return not (self._lost or self.transport.is_closing())
 
     def close(self) -> None:
-        self.transport.close()
+        if self.open:
+            hang_up(self.transport)
 
     def hand_over(self, successor: asyncio.Protocol) -> None:
         """Gives the transport to `successor`, and tells it what has arrived or happened and was not yet read."""

@@ -20,6 +20,7 @@ from tests.support.pgwire import (
     message,
     query,
     startup,
+    types,
 )
 from tests.support.waiting import wait_for
 
@@ -74,6 +75,19 @@ def test_a_cancel_passes_require_tls(client_leg, tls_server, certificates, encry
         with direct_tls(client_leg, certificates) if encrypted else client_leg.wire() as canceller:
             assert canceller.send(cancel_request(client.key_data)).until_closed() == []
         assert error_fields(client.until("E")[-1][1])["C"] == "57014"
+
+
+def test_stopping_does_not_wait_for_an_idle_client_to_end_its_tls(on_behalf, certificates):
+    with direct_tls(on_behalf, certificates).log_in() as client:
+        on_behalf.stop(60).result(20)
+        assert client.fatal()[0] == "57P01"
+
+
+def test_a_slow_reader_gets_its_whole_result_although_the_gateway_is_stopping(on_behalf, certificates):
+    with direct_tls(on_behalf, certificates).log_in() as client:
+        client.send(query("SELECT repeat('x', 1000) FROM generate_series(1, 30000)")).until("T")
+        on_behalf.stop(60)
+        assert types(client.until_closed()) == "D" * 30000 + "CZE"
 
 
 def test_plain_text_behind_an_ssl_request_is_never_taken_for_encrypted(client_leg, certificates):
