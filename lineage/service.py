@@ -73,15 +73,24 @@ class Service:
 
     def query(self, viewer: Viewer, query_id: str) -> Json:
         """The record with this id, else the latest with this `query_id` label."""
-        caught_up = self.catch_up()
-        record = self.store.record(viewer, query_id)
-        if not caught_up and not _is_final(record, query_id):
+        if not self.catch_up() and not self._is_final(viewer, query_id):
             raise Pending(_BEHIND)
+        record = self.store.record(viewer, query_id)
         if isinstance(record, Removed):
             raise Gone("Retention has removed this record.", query_id=record.query_id)
         if record is None:
             raise NotFound("No statement has this id.")
         return record
+
+    def _is_final(self, viewer: Viewer, query_id: str) -> bool:
+        """Nothing still to be recorded can change this record. A label is never final: a later one may share it."""
+        record = self.store.record(viewer, query_id)
+        if isinstance(record, Removed):
+            return record.query_id == query_id
+        if not record or record["query_id"] != query_id or record["status"] == "running":
+            return False
+        journal = self.journal()
+        return record["transaction"] != "open" and not (journal and self.store.waits_for_others(journal.id))
 
     def queries(self, viewer: Viewer, filters: Filters, limit: int = 50, cursor: str | None = None) -> Json:
         if cursor is None:
@@ -135,13 +144,3 @@ class Service:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _is_final(record: Json | Removed | None, query_id: str) -> bool:
-    """Nothing still in the journal can change this answer. A later statement may share a label."""
-    if isinstance(record, Removed):
-        return record.query_id == query_id
-    if record is None or record["query_id"] != query_id:
-        return False
-    # A write's version may be assigned after its outcome is stored.
-    return not (record["status"] == "running" or record["transaction"] == "open" or record["kind"] == "write")

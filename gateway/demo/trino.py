@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import trino
+
 from gateway.demo.packages import fetch
 from gateway.demo.postgres import PostgresServer
 from gateway.demo.process import answers, free_port, running, scratch_directory
@@ -16,6 +18,7 @@ Properties = Mapping[str, str]
 
 _VERSION = 434
 _PLUGINS = ("memory", "tpch", "tpcds", "postgresql", "password-authenticators")
+_TPCH = {"tpch": {"connector.name": "tpch", "tpch.column-naming": "STANDARD"}}
 _JAVA_OPTIONS = (
     "-Xmx3G",
     "-XX:+UseSerialGC",
@@ -61,7 +64,10 @@ def start_trino(
     settings: Properties | None = None,
     files: Mapping[str, str] | None = None,
 ) -> Iterator[TrinoServer]:
-    """Run a new server until the block ends. `settings` go in `config.properties`, and `files` beside it in `etc`."""
+    """Run a new server, with `tpch` and these catalogs, until the block ends.
+
+    `settings` go in `config.properties`, and `files` beside it.
+    """
     prefix = trino_prefix()
     home = prefix / "opt" / "trino-server"
     server = TrinoServer(port or free_port())
@@ -72,7 +78,7 @@ def start_trino(
             (directory / "plugin" / plugin).symlink_to(home / "plugin" / plugin)
         etc = {
             "config.properties": _properties({**_coordinator(server, directory), **(settings or {})}),
-            **{f"catalog/{name}.properties": _properties(catalog) for name, catalog in catalogs.items()},
+            **{f"catalog/{name}.properties": _properties(catalog) for name, catalog in {**_TPCH, **catalogs}.items()},
             **(files or {}),
         }
         for name, text in etc.items():
@@ -98,4 +104,12 @@ def _properties(values: Properties) -> str:
 
 
 def _ready(server: TrinoServer) -> bool:
-    return answers(f"{server.url()}/v1/info").get("starting") is False
+    """For some seconds after it says that it has started, Trino finds no node on which to scan a table."""
+    if answers(f"{server.url()}/v1/info").get("starting") is not False:
+        return False
+    try:
+        with trino.dbapi.connect(server.host, server.port, user="launcher") as connection:  # type: ignore[no-untyped-call]
+            connection.cursor().execute("SELECT * FROM tpch.tiny.region").fetchall()
+    except trino.exceptions.TrinoQueryError:
+        return False
+    return True

@@ -23,7 +23,6 @@ PASSWORD = "postgres"
 POSTGRES_SETTINGS = {"max_connections": "300", "max_prepared_transactions": "10"}
 TRINO_CATALOGS = {
     "memory": {"connector.name": "memory"},
-    "tpch": {"connector.name": "tpch", "tpch.column-naming": "STANDARD"},
     "tpcds": {"connector.name": "tpcds"},
 }
 # Plain HTTP is open. A request that is forwarded as HTTPS needs TRINO_LOGIN.

@@ -14,8 +14,9 @@ from lineage import Client, label
 from lineage.model.errors import BadParameter, NotFound, Unauthorized, Unavailable
 from tests.support.engines import fresh_database
 from tests.support.gateway import running_gateway
+from tests.support.waiting import wait_for
 
-CONFIG = '[tenants.logins]\npostgres = "*"\n[api]\nwait_seconds = 1'
+CONFIG = '[tenants.logins]\npostgres = "*"'
 REVENUE = "SELECT region, SUM(revenue) FROM sales WHERE year = 2025 GROUP BY region"
 RECORD = "/api/v1/lineage/query/{query_id}"
 QUERIES = "/api/v1/lineage/queries"
@@ -54,6 +55,7 @@ def recorder_paused(gateway):
 
 
 def test_a_record_can_be_read_as_soon_as_the_query_returns(gateway):
+    gateway.record(send(gateway, REVENUE))  # The first analysis may wait for the analyser to start.
     for _ in range(5):
         query_id = send(gateway, REVENUE, user_question="Why?")
         response = gateway.get(RECORD.format(query_id=query_id), "acme")
@@ -91,6 +93,14 @@ def test_a_pending_statement_is_a_202_and_a_settled_one_is_still_served(gateway)
         assert gateway.status()["pending"] == 1
     assert_described(gateway, RECORD, response)
     assert gateway.record(pending)["status"] == "ok"
+
+
+def test_a_removed_record_is_a_410_for_its_own_tenant_only(database, start_gateway):
+    gateway = start_gateway(database.url, config=f"{CONFIG}\n[retention]\ndays = 0.000001")
+    path = RECORD.format(query_id=send(gateway, "SELECT 1"))
+    wait_for(lambda: gateway.get(path, "acme").status_code == 410, "retention")
+    assert_described(gateway, RECORD, gateway.get(path, "acme"))
+    assert gateway.get(path, "globex").status_code == 404
 
 
 def test_every_route_that_reads_lineage_needs_a_token(gateway):

@@ -122,7 +122,7 @@ def test_show_and_verify_read_a_gateways_store(command, database, start_gateway)
 
     gateway.stop()
     with closing(sqlite3.connect(gateway.settings.store_location)) as store, store:
-        store.execute("UPDATE versions SET sources = ?", (b"[]",))
+        store.execute("UPDATE versions SET lineage = ? WHERE content = 'derived'", (b"{",))
     status, output, _ = command("verify", *data)
     assert status == 1
     assert "totals" in output
