@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import codecs
 from pathlib import Path
 
 from gateway.errors import GatewayError
+from lineage.model import text
 
 
 def read_text(path: Path) -> str:
@@ -16,9 +16,7 @@ def read_text(path: Path) -> str:
 
 
 def decode(content: bytes, name: str) -> str:
-    """UTF-8, or UTF-16 with a byte order mark, as Windows editors and shells save it."""
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if utf16 else "utf-8-sig")
+        return text.decode(content)
     except UnicodeDecodeError as error:
         raise GatewayError(f"{name} is not UTF-8 text (at byte {error.start})") from None
