@@ -14,7 +14,7 @@ export function Header({ view, token }: { view: string; token: string }) {
   const themeLabel = dark ? "Use the light theme" : "Use the dark theme";
   const tenant = tenantOf(token);
   return (
-    <header className="top">
+    <header className="masthead">
       <button className="button skip" onClick={() => document.querySelector("main")?.focus()}>
         Skip to content
       </button>

@@ -46,6 +46,7 @@ export interface GraphEdge {
   from: string;
   to: string;
   indirect: boolean;
+  shapes_rows: boolean;
   transformation: string | null;
   evidence: { runs: number; rows: number; failures: number; definition_only: boolean };
 }

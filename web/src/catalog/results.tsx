@@ -17,7 +17,11 @@ export function NodeRow({ node }: { node: GraphNode }) {
           {shortName(node.id)}
         </a>
         <p className="muted small clip" title={node.description ?? undefined}>
-          {[sentence(kindOf(node)) + (place ? ` in ${place}` : ""), node.data_type, node.description]
+          {[
+            sentence(kindOf(node)) + (place ? ` ${node.type === "dataset" ? "in" : "of"} ${place}` : ""),
+            node.data_type,
+            node.description,
+          ]
             .filter(Boolean)
             .join(" · ")}
         </p>

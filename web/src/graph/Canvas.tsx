@@ -1,20 +1,22 @@
 import { Background, MiniMap, ReactFlow, useReactFlow, ViewportPortal } from "@xyflow/react";
 import { Maximize, Minus, Plus } from "lucide-react";
 import { useMemo, useRef, useState, type FocusEvent, type KeyboardEvent, type SyntheticEvent } from "react";
-import { LEAST_ZOOM, useCamera } from "./camera";
+import { FAR_ZOOM, LEAST_ZOOM, useCamera } from "./camera";
 import { CardNode, type FlowNode } from "./CardNode";
 import type { Drawing } from "./drawing";
 import { Edges } from "./Edges";
+import { Legend } from "./Legend";
 import { select } from "./state";
 
 const NODE_TYPES = { card: CardNode };
 const STEP = 80;
-const CARDS_FOR_A_MAP = 40;
+const CARDS_FOR_A_MAP = 30;
 
 export function Canvas({ drawing }: { drawing: Drawing }) {
   const frame = useRef<HTMLDivElement>(null);
   const [ready, setReady] = useState(false);
   const { zoomIn, zoomOut } = useReactFlow();
+  const [far, setFar] = useState(false);
   const camera = useCamera(drawing, frame, ready);
   const nodes = useMemo(() => flowNodes(drawing), [drawing]);
 
@@ -41,50 +43,58 @@ export function Canvas({ drawing }: { drawing: Drawing }) {
   }
 
   return (
-    <div
-      className="canvas"
-      ref={frame}
-      tabIndex={0}
-      role="group"
-      aria-label="Lineage graph. Arrow keys pan, plus and minus zoom, 0 fits, Tab goes through the nodes."
-      onKeyDown={onKeyDown}
-      onFocus={onFocus}
-      onClickCapture={(event) => camera.hold(nodeAt(event))}
-    >
-      <ReactFlow
-        nodes={nodes}
-        nodeTypes={NODE_TYPES}
-        minZoom={LEAST_ZOOM}
-        maxZoom={1.75}
-        nodesDraggable={false}
-        nodesConnectable={false}
-        nodesFocusable={false}
-        elementsSelectable={false}
-        zoomOnDoubleClick={false}
-        panActivationKeyCode={null}
-        deleteKeyCode={null}
-        disableKeyboardA11y
-        onInit={() => setReady(true)}
-        onPaneClick={() => select(null)}
+    <>
+      <div
+        className={far ? "canvas far" : "canvas"}
+        ref={frame}
+        tabIndex={0}
+        role="group"
+        aria-label="Lineage graph. Arrow keys pan, plus and minus zoom, 0 fits, Tab goes through the nodes."
+        onKeyDown={onKeyDown}
+        onFocus={onFocus}
+        onClickCapture={(event) => camera.hold(nodeAt(event))}
       >
-        <Background gap={22} />
-        <ViewportPortal>
-          <Edges drawing={drawing} />
-        </ViewportPortal>
-        {nodes.length > CARDS_FOR_A_MAP && <MiniMap<FlowNode> pannable zoomable nodeClassName={verdictClass} />}
-      </ReactFlow>
-      <div className="zoom card">
-        <button className="icon-button" aria-label="Zoom in" title="Zoom in (+)" onClick={() => zoomIn()}>
-          <Plus />
-        </button>
-        <button className="icon-button" aria-label="Zoom out" title="Zoom out (-)" onClick={() => zoomOut()}>
-          <Minus />
-        </button>
-        <button className="icon-button" aria-label="Fit the graph" title="Fit the graph (0)" onClick={camera.fit}>
-          <Maximize />
-        </button>
+        <ReactFlow
+          nodes={nodes}
+          nodeTypes={NODE_TYPES}
+          minZoom={LEAST_ZOOM}
+          maxZoom={1.75}
+          nodesDraggable={false}
+          nodesConnectable={false}
+          nodesFocusable={false}
+          elementsSelectable={false}
+          zoomOnDoubleClick={false}
+          panActivationKeyCode={null}
+          deleteKeyCode={null}
+          disableKeyboardA11y
+          onViewportChange={({ zoom }) => setFar(zoom < FAR_ZOOM)}
+          onInit={() => setReady(true)}
+          onPaneClick={() => select(null)}
+        >
+          <Background gap={22} />
+          <ViewportPortal>
+            <Edges drawing={drawing} />
+          </ViewportPortal>
+          {nodes.length > CARDS_FOR_A_MAP && (
+            <MiniMap<FlowNode> position="top-right" pannable zoomable nodeClassName={verdictClass} />
+          )}
+        </ReactFlow>
       </div>
-    </div>
+      <div className="footer">
+        <Legend tracing={!!drawing.scene.loaded.trace} />{" "}
+        <div className="zoom">
+          <button className="icon-button" aria-label="Zoom in" title="Zoom in (+)" onClick={() => zoomIn()}>
+            <Plus />
+          </button>
+          <button className="icon-button" aria-label="Zoom out" title="Zoom out (-)" onClick={() => zoomOut()}>
+            <Minus />
+          </button>
+          <button className="icon-button" aria-label="Fit the graph" title="Fit the graph (0)" onClick={camera.fit}>
+            <Maximize />
+          </button>
+        </div>
+      </div>
+    </>
   );
 }
 

@@ -5,6 +5,7 @@ import { classes, count, sentence, words } from "../lib/format";
 import { bareName, qualifier, shortName, tableName } from "../lib/names";
 import { update } from "../lib/route";
 import { VERDICTS } from "../ui/badges";
+import { Name } from "../ui/Name";
 import { kindOf, NodeTile } from "../ui/nodes";
 import { HEAD, ROW, type Card, type Scene } from "./scene";
 import { select, toggled } from "./state";
@@ -84,7 +85,9 @@ function Title({ node, selected }: { node: GraphNode; selected: boolean }) {
         <span className="clamp question">{node.name.slice(0, 200)}</span>
       ) : (
         <span className="names">
-          <strong className="clip">{dataset ? bareName(node.name) : node.name}</strong>
+          <strong>
+            <Name text={dataset ? bareName(node.name) : node.name} />
+          </strong>
           <small>
             <span className="clip">
               {dataset ? `${qualifier(tableName(node.name))} · ${kindOf(node)}` : kindOf(node)}
@@ -135,7 +138,7 @@ function ColumnRow({ column, scene }: { column: GraphNode; scene: Scene }) {
   const lit = scene.loaded.trace && scene.lit?.has(column.id);
   return (
     <button
-      className={classes("node-row", lit && (column.indirect ? "shaped" : "lit"), column.historical && "historical")}
+      className={classes("node-row", lit && "lit", column.historical && "historical")}
       style={{ height: ROW }}
       data-node={column.id}
       aria-label={describe(column)}
@@ -143,8 +146,8 @@ function ColumnRow({ column, scene }: { column: GraphNode; scene: Scene }) {
       title={column.column}
       onClick={() => select(column.id)}
     >
-      <span className="clip">{column.column}</span>
-      <small className="clip">{lit && column.indirect ? "indirect" : column.data_type?.replace(/\(.*/, "")}</small>
+      <Name text={column.column!} />
+      <small className="clip">{column.data_type?.replace(/\(.*/, "")}</small>
     </button>
   );
 }

@@ -1,18 +1,27 @@
 import { memo } from "react";
 import type { GraphEdge } from "../api/graph";
 import { classes, count } from "../lib/format";
+import { cardOf, typeOf } from "../lib/names";
 import type { Curve, Drawing } from "./drawing";
+import type { Scene } from "./scene";
 
-const widthOf = ({ evidence }: GraphEdge) => Math.min(1.25 + 0.65 * Math.log10(1 + evidence.rows), 6);
+const LONGEST_STEP = 11; // as much as fits in the margin before a dataset
+
+/** In the order in which they are painted. */
+const LOOKS = ["faded", "plain", "indirect", "lit"] as const;
+type Look = (typeof LOOKS)[number];
 
 /** All edges in one picture, which a browser moves far faster than one for each. */
 export const Edges = memo(function Edges({ drawing: { curves, scene } }: { drawing: Drawing }) {
-  // While a column is traced, its own edges tell the story and the datasets' stay behind.
-  const isLit = (curve: Curve) => !!scene.lit?.has(curve.key) && curve.ofColumn === !!scene.loaded.trace;
-  const lit = curves.filter(isLit);
-  const steps = new Map(lit.filter(({ edge }) => edge.transformation).map((curve) => [curve.edge.to, curve]));
+  const byLook = Map.groupBy(curves, (curve) => lookOf(curve, scene));
+  const steps = new Map(
+    byLook
+      .get("lit")
+      ?.filter(({ edge }) => edge.transformation)
+      .map((curve) => [curve.edge.to, curve]),
+  );
   return (
-    <svg className={classes("edges", scene.lit && "tracing")} aria-hidden>
+    <svg className="edges" aria-hidden>
       {["arrow", "arrow-lit"].map((id) => (
         <marker
           key={id}
@@ -27,30 +36,36 @@ export const Edges = memo(function Edges({ drawing: { curves, scene } }: { drawi
           <polygon points="0,1 7,5 0,9" />
         </marker>
       ))}
-      {curves.map((curve) => !isLit(curve) && <Line key={curve.key} curve={curve} />)}
-      {lit.map((curve) => (
-        <Line key={curve.key} curve={curve} lit />
-      ))}
+      {LOOKS.map((look) => byLook.get(look)?.map((curve) => <Line key={curve.key} curve={curve} look={look} />))}
       {[...steps.values()].map(({ key, edge, end }) => (
         <text key={key} x={end.x - 6} y={end.y - 6}>
-          {edge.transformation!.slice(0, 16)}
+          {shortened(edge.transformation!)}
         </text>
       ))}
     </svg>
   );
 });
 
-function Line({ curve: { edge, path, ofColumn }, lit }: { curve: Curve; lit?: boolean }) {
+function lookOf({ key, edge, ofColumn }: Curve, { lit, loaded }: Scene): Look {
+  if (!lit) return "plain";
+  const betweenLit = lit.has(cardOf(edge.from)) && lit.has(cardOf(edge.to));
+  if (!loaded.trace) return lit.has(key) ? "lit" : ofColumn && betweenLit ? "plain" : "faded";
+  // A column is traced: its own edges tell the story, and a dataset's only where no value arrives.
+  if (!ofColumn) return betweenLit && loaded.nodes.get(edge.to)?.indirect ? "indirect" : "faded";
+  if (!lit.has(key)) return "faded";
+  return edge.indirect || typeOf(edge.to) === "derivation" ? "indirect" : "lit";
+}
+
+function Line({ curve: { edge, path, ofColumn }, look }: { curve: Curve; look: Look }) {
   const { runs, rows, failures, definition_only } = edge.evidence;
   const evidence = [count(runs, "run"), count(rows, "row"), failures > 0 && count(failures, "failure")];
   const meaning = [edge.transformation, ...(definition_only ? ["Known from a definition only"] : evidence)];
   return (
-    <path
-      d={path}
-      className={classes(lit && "lit", ofColumn && edge.indirect ? "indirect" : runs === 0 && "unrun")}
-      strokeWidth={ofColumn ? 1.5 : widthOf(edge)}
-    >
+    <path d={path} className={classes(look, runs === 0 && "unrun")} strokeWidth={ofColumn ? 1.5 : widthOf(edge)}>
       <title>{meaning.filter(Boolean).join(" · ")}</title>
     </path>
   );
 }
+
+const widthOf = ({ evidence }: GraphEdge) => Math.min(1.1 + 0.6 * Math.log10(1 + evidence.rows), 6);
+const shortened = (text: string) => (text.length > LONGEST_STEP ? `${text.slice(0, LONGEST_STEP - 1)}…` : text);

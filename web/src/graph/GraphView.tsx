@@ -4,10 +4,8 @@ import "./cards.css";
 import { ReactFlowProvider } from "@xyflow/react";
 import { SearchX } from "lucide-react";
 import { useMemo } from "react";
-import type { Verdict } from "../api/graph";
 import { shortName } from "../lib/names";
 import { changed, href, useTitle } from "../lib/route";
-import { VerdictBadge, VERDICTS } from "../ui/badges";
 import { Empty, Failure, Loading } from "../ui/States";
 import { Canvas } from "./Canvas";
 import { MOST_CARDS, type Loaded } from "./load";
@@ -39,7 +37,6 @@ export function GraphView({ params }: { params: URLSearchParams }) {
         ) : (
           <ReactFlowProvider>
             <Canvas drawing={drawing} />
-            <Legend tracing={!!loaded?.trace} />
           </ReactFlowProvider>
         )}
       </div>
@@ -73,19 +70,5 @@ function Nothing({ filtered }: { filtered: boolean }) {
       <p>Systems of record and tags are declared under [graph] in the gateway’s config file.</p>
       <a href={href("graph")}>Show the whole graph</a>
     </Empty>
-  );
-}
-
-function Legend({ tracing }: { tracing: boolean }) {
-  return (
-    <div className="legend" role="group" aria-label="Legend">
-      {Object.keys(VERDICTS).map((verdict) => (
-        <VerdictBadge key={verdict} verdict={verdict as Verdict} />
-      ))}
-      <span className="key wide">More rows</span>
-      <span className="key unrun">No run</span>
-      {tracing && <span className="key indirect">Filter, join or grouping</span>}
-      <span className="key old">Historical</span>
-    </div>
   );
 }

@@ -6,6 +6,7 @@ import { count, sentence, words } from "../lib/format";
 import { datasetId, shortName } from "../lib/names";
 import { changed, href, queryHref, type Values } from "../lib/route";
 import { FreshnessText, StatusMark, Traits, VerdictBadge } from "../ui/badges";
+import { Name } from "../ui/Name";
 import { kindOf, NodeLink, NodeTile, TYPE_NAMES, TYPES } from "../ui/nodes";
 import { Ago, Facts, Few, Section } from "../ui/parts";
 import { Sql, sqlLine } from "../ui/Sql";
@@ -66,7 +67,7 @@ function About({ node }: { node: GraphNode }) {
       </p>
       <Facts>
         {{
-          "Full name": named && <code>{node.name}</code>,
+          "Full name": named && <FullName name={node.name} />,
           Dataset: node.dataset && <Link node={{ id: datasetId(node.dataset) }} />,
           Type: node.data_type,
           Operation: node.operation && sentence(words(node.operation)),
@@ -89,6 +90,11 @@ function About({ node }: { node: GraphNode }) {
       </p>
     </div>
   );
+}
+
+/** It breaks at its dots. */
+function FullName({ name }: { name: string }) {
+  return <code>{name.split(/(?<=\.)/).flatMap((part, index) => [part, <wbr key={index} />])}</code>;
 }
 
 function Link({ node, note }: { node: Pick<GraphNode, "id" | "kind">; note?: string | false | null }) {
@@ -162,7 +168,7 @@ function Columns({ dataset }: { dataset: GraphNode }) {
         {columns.map((column) => (
           <span key={column.id} className="spread">
             <a className="clip" href={changed({ node: column.id })} title={column.description ?? column.column}>
-              {column.column}
+              <Name text={column.column!} />
             </a>
             <span className="figure clip">{column.data_type}</span>
           </span>

@@ -1,5 +1,5 @@
-import type { Scene } from "./scene";
-import type { Layout, Outline } from "./worker";
+import type { Outline } from "./outline";
+import type { Layout, Task } from "./worker";
 
 declare const trustedTypes: { createPolicy(name: string, rules: Policy): Policy } | undefined;
 
@@ -14,28 +14,24 @@ const policy = typeof trustedTypes === "undefined" ? rules : trustedTypes.create
 let last: { key: string; layout: Promise<Layout>; worker: Worker } | undefined;
 
 /** The same outline gets the same layout at once. A new one abandons any that is under way. */
-export function arrange({ cards, edges }: Scene): Promise<Layout> {
-  const places = new Map(cards.map((card, index) => [card.node.id, index]));
-  const outline: Outline = {
-    sizes: cards.map(({ width, height }) => ({ width, height })),
-    links: edges.map((edge) => [places.get(edge.from)!, places.get(edge.to)!]),
-  };
-  const key = JSON.stringify(outline);
+export function arrange({ blocks, links }: Outline): Promise<Layout> {
+  const task = { sizes: blocks.map(({ width, height }) => ({ width, height })), links };
+  const key = JSON.stringify(task);
   if (last?.key !== key) {
     last?.worker.terminate();
     const worker = new Worker(policy.createScriptURL(""));
-    last = { key, worker, layout: replyOf(worker, outline) };
+    last = { key, worker, layout: replyOf(worker, task) };
   }
   return last.layout;
 }
 
-function replyOf(worker: Worker, outline: Outline): Promise<Layout> {
+function replyOf(worker: Worker, task: Task): Promise<Layout> {
   return new Promise((resolve, reject) => {
     worker.onmessage = (event) => resolve(event.data);
     worker.onerror = () => {
       last = undefined;
       reject(new Error("The graph could not be laid out."));
     };
-    worker.postMessage(outline);
+    worker.postMessage(task);
   });
 }

@@ -5,8 +5,10 @@ import { useLayoutEffect, useRef, type RefObject } from "react";
 import { cardOf } from "../lib/names";
 import type { Drawing } from "./drawing";
 
-export const LEAST_ZOOM = 0.03;
-const READABLE_ZOOM = 0.7;
+export const LEAST_ZOOM = 0.02;
+export const FAR_ZOOM = 0.25;
+const READABLE_ZOOM = 0.55;
+const EASY_ZOOM = 0.8;
 const MARGIN = 24;
 
 export function useCamera(drawing: Drawing, frame: RefObject<HTMLElement | null>, ready: boolean) {
@@ -49,14 +51,20 @@ function subjectOf({ scene: { loaded } }: Drawing): string {
   return JSON.stringify([loaded.centre, loaded.state.tag, loaded.state.authority, loaded.state.hide]);
 }
 
-/** All of it, unless a node was asked for and would then be too small to read. */
+/** All of it if it can then be read. Otherwise the part around the node that was asked for, or its top left. */
 function opening({ places, scene }: Drawing, size: DOMRect): Viewport {
   const whole = fitting([...places.values()], size);
-  const wanted = places.get(scene.loaded.state.node ?? scene.loaded.centre ?? "");
-  if (!wanted || whole.zoom >= READABLE_ZOOM) return whole;
+  if (whole.zoom >= READABLE_ZOOM) return whole;
+  const wanted = places.get(scene.loaded.state.node ?? scene.loaded.centre ?? "") ?? {
+    x: 0,
+    y: 0,
+    width: 0,
+    height: 0,
+  };
   const chain = [...places].filter(([id]) => scene.lit?.has(id) ?? true).map(([, place]) => place);
   const bounds = boundsOf(chain);
-  const near = centred(wanted, Math.max(fitting(chain, size).zoom, READABLE_ZOOM), size);
+  const { zoom } = fitting(chain, size);
+  const near = centred(wanted, zoom >= READABLE_ZOOM ? zoom : EASY_ZOOM, size);
   const x = covering(near.x, bounds.x * near.zoom, bounds.width * near.zoom, size.width);
   return { ...near, x, y: covering(near.y, bounds.y * near.zoom, bounds.height * near.zoom, size.height) };
 }
@@ -78,7 +86,7 @@ function held(viewport: Viewport, before: Drawing, after: Drawing, touched?: str
 function showing(place: Rect, { x, y, zoom }: Viewport, size: DOMRect): Viewport {
   const [left, top] = [x + place.x * zoom, y + place.y * zoom];
   const inside = left >= 0 && left + place.width * zoom <= size.width && top >= 0 && top + MARGIN <= size.height;
-  return inside && zoom >= READABLE_ZOOM / 2 ? { x, y, zoom } : centred(place, Math.max(zoom, READABLE_ZOOM), size);
+  return inside && zoom >= FAR_ZOOM ? { x, y, zoom } : centred(place, zoom < READABLE_ZOOM ? EASY_ZOOM : zoom, size);
 }
 
 function centred(place: Rect, zoom: number, size: DOMRect): Viewport {

@@ -2,8 +2,8 @@
 
 import type { Rect } from "@xyflow/react";
 import type { GraphEdge } from "../api/graph";
-import { cardOf, typeOf } from "../lib/names";
 import { edgeKey } from "./load";
+import { MARGIN, PILL_STEP, type Outline } from "./outline";
 import { HEAD, ROW, type Scene } from "./scene";
 import type { Layout, Point } from "./worker";
 
@@ -20,79 +20,88 @@ export interface Curve {
 
 export interface Drawing {
   scene: Scene;
-  places: Map<string, Rect>; // of cards and of their columns
+  places: Map<string, Rect>; // of cards, pills and columns
   curves: Curve[];
 }
 
-export function draw(scene: Scene, layout: Layout): Drawing {
-  const places = placesOf(scene, layout);
-  const routes = routesOf(scene, layout);
-  const toward = Map.groupBy(scene.edges, (edge) => edge.from);
+/** The left and right sides of the layer whose middle is at `x`. */
+type Sides = (x: number) => [left: number, right: number];
 
-  /** A column's edge follows its dataset's, which dagre has led round the other cards. */
-  function columnRoute({ from, to }: GraphEdge): Point[] {
-    const [start, end] = [cardOf(from), cardOf(to)];
-    const makes = (edge: GraphEdge) =>
-      typeOf(edge.to) === "derivation" && routes.has(edgeKey({ from: edge.to, to: end }));
-    const carrier = toward.get(start)?.find((edge) => edge.to === end) ?? toward.get(start)?.find(makes);
-    return (carrier && routes.get(edgeKey(carrier))) ?? [];
+export function draw(scene: Scene, outline: Outline, layout: Layout): Drawing {
+  const sides = sidesOf(outline, layout);
+  const places = placesOf(outline, layout, sides);
+  const routes = new Map(outline.links.map(([from, to], index) => [`${from} ${to}`, layout.routes[index]!]));
+
+  // An edge bends only between layers and crosses each on the level, so that it passes under no card.
+  function curveOf(edge: GraphEdge, ofColumn: boolean): Curve {
+    const [from, to] = [outline.blockOf.get(edge.from)!, outline.blockOf.get(edge.to)!];
+    const level = (routes.get(`${from} ${to}`) ?? []).flatMap(({ x, y }) => sides(x).map((side) => ({ x: side, y })));
+    const card = places.get(outline.blocks[to]!.card.node.id)!;
+    const shape = shapeOf(places.get(edge.from)!, places.get(edge.to)!, card, level, sides(layout.centres[to]!.x)[0]);
+    return { key: edgeKey(edge), edge, ofColumn, ...shape };
   }
 
   const curves = [
-    ...scene.edges.map((edge) => curveOf(edge, false, places, routes.get(edgeKey(edge))!)),
-    ...scene.columnEdges.map((edge) => curveOf(edge, true, places, columnRoute(edge))),
+    ...scene.edges.map((edge) => curveOf(edge, false)),
+    ...scene.columnEdges.map((edge) => curveOf(edge, true)),
   ];
   return { scene, places, curves };
 }
 
-function placesOf({ cards }: Scene, { centres }: Layout): Map<string, Rect> {
+function sidesOf({ blocks }: Outline, { centres }: Layout): Sides {
+  const halves = new Map<number, number>();
+  centres.forEach(({ x }, index) => halves.set(x, Math.max(halves.get(x) ?? 0, blocks[index]!.width / 2)));
+  return (x) => [x - (halves.get(x) ?? 0), x + (halves.get(x) ?? 0)];
+}
+
+function placesOf({ blocks }: Outline, { centres }: Layout, sides: Sides): Map<string, Rect> {
   const places = new Map<string, Rect>();
-  cards.forEach(({ node, columns, width, height }, index) => {
-    const [x, y] = [centres[index]!.x - width / 2, centres[index]!.y - height / 2];
+  blocks.forEach(({ card: { node, columns, width, height }, pills, ...block }, index) => {
+    const [x, y] = [sides(centres[index]!.x)[1] - width, centres[index]!.y - block.height / 2];
     places.set(node.id, { x, y, width, height });
     columns.forEach((column, row) => places.set(column.id, { x, y: y + HEAD + row * ROW, width, height: ROW }));
+    pills.forEach(({ node, width, height }, row) =>
+      places.set(node.id, { x: x - MARGIN, y: y + (HEAD - height) / 2 + row * PILL_STEP, width, height }),
+    );
   });
   return places;
 }
 
-/** An edge crosses each layer on the level, so that it cuts no card's corner. */
-function routesOf({ cards, edges }: Scene, { centres, routes }: Layout): Map<string, Point[]> {
-  const widths = new Map<number, number>();
-  centres.forEach(({ x }, index) => widths.set(x, Math.max(widths.get(x) ?? 0, cards[index]!.width)));
-  const across = ({ x, y }: Point) => [-0.5, 0.5].map((side) => ({ x: x + side * (widths.get(x) ?? 0), y }));
-  return new Map(edges.map((edge, index) => [edgeKey(edge), routes[index]!.flatMap(across)]));
-}
+const middle = (place: Rect) => place.y + Math.min(place.height, HEAD) / 2;
 
-function curveOf(edge: GraphEdge, ofColumn: boolean, places: Map<string, Rect>, route: Point[]): Curve {
-  const [from, to] = [places.get(edge.from)!, places.get(edge.to)!];
-  const level = (place: Rect) => place.y + Math.min(place.height, HEAD) / 2;
+/** `card` is the one that `to` belongs to, and `entrance` the left side of its layer. */
+function shapeOf(from: Rect, to: Rect, card: Rect, route: Point[], entrance: number): Pick<Curve, "path" | "end"> {
+  const [right, y] = [from.x + from.width, middle(from)];
   if (from.x === to.x) {
-    const [x, end] = [from.x + from.width, { x: to.x + to.width + ARROW, y: level(to) }];
+    const end = { x: right + ARROW, y: middle(to) };
+    return { end, path: `M${right},${y}C${right + 36},${y} ${right + 36},${end.y} ${end.x},${end.y}` };
+  }
+  if (from.x - MARGIN === to.x) {
+    // A dataset that its own derivation reads: over the top, and down into the pill.
+    const [x, top] = [from.x + 20, Math.min(from.y, to.y) - 18];
+    const end = { x: to.x + to.width / 2, y: to.y - ARROW };
+    return { end, path: `M${x},${from.y}C${x},${top} ${end.x},${top} ${end.x},${end.y}` };
+  }
+  if (from.x > to.x) {
+    const beneath =
+      to.x < card.x ? [card.x + card.width, card.x].map((x) => ({ x, y: card.y + card.height + RETURN_OFFSET })) : [];
+    const end = { x: to.x + to.width + ARROW, y: middle(to) + RETURN_OFFSET };
     return {
-      key: edgeKey(edge),
-      edge,
-      ofColumn,
       end,
-      path: `M${x},${level(from)}C${x + 30},${level(from)} ${x + 30},${end.y} ${end.x},${end.y}`,
+      path: smooth([{ x: from.x, y: y + RETURN_OFFSET }, ...route.toSorted((a, b) => b.x - a.x), ...beneath, end]),
     };
   }
-  const forward = from.x < to.x;
-  const start = forward ? { x: from.x + from.width, y: level(from) } : { x: from.x, y: level(from) + RETURN_OFFSET };
-  const end = forward
-    ? { x: to.x - ARROW, y: level(to) }
-    : { x: to.x + to.width + ARROW, y: level(to) + RETURN_OFFSET };
-  const between = route
-    .filter(({ x }) => (x - start.x) * (x - end.x) < 0)
-    .sort((a, b) => (forward ? a.x - b.x : b.x - a.x));
-  return { key: edgeKey(edge), edge, ofColumn, end, path: smooth([start, ...between, end]) };
+  const end = { x: to.x - ARROW, y: middle(to) };
+  const approach = right < entrance ? [{ x: entrance - 2 * ARROW, y: end.y }] : [];
+  return { end, path: smooth([{ x: right, y }, ...route, ...approach, end]) };
 }
 
 function smooth(points: Point[]): string {
   const steps = points.map(({ x, y }, index) => {
     const before = points[index - 1];
     if (!before) return `M${x},${y}`;
-    const middle = (before.x + x) / 2;
-    return `C${middle},${before.y} ${middle},${y} ${x},${y}`;
+    const between = (before.x + x) / 2;
+    return `C${between},${before.y} ${between},${y} ${x},${y}`;
   });
   return steps.join("");
 }

@@ -39,10 +39,10 @@ export async function load(state: GraphState, get: Get): Promise<Loaded> {
     parts.push(...(await available([around(node, 1)])));
   }
   const [opened, trace] = await Promise.all([
-    available(state.open.map((dataset) => get<Graph>(columnsUrl(dataset)))),
+    available(state.open.map((dataset) => columnsOf(dataset, get))),
     node && typeOf(node) === "column" ? traceOf(node, get) : null,
   ]);
-  const { nodes, edges, truncated } = merged([...opened.map(onlyColumns), ...parts, ...(trace ? [trace] : [])]);
+  const { nodes, edges, truncated } = merged([...opened, ...parts, ...(trace ? [trace] : [])]);
   const byId = new Map(nodes.map((found) => [found.id, found]));
   return { state, nodes: byId, edges, centre: near?.node ?? null, tooLarge, truncated, trace };
 }
@@ -69,8 +69,10 @@ async function available(requests: Promise<Graph>[]): Promise<Graph[]> {
   return (await Promise.all(requests.map((request) => request.catch(absent)))).flat();
 }
 
-function onlyColumns(graph: Graph): Graph {
-  return { ...graph, nodes: graph.nodes.filter((node) => node.type === "column") };
+/** In the table's order, with their edges. */
+async function columnsOf(dataset: string, get: Get): Promise<Graph> {
+  const graph = await get<Graph>(columnsUrl(dataset));
+  return { ...graph, nodes: graph.nodes.filter(({ id, type }) => type === "column" && cardOf(id) === dataset) };
 }
 
 export const edgeKey = ({ from, to }: { from: string; to: string }) => `${from}\0${to}`;

@@ -1,12 +1,13 @@
 // Decides what is drawn: which cards, which of their columns, which edges, and what is lit. It places nothing.
 
-import type { GraphEdge, GraphNode } from "../api/graph";
-import { cardOf, datasetId, typeOf } from "../lib/names";
+import type { Graph, GraphEdge, GraphNode } from "../api/graph";
+import { typeOf } from "../lib/names";
 import { edgeKey, type Loaded } from "./load";
+import { ownerOf } from "./outline";
 
 export const HEAD = 52;
 export const ROW = 26;
-const WIDTH = 204;
+const WIDTH = 208;
 const PILL = { width: 66, height: 24 };
 const FIRST_COLUMNS = 12;
 
@@ -31,11 +32,14 @@ const touchesColumn = (edge: GraphEdge) => isColumn(edge.from) || isColumn(edge.
 
 export function sceneOf(loaded: Loaded): Scene {
   const { state, trace } = loaded;
-  const wanted = [state.node && cardOf(state.node), loaded.centre];
+  const wanted = [state.node, loaded.centre]
+    .flatMap((id) => loaded.nodes.get(id ?? "") ?? [])
+    .flatMap((node) => [node.id, ownerOf(node)]);
+  const passes = (node?: GraphNode) => !!node && (!state.hide.includes(node.type) || wanted.includes(node.id));
   const isShown = (node: GraphNode) =>
-    node.type !== "column" && (!state.hide.includes(node.type) || wanted.includes(node.id));
-  const traced = new Set(trace ? [...trace.nodes.map((node) => node.id), ...trace.edges.map(edgeKey)] : []);
-  const columns = Map.groupBy(loaded.nodes.values(), (node) => node.type === "column" && datasetId(node.dataset!));
+    node.type !== "column" && passes(node) && passes(loaded.nodes.get(ownerOf(node)));
+  const traced = trace ? pathOf(trace) : new Set<string>();
+  const columns = Map.groupBy(loaded.nodes.values(), (node) => node.type === "column" && ownerOf(node));
   const cards = [...loaded.nodes.values()]
     .filter(isShown)
     .sort((a, b) => (a.id < b.id ? -1 : 1))
@@ -48,6 +52,14 @@ export function sceneOf(loaded: Loaded): Scene {
   const columnEdges = withoutShortcuts(loaded.edges.filter((edge) => isDrawn(edge) && isColumnFlow(edge, traced)));
   const lit = traced.size > 0 ? traced : state.node && drawn.has(state.node) ? chainOf(state.node, edges) : null;
   return { loaded, cards, edges, columnEdges, lit };
+}
+
+/** A filter or join bears on every column after it. Their datasets say so, and those columns are left out. */
+function pathOf({ nodes, edges }: Graph): Set<string> {
+  const path = new Set(
+    nodes.filter((node) => node.type !== "column" || !node.indirect).flatMap((node) => [node.id, ownerOf(node)]),
+  );
+  return new Set([...path, ...edges.filter((edge) => path.has(edge.from) && path.has(edge.to)).map(edgeKey)]);
 }
 
 function cardFor(node: GraphNode, known: GraphNode[], { state }: Loaded, traced: Set<string>): Card {
@@ -64,7 +76,7 @@ function cardFor(node: GraphNode, known: GraphNode[], { state }: Loaded, traced:
 function isColumnFlow(edge: GraphEdge, traced: Set<string>): boolean {
   if (isColumn(edge.from) && isColumn(edge.to)) return true;
   if (!touchesColumn(edge) || !traced.has(edgeKey(edge)) || typeOf(edge.from) === "derivation") return false;
-  return typeOf(edge.to) !== "derivation" || edge.indirect;
+  return typeOf(edge.to) !== "derivation" || edge.shapes_rows;
 }
 
 /** Joins the two sides of each hidden derivation, so that hiding them breaks no chain. */

@@ -3,6 +3,7 @@ import { ApiError, get, RETRY_MILLISECONDS } from "../api/client";
 import { arrange } from "./arrange";
 import { draw, type Drawing } from "./drawing";
 import { load, type Get } from "./load";
+import { outlineOf } from "./outline";
 import { sceneOf } from "./scene";
 import type { GraphState } from "./state";
 
@@ -23,7 +24,8 @@ export function useDrawing(state: GraphState) {
     async function run() {
       const scene = sceneOf(await load(state, getOnce));
       if (!wanted) return;
-      const drawing = draw(scene, await arrange(scene));
+      const outline = outlineOf(scene);
+      const drawing = draw(scene, outline, await arrange(outline));
       if (wanted) setOutcome({ drawing, busy: false });
     }
     function fail(cause: Error) {

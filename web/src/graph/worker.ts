@@ -2,9 +2,9 @@
 
 import { graphlib, layout } from "@dagrejs/dagre";
 
-export interface Outline {
+export interface Task {
   sizes: { width: number; height: number }[];
-  links: [from: number, to: number][];
+  links: [from: number, to: number, weight: number][];
 }
 
 export interface Point {
@@ -17,17 +17,53 @@ export interface Layout {
   routes: Point[][]; // for each link, where it passes the layers between its two ends
 }
 
-function arrange({ sizes, links }: Outline): Layout {
-  const graph = new graphlib.Graph().setGraph({ rankdir: "LR", nodesep: 18, edgesep: 10, ranksep: 44 });
-  sizes.forEach((size, index) => graph.setNode(`${index}`, { ...size }));
-  for (const [from, to] of links) graph.setEdge(`${from}`, `${to}`, {});
+const MOST_ATTEMPTS = 20;
+const LINKS_FOR_ALL_ATTEMPTS = 600;
+
+/**
+ * Dagre stops at the first order that it cannot improve, so a small graph is tried from several starts. Sizes do not
+ * bear on the choice, so opening a dataset does not reshuffle the graph.
+ */
+function arrange(task: Task): Layout {
+  const attempts = Math.min(LINKS_FOR_ALL_ATTEMPTS / task.links.length, MOST_ATTEMPTS);
+  let best = attempt(task, 0);
+  for (let seed = 1; seed < attempts && crossings(task, best) > 0; seed++) {
+    const other = attempt(task, seed);
+    if (crossings(task, other) < crossings(task, best)) best = other;
+  }
+  return best;
+}
+
+function attempt({ sizes, links }: Task, seed: number): Layout {
+  // A taller graph has steeper edges, which need more room between layers.
+  const ranksep = 2 * Math.round(Math.min(26 + links.length / 3, 110));
+  const graph = new graphlib.Graph().setGraph({ rankdir: "LR", nodesep: 22, edgesep: 12, ranksep });
+  for (const [index, size] of shuffled([...sizes.entries()], seed)) graph.setNode(`n${index}`, { ...size });
+  for (const [from, to, weight] of shuffled(links, seed)) graph.setEdge(`n${from}`, `n${to}`, { weight });
   layout(graph);
   // Dagre also gives a point at each end and in each gap between layers.
   const inLayers = (points: Point[]) => points.slice(1, -1).filter((_, index) => index % 2 === 1);
   return {
-    centres: sizes.map((_, index) => graph.node(`${index}`)).map(({ x, y }) => ({ x, y })),
-    routes: links.map(([from, to]) => inLayers(graph.edge(`${from}`, `${to}`).points)),
+    centres: sizes.map((_, index) => graph.node(`n${index}`)).map(({ x, y }) => ({ x, y })),
+    routes: links.map(([from, to]) => inLayers(graph.edge(`n${from}`, `n${to}`).points)),
   };
 }
 
-addEventListener("message", (event: MessageEvent<Outline>) => postMessage(arrange(event.data)));
+/** The same for the same seed. Seed 0 keeps the order. */
+function shuffled<T>(items: T[], seed: number): T[] {
+  const keyed = items.map((item, index) => ({ item, key: (Math.sin(seed * (index + 1)) * 10_000) % 1 }));
+  return keyed.sort((a, b) => a.key - b.key).map(({ item }) => item);
+}
+
+function crossings({ links }: Task, { centres, routes }: Layout): number {
+  const steps = links.flatMap(([from, to], index) => {
+    const points = [centres[from]!, ...routes[index]!, centres[to]!].sort((a, b) => a.x - b.x);
+    return points.slice(1).map((right, at) => ({ left: points[at]!, right }));
+  });
+  const crossing = steps.map(
+    (a) => steps.filter((b) => a.left.x === b.left.x && a.left.y < b.left.y && a.right.y > b.right.y).length,
+  );
+  return crossing.reduce((sum, found) => sum + found, 0);
+}
+
+addEventListener("message", (event: MessageEvent<Task>) => postMessage(arrange(event.data)));

@@ -20,7 +20,11 @@ export function Details({ record }: { record: QueryRecord }) {
           Login: record.user,
           User: record.user_id,
           Tenant: record.tenant_id,
-          Session: session_id && <a href={href("activity", { session_id })}>{session_id}</a>,
+          Session: session_id && (
+            <a className="clamp" href={href("activity", { session_id })}>
+              {session_id}
+            </a>
+          ),
           Consumer: consumer && <NodeLink id={consumer} />,
           Source: source && <NodeLink id={`source:${source}`} />,
           "Query id": <Identifier text={query_id} what="the query id" />,
@@ -63,6 +67,7 @@ export function Versions({ record: { writes, parents, source_lineage } }: { reco
     Read: parents.map((pin) => ({ dataset: pin.dataset, text: pinText(pin) })),
     "Raw data behind it": source_lineage.map(({ dataset, first, last }) => ({ dataset, text: range(first, last) })),
   };
+  if (JSON.stringify(parts.Read) === JSON.stringify(parts["Raw data behind it"])) parts["Raw data behind it"] = [];
   const present = Object.entries(parts).filter(([, lines]) => lines.length > 0);
   if (present.length === 0) return null;
   return (

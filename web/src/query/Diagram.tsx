@@ -4,6 +4,7 @@ import type { QueryRecord } from "../api/records";
 import { classes } from "../lib/format";
 import { columnId, datasetId } from "../lib/names";
 import { nodeHref, update } from "../lib/route";
+import { Name } from "../ui/Name";
 import { NodeLink } from "../ui/nodes";
 import { Section } from "../ui/parts";
 import { Sql } from "../ui/Sql";
@@ -16,7 +17,7 @@ const KINDS: Record<OutputRow["kind"], string> = {
   aggregation: "is aggregated",
   window: "is computed over a window",
   derived: "is computed",
-  constant: "takes no column’s value",
+  constant: "is a constant",
 };
 
 /** What the pointer or the keyboard is on. */
@@ -56,7 +57,7 @@ export function Diagram({ record, chosen }: { record: QueryRecord; chosen: strin
                   title={`Show ${column} in the graph`}
                   {...point({ source: id })}
                 >
-                  <span className="clip">{column}</span>
+                  <Name text={column} />
                   <ArrowUpRight />
                 </a>
               ))}
@@ -71,12 +72,13 @@ export function Diagram({ record, chosen }: { record: QueryRecord; chosen: strin
                 <button
                   key={output.key}
                   className={classes("column", lit(output) && "lit")}
+                  ref={output === choice ? scrollIntoView : undefined}
                   aria-pressed={output === choice}
                   title={output.output}
                   onClick={() => update({ output: output === choice ? null : output.key })}
                   {...point({ output: output.key })}
                 >
-                  <span className="clip">{output.output}</span>
+                  <Name text={output.output} />
                 </button>
               ))}
             </BoxFrame>
@@ -96,6 +98,8 @@ export function Diagram({ record, chosen }: { record: QueryRecord; chosen: strin
   );
 }
 
+const scrollIntoView = (element: HTMLElement | null) => void element?.scrollIntoView({ block: "nearest" });
+
 function isOnPath(subject: NonNullable<Pointed>, output: OutputRow, source?: string): boolean {
   if ("output" in subject) return subject.output === output.key && (!source || output.sources.includes(source));
   return output.sources.includes(subject.source) && (!source || source === subject.source);
@@ -107,8 +111,14 @@ function BoxFrame({ box, children }: { box: Box<unknown>; children: ReactNode })
       <header style={{ height: HEAD }} title={box.dataset ?? undefined}>
         <span className="tile">{box.dataset ? <Table2 /> : <Sheet />}</span>
         <div>
-          <h3 className="clip">
-            {box.dataset ? <a href={nodeHref(datasetId(box.dataset))}>{box.title}</a> : box.title}
+          <h3>
+            {box.dataset ? (
+              <a href={nodeHref(datasetId(box.dataset))}>
+                <Name text={box.title} />
+              </a>
+            ) : (
+              box.title
+            )}
           </h3>
           <p className="clip">{box.caption}</p>
         </div>
@@ -166,7 +176,8 @@ function Explanation({ output, complete }: { output: OutputRow; complete: boolea
     <div className="explanation" role="status" aria-label="Chosen output">
       <div>
         <p className="wrap">
-          <strong>{output.output}</strong> {traced || complete ? KINDS[output.kind] : "has no known source"}
+          <strong>{output.output}</strong>{" "}
+          {traced ? KINDS[output.kind] : complete ? "takes no column’s value" : "has no known source"}
           {traced && " from"}
           {output.inputs.map(({ dataset, column }, index) => (
             <NodeLink key={index} id={columnId(dataset, column)} />

@@ -8,6 +8,7 @@ export const HEAD = 48;
 export const ROW = 32;
 const FOOT = 6;
 const GAP = 16;
+const TALL = 480;
 
 export interface SourceRow {
   id: string;
@@ -98,9 +99,9 @@ function heightOf(boxes: { rows: unknown[] }[]): number {
   return Math.max(boxes.reduce((sum, box) => sum + boxHeight(box.rows) + GAP, 0) - GAP, 0);
 }
 
-/** The shorter side is centred, unless that would push it off the first screen. */
+/** The shorter side of a small diagram is centred. A tall one starts level, so that `SELECT *` has straight lines. */
 function placed<Row>(boxes: Unplaced<Row>[], room: number) {
-  let next = Math.min((room - heightOf(boxes)) / 2, 3 * ROW);
+  let next = room > TALL ? 0 : (room - heightOf(boxes)) / 2;
   return boxes.map((box) => {
     const [top, height] = [next, boxHeight(box.rows)];
     next += height + GAP;

@@ -1,7 +1,6 @@
 // Every state has a word and an icon of its own, so that colour is never the only sign.
 
 import {
-  BadgeCheck,
   Ban,
   Check,
   ChevronRight,
@@ -13,6 +12,7 @@ import {
   History,
   Landmark,
   OctagonAlert,
+  ShieldCheck,
   Tag,
   TriangleAlert,
   Undo2,
@@ -26,7 +26,7 @@ import { href, queryHref } from "../lib/route";
 import { Ago } from "./parts";
 
 export const VERDICTS: Record<Verdict, { Icon: LucideIcon; meaning: string }> = {
-  checked: { Icon: BadgeCheck, meaning: "Every column is traced, and the engine’s description of the result agrees." },
+  checked: { Icon: ShieldCheck, meaning: "Every column is traced, and the engine’s description of the result agrees." },
   complete: { Icon: CircleCheck, meaning: "Every column is traced. The engine gave no result to compare it with." },
   partial: { Icon: TriangleAlert, meaning: "Some of the lineage is not known." },
   opaque: { Icon: EyeOff, meaning: "None of the lineage is known." },

@@ -16,6 +16,7 @@ import type { GraphNode, NodeType } from "../api/graph";
 import { words } from "../lib/format";
 import { nameOf, shortName, typeOf } from "../lib/names";
 import { nodeHref } from "../lib/route";
+import { Name } from "./Name";
 
 /** In the order in which data reaches them. */
 export const TYPES: Record<NodeType, { Icon: LucideIcon; plural: string }> = {
@@ -53,7 +54,7 @@ export function NodeLink({ id, kind, to = nodeHref(id) }: { id: string; kind?: s
   return (
     <a className="node-link" href={to} title={nameOf(id)}>
       <NodeIcon id={id} kind={kind} />
-      <span className="clip">{shortName(id)}</span>
+      <Name text={shortName(id)} />
     </a>
   );
 }
