@@ -13,7 +13,8 @@ import ssl
 
 from gateway.postgres.link import Link
 from gateway.postgres.messages import GSSENC_REQUEST, PROTOCOL_VIOLATION, SSL_REQUEST, Fatal
-from gateway.postgres.tls import ALPN, ListenerTls
+from gateway.postgres.tls import ListenerTls
+from lineage.model.tls import ALPN
 
 _MAX_STARTUP_PACKET = 10_004  # the server's own limit, with the length
 _TLS_HANDSHAKE = b"\x16"

@@ -13,7 +13,8 @@ from typing import Any
 from gateway.postgres.link import Link, tune
 from gateway.postgres.messages import CONNECTION_FAILURE, SSL_REQUEST, Fatal, Message
 from gateway.postgres.startup import Startup
-from gateway.postgres.tls import cause, upstream_tls
+from gateway.postgres.tls import cause
+from lineage.model.tls import is_direct, postgres_tls
 from lineage.model.upstream import Upstream
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ ExtraParameter = Callable[[str], tuple[str, str] | None]
 class Server:
     def __init__(self, upstream: Upstream, connect_seconds: float, extra_parameter: ExtraParameter | None) -> None:
         self._upstream = upstream
-        self._tls = upstream_tls(upstream)
+        self._tls = postgres_tls(upstream)
         self._connect_seconds = connect_seconds
         self._extra_parameter = extra_parameter
 
@@ -95,15 +96,15 @@ class Server:
         try:
             tune(sock)
             await loop.sock_connect(sock, address)
-            if self._tls and not self._tls.direct:
+            if self._tls and not is_direct(self._upstream):
                 await loop.sock_sendall(sock, SSL_REQUEST)
                 if await loop.sock_recv(sock, 1) != b"S":
                     raise self._failure("it does not offer TLS")
         except BaseException:
             sock.close()
             raise
-        context, name = (self._tls.context, self._upstream.host) if self._tls else (None, None)
-        return (await loop.create_connection(Link, sock=sock, ssl=context, server_hostname=name))[1]
+        name = self._upstream.host if self._tls else None
+        return (await loop.create_connection(Link, sock=sock, ssl=self._tls, server_hostname=name))[1]
 
     def _failure(self, reason: str) -> Fatal:
         """The server's address goes to the log only: the client has not logged in."""

@@ -1,4 +1,4 @@
-"""TLS contexts for the two legs."""
+"""TLS towards clients, and its failures on either leg in plain words."""
 
 from __future__ import annotations
 
@@ -6,14 +6,10 @@ import re
 import ssl
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
 
 from gateway.postgres.settings import PostgresSettings
-from lineage.model.upstream import Upstream
+from lineage.model.tls import ALPN
 
-ALPN = "postgresql"
-_PLAIN_MODES = ("disable", "allow", "prefer")
-_TLS_MODES = ("require", "verify-ca", "verify-full")
 _CERTIFICATE = re.compile(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", re.DOTALL)
 
 
@@ -21,12 +17,6 @@ _CERTIFICATE = re.compile(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", re.DOTALL)
 class ListenerTls:
     context: ssl.SSLContext
     certificate: bytes  # DER, to compare with the server's
-
-
-@dataclass(frozen=True, slots=True)
-class UpstreamTls:
-    context: ssl.SSLContext
-    direct: bool  # no SSLRequest first
 
 
 def listener_tls(settings: PostgresSettings) -> ListenerTls | None:
@@ -43,25 +33,6 @@ def listener_tls(settings: PostgresSettings) -> ListenerTls | None:
         files = " and ".join(filter(None, (settings.tls_certificate, settings.tls_key)))
         raise OSError(f"cannot load a PEM certificate and its unencrypted key from {files}: {cause(error)}") from None
     return ListenerTls(context, ssl.PEM_cert_to_DER_cert(chain[0]) if chain else b"")
-
-
-def upstream_tls(upstream: Upstream) -> UpstreamTls | None:
-    """Unlike libpq, `require` verifies the certificate and its name: every client's login travels on this leg."""
-    options = dict(parse_qsl(urlsplit(upstream.url).query))
-    roots = upstream.ca_file or options.get("sslrootcert")
-    mode = options.get("sslmode", "prefer")
-    if mode not in _PLAIN_MODES + _TLS_MODES:
-        raise OSError(f"sslmode of upstream {upstream.name} must be one of {', '.join(_PLAIN_MODES + _TLS_MODES)}")
-    if mode == "disable" or (mode in _PLAIN_MODES and not roots):
-        return None
-    try:
-        context = ssl.create_default_context(cafile=None if roots == "system" else roots)
-    except OSError as error:
-        raise OSError(f"cannot load the certificate authorities in {roots}: {cause(error)}") from None
-    context.check_hostname = mode != "verify-ca"
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # on from Python 3.13; refuses certificates that libpq accepts
-    context.set_alpn_protocols([ALPN])
-    return UpstreamTls(context, direct=options.get("sslnegotiation") == "direct")
 
 
 def cause(error: OSError) -> str:
