@@ -8,6 +8,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from tests.support.engines import fresh_database
 from tests.support.gateway import running_gateway
 from tests.support.pgclients import installed_file, node_modules, pgbouncer, program, run
 
@@ -54,6 +55,15 @@ def test_fault_16_pg_dump_with_its_empty_search_path_makes_the_same_dump(shop):
     through, plain = (re.sub(r"\\(un)?restrict \w+", "", dump) for dump in dumps)  # a random key
     assert through == plain
     assert shop.outcomes(kind="read,write") == ["ok rolled_back 0 notes", "ok rolled_back 25 sales"]
+
+
+def test_a_parallel_dump_and_restore_into_another_database(shop, tmp_path):
+    run(shop.binary("pg_dump"), "--jobs=2", "--format=directory", "--file", tmp_path / "dump", env=shop.env)
+    with fresh_database(shop.database.server) as copy:
+        run(shop.binary("pg_restore"), "--jobs=2", "--dbname", copy.name, tmp_path / "dump", env=shop.env)
+        assert copy.run(BY_REGION) == shop.database.run(BY_REGION)
+        loads = {record["target"]["dataset"]: record["rows"] for record in shop.records(kind="write") if record["rows"]}
+    assert loads == {f"pg{shop.version}.{copy.name}.public.sales": 25}
 
 
 @pytest.mark.parametrize("mode", ["simple", "extended", "prepared"])
