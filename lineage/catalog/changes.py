@@ -20,6 +20,7 @@ from lineage.model.catalog import (
     Refetch,
     Rename,
     RenameColumn,
+    RenameSchema,
 )
 from lineage.model.execution import DatasetChange
 from lineage.model.names import TableName
@@ -40,6 +41,8 @@ def touched(changes: Iterable[Change]) -> Iterator[TableName]:
                 yield from (name, to)
             case CreateSchema(database, schema) | DropSchema(database, schema):
                 yield schema_name(database, schema)
+            case RenameSchema(database, schema, new_schema):
+                yield from (schema_name(database, schema), schema_name(database, new_schema))
             case Drop(name) | RenameColumn(name) | Refetch(TableName() as name):
                 yield name
 
@@ -92,6 +95,11 @@ class Replay:
             case CreateSchema(database, schema):
                 name = schema_name(database, schema)
                 self.written[name] = self.entry(name) or Entry()
+            case RenameSchema(database, schema, to):
+                for member in self._moment.members(database, schema):
+                    self._rename(Rename(member, member._replace(schema=to)))
+                self.written[schema_name(database, to)] = self.entry(schema_name(database, schema)) or Entry()
+                self.written[schema_name(database, schema)] = None
             case DropSchema(database, schema):
                 for member in self._moment.members(database, schema):
                     self._drop(member, cascade=True)
@@ -123,8 +131,9 @@ class Replay:
         entry = self.entry(change.name)
         self._follow(change)
         self.written[change.name] = None
-        if entry and entry.relation:
-            self.written[change.to] = replace(entry, relation=replace(entry.relation, name=change.to))
+        if entry:
+            relation = entry.relation and replace(entry.relation, name=change.to)
+            self.written[change.to] = replace(entry, relation=relation)
         self._report("rename", change.name, to=self._moment.catalog.upstream.dataset(change.to))
 
     def _rename_column(self, change: RenameColumn) -> None:

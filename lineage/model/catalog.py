@@ -149,10 +149,17 @@ class DropSchema:
 
 
 @dataclass(frozen=True, slots=True)
+class RenameSchema:
+    database: str
+    schema: str
+    to: str
+
+
+@dataclass(frozen=True, slots=True)
 class Refetch:
     """DDL that is not modelled: the engine has to be asked again, about `name` or else about everything."""
 
     name: TableName | None = None
 
 
-Change = Define | Drop | Rename | RenameColumn | CreateSchema | DropSchema | Refetch
+Change = Define | Drop | Rename | RenameColumn | CreateSchema | DropSchema | RenameSchema | Refetch

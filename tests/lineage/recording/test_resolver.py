@@ -118,6 +118,14 @@ def test_a_view_stays_bound_through_a_swap(run, direct, seen):
     assert drop.resolved.shape.changes == tuple(DatasetChange("drop", prefix + name) for name in ("a_backup", "v"))
 
 
+def test_a_renamed_schema_takes_its_tables_along(run):
+    run("CREATE SCHEMA green", "CREATE TABLE green.t (z int)", "CREATE VIEW green.v AS SELECT z FROM green.t")
+    rename, read = run("BEGIN", "ALTER SCHEMA green RENAME TO s"), run("SELECT z FROM s.v")
+    run("COMMIT")
+    assert (read.inputs, read.verdict) == ({"z": ["s.t.z"]}, FITS)
+    assert [change.to.split(".", 2)[2] for change in rename.resolved.shape.changes] == ["s.t", "s.v"]
+
+
 def test_the_graph_hears_of_ddl_but_not_on_temporary_tables(run):
     expected = {
         "CREATE TABLE t (p int, q int)": [("create", None, None)],
