@@ -9,6 +9,7 @@ from psycopg import sql
 from gateway.postgres.messages import Fatal
 from gateway.postgres.scram import Scram
 from tests.support.engines import Database, unique_name
+from tests.support.gateway import running_gateway
 from tests.support.pgrelay import relay_to
 from tests.support.pgwire import (
     LOGGED_IN,
@@ -178,6 +179,18 @@ def test_a_login_on_the_clients_behalf(on_behalf):
     assert encrypted_legs(on_behalf) == (True, True)
     with pytest.raises(psycopg.OperationalError, match="password authentication failed"):
         on_behalf.connect(user="by_scram", password="wrong", sslmode="require")
+
+
+def test_a_whole_gateway_records_with_tls_on_every_leg(tls_server, certificates, tmp_path):
+    Database(tls_server, "postgres").run("CREATE TABLE sealed AS SELECT 1 AS id; GRANT SELECT ON sealed TO by_scram")
+    url = f"{tls_server.url('postgres', **SCRAM)}?sslmode=verify-full"
+    settings = f'ca_file = "{certificates.authority}", tls_certificate = "{certificates.gateway}"'
+    config = f"upstreams.postgres = {{ {settings}, require_tls = true, log_in_for_clients = true }}"
+    with running_gateway(tmp_path, url, config=config) as gateway, gateway.connect() as connection:
+        assert encrypted_legs(gateway) == (True, True)
+        connection.execute("SELECT * FROM sealed")
+        record = gateway.last_record(connection)
+    assert (record["user"], record["coverage"], record["check"]) == ("by_scram", "complete", "matches")
 
 
 def test_a_client_without_tls_is_never_asked_for_its_password_in_clear(on_behalf):
