@@ -13,6 +13,7 @@ demo: $(VENV)/.core  ## A real PostgreSQL, the gateway and scripted agents. ARGS
 test: $(VENV)/.dev  ## Every test, on real engines. ARGS goes to pytest.
 	@scripts/install-test-clients
 	$(BIN)/python -m tests.support.engines --fetch
+	$(BIN)/python -m tests.support.environments dbt
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: $(VENV)/.dev

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from lineage.database import Transaction
 from lineage.graph import footprint, words
-from lineage.graph.ids import column_id, final_name, key_of
+from lineage.graph.ids import column_id, key_of
 from lineage.graph.tables import CATALOG, EdgeRow, NodeRow, grade, node_row, put_edges, put_nodes
 from lineage.model.execution import Definition, Json
+from lineage.model.names import final_name
 
 
 def define(tx: Transaction, definitions: Iterable[Definition]) -> None:

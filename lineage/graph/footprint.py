@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from lineage.graph.ids import column_id, final_name, short_hash
+from lineage.graph.ids import column_id, short_hash
 from lineage.model.execution import Json, Shape
-from lineage.model.names import split_dotted
+from lineage.model.names import final_name, split_dotted
 
 _ENGINE_SCHEMAS = ("pg_catalog", "information_schema", "pg_temp")
 _ROW_ROLES = ("filter_columns", "join_columns", "group_columns")

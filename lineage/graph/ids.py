@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import lru_cache
 
 from lineage.database import clean, ident
@@ -16,9 +15,6 @@ TYPES = (*PUBLIC_TYPES, "query")
 
 HASH_BITS = 59
 LONGEST_LABEL = 500
-
-# dbt builds a model under one suffix and sets the old table aside under another. Some adapters add a number.
-_DBT_SUFFIX = re.compile(r"(?<=\S)__dbt_(?:tmp|backup)\d*\b")
 
 
 def type_of(node: str) -> str:
@@ -43,11 +39,6 @@ def label_id(node_type: str, label: object) -> str | None:
 
 def short_hash(text: str) -> str:
     return f"{ident(text) % (1 << 32):08x}"
-
-
-def final_name(text: str) -> str:
-    """The text with each of dbt's temporary names turned into the name of its model."""
-    return _DBT_SUFFIX.sub("", text) if "__dbt_" in text else text
 
 
 @lru_cache(maxsize=16384)

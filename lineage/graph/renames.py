@@ -11,10 +11,11 @@ from collections.abc import Mapping
 
 from lineage.database import Transaction
 from lineage.graph import definitions, words
-from lineage.graph.ids import column_id, final_name, key_of, name_of, type_at
+from lineage.graph.ids import column_id, key_of, name_of, type_at
 from lineage.graph.tables import CATALOG, DAY, EdgeRow, NodeRow, Run, fold, put_edges, put_nodes
 from lineage.graph.words import Field, WordRow
 from lineage.model.execution import DatasetChange
+from lineage.model.names import final_name
 
 
 def apply(tx: Transaction, change: DatasetChange, at: int) -> None:

@@ -12,7 +12,7 @@ import orjson
 
 from lineage.labels import Claims
 from lineage.model import analysis
-from lineage.model.execution import Batch, Context, Execution, Json, Outcome, Shape
+from lineage.model.execution import Batch, Context, DatasetChange, Execution, Json, Outcome, Shape
 from lineage.model.upstream import Upstream
 from lineage.recording.resolver import Namespace, Resolver
 from lineage.recording.resolver.shapes import make_shape
@@ -89,6 +89,10 @@ def waiting_shape(form: Form) -> Shape:
 @lru_cache(maxsize=256)
 def with_gap(shape: Shape, code: str, detail: str) -> Shape:
     return replace(shape, key=_key((shape.key, code, detail)), analysis=analysis.with_gap(shape.analysis, code, detail))
+
+
+def revised(shape: Shape, analysis: Json, changes: tuple[DatasetChange, ...]) -> Shape:
+    return replace(shape, key=_key((shape.key, ascii((analysis, changes)))), analysis=analysis, changes=changes)
 
 
 def _key(fields: object) -> str:

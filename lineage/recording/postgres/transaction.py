@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lineage.model.execution import Execution, Outcome
 from lineage.recording.ledger import Ledger
+from lineage.recording.postgres.swaps import name_after_models
 from lineage.recording.postgres.variables import Snapshot, Variables
 from lineage.recording.resolver import SessionCatalog
 
@@ -80,6 +81,8 @@ class Transaction:
         committed = outcome == "committed"
         if self.cursors:
             self._end_cursors(committed=committed)
+        if committed and len(self.pending) > 1:
+            name_after_models(self.pending)
         self._ledger.settle(self.pending, outcome, at)
         self.pending, self.savepoints = [], []
         self.unit = self.snapshot = 0
