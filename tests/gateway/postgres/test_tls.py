@@ -183,7 +183,7 @@ def test_a_login_on_the_clients_behalf(on_behalf):
 
 def test_a_whole_gateway_records_with_tls_on_every_leg(tls_server, certificates, tmp_path):
     Database(tls_server, "postgres").run("CREATE TABLE sealed AS SELECT 1 AS id; GRANT SELECT ON sealed TO by_scram")
-    url = f"{tls_server.url('postgres', **SCRAM)}?sslmode=verify-full"
+    url = f"{tls_server.url('postgres', **SCRAM)}?sslmode=verify-full&sslnegotiation=direct"
     settings = f'ca_file = "{certificates.authority}", tls_certificate = "{certificates.gateway}"'
     config = f"upstreams.postgres = {{ {settings}, require_tls = true, log_in_for_clients = true }}"
     with running_gateway(tmp_path, url, config=config) as gateway, gateway.connect() as connection:
