@@ -22,6 +22,7 @@ _COMMANDS = {
     "provenance": "graph",
     "find": "graph",
     "mcp": "graph",
+    "consume": "consume",
     "verify": "records",
 }
 

@@ -5,6 +5,7 @@ The relay process unpickles these values, so nothing here may load the parser, t
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,7 @@ from gateway.attribution import Tenants
 from gateway.postgres.settings import PostgresSettings
 from gateway.trino.settings import TrinoSettings
 from lineage.catalog.settings import AnalysisSettings
+from lineage.export.settings import Disclosure, KafkaSettings, OpenLineageSettings, OpenMetadataSettings, otel_endpoint
 from lineage.graph.settings import GraphSettings
 from lineage.journal.settings import JournalSettings
 from lineage.model.upstream import Upstream
@@ -62,6 +64,10 @@ class Settings:
     analysis: AnalysisSettings = field(default_factory=AnalysisSettings)
     retention: RetentionSettings = field(default_factory=RetentionSettings)
     graph: GraphSettings = field(default_factory=GraphSettings)
+    kafka: KafkaSettings = field(default_factory=KafkaSettings)
+    otel: Disclosure = field(default_factory=Disclosure)
+    openlineage: OpenLineageSettings = field(default_factory=OpenLineageSettings)
+    openmetadata: OpenMetadataSettings = field(default_factory=OpenMetadataSettings)
     log: LogSettings = field(default_factory=LogSettings)
     shutdown: ShutdownSettings = field(default_factory=ShutdownSettings)
 
@@ -73,6 +79,13 @@ class Settings:
     def store_location(self) -> str:
         """A URL, or the path of an SQLite file."""
         return self.store or str(self.data_dir / "store.sqlite")
+
+    @property
+    def exports(self) -> list[str]:
+        """Those that are on. OpenTelemetry is set by its own variables."""
+        otel = otel_endpoint(os.environ, "traces") or otel_endpoint(os.environ, "metrics")
+        receivers = {"kafka": self.kafka.brokers, "openlineage": self.openlineage.url, "otel": otel}
+        return [name for name, receiver in receivers.items() if receiver and self.enabled]
 
     @property
     def engines(self) -> dict[str, Upstream]:

@@ -23,6 +23,7 @@ def open_service(settings: Settings) -> Service:
         shared=settings.tenants.shared,
         wait_seconds=settings.api.wait_seconds,
         graph=settings.graph,
+        exports=settings.exports,
         sole_tenant=None if settings.tenants.logins else settings.tenants.default,
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -36,11 +36,13 @@ class Service:
         wait_seconds: float = 2.0,
         graph: GraphSettings | None = None,
         sole_tenant: str | None = None,
+        exports: Sequence[str] = (),
     ) -> None:
         self._open_store = open_store
         self._journal_directory = journal_directory
         self._shared = shared
         self._wait_seconds = wait_seconds
+        self._exports = exports
         self._store: Store | None = None
         self._opening = threading.Lock()
         self.graph = GraphService(lambda: self.store, self.catch_up, graph or GraphSettings(), sole_tenant)
@@ -121,7 +123,7 @@ class Service:
 
     def exports(self) -> Json:
         journal = self.journal()
-        return self.store.exports.status(journal.id) if journal else {}
+        return self.store.exports.status(journal.id, self._exports) if journal else {}
 
     def counters(self) -> dict[str, int]:
         """The recorder's counters, with `relayed` and `pending`."""

@@ -23,7 +23,7 @@ ALLOWED = {
     "lineage.service": "lineage.graph lineage.journal lineage.stamps lineage.store lineage.versions",
     "lineage.recording": "lineage.analysis lineage.capture lineage.catalog lineage.journal lineage.labels "
     "lineage.sqltext lineage.store",
-    "lineage.export": "lineage.store",
+    "lineage.export": "lineage.sqltext lineage.store",
     "lineage.store": "lineage.database lineage.graph lineage.versions",
     "lineage.graph": "lineage.database lineage.store",  # The store calls its writer; its service reads the store.
     "lineage.client": "lineage.graph",

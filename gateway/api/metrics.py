@@ -28,7 +28,7 @@ _STATEMENTS: dict[str, tuple[_Family, str, str]] = {
 }
 _EXPORTS: dict[str, tuple[_Family, str]] = {
     "sent": (CounterMetricFamily, "Records delivered."),
-    "lost": (CounterMetricFamily, "Records that retention removed before they were delivered."),
+    "lost": (CounterMetricFamily, "Records that retention removed unsent, or that the receiver refused for good."),
     "lag": (GaugeMetricFamily, "Records waiting to be delivered."),
     "lag_seconds": (GaugeMetricFamily, "Age of the oldest record that is waiting."),
 }

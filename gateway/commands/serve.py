@@ -52,6 +52,8 @@ def _announce(settings: Settings) -> None:
         log.info("relaying %s on %s to %s", name, show_address(listener.relay.listen), engine)
         threading.Thread(target=_warn_if_unreachable, args=(listener.upstream, engine), daemon=True).start()
     log.info("API on %s://%s", "https" if settings.api.tls_certificate else "http", show_address(settings.api.listen))
+    if settings.exports:
+        log.info("exporting to %s", ", ".join(settings.exports))
     if not settings.enabled:
         log.warning("recording is turned off")
     if settings.jwt.secret and len(settings.jwt.secret) < STRONG_SECRET_LENGTH:

@@ -121,7 +121,8 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise GatewayError(f"{path} is not valid TOML: {error}") from None
     _anchor_paths(table, path.parent)
     upstreams = table.get("upstreams")
-    for section in [table.get("api"), *(upstreams.values() if isinstance(upstreams, dict) else ())]:
+    sections = [table.get(name) for name in ("api", "openlineage", "openmetadata")]
+    for section in [*sections, *(upstreams.values() if isinstance(upstreams, dict) else ())]:
         _anchor_paths(section, path.parent)
     return table
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from gateway.errors import GatewayError
 from gateway.settings import Address, Settings, show_address
@@ -78,7 +79,11 @@ def listen(address: Address, purpose: str) -> socket.socket:
 
 def _refuse_loops(settings: Settings, listeners: dict[Address, str]) -> None:
     local = {"localhost", "127.0.0.1", "0.0.0.0"}
-    for name, upstream in settings.engines.items():
+    servers = {f"the upstream {name}": (each.host, each.port) for name, each in settings.engines.items()}
+    with suppress(ValueError):  # The store reports its own bad URL.
+        if (store := urlsplit(settings.store_location)).hostname:
+            servers["the store"] = store.hostname, store.port or 5432  # Each record would make more to record.
+    for name, (server_host, server_port) in servers.items():
         for host, port in listeners:
-            if port == upstream.port and (host == upstream.host or {host, upstream.host} <= local):
-                raise GatewayError(f"the upstream {name} points at the gateway's own port {port}")
+            if port == server_port and (host == server_host or {host, server_host} <= local):
+                raise GatewayError(f"{name} points at the gateway's own port {port}")

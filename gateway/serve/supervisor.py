@@ -26,7 +26,7 @@ _TICK = 0.05
 
 def _processes(settings: Settings) -> list[str]:
     """Modules of this package, in the order in which they stop: each finishes the work of those before it."""
-    return ["relay", "recorder", "api"] if settings.enabled else ["relay", "api"]
+    return ["relay", "recorder", *settings.exports, "api"] if settings.enabled else ["relay", "api"]
 
 
 def serve(settings: Settings, on_ready: Callable[[Settings], None]) -> None:

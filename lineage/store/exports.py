@@ -34,6 +34,7 @@ class Delivery:
     gateway: int
     end: int
     items: list[Settled]
+    more: bool  # the gateway has settled records after these
 
 
 class _Backlog(NamedTuple):
@@ -66,14 +67,15 @@ class Exports:
         with self.database.read() as tx:
             tx.follow_indexes()
             ids, end = _settled_ids(tx, backlog, limit)
-            return Delivery(name, backlog.gateway, end, self._items(tx, ids))
+            return Delivery(name, backlog.gateway, end, self._items(tx, ids), end < backlog.end)
 
-    def confirm(self, delivery: Delivery) -> None:
+    def confirm(self, delivery: Delivery, lost: int = 0) -> None:
+        """`lost` counts the items that the receiver will never take."""
         with self.database.write() as tx:
             tx.run(
-                "UPDATE export_cursors SET settled = ?, sent = sent + ?, leased_until = 0, error = NULL"
-                " WHERE name = ? AND gateway = ? AND settled < ?",
-                *(delivery.end, len(delivery.items), delivery.name, delivery.gateway, delivery.end),
+                "UPDATE export_cursors SET settled = ?, sent = sent + ?, lost = lost + ?,"
+                " leased_until = 0, error = NULL WHERE name = ? AND gateway = ? AND settled < ?",
+                *(delivery.end, len(delivery.items) - lost, lost, delivery.name, delivery.gateway, delivery.end),
             )
 
     def fail(self, delivery: Delivery, message: str) -> None:

@@ -1,0 +1,27 @@
+"""What the export processes share. Each export has its own, so that none can slow another down."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from gateway.serve import child
+from gateway.settings import Settings
+from gateway.wiring import open_store
+from lineage.export.follower import Follower, Sink
+from lineage.journal import journal_status
+
+
+def main(name: str, open_sink: Callable[[Settings, str], Sink]) -> None:
+    """`open_sink` takes the settings and the journal's id."""
+
+    def run(settings: Settings, link: child.Link) -> None:
+        link.may_accept.wait()  # The recorder makes the store.
+        while (journal := journal_status(settings.journal_directory)) is None:  # The relay process makes it.
+            if link.stop.wait(0.05):
+                return
+        link.ready()
+        sink = partial(open_sink, settings, journal.id)
+        Follower(name, journal.id, partial(open_store, settings), sink).run(link.stop)
+
+    child.main(name, run)

@@ -1,0 +1,85 @@
+"""An HTTP receiver. Its answers may quote what was sent, so errors name only the status."""
+
+from __future__ import annotations
+
+import ssl
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+import orjson
+
+from lineage.export.outage import ExportError
+from lineage.export.settings import ReceiverSettings
+
+_BAD_BODY = (400, 413, 422)
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+
+
+class Refused(ExportError):
+    """The receiver says that the body is at fault."""
+
+
+def origin(url: str) -> str:
+    """A URL without its login, path and query, any of which may be a credential."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+class Receiver:
+    """The API under `/api/v1` of the server that the settings' `section` names."""
+
+    def __init__(self, section: str, settings: ReceiverSettings) -> None:
+        assert settings.url is not None
+        url = urlsplit(settings.url)
+        root = url.path.rstrip("/").removesuffix("/api/v1/lineage").removesuffix("/api/v1").removesuffix("/api")
+        self._section = section
+        self._origin = origin(settings.url)
+        self._base = url._replace(path=f"{root}/api/v1", query="", fragment="").geturl()
+        headers = {"Content-Type": "application/json", "User-Agent": "lineage-gateway"}
+        if settings.token:
+            headers["Authorization"] = f"Bearer {settings.token}"
+        try:
+            verify = ssl.create_default_context(cafile=settings.ca_file)
+        except OSError as error:
+            raise ExportError(f"{section}.ca_file: {error.strerror}") from None
+        self._query = f"?{url.query}" if url.query else ""
+        self._client = httpx.Client(headers=headers, timeout=settings.timeout_seconds, verify=verify)
+
+    def request(self, method: str, path: str, body: Any = None, *, expect: tuple[int, ...] = ()) -> httpx.Response:
+        """A response that succeeded, or whose status the caller `expect`s."""
+        url = self._base + path + ("" if "?" in path else self._query)
+        try:
+            response = self._client.request(method, url, content=None if body is None else orjson.dumps(body))
+        except httpx.ConnectError as error:
+            raise ExportError(f"cannot connect to {self._origin}: {error}") from None
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            raise ExportError(f"no answer from {self._origin}: {type(error).__name__}") from None
+        if response.is_success or response.status_code in expect:
+            return response
+        raise self._failure(response)
+
+    def json(self, response: httpx.Response) -> dict[str, Any]:
+        try:
+            body = orjson.loads(response.content)
+        except orjson.JSONDecodeError:
+            body = None
+        if not isinstance(body, dict):
+            raise ExportError(f"{self._origin} does not answer in JSON; check {self._section}.url")
+        return body
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _failure(self, response: httpx.Response) -> ExportError:
+        status = response.status_code
+        message = f"{self._origin} answers {status} {_PHRASES.get(status, '')}".rstrip()
+        if status in _BAD_BODY:
+            return Refused(message)
+        if status in (401, 403):
+            return ExportError(f"{message}; check {self._section}.token")
+        if status in (404, 405) or response.is_redirect:
+            return ExportError(f"{message}; check {self._section}.url")
+        asked = response.headers.get("Retry-After", "")
+        return ExportError(message, float(asked) if asked.isdecimal() else 0.0)
