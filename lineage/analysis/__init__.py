@@ -8,8 +8,8 @@ analyzer, scripts            the entry points
 """
 
 from lineage.analysis.analyzer import analyze_statement
-from lineage.analysis.catalog_file import Catalog, CatalogError, decode
+from lineage.analysis.catalog_file import Catalog, CatalogError
 from lineage.analysis.scripts import analyze, analyze_script
 from lineage.model.analysis import Analysis
 
-__all__ = ["Analysis", "Catalog", "CatalogError", "analyze", "analyze_script", "analyze_statement", "decode"]
+__all__ = ["Analysis", "Catalog", "CatalogError", "analyze", "analyze_script", "analyze_statement"]

@@ -8,13 +8,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from lineage.analysis.errors import Opaque
+from lineage.analysis.errors import MAX_DEPTH, Opaque, too_complex, too_deep
 from lineage.analysis.repair.keywords import WRITE_STARTS
 from lineage.analysis.report import Report
 from lineage.analysis.session import Session
 from lineage.analysis.statements import Statements
 from lineage.analysis.temporary import changes_to_temporary_tables
-from lineage.analysis.tokens import MAX_DEPTH, Source
+from lineage.analysis.tokens import Source
 from lineage.model.analysis import Analysis, opaque
 from lineage.model.catalog import Change, Definitions, Refetch
 from lineage.model.execution import Kind
@@ -50,14 +50,14 @@ def analyze_statement(
             with _deep_recursion():
                 return _analyze(source, session, dataset)
     except Opaque as error:
-        return _opaque(verb, error.code, error.detail)
+        return _opaque(verb, error)
     except RecursionError:
-        return _opaque(verb, "too_complex", f"the statement is nested more than {MAX_DEPTH} deep")
+        return _opaque(verb, too_deep())
     except MemoryError:
-        return _opaque(verb, "too_complex", "the analysis ran out of memory")
+        return _opaque(verb, too_complex("the analysis ran out of memory"))
     except Exception as error:
         log.warning("The analysis of a statement failed with %s", type(error).__name__)  # its message may quote SQL
-        return _opaque(verb, "internal_error", f"the analysis failed with {type(error).__name__}")
+        return _opaque(verb, Opaque("internal_error", f"the analysis failed with {type(error).__name__}"))
 
 
 def _analyze(source: Source, session: Session, dataset: Callable[[TableName], str]) -> Analysis:
@@ -78,10 +78,10 @@ def _reads_only_catalog(source: Source, statements: Statements) -> bool:
     return any(quiet for _, quiet in outline(source.sql, source.dialect))
 
 
-def _opaque(verb: str, code: str, detail: str) -> Analysis:
+def _opaque(verb: str, cause: Opaque) -> Analysis:
     kind: Kind = "write" if verb in _WRITES else "ddl" if verb in _DDL else "other"
     changes: tuple[Change, ...] = (Refetch(),) if verb in _DDL or verb in ("CALL", "DO") else ()
-    return Analysis(opaque(code, detail, kind), changes)
+    return Analysis(opaque(cause.code, cause.detail, kind), changes)
 
 
 @contextmanager

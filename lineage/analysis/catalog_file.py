@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
@@ -11,23 +10,13 @@ from typing import Any
 
 from lineage.model.catalog import Relation
 from lineage.model.names import TableName, split_dotted
+from lineage.model.text import decode
 
 _SECTIONS = ("tables", "views", "materialized_views", "types")
 
 
 class CatalogError(ValueError):
     """A catalog cannot be read. The message is one line, and gives the place of the fault."""
-
-
-def decode(data: bytes) -> str:
-    """The text of a file in UTF-8 or UTF-16, with or without a byte order mark, and with `\\n` for line ends."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif 0 in data[:2] and len(data) > 1:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
-    else:
-        encoding = "utf-8-sig"
-    return data.decode(encoding).replace("\r\n", "\n")
 
 
 class Catalog:

@@ -16,12 +16,11 @@ from lineage.analysis.resolve.scope import Scope
 from lineage.analysis.resolve.writes import Resolver
 from lineage.analysis.session import Session
 from lineage.analysis.temporary import filled
-from lineage.analysis.tokens import Cursor, Node, Source
+from lineage.analysis.tokens import Cursor, Node, Source, quoted
 from lineage.analysis.types import Type, read_type, spell
 from lineage.analysis.values import Field, known_prefix
 from lineage.model.catalog import TEMP_SCHEMA, Change, Contents, Define, Refetch, Relation
-from lineage.model.names import TableName
-from lineage.sqltext.literals import quote_name
+from lineage.model.names import TableName, dotted
 
 RelationKind = Literal["table", "view", "materialized_view"]
 
@@ -58,7 +57,8 @@ class Create:
     def create_relation(self, cursor: Cursor, kind: RelationKind, *, temporary: bool, recursive: bool) -> Outcome:
         optional = cursor.take("IF", "NOT", "EXISTS")
         name = self.session.new_name(cursor.qualified_name(), temporary=temporary)
-        if optional and self.session.relation(name):
+        exists = optional and self.session.relation(name) is not None
+        if exists and self.session.dialect == "postgres":
             return Outcome("ddl")
         elements = cursor.group().split() if cursor.key == "(" else None
         options = Cursor(cursor.until(("AS",)), cursor.source)
@@ -68,6 +68,9 @@ class Create:
             columns = [element.name() for element in elements or []]
             query = _without_ending(cursor)
             outcome = self.create_as(name, kind, columns, _recursive(name, columns, query) if recursive else query)
+        if exists:  # Trino's catalog is read after the statement has run
+            self.findings.gap("conditional", f"{dotted(*name[1:])} is in the catalog, and may have been there before")
+            outcome.changes = [Refetch(name)]
         if _on_commit_drop(options):
             outcome.changes = [replace(c, on_commit_drop=True) if isinstance(c, Define) else c for c in outcome.changes]
         return outcome
@@ -109,7 +112,7 @@ class Create:
             return [self._columns_of(options)]
         if options.take("OF"):
             members = self.session.fields_of(read_type(options))
-            return [members and {name or "": spell(each, self.session.dialect) for name, each in members} or None]
+            return [{name or "": spell(each, self.session.dialect) for name, each in members} if members else None]
         return [self._columns_of(parent) for parent in options.group().split()] if options.take("INHERITS") else []
 
     def _element(self, element: Cursor) -> dict[str, str] | None:
@@ -153,5 +156,5 @@ def _without_ending(cursor: Cursor) -> Cursor:
 
 def _recursive(name: TableName, columns: list[str], query: Cursor) -> Cursor:
     """CREATE RECURSIVE VIEW is short for a view of a recursive CTE of the same name."""
-    view, names, body = quote_name(name.name), ", ".join(map(quote_name, columns)), query.source.text(query.nodes)
+    view, names, body = quoted(name.name), ", ".join(map(quoted, columns)), query.source.text(query.nodes)
     return Source(f"WITH RECURSIVE {view} ({names}) AS ({body}) TABLE {view}", query.source.dialect).cursor()

@@ -20,6 +20,7 @@ from lineage.model.catalog import (
     Relation,
     Rename,
     RenameColumn,
+    RenameSchema,
 )
 from lineage.model.names import TableName
 
@@ -82,6 +83,9 @@ class Ddl(Create):
         return Outcome("ddl", changes=[Refetch(relation.name)] if relation and is_shared else [])
 
     def alter(self, cursor: Cursor) -> Outcome:
+        if cursor.take("SCHEMA"):
+            schema = self._schema(cursor)
+            return Outcome("ddl", changes=[RenameSchema(*schema, cursor.name())] if cursor.take("RENAME", "TO") else [])
         if not _relation_kind(cursor) or cursor.take("ALL", "IN"):
             return self.unmodelled(cursor)
         optional = cursor.take("IF", "EXISTS")
@@ -121,7 +125,7 @@ def _rename_column(table: TableName, cursor: Cursor) -> list[Change]:
 
 
 def _alter_columns(relation: Relation, cursor: Cursor) -> list[Change]:
-    columns = dict(relation.columns)
+    columns, cascade = dict(relation.columns), cursor.has("CASCADE")
     modelled = [_apply(action, columns) for action in cursor.split()]
     changes: list[Change] = []
     if list(columns.items()) != list(relation.columns.items()):
@@ -129,7 +133,7 @@ def _alter_columns(relation: Relation, cursor: Cursor) -> list[Change]:
         if contents is not None:
             contents = replace(contents, origins={k: v for k, v in contents.origins.items() if k in columns})
         changes.append(Define(replace(relation, columns=columns, contents=contents)))
-    if cursor.has("CASCADE"):
+    if cascade:
         return [*changes, Refetch()]
     return changes if all(modelled) or relation.name.schema == TEMP_SCHEMA else [*changes, Refetch(relation.name)]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+MAX_DEPTH = 1000
+
 
 class Opaque(Exception):
     """Nothing can be said of the statement. `detail` never quotes its text."""
@@ -14,3 +16,7 @@ class Opaque(Exception):
 
 def too_complex(detail: str) -> Opaque:
     return Opaque("too_complex", detail)
+
+
+def too_deep() -> Opaque:
+    return too_complex(f"the statement is nested more than {MAX_DEPTH} deep")

@@ -12,7 +12,7 @@ from lineage.model.catalog import BaseColumn, Binding, Relation, Role
 from lineage.model.names import TableName
 
 ROLES: tuple[Role, ...] = ("read", "filter", "join", "group", "sort")
-MAX_STEPS = 2_000_000
+MAX_STEPS = 1_000_000
 
 
 class JoinPair(NamedTuple):
@@ -32,7 +32,8 @@ class Write:
 @dataclass(slots=True)
 class Findings:
     tables: set[TableName] = field(default_factory=set)
-    views: dict[TableName, list[Field]] = field(default_factory=dict)  # and temporary tables
+    views: set[TableName] = field(default_factory=set)  # and temporary tables
+    expanded: dict[TableName, list[Field] | None] = field(default_factory=dict)  # None while a view is being read
     uses: dict[Role, dict[BaseColumn, None]] = field(default_factory=lambda: {role: {} for role in ROLES})
     joins: dict[JoinPair, None] = field(default_factory=dict)
     filters: dict[Text, tuple[BaseColumn, ...]] = field(default_factory=dict)

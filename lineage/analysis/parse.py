@@ -8,13 +8,15 @@ from typing import NamedTuple
 from sqlglot import Dialect as Grammar
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
-from lineage.analysis.errors import Opaque, too_complex
+from lineage.analysis.errors import MAX_DEPTH, Opaque, too_complex, too_deep
 from lineage.analysis.repair.forms import Notes
 from lineage.analysis.repair.writes import Writes
-from lineage.analysis.tokens import MAX_DEPTH, Cursor, Source
+from lineage.analysis.tokens import Cursor, Source
 from lineage.model.names import Dialect
+
+MAX_PARSED_TOKENS = 500_000
 
 # The respelled tokens mean the same on both engines, and PostgreSQL's operators bind as Trino's do.
 _GRAMMAR = Grammar.get_or_raise("postgres")
@@ -30,7 +32,7 @@ def parse(cursor: Cursor) -> Parsed:
     """Parse the query or write that takes up the rest of the cursor."""
     output = Writes(cursor.source)
     output.statement(cursor)
-    _check_depth(output.tokens)
+    _check_size(output.tokens)
     try:
         [tree] = _GRAMMAR.parser(max_nodes=20 * len(output.tokens) + 1000).parse(output.tokens, "")
     except SqlglotError:
@@ -46,12 +48,14 @@ def parse_view(sql: str, dialect: Dialect) -> Parsed:
     return parse(Source(sql, dialect).cursor())
 
 
-def _check_depth(tokens: list[Token]) -> None:
+def _check_size(tokens: list[Token]) -> None:
     """The compiled parser recurses on the C stack, where too deep a statement would kill the process."""
     if len(tokens) < MAX_DEPTH:
         return
+    if len(tokens) > MAX_PARSED_TOKENS:
+        raise too_complex("the statement is too long, even without the items that repeat in its lists")
     depth = 0
     for token in tokens:
         depth += _NESTING.get(token.token_type, 0)
         if depth > 2 * MAX_DEPTH:
-            raise too_complex(f"the statement is nested more than {MAX_DEPTH} deep")
+            raise too_deep()

@@ -29,7 +29,7 @@ class Session:
 
     def inside(self, view: Relation) -> Session:
         """The session in which a view's text is read."""
-        path = view.search_path or ((view.name.schema,) if not self.builtins.owns(view.name) else ())
+        path = view.search_path or (() if self.builtins.owns(view.name) else (view.name.schema, *self.search_path))
         temporary = view.name.schema == TEMP_SCHEMA
         database = view.name.database
         return replace(self, database=database, search_path=path, bindings=view.bindings, sees_temporary=temporary)

@@ -76,6 +76,8 @@ class Statements(Ddl):
                     runs = option.nodes[-1].text.lower() not in _FALSE
         if not runs:
             return Outcome("other")
+        if cursor.key == "EXPLAIN":
+            raise cursor.unexpected()
         if cursor.take("DECLARE"):
             cursor.until(("FOR",))
             cursor.expect("FOR")

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass
 
-from lineage.analysis.errors import Opaque, too_complex
+from lineage.analysis.errors import MAX_DEPTH, Opaque, too_complex, too_deep
 from lineage.model.names import Dialect
 from lineage.sqltext import Token, name_value, tokens
 
-MAX_DEPTH = 1000
-MAX_TOKENS = 500_000
+MAX_TOKENS = 3_000_000
 _LONGEST_EXPRESSION = 200  # tokens
+_SHORT_LIST = 20
 
 # The keys of the tokens that are neither words nor symbols.
 QUOTED, STRING, NUMBER, PARAMETER = '"', "'", "0", "$1"
@@ -34,12 +34,18 @@ class Node:
     def holding(self, items: list[Node]) -> Node:
         return Node(self.key, self.text, self.name, self.index, self.last, items)
 
-    def outline(self) -> Hashable:
-        """Equal for two nodes that differ only in their literals."""
-        return (self.key, *[item.outline() for item in self.items]) if self.items else (self.key, self.name)
+    def outline(self, depth: int = 4) -> Hashable:
+        """Equal for two shallow nodes that differ only in their literals."""
+        if not self.items:
+            return (self.name,) if self.key == QUOTED else self.key
+        return (self.key, *[item.outline(depth - 1) for item in self.items]) if depth else self.index
 
 
 _END = Node("", "", None, -1, -1, _NO_ITEMS)
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 class Source:
@@ -65,7 +71,7 @@ class Source:
                 opened.append((node, level))
                 level = node.items
                 if len(opened) > MAX_DEPTH:
-                    raise too_complex(f"the statement is nested more than {MAX_DEPTH} deep")
+                    raise too_deep()
             elif key != ")" and key != "]":
                 level.append(Node(key, text, name, index, index, _NO_ITEMS))
             elif opened and _CLOSERS[opened[-1][0].key] == key:
@@ -135,7 +141,8 @@ class Cursor:
         return self.nodes[self.at + 1].name if self.peek() else None
 
     def has(self, key: str) -> bool:
-        return key in [node.key for node in self.nodes]
+        """Whether this key is still to come."""
+        return key in [node.key for node in self.nodes[self.at :]]
 
     def next(self) -> Node:
         node = self.node
@@ -215,6 +222,8 @@ class Cursor:
 
     def without_repeats(self) -> Cursor:
         """The same list, less the items that differ from an earlier one only in their literals."""
+        if len(self.nodes) < _SHORT_LIST:
+            return self
         seen = set()
         kept: list[Node] = []
         for item in self.split():

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from lineage.analysis.errors import Opaque
-from lineage.analysis.tokens import Cursor, Source
+from lineage.analysis.tokens import Cursor, Source, quoted
 from lineage.model.names import Dialect
 
 
@@ -140,17 +141,26 @@ def spell(data_type: Type | None, dialect: Dialect) -> str:
 
 
 def _quoted(name: str) -> str:
-    return name if name.isidentifier() and name.islower() else '"' + name.replace('"', '""') + '"'
+    return name if name.isidentifier() and name.islower() else quoted(name)
+
+
+def common_type(types: Sequence[Type | None]) -> Type | None:
+    """The type to which PostgreSQL casts values that meet. Those of unknown type are taken to need no cast."""
+    known = list(dict.fromkeys(each for each in types if each))
+    if len(known) < 2:
+        return next(iter(known), None)
+    if nested := next((each for each in known if each.members), None):
+        return nested
+    family = next((family for family in _FAMILIES if known[0].name in family), (known[0].name,))
+    names = {each.name for each in known}
+    return Type(max(names, key=family.index)) if names.issubset(family) else None
+
+
+def arithmetic_type(types: Sequence[Type | None]) -> Type | None:
+    common = common_type(types) if all(types) else None
+    return Type(common.name) if common and common.name in _FAMILIES[0] else None
 
 
 def only_left_needs_cast(left: Type | None, right: Type | None) -> bool:
     """Whether PostgreSQL must convert the left of two USING columns, and can leave the right one as it is."""
-    if left is None or right is None:
-        return False
-    if left.name == right.name:
-        return bool(left.modifiers) and not right.modifiers
-    if right.modifiers:
-        return False
-    if right.name == "text":
-        return False
-    return any(left.name in family[: family.index(right.name)] for family in _FAMILIES if right.name in family)
+    return left is not None and left != right and common_type((left, right)) == right

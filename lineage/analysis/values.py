@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from lineage.analysis.tokens import Source
-from lineage.analysis.types import Type
+from lineage.analysis.types import Type, common_type
 from lineage.model.catalog import BaseColumn, ColumnKind
 
 _RANKS: dict[ColumnKind, int] = {"constant": 0, "direct": 1, "derived": 2, "aggregation": 3, "window": 4}
@@ -37,14 +36,14 @@ CONSTANT = Value()
 UNKNOWN = Value(kind="derived")  # goes with a gap
 
 
-@dataclass(slots=True)
-class Field:
+class Field(NamedTuple):
     """A column. With `lookup`, it stands for all the columns of a relation that the catalog does not describe."""
 
     name: str | None
     value: Value
     label: str | None = None  # a readable name, where the query gives none
     lookup: Callable[[str], Value] | None = None
+    starred: bool = True  # `*` includes it
 
     def renamed(self, name: str) -> Field:
         return Field(name, self.value)
@@ -81,8 +80,7 @@ def computed(operation: str | None, operands: Sequence[Value], data_type: Type |
 def either(values: Sequence[Value]) -> Value:
     """A column that any of several values may fill, as the branches of a UNION do."""
     strongest = _strongest(values)
-    types = {value.type for value in values} - {None}
-    data_type = types.pop() if len(types) == 1 else next((each for each in types if each and each.members), None)
+    data_type = common_type([value.type for value in values])
     text = None if strongest.kind == "direct" else strongest.text
     return Value(inputs_of(values), strongest.kind, strongest.transformation, data_type, None, text)
 

@@ -27,7 +27,7 @@ _WORDY = {
     "xmlserialize": words("DOCUMENT CONTENT"),
 }
 # In those functions, another argument follows each of these.
-_SEPARATORS = words(", : DEFAULT FOR FROM IN PASSING PLACING SIMILAR VALUE")
+_SEPARATORS = words(", : DEFAULT FOR FROM PASSING PLACING SIMILAR VALUE")
 _TRIMS = {"LEADING": "ltrim", "TRAILING": "rtrim"}
 _FRAME_UNITS = words("ROWS RANGE GROUPS")
 _FRAME_WORDS = words("AND BETWEEN CURRENT EXCLUDE FOLLOWING GROUP NO OTHERS PRECEDING ROW TIES UNBOUNDED")
@@ -45,6 +45,7 @@ class Calls(Expressions):
         self.open()
         if is_query:
             self.subquery(Cursor(inner.until(("FORMAT", "RETURNING")), inner.source) if wordy else inner)
+            self.emit(COMMA)
         elif wordy:
             self.wordy_arguments(inner, wordy)
         else:
@@ -82,6 +83,9 @@ class Calls(Expressions):
     def wordy_arguments(self, inner: Cursor, function: str) -> None:
         """Write the expressions among the arguments, each with a comma after it, and leave out the words."""
         self._skip_opening(inner, function)
+        if function == "position" and inner.has("IN"):  # this IN is no operator
+            self.wordy_arguments(Cursor(inner.until(("IN",)), inner.source), function)
+            inner.next()
         more = not inner.done and inner.key != "RETURNING"
         while more:
             if function.startswith("json_object") and inner.key == "KEY" and inner.peek() not in _SEPARATORS:
@@ -105,7 +109,9 @@ class Calls(Expressions):
 
     def _skip_to_argument(self, inner: Cursor, function: str) -> bool:
         while not inner.done:
-            self._sort_keys(inner)
+            if inner.key == "ORDER" and inner.peek() == "BY":
+                self._sort_keys(inner)
+                continue
             key = inner.next().key
             if key == "RETURNING" or (key == "AS" and function in ("treat", "xmlserialize")):
                 read_type(inner)

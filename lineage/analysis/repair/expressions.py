@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
-from lineage.analysis.errors import Opaque
+from lineage.analysis.errors import MAX_DEPTH, Opaque, too_deep
 from lineage.analysis.repair.forms import STAR, Form, form_token, function_token, name_token
 from lineage.analysis.repair.keywords import (
     CALLABLE,
@@ -47,8 +47,9 @@ _NATIVE = {
 }
 _OPERATOR_CHARACTERS = frozenset("+-*/<>=~!@#%^&|`?")
 _NEGATABLE = words("BETWEEN ILIKE IN LIKE SIMILAR")
-_INFIX_WORDS = _NEGATABLE | words("AND AT COLLATE ESCAPE IS ISNULL NOT NOTNULL OPERATOR OR OVERLAPS")
+_INFIX_WORDS = _NEGATABLE | words("AND AT ESCAPE IS ISNULL NOT NOTNULL OPERATOR OR OVERLAPS")
 _TESTS = words("NULL TRUE FALSE UNKNOWN DOCUMENT NORMALIZED JSON")
+_NORMAL_FORMS = words("NFC NFD NFKC NFKD")
 _LONG_TYPES = words("BIT CHAR CHARACTER DOUBLE INTERVAL NATIONAL NCHAR TIME TIMESTAMP")
 _AFTER_QUERY = SET_OPERATORS | SOFT_CLAUSES | {"ORDER", "FOR"}
 _STRING = Token(TokenType.STRING, "")
@@ -76,6 +77,7 @@ class Expressions(Output, ABC):
         super().__init__(source)
         self.reserved = RESERVED[source.dialect]
         self.niladic = NILADIC[source.dialect]
+        self._open_cases = 0
 
     @abstractmethod
     def subquery(self, inner: Cursor) -> None: ...
@@ -88,23 +90,24 @@ class Expressions(Output, ABC):
         operator: str | None = "AND"
         while operator:
             self._prefixes(cursor, outermost=operator in ("AND", "OR"))
-            self._operand(cursor)
-            operator = self._infix(cursor)
+            start = len(self.tokens)
+            self.primary(cursor)
+            self._suffixes(start, cursor)
+            operator = self._infix(start, cursor)
 
     def _prefixes(self, cursor: Cursor, *, outermost: bool) -> None:
         """Only a prefix that may be the outermost operator matters; sqlglot would recurse on each of the others."""
         while (key := cursor.key) == "NOT" or key[:1] in _OPERATOR_CHARACTERS or self._at_named_operator(cursor):
             if key == "*":
                 raise cursor.unexpected()
-            node = cursor.next()
-            if key == "OPERATOR":
-                cursor.next()
-            elif outermost and key == "NOT":
+            first = cursor.node.index
+            cursor.skip(2 if key == "OPERATOR" else 1)
+            if outermost and key == "NOT":
                 self.words("NOT")
             elif outermost and key == "-":
                 self.emit(_NATIVE[key])
-            elif outermost and key != "+":
-                self._operator(node.index, node.index, "||")
+            elif outermost:
+                self._operator(first, cursor.last, "||")
             outermost = False
 
     def _at_named_operator(self, cursor: Cursor) -> bool:
@@ -119,7 +122,7 @@ class Expressions(Output, ABC):
         self._operator(first, cursor.last, native)
         return native
 
-    def _infix(self, cursor: Cursor) -> str | None:
+    def _infix(self, start: int, cursor: Cursor) -> str | None:
         """Write any tests that follow an operand, and then the operator that needs another operand, if there is one."""
         while True:
             key, first = cursor.key, cursor.node.index
@@ -132,8 +135,7 @@ class Expressions(Output, ABC):
             if key not in _INFIX_WORDS:
                 return None
             if self._test(cursor):
-                while cursor.take("::"):
-                    read_type(cursor)
+                self._suffixes(start, cursor)
             elif cursor.peek() in (",", "", "FROM"):
                 return None  # PostgreSQL lets most keywords name an output without AS.
             elif key == "NOT" and cursor.peek() in _NEGATABLE:
@@ -170,10 +172,7 @@ class Expressions(Output, ABC):
         if cursor.key == "IN" and cursor.peek() == "(":
             self.words(cursor.next().key)
             self._in_list(cursor.next())
-        elif cursor.key == "COLLATE" and cursor.peek_name():
-            cursor.next()
-            cursor.qualified_name()
-        elif cursor.take("AT", "LOCAL"):
+        elif cursor.take("AT", "LOCAL") or _skip_is_normalized(cursor):
             self._stand_in(first, cursor, "^")
             self.emit(NULL)
         elif cursor.take_any(("ISNULL", "NOTNULL") if not self.trino else ()) or _skip_is_test(cursor):
@@ -189,12 +188,15 @@ class Expressions(Output, ABC):
         else:
             self.listed(None, inner.without_repeats(), self.expression)
 
-    def _operand(self, cursor: Cursor) -> None:
-        start = len(self.tokens)
-        self.primary(cursor)
-        while (key := cursor.key) in ("::", "[", "."):
+    def _suffixes(self, start: int, cursor: Cursor) -> None:
+        """Apply casts, subscripts, fields and collations to all that was written since `start`."""
+        while (key := cursor.key) in ("::", "[", ".") or (key == "COLLATE" and cursor.peek_name()):
             node = cursor.next()
-            if key == "::":
+            if key == "COLLATE":
+                cursor.qualified_name()
+                self.wrap(start, Form.COLLATE)
+                self.close()
+            elif key == "::":
                 self._cast(start, node, cursor)
             elif key == "[":
                 self._subscript(start, Cursor(node.items, cursor.source))
@@ -257,6 +259,8 @@ class Expressions(Output, ABC):
             self.emit(NULL)
         elif following in ("(", "[") and self._constructor(cursor):
             pass
+        elif key == "COLLATION" and cursor.take("COLLATION", "FOR"):
+            self.call(cursor, ["pg_collation_for"])
         elif key in self.niladic and following != "(":
             self.tokens += (function_token((cursor.name(),)), OPEN, CLOSE)
         elif key in self.reserved and not (key in CALLABLE and following == "("):
@@ -273,6 +277,8 @@ class Expressions(Output, ABC):
                 raise cursor.unexpected()
         elif cursor.key == "(":
             self.call(cursor, name)
+        elif self.trino and cursor.key == "OVER" and cursor.peek() not in (",", "FROM", ""):
+            raise Opaque("unsupported_syntax", "row pattern recognition in a window")
         else:
             if cursor.key == "." and cursor.take(".", "*"):
                 name.append(STAR)
@@ -323,6 +329,9 @@ class Expressions(Output, ABC):
         return True
 
     def _case(self, cursor: Cursor) -> None:
+        self._open_cases += 1
+        if self._open_cases > MAX_DEPTH:
+            raise too_deep()
         self.words(cursor.next().key)
         if cursor.key != "WHEN":
             self.expression(cursor)
@@ -331,6 +340,7 @@ class Expressions(Output, ABC):
             self.expression(cursor)
         cursor.expect("END")
         self.words("END")
+        self._open_cases -= 1
 
 
 def _skip_string(cursor: Cursor) -> None:
@@ -338,12 +348,17 @@ def _skip_string(cursor: Cursor) -> None:
         cursor.take("UESCAPE")
 
 
+def _skip_is_normalized(cursor: Cursor) -> bool:
+    """PostgreSQL names this test after the function that it calls."""
+    return cursor.take("IS", "NORMALIZED") or any(cursor.take("IS", form, "NORMALIZED") for form in _NORMAL_FORMS)
+
+
 def _skip_is_test(cursor: Cursor) -> bool:
     """Step over `IS [NOT] NULL`, `IS JSON OBJECT WITH UNIQUE KEYS` and their kind."""
     at = cursor.at
     if cursor.take("IS"):
         cursor.take("NOT")
-        cursor.take_any(("NFC", "NFD", "NFKC", "NFKD"))
+        cursor.take_any(_NORMAL_FORMS)
         test = cursor.take_any(_TESTS)
         if test == "JSON":
             cursor.take_any(("VALUE", "SCALAR", "ARRAY", "OBJECT"))

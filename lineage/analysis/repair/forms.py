@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from sqlglot import exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage.analysis.tokens import Source
 from lineage.analysis.types import Type
@@ -22,6 +22,7 @@ class Form(StrEnum):
 
     ARRAY = "#array"  # (element, ...) or (subquery)
     CAST = "#cast"  # (value); the type is in Notes.casts
+    COLLATE = "#collate"  # (value)
     CONDITION = "#condition"  # (value), positioned on its text
     DEFINED = "#defined"  # (function, column name or ORDINALITY(name), ...)
     EXISTS = "#exists"  # (subquery)
@@ -35,6 +36,7 @@ class Form(StrEnum):
     OPERATOR = "#operator"  # (), between two `||` or `^`; positioned on the operator that they stand for
     ORDINALITY = "#ordinality"
     ROW = "#row"  # (value, ...)
+    SAMPLED = "#sampled"  # in FROM: (joined, argument, ...)
     SUBSCRIPT = "#subscript"  # (value, index)
     SLICE = "#slice"  # (value, bound, ...)
     TABLE_FUNCTION = "#table_function"  # in FROM: (name, argument, ...)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
+from lineage.analysis.errors import too_complex
 from lineage.analysis.repair.forms import Form, Notes, form_token, keyword, name_token
 from lineage.analysis.tokens import Cursor, Source
 
@@ -17,6 +18,7 @@ AS = Token(TokenType.ALIAS, "AS")
 EQUALS = Token(TokenType.EQ, "=")
 NULL = keyword("NULL")
 
+_MOST_MOVED = 100_000_000
 _keyword = cache(keyword)
 
 
@@ -26,6 +28,7 @@ class Output:
         self.notes = Notes(source)
         self.trino = source.dialect == "trino"
         self.emit = self.tokens.append
+        self._moved = 0
 
     def words(self, *words: str) -> None:
         self.tokens.extend(map(_keyword, words))
@@ -43,6 +46,9 @@ class Output:
 
     def wrap(self, start: int, form: Form, first: int = 0, last: int = 0) -> None:
         """Make all that was written since `start` the first argument of a form, which is left open."""
+        self._moved += len(self.tokens) - start
+        if self._moved > _MOST_MOVED:
+            raise too_complex("the statement has too long a chain of casts, subscripts or fields")
         self.tokens[start:start] = (form_token(form, first, last), OPEN)
         self.emit(COMMA)
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from lineage.analysis.errors import too_complex
+from lineage.analysis.errors import MAX_DEPTH, too_deep
 from lineage.analysis.repair.calls import Calls
 from lineage.analysis.repair.expressions import holds_query
 from lineage.analysis.repair.forms import Form, function_token, name_token
 from lineage.analysis.repair.keywords import CLAUSES, SOFT_CLAUSES, words
 from lineage.analysis.repair.output import AS, COMMA, NULL
-from lineage.analysis.tokens import MAX_DEPTH, Cursor, Node
+from lineage.analysis.tokens import Cursor, Node
 from lineage.analysis.types import read_type
 
 _JOIN_WORDS = words("CROSS FULL INNER JOIN LEFT NATURAL OUTER RIGHT")
@@ -46,7 +46,7 @@ class Relations(Calls):
             if cursor.key in _JOIN_WORDS:
                 unqualified += self._join(cursor)
                 if unqualified > MAX_DEPTH:
-                    raise too_complex(f"joins are nested more than {MAX_DEPTH} deep")
+                    raise too_deep()
             elif unqualified:
                 self._qualification(cursor)
                 unqualified -= 1
@@ -92,9 +92,24 @@ class Relations(Calls):
         if cursor.key == "MATCH_RECOGNIZE" and cursor.peek() == "(":
             self._match_recognize(start, cursor)
         if cursor.take("TABLESAMPLE"):
-            cursor.qualified_name()
-            cursor.expect("(")
-            cursor.take("REPEATABLE", "(")
+            self._sample(start, cursor)
+
+    def _enclose(self, start: int, form: Form) -> None:
+        """Make the relation that was written since `start` the first argument of a form, which is left open."""
+        relation = self.tokens[start:]
+        del self.tokens[start:]
+        self.open(form)
+        self.joined(lambda: self.tokens.extend(relation))
+
+    def _sample(self, start: int, cursor: Cursor) -> None:
+        self._enclose(start, Form.SAMPLED)
+        cursor.qualified_name()
+        self.emit(COMMA)
+        self.listed(Form.ROW, cursor.group(), self.expression)
+        if cursor.take("REPEATABLE"):
+            self.emit(COMMA)
+            self.listed(Form.ROW, cursor.group(), self.expression)
+        self.close()
 
     def _bracketed_join(self, inner: Cursor) -> None:
         self.joined(lambda: self._joined_table(inner))
@@ -243,12 +258,9 @@ class Relations(Calls):
             self._bracketed_join(argument.group())
 
     def _match_recognize(self, start: int, cursor: Cursor) -> None:
-        relation = self.tokens[start:]
-        del self.tokens[start:]
         cursor.next()
         clauses = _match_clauses(cursor.group())
-        self.open(Form.MATCH)
-        self.joined(lambda: self.tokens.extend(relation))
+        self._enclose(start, Form.MATCH)
         for clause, item in (
             ("PARTITION", self.expression),
             ("ORDER", self.sort_key),

@@ -40,6 +40,7 @@ class Columns:
         return UNKNOWN
 
     def column(self, parts: list[str], scope: Scope) -> Value:
+        self.findings.spend(scope.size // 8)
         value = self._unqualified(parts[0], scope) if len(parts) == 1 else self._qualified(parts, scope)
         if value is None:
             return self.unknown("unknown_column", f"no relation has a column {dotted(*parts)}")
@@ -143,6 +144,7 @@ class Columns:
             self.findings.gap("unknown_table", f"no relation in FROM is called {dotted(*qualifier)}")
             return [unknown_columns()]
         self.findings.spend(len(fields))
+        fields = [each for each in fields if each.starred]
         if reading:
             self._note_unknown(fields, dotted(*qualifier, "*"))
             for each in fields:

@@ -12,8 +12,8 @@ from lineage.analysis.repair.forms import STAR, Form, form_of, parts_of, span_of
 from lineage.analysis.resolve.columns import Columns
 from lineage.analysis.resolve.results import literal_type, result_type
 from lineage.analysis.resolve.scope import Item, Scope
-from lineage.analysis.types import Type, array_of
-from lineage.analysis.values import CONSTANT, Field, Value, computed, either, inputs_of, row_type
+from lineage.analysis.types import Type, arithmetic_type, array_of
+from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, either, inputs_of, row_type
 from lineage.model.names import dotted
 
 # The nodes whose inputs are simply those of their children.
@@ -47,6 +47,7 @@ OPERATORS: dict[type[exp.Expr], str] = {
     exp.SimilarTo: "SIMILAR TO",
     exp.Sub: "-",
 }
+_ARITHMETIC = frozenset({exp.Add, exp.Div, exp.Mod, exp.Mul, exp.Neg, exp.Paren, exp.Sub})
 
 
 def unwrap(node: exp.Expr) -> exp.Expr:
@@ -95,15 +96,19 @@ class Expressions(Columns, ABC):
         """A loop and not a recursion, since a chain of operators is as deep as it is long."""
         operands = []
         pending = [root]
+        is_arithmetic = True
         while pending:
             node = pending.pop()
             if type(node) in OPERATORS:
                 pending += reversed(_children(node))
+                is_arithmetic = is_arithmetic and type(node) in _ARITHMETIC
             else:
                 operands.append(self.value(node, scope))
         name = self.operator_name(root)
         if name == "||":
             return computed(name, operands, next((v.type for v in operands if v.type and v.type.element), None))
+        if is_arithmetic:
+            return computed(name, operands, arithmetic_type([each.type for each in operands]))
         return computed(name, operands, self._case_type(root, operands) if name == "CASE" else None)
 
     def _case_type(self, case: exp.Expr, operands: list[Value]) -> Type | None:
@@ -130,9 +135,6 @@ class Expressions(Columns, ABC):
     def call(self, node: exp.Expr, scope: Scope) -> Value:
         parts = parts_of(node)
         name, is_builtin = parts[-1], self.is_builtin(parts)
-        is_aggregate = is_builtin and name in self.builtins.aggregates
-        if is_aggregate and scope.of_outputs and scope.parent:
-            scope = scope.parent
         if (column := self._as_column(parts, node.expressions, scope)) is not None:
             return column
         arguments = self._arguments(node.expressions, scope)
@@ -140,8 +142,9 @@ class Expressions(Columns, ABC):
             if len(arguments) == 1 and name in dict(self.session.fields_of(arguments[0].type) or ()):
                 return self.field_of(arguments[0], name)
             self.findings.gap("user_function", f"{dotted(*parts)}() is not built in, and may read tables")
-        data_type = result_type(name, [each.type for each in arguments]) if is_builtin else None
-        if is_aggregate:
+            return computed(name.upper(), [*arguments, UNKNOWN])
+        data_type = result_type(name, [each.type for each in arguments])
+        if name in self.builtins.aggregates:
             return Value(inputs_of(arguments), "aggregation", name.upper(), data_type)
         return computed(name.upper(), arguments, data_type)
 
@@ -176,8 +179,7 @@ class Expressions(Columns, ABC):
 
     def _window_function(self, node: exp.Expr, scope: Scope) -> Value:
         function = node.this
-        inner = Scope([], scope)  # so that `sum(x) OVER ()` is not taken for an aggregate in Trino's ORDER BY
-        result = self.call(function, inner)
+        result = self.call(function, scope)
         inputs = inputs_of([result, *self.window_keys(node, scope)])
         return Value(inputs, "window", parts_of(function)[-1].upper(), result.type)
 
@@ -194,6 +196,8 @@ class Expressions(Columns, ABC):
         match form:
             case Form.CAST:
                 return computed("CAST", self.values(arguments, scope), self.notes.casts[span_of(node)[0]])
+            case Form.COLLATE:
+                return self.value(arguments[0], scope)._replace(origin=None)
             case Form.FIELD:
                 return self._field(arguments[0], parts_of(arguments[1])[0], scope)
             case Form.SUBSCRIPT | Form.SLICE:

@@ -12,6 +12,8 @@ from lineage.analysis.types import BIGINT, Type
 from lineage.analysis.values import Field, Value, computed, unknown_columns
 from lineage.model.names import dotted
 
+Result = list[Field] | Field  # a single field for a result that is no row, whose column the alias may name
+
 _ORDINALITY = Value(type=BIGINT)
 _DEFINED_BY_CALLER = frozenset({"json_to_record", "json_to_recordset", "jsonb_to_record", "jsonb_to_recordset"})
 _TSVECTOR_COLUMNS = ("lexeme", "positions", "weights")
@@ -28,31 +30,35 @@ class Functions(Tables):
         calls = nodes[: len(nodes) - len(ordinality)]
         width = max(len(names) - len(ordinality), 0) if len(calls) == 1 else 0
         results = [self._function(call, scope, width) for call in calls]
-        fields = [each for result in results for each in result]
-        if self.trino:
-            return Item(None, fields + ordinality)
-        is_scalar = len(fields) == 1 and not fields[0].lookup and fields[0].label == _SCALAR
+        is_scalar = len(results) == 1 and isinstance(results[0], Field)
+        fields = []
         for call, result in zip(calls, results, strict=True):
-            if result and result[0].label == _SCALAR:
-                result[0].name = result[0].name or (alias if is_scalar else None) or engine_name(self, call)
-                result[0].label = None
+            if isinstance(result, Field):
+                result = [Field(result.name or (alias if is_scalar else None) or engine_name(self, call), result.value)]
+            fields += result
         first = calls[0].expressions[0] if form_of(calls[0]) == Form.DEFINED else calls[0]
         return Item(engine_name(self, first), fields + ordinality, is_scalar=is_scalar and not ordinality)
 
-    def _function(self, call: exp.Expr, scope: Scope, width: int) -> list[Field]:
+    def _function(self, call: exp.Expr, scope: Scope, width: int) -> Result:
         if form_of(call) == Form.DEFINED:
             return self._defined(call, scope)
         parts = [] if form_of(call) or type(call) is not exp.Anonymous else parts_of(call)
-        if parts[-1:] == ["unnest"] and self.is_builtin(parts):
-            return self._unnest(self.values(call.expressions, scope), width)
+        if parts and not self.is_builtin(parts):
+            return self._user_function(self.value(call, scope), width)
+        name = parts[-1] if parts else ""
+        if name == "unnest":
+            arguments = self.values(call.expressions, scope)
+            return self._trino_unnest(arguments, width) if self.trino else self._unnest(arguments, width)
         value = self.value(call, scope)
         if names := self.out_columns(call):
-            return [Field(name, value, _SCALAR if len(names) == 1 else None) for name in names]
-        if parts and not self.is_builtin(parts):
-            return _alike(value, width) or [unknown_columns(lambda _: value)]
-        if parts and "populate_record" in parts[-1] and not (width and self._members(value.type) is None):
-            return self.expand(value)
-        return self._columns(value, width if width > 1 or parts[-1:] and parts[-1] in _DEFINED_BY_CALLER else 0)
+            return [Field(each, value) for each in names] if len(names) > 1 else Field(names[0], value)
+        if "populate_record" in name or name in _DEFINED_BY_CALLER:
+            is_named = value.type is not None and value.type.name not in ("row", "record")
+            return self.expand(value) if is_named or not width else _alike(value, width)
+        return self._columns(value, width)
+
+    def _user_function(self, value: Value, width: int) -> list[Field]:
+        return _alike(value, width) or [unknown_columns(lambda _: value)]
 
     def _defined(self, node: exp.Expr, scope: Scope) -> list[Field]:
         call, *columns = node.expressions
@@ -64,25 +70,24 @@ class Functions(Tables):
             for column in columns
         ]
 
-    def _members(self, data_type: Type | None) -> tuple[tuple[str | None, Type | None], ...] | None:
-        return None if data_type is None or data_type.name in _SCALARS else self.session.fields_of(data_type)
-
-    def _columns(self, value: Value, width: int) -> list[Field]:
+    def _columns(self, value: Value, width: int) -> Result:
         """A composite result gives a column a field; a record as many as the caller names; any other result one."""
-        if self._members(value.type) is not None:
+        may_be_composite = value.type is not None and value.type.name not in _SCALARS
+        if may_be_composite and self.session.fields_of(value.type) is not None:
             return self.expand(value)
-        return _alike(value._replace(type=None), width) or [Field(None, value, _SCALAR)]
+        return _alike(value, width) if width > 1 else Field(None, value)
 
-    def _unnest(self, arrays: list[Value], width: int) -> list[Field]:
-        if self.trino:
-            return self._trino_unnest(arrays, width)
+    def _unnest(self, arrays: list[Value], width: int) -> Result:
         if len(arrays) == 1 and arrays[0].type and arrays[0].type.name == "tsvector":
             return [Field(name, _element(arrays[0], None)) for name in _TSVECTOR_COLUMNS]
         elements = [_element(array, array.type and array.type.element) for array in arrays]
         if len(elements) == 1:
-            return self._columns(elements[0], width if width > 1 else 0)
-        fields = [each for element in elements for each in self._columns(element, 0)]
-        return [Field(each.name or "unnest", each.value) for each in fields]
+            return self._columns(elements[0], width)
+        fields = []
+        for element in elements:
+            columns = self._columns(element, 0)
+            fields += [columns.renamed("unnest")] if isinstance(columns, Field) else columns
+        return fields
 
     def _trino_unnest(self, collections: list[Value], width: int) -> list[Field]:
         """A map gives two columns, and an array of rows one a field. The aliases settle one width that is not known."""
@@ -127,11 +132,8 @@ class Functions(Tables):
         return [unknown_columns()]
 
 
-_SCALAR = "scalar"  # marks, as its label, the one column of a function whose result is no row
-
-
 def _alike(value: Value, width: int) -> list[Field]:
-    return [Field(None, value) for _ in range(width)]
+    return [Field(None, value._replace(type=None)) for _ in range(width)]
 
 
 def _element(collection: Value, data_type: Type | None) -> Value:

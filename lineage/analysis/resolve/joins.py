@@ -13,7 +13,7 @@ from lineage.analysis.repair.forms import Form, form_of, parts_of, span_of
 from lineage.analysis.resolve.expressions import unwrap
 from lineage.analysis.resolve.functions import Functions
 from lineage.analysis.resolve.scope import Item, Scope
-from lineage.analysis.types import only_left_needs_cast
+from lineage.analysis.types import common_type, only_left_needs_cast
 from lineage.analysis.values import Field, Text, Value, computed, inputs_of
 from lineage.model.catalog import BaseColumn
 
@@ -43,6 +43,10 @@ class Joins(Functions):
         alias = node.args.get("alias")
         name = parts_of(alias)[0] or None if alias else None
         columns = [parts_of(column)[0] for column in alias.args.get("columns") or []] if alias else []
+        if form_of(node.this) == Form.SAMPLED:
+            sampled, *arguments = node.this.expressions
+            self.values(arguments, Scope(before, outer))
+            return self.relation(sampled, outer, before)
         if _is_joined(node):
             items = self.from_clause(node.this, outer, before)
             if not alias:
@@ -95,11 +99,12 @@ class Joins(Functions):
         self.findings.use("join", inputs_of((left, right)))
         self._pair(join_type, left, right)
         if join_type == "full":
-            return computed("COALESCE", (left, right), left.type if left.type == right.type else None)
+            return computed("COALESCE", (left, right), common_type((left.type, right.type)))
         takes_right = join_type == "inner" and not self.trino and only_left_needs_cast(left.type, right.type)
         value = right if takes_right or join_type == "right" else left
         # A column that has to be cast is no longer plainly a table's.
-        return value if left.type == right.type else value._replace(origin=None)
+        common = common_type((left.type, right.type))
+        return value if left.type and left.type == right.type else value._replace(origin=None, type=common)
 
     def join_condition(self, condition: exp.Expr, scope: Scope, join_type: str) -> None:
         paired, other = self._condition(condition, scope, join_type)

@@ -11,7 +11,8 @@ from lineage.analysis.resolve.expressions import Expressions, unwrap
 from lineage.analysis.values import Value
 
 POSTGRES_UNNAMED = "?column?"
-_OPERATOR_NAMES = {"AT TIME ZONE": "timezone", "AT LOCAL": "timezone", "OVERLAPS": "overlaps"}
+# The operators that are calls in disguise, by their last word.
+_OPERATOR_NAMES = {"ZONE": "timezone", "LOCAL": "timezone", "OVERLAPS": "overlaps", "NORMALIZED": "is_normalized"}
 
 
 class _Name(NamedTuple):
@@ -22,12 +23,16 @@ class _Name(NamedTuple):
 def engine_name(resolver: Expressions, node: exp.Expr) -> str | None:
     """Trino names only columns and fields. PostgreSQL follows FigureColname in parse_target.c."""
     if resolver.trino:
-        node = unwrap(node)
-        if form_of(node) == Form.FIELD:
-            node = node.expressions[1]
-        return parts_of(node)[-1] if type(node) is exp.Column else None
+        return _last_of_chain(node)
     name = _figure(resolver, node)
     return name.text if name else POSTGRES_UNNAMED
+
+
+def _last_of_chain(node: exp.Expr) -> str | None:
+    node = unwrap(node)
+    if form_of(node) == Form.FIELD:
+        return _last_of_chain(node.expressions[0]) and parts_of(node.expressions[1])[0]
+    return parts_of(node)[-1] if type(node) is exp.Column else None
 
 
 def readable_name(resolver: Expressions, node: exp.Expr, value: Value) -> str | None:
@@ -53,7 +58,7 @@ def _figure(resolver: Expressions, node: exp.Expr) -> _Name | None:
         return _figure_form(resolver, form, node) if form else _Name(parts_of(node)[-1], "function")
     if kind is exp.Case:
         return _unless_weak(resolver, node.args.get("default"), "case")
-    if kind in (exp.DPipe, exp.Pow) and (name := _OPERATOR_NAMES.get(resolver.operator_name(node))):
+    if kind in (exp.DPipe, exp.Pow) and (name := _OPERATOR_NAMES.get(resolver.operator_name(node).split()[-1])):
         return _Name(name, "function")
     if (fields := resolver.subqueries.get(id(node))) and (name := fields[0].name):
         return _Name(name, "function" if fields[0].label or name == POSTGRES_UNNAMED else "column")
@@ -68,7 +73,7 @@ def _figure_form(resolver: Expressions, form: str, node: exp.Expr) -> _Name | No
         return _unless_weak(resolver, node.expressions[0], data_type.name)
     if form == Form.FIELD and (name := parts_of(node.expressions[1])[0]):
         return _Name(name, "column")
-    if form in (Form.FIELD, Form.SUBSCRIPT, Form.SLICE):
+    if form in (Form.COLLATE, Form.FIELD, Form.SUBSCRIPT, Form.SLICE):
         return _figure(resolver, node.expressions[0])
     return _Name(form[1:], "function")
 

@@ -14,7 +14,17 @@ from lineage.analysis.resolve.expressions import unwrap
 from lineage.analysis.resolve.joins import Joins
 from lineage.analysis.resolve.names import engine_name, readable_name
 from lineage.analysis.resolve.scope import Cte, Item, Scope
-from lineage.analysis.values import UNKNOWN, Field, Text, Value, computed, either, known_prefix, unknown_columns
+from lineage.analysis.values import (
+    UNKNOWN,
+    Field,
+    Text,
+    Value,
+    computed,
+    either,
+    inputs_of,
+    known_prefix,
+    unknown_columns,
+)
 from lineage.sqltext.literals import spelling
 
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
@@ -117,25 +127,32 @@ class Queries(Joins):
     def _sort(self, nodes: Sequence[exp.Expr], fields: list[Field], scope: Scope) -> None:
         if self.trino:
             outputs = {each.name: each for each in fields if not each.lookup}
-            scope = Scope([Item(None, list(outputs.values()))], scope, of_outputs=True)
+            scope = Scope([Item(None, list(outputs.values()))], scope)
         for node in map(unwrap, nodes):
             self.findings.use("sort", (self._output(node, fields) or self.value(node, scope)).inputs)
 
     def _output(self, node: exp.Expr, fields: list[Field]) -> Value | None:
         """The output that a key names by its position or by its name."""
         if type(node) is exp.Literal and node.this.isdigit():
-            known = known_prefix(fields)
+            known = known_prefix(fields[: int(node.this[:6])])
             if len(node.this) < 6 and 0 < int(node.this) <= len(known):
                 return known[int(node.this) - 1].value
             return self.unknown("unknown_column", "a key's position is not that of a known output")
         name = _bare_name(node)
+        self.findings.spend(len(fields) // 8)
         return next((each.value for each in fields if each.name == name), None) if name else None
 
     def _values(self, rows: list[exp.Expr], outer: Scope) -> list[Field]:
-        columns = self._combined([self.targets(row.expressions, Scope([], outer)) for row in rows])
+        columns = self._combined([self._row(row, Scope([], outer)) for row in rows])
         if self.trino:
             return [Field(None, each.value) for each in columns]
         return [each if each.lookup else each.renamed(f"column{at}") for at, each in enumerate(columns, 1)]
+
+    def _row(self, row: exp.Expr, scope: Scope) -> list[Field]:
+        """On Trino a row of VALUES is one expression, which gives several columns if it is of a row type."""
+        fields = self.targets(row.expressions, scope)
+        is_row = self.trino and len(fields) == 1 and self.session.fields_of(fields[0].value.type)
+        return self.expand(fields[0].value) if is_row else fields
 
     def _set_operation(self, root: exp.Expr, outer: Scope) -> list[Field]:
         branches = []
@@ -187,14 +204,16 @@ class Queries(Joins):
             earlier, references = cte.fields, cte.references
             cte.fields = self._cte_columns(self.query(body, scope), alias)
             if references == cte.references or _sizes(cte.fields) == _sizes(earlier):
-                return
+                break
+        cte.fields = [each._replace(starred=True) for each in cte.fields]
 
     def _cte_columns(self, fields: list[Field], alias: exp.Expr) -> list[Field]:
+        """SEARCH and CYCLE add columns, which a star in the CTE's own text leaves out."""
         fields = self.renamed(fields, [parts_of(column)[0] for column in alias.args.get("columns") or []])
         own = Scope([Item(None, fields)], None)
-        added = self.notes.added_columns.get(span_of(alias.this)[0], [])
         return fields + [
-            Field(name, computed("ROW", [self.column([key], own) for key in keys])) for name, keys in added
+            Field(name, computed("ROW", [self.column([key], own) for key in keys]), starred=False)
+            for name, keys in self.notes.added_columns.get(span_of(alias.this)[0], [])
         ]
 
     def match_recognize(self, node: exp.Expr, outer: Scope) -> list[Field]:
@@ -205,8 +224,8 @@ class Queries(Joins):
         scope = Scope([*items, *(Item(label, inputs, qualified_only=True) for label in labels)], outer)
         keys = [Field(engine_name(self, key), self.value(key, scope)) for key in partition.expressions]
         ordered = [Field(engine_name(self, key), self.value(key, scope)) for key in order.expressions]
-        for role, used in (("group", keys), ("sort", ordered)):
-            self.findings.use(role, [column for each in used for column in each.value.inputs])
+        self.findings.use("group", inputs_of(each.value for each in keys))
+        self.findings.use("sort", inputs_of(each.value for each in ordered))
         # `classifier(up)` names a variable where a column could stand.
         scope = Scope(scope.items, Scope([Item(None, [Field(label, Value()) for label in labels])], outer))
         for definition in definitions.expressions:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from lineage.analysis.repair.keywords import words
-from lineage.analysis.types import BIGINT, INTEGER, NUMERIC, TEXT, Type, array_of
+from lineage.analysis.types import BIGINT, INTEGER, NUMERIC, TEXT, Type, array_of, common_type
 
 Types = list[Type | None]
 
@@ -22,8 +22,9 @@ def _map(key: Type | None, value: Type | None) -> Type:
     return Type("map", ((None, key), (None, value)))
 
 
-def _structured(types: Types) -> Type | None:
-    return next((each for each in types if each and each.members), types[0])
+def _truncated(types: Types) -> Type | None:
+    name = types[1] and types[1].name if len(types) > 1 else None
+    return Type("timestamptz" if name == "date" else name) if name else None
 
 
 def _sum(types: Types) -> Type | None:
@@ -41,9 +42,13 @@ _RULES: list[tuple[str, Callable[[Types], Type | None]]] = [
         lambda types: types[0],
     ),
     ("max min generate_series", lambda types: types[0] and types[0]._replace(modifiers=())),
-    ("coalesce concat greatest least", _structured),
-    ("if", lambda types: _structured(types[1:] or types)),
+    ("coalesce concat greatest least", common_type),
+    ("if", lambda types: common_type(types[1:] or types)),
     ("sum", _sum),
+    ("date_trunc", _truncated),
+    ("date to_date", lambda _: Type("date")),
+    ("extract", lambda _: NUMERIC),
+    ("date_part", lambda _: Type("float8")),
     ("array_agg repeat", lambda types: array_of(types[0])),
     ("element_at unnest flatten", lambda types: _member(types[0], -1)),
     ("transform", lambda types: array_of(types[-1])),

@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from lineage.analysis.values import Field, Value
 from lineage.model.names import TableName
+
+
+class IndexedFields(list[Field]):
+    """Fields that no longer change, and can be found by name."""
+
+    def __init__(self, fields: Iterable[Field]) -> None:
+        super().__init__(fields)
+        self.by_name: dict[str | None, list[Field]] = {}
+        for each in self:
+            self.by_name.setdefault(each.name, []).append(each)
 
 
 @dataclass(slots=True, eq=False)
@@ -20,14 +30,11 @@ class Item:
     is_table: bool = False  # it has system columns
     is_scalar: bool = False  # a function of one column, which its name alone stands for
     merged: frozenset[str] = frozenset()  # the columns that a USING has replaced
-    _by_name: dict[str | None, list[Field]] | None = None
 
     def named(self, name: str) -> Sequence[Field]:
-        if self._by_name is None:
-            self._by_name = {}
-            for each in self.fields:
-                self._by_name.setdefault(each.name, []).append(each)
-        return self._by_name.get(name, ())
+        if not isinstance(self.fields, IndexedFields):
+            self.fields = IndexedFields(self.fields)
+        return self.fields.by_name.get(name, ())
 
     def lookups(self) -> list[Callable[[str], Value]]:
         return [each.lookup for each in self.fields if each.lookup]
@@ -58,8 +65,11 @@ class Scope:
     parent: Scope | None
     ctes: dict[str, Cte] = field(default_factory=dict)
     windows: dict[str, list[Value]] = field(default_factory=dict)
-    of_outputs: bool = False  # Trino's ORDER BY sees the outputs, but the arguments of its aggregates do not
     touched: set[Item] = field(default_factory=set)  # the items in which columns have been found
+    size: int = field(init=False)  # what a search of it and its parents costs
+
+    def __post_init__(self) -> None:
+        self.size = 1 + len(self.items) + (self.parent.size if self.parent else 0)
 
     def outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from lineage.analysis.errors import Opaque
 from lineage.analysis.parse import parse_view
 from lineage.analysis.resolve.expressions import Expressions
-from lineage.analysis.resolve.scope import Cte, Item, Scope
+from lineage.analysis.resolve.scope import Cte, IndexedFields, Item, Scope
 from lineage.analysis.types import parse_type
 from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, known_prefix, unknown_columns
 from lineage.model.catalog import TEMP_SCHEMA, BaseColumn, Binding, Contents, Relation
-from lineage.model.names import TableName, dotted
+from lineage.model.names import Dialect, TableName, dotted
 
 
 class Tables(Expressions):
@@ -52,26 +53,27 @@ class Tables(Expressions):
         return Item(written.name, fields, written, is_table=True)
 
     def scan(self, name: TableName, relation: Relation | None) -> list[Field]:
-        """The columns of a relation that the statement reads."""
+        """The columns of a relation that the statement reads. The list may be shared, so it is never changed."""
         if relation is None or not (relation.kind == "view" or name.schema == TEMP_SCHEMA):
             self.findings.tables.add(name)
             return self.table_fields(name, relation)
-        views = self.findings.views
-        if name not in views:
-            views[name] = [unknown_columns()]  # what a view that reads itself finds
-            views[name] = self._view_fields(relation) if relation.kind == "view" else self._temporary_fields(relation)
-        return views[name]
+        self.findings.views.add(name)
+        expanded = self.findings.expanded
+        if name not in expanded:
+            expanded[name] = None
+            expanded[name] = (
+                self._view_fields(relation) if relation.kind == "view" else self._temporary_fields(relation)
+            )
+        if (fields := expanded[name]) is None:
+            self.findings.gap("unreadable_view", f"{dotted(*name[1:])} reads itself")
+            return [unknown_columns()]
+        return fields
 
     def table_fields(self, name: TableName, relation: Relation | None) -> list[Field]:
         if relation is None:
             return [unknown_columns(lambda column: Value((BaseColumn(name, column),), "direct"))]
         self.findings.spend(len(relation.columns))
-        fields = []
-        for column_name, type_text in relation.columns.items():
-            column = BaseColumn(name, column_name)
-            data_type = parse_type(type_text, self.session.dialect)
-            fields.append(Field(column_name, Value((column,), "direct", None, data_type, column)))
-        return fields
+        return _stored_fields(name, tuple(relation.columns.items()), self.session.dialect)
 
     def _temporary_fields(self, relation: Relation) -> list[Field]:
         contents = relation.contents
@@ -89,10 +91,10 @@ class Tables(Expressions):
 
     def _described(self, relation: Relation, values: list[Value]) -> list[Field]:
         """Values under the names and types of a relation's columns."""
-        fields = self.table_fields(relation.name, relation)
-        for each, value in zip(fields, values, strict=True):
-            each.value = value._replace(type=each.value.type or value.type, origin=each.value.origin)
-        return fields
+        return [
+            Field(column.name, value._replace(type=column.value.type or value.type, origin=column.value.origin))
+            for column, value in zip(self.table_fields(relation.name, relation), values, strict=True)
+        ]
 
     def _view_fields(self, view: Relation) -> list[Field]:
         fields = self.defining_query(view)
@@ -127,3 +129,12 @@ class Tables(Expressions):
         self.findings.gap("unknown_columns", f"the column that {names[len(known)]} renames is not known")
         rest = [unknown_columns()] if len(known) < len(fields) else []
         return [*named, *(Field(name, UNKNOWN) for name in names[len(known) :]), *rest]
+
+
+@lru_cache(maxsize=1024)
+def _stored_fields(table: TableName, columns: tuple[tuple[str, str], ...], dialect: Dialect) -> IndexedFields:
+    fields = []
+    for name, type_text in columns:
+        column = BaseColumn(table, name)
+        fields.append(Field(name, Value((column,), "direct", None, parse_type(type_text, dialect), column)))
+    return IndexedFields(fields)

@@ -38,6 +38,8 @@ class Resolver(Queries):
         handlers = {"insert": self._insert, "update": self._update, "delete": self._delete, "merge": self._merge}
         visible = handlers[node.key](node, target, outer)
         self.findings.writes.append(target.write)
+        if target.write.table.schema == TEMP_SCHEMA:
+            target.item.fields = [_after(each, target.write) for each in target.item.fields]
         return self._returning(node.args.get("returning"), target, Scope(visible, outer))
 
     def target(self, parts: Sequence[str], operation: str) -> Target:
@@ -58,7 +60,7 @@ class Resolver(Queries):
         fields = Resolver(self.session, self.notes, findings).scan(view.name, view)
         is_simple = len(findings.tables) == 1 and not (findings.joins or findings.uses["group"] or findings.gaps)
         plain = {e.name: e.value.inputs[0].column for e in fields if e.name and _is_one_column(e.value)}
-        self.findings.views.setdefault(view.name, fields)
+        self.findings.views |= findings.views
         if is_simple and plain and not any(each.value.kind in ("aggregation", "window") for each in fields):
             [table] = findings.tables
             target.write.table, target.write.relation, target.stored_as = table, self.session.relation(table), plain
@@ -167,6 +169,12 @@ class Resolver(Queries):
             if name not in taken:
                 scope.items.append(Item(name, target.item.fields, qualified_only=True, is_table=True))
         return self.targets(targets, scope)
+
+
+def _after(column: Field, write: Write) -> Field:
+    """A temporary table's column, with what has just been written to it."""
+    written = write.columns.get(column.name or "")
+    return column if written is None else Field(column.name, either((column.value, written)))
 
 
 def _is_one_column(value: Value) -> bool:
