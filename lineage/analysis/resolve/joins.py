@@ -45,7 +45,7 @@ class Joins(Functions):
         columns = [parts_of(column)[0] for column in alias.args.get("columns") or []] if alias else []
         if form_of(node.this) == Form.SAMPLED:
             sampled, *arguments = node.this.expressions
-            self.values(arguments, Scope(before, outer))
+            self.values(arguments, outer)
             return self.relation(sampled, outer, before)
         if _is_joined(node):
             items = self.from_clause(node.this, outer, before)

@@ -28,6 +28,7 @@ from lineage.analysis.values import (
 from lineage.sqltext.literals import spelling
 
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
+_STEPS_A_QUERY = 25
 
 
 class Queries(Joins):
@@ -36,6 +37,7 @@ class Queries(Joins):
 
     def query(self, node: exp.Expr, outer: Scope, *, in_exists: bool = False) -> list[Field]:
         """The outputs of a query, or what a write returns."""
+        self.findings.spend(_STEPS_A_QUERY)
         wrappers = []  # in `(SELECT ...) ORDER BY x`, the ORDER BY belongs to the SELECT
         while True:
             outer = self._with(node, outer)

@@ -37,6 +37,7 @@ REFUSED = {
     "cases": f"SELECT {nested('CASE WHEN true THEN ', 'x', ' END', 10_000)} FROM a",
     "casts": f"SELECT x{'::int' * 50_000} FROM a",
     "joins": f"SELECT 1 FROM a{' JOIN a' * 10_000}{' ON true' * 10_000}",
+    "recursions": nested("WITH RECURSIVE r(x) AS ((", "SELECT 1", ") UNION TABLE r) TABLE r", 40),
     "doubling_stars": f"SELECT 1 FROM {nested('(SELECT *, * FROM ', 'a', ') s', 40)}",
 }
 

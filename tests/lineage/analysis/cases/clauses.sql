@@ -130,5 +130,5 @@ SELECT word, (information_schema._pg_expandarray(indkey)).n FROM pg_get_keywords
 WITH RECURSIVE r AS (SELECT name FROM categories UNION ALL SELECT * FROM r WHERE NOT seen) CYCLE name SET seen USING path SELECT * FROM r;
 -- case using_arithmetic_and_union
 SELECT id FROM (SELECT quantity + 1 AS id FROM order_items UNION SELECT 2) s JOIN customers USING (id);
--- case table_sample_with_a_lateral_argument
-SELECT orders.status FROM order_items, orders TABLESAMPLE bernoulli (quantity) REPEATABLE ((SELECT max(id) FROM customers));
+-- case table_sample_with_computed_arguments
+SELECT l.status FROM order_items, LATERAL (SELECT orders.status FROM orders TABLESAMPLE bernoulli (quantity) REPEATABLE ((SELECT max(id) FROM customers))) l;
