@@ -28,7 +28,7 @@ from lineage.analysis.values import (
 from lineage.sqltext.literals import spelling
 
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
-_STEPS_A_QUERY = 25
+_STEPS_A_QUERY = 50
 
 
 class Queries(Joins):
