@@ -1,0 +1,67 @@
+"""Events and each of their facets against OpenLineage's published schemas, which are not in this repository.
+
+OPENLINEAGE_SPEC=FOLDER pytest tests/lineage/export/check_openlineage_spec.py
+"""
+
+import json
+import os
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from jsonschema import Draft202012Validator, FormatChecker, ValidationError
+from referencing import Registry, Resource
+
+from lineage.export.openlineage import Runs
+from lineage.export.settings import OpenLineageSettings
+from tests.support.exporting import AGENT, INSERT, SCHEMAS, SELECT, TWO_WRITES, UPSTREAMS
+
+FILES = [*Path(os.environ["OPENLINEAGE_SPEC"]).rglob("*.json"), SCHEMAS / "agent-facet.json"]
+DOCUMENTS = [json.loads(file.read_text()) for file in FILES]
+REGISTRY = Registry().with_resources((each["$id"], Resource.from_contents(each)) for each in DOCUMENTS if "$id" in each)
+FORMATS = FormatChecker(["uuid"])
+FORMATS.checks("uri")(lambda text: bool(urlsplit(text).scheme) and " " not in text)
+FORMATS.checks("date-time", ValueError)(lambda text: datetime.fromisoformat(text).tzinfo is not None)
+
+STATEMENTS = [
+    *(SELECT, INSERT, TWO_WRITES, "SELECT 1", "SELECT * FROM nowhere", "CALL p()", "TRUNCATE totals"),
+    "SELECT id, id, rank() OVER (PARTITION BY region ORDER BY revenue) FROM sales ORDER BY year",
+    "CREATE VIEW v AS SELECT upper(name) FROM customers",
+    "UPDATE totals SET total = total + 1 WHERE region = 'x'",
+    'SELECT * FROM "odd.""name""/::>"',
+]
+OUTCOMES = [
+    {},
+    {"status": "error", "transaction": "rolled_back", "error_code": "22012"},
+    {"status": "unknown", "transaction": "unknown", "duration": None},
+]
+
+
+def validate(event):
+    """The core schema takes any facet, so each is checked against the schema that it names."""
+    owners = [event["run"], event["job"], *event["inputs"], *event["outputs"]]
+    facets = [facet for owner in owners for facet in owner.get("facets", {}).values()]
+    for part, url in [(event, event["schemaURL"]), *((facet, facet["_schemaURL"]) for facet in facets)]:
+        Draft202012Validator({"$ref": url}, registry=REGISTRY, format_checker=FORMATS).validate(part)
+
+
+def events(recorded):
+    runs = Runs(OpenLineageSettings(include_question=True), UPSTREAMS)
+    return [event for item in recorded.items() for event in runs.events(item)]
+
+
+@pytest.mark.parametrize("sql", STATEMENTS)
+def test_events_and_their_facets_are_valid(recorded, sql):
+    for outcome in OUTCOMES:
+        for labels in (AGENT, {}):
+            recorded.run(sql, labels, **outcome)
+    assert len([validate(event) for event in events(recorded)]) == 12
+
+
+def test_the_check_sees_a_broken_facet(recorded):
+    recorded.run(INSERT)
+    event = events(recorded)[1]
+    del event["outputs"][0]["facets"]["columnLineage"]["dataset"][0]["field"]
+    with pytest.raises(ValidationError):
+        validate(event)
