@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint format bench constraints
+.PHONY: demo test superset lint format bench constraints web web-check screenshots
 
 demo: $(VENV)/.core  ## A real PostgreSQL, the gateway and scripted agents. ARGS=--trino adds Trino.
 	@$(BIN)/lineage-gateway demo $(ARGS)
@@ -15,6 +15,11 @@ test: $(VENV)/.dev  ## Every test, on real engines. ARGS goes to pytest.
 	$(BIN)/python -m tests.support.engines --fetch
 	$(BIN)/python -m tests.support.environments dbt
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
+
+superset: $(VENV)/.dev  ## A chart of a real Apache Superset, through the gateway. Too slow for CI.
+	$(BIN)/python -m tests.support.engines --fetch
+	$(BIN)/python -m tests.support.environments superset
+	$(BIN)/pytest tests/live/superset/check_chart.py $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -28,6 +33,19 @@ format: $(VENV)/.dev
 bench: $(VENV)/.dev  ## Every comparison of docs/performance.md.
 	@scripts/install-test-clients
 	$(BIN)/python -m benchmarks $(ARGS)
+
+web: web/node_modules  ## Build the web page into gateway/api/static. Only this and web-check need Node, 20 or later.
+	cd web && npm run --silent format && npm run --silent build
+
+web-check: web/node_modules  ## Types, formatting, and that the committed build matches its source.
+	cd web && npm run --silent check
+
+screenshots: $(VENV)/.dev  ## Retake docs/images from the demo.
+	$(BIN)/python scripts/screenshots.py
+
+web/node_modules: web/package-lock.json
+	cd web && npm ci --ignore-scripts
+	@touch $@
 
 constraints: $(VENV)/.dev  ## Pin the versions that are installed.
 	{ echo '# The versions that CI runs. `make constraints` writes this file.'; \

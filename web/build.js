@@ -2,9 +2,10 @@
 
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
-const ROOT = import.meta.dirname;
+const ROOT = fileURLToPath(new URL(".", import.meta.url));
 const TARGET = join(ROOT, "../gateway/api/static");
 const LICENSED_WITH = { "react-compiler-runtime": "react" }; // Published from React's repository, without the file.
 

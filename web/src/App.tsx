@@ -8,6 +8,7 @@ import { GraphView } from "./graph/GraphView";
 import { Header } from "./Header";
 import { href, useRoute, type Route } from "./lib/route";
 import { QueryView } from "./query/QueryView";
+import { Lookup } from "./row/Lookup";
 import { RowView } from "./row/RowView";
 import { SignIn } from "./SignIn";
 import { Boundary, Empty } from "./ui/States";
@@ -34,7 +35,7 @@ function View({ view, id, params }: Route) {
   if (view === "query" && id) return <QueryView id={id} params={params} />;
   if (view === "graph") return <GraphView params={params} />;
   if (view === "catalog") return <CatalogView params={params} />;
-  if (view === "row") return <RowView params={params} />;
+  if (view === "row") return params.has("key") ? <RowView params={params} /> : <Lookup />;
   return (
     <Empty title="No such page">
       Check the address, or go to <a href={href("activity")}>Activity</a>.

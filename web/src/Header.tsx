@@ -1,12 +1,13 @@
-import { Activity, Library, LogOut, Moon, Sun, Users, Workflow } from "lucide-react";
+import { Activity, Library, LogOut, Moon, Rows3, Sun, Users, Workflow } from "lucide-react";
 import { signOut, tenantOf } from "./api/session";
 import { href } from "./lib/route";
 import { toggleTheme, useTheme } from "./lib/theme";
 
 const TABS = [
-  { view: "activity", label: "Activity", Icon: Activity, covers: ["activity", "query", "row"] },
+  { view: "activity", label: "Activity", Icon: Activity, covers: ["activity", "query"] },
   { view: "graph", label: "Graph", Icon: Workflow, covers: ["graph"] },
   { view: "catalog", label: "Catalog", Icon: Library, covers: ["catalog"] },
+  { view: "row", label: "Rows", Icon: Rows3, covers: ["row"] },
 ];
 
 export function Header({ view, token }: { view: string; token: string }) {

@@ -16,7 +16,7 @@ export function CatalogView({ params }: { params: URLSearchParams }) {
   const [q, type] = [params.get("q") ?? "", params.get("type") ?? ""];
   useTitle("Catalog");
   return (
-    <div className="page catalog">
+    <div className="page narrow catalog">
       <div className="page-head">
         <div>
           <h1>Catalog</h1>

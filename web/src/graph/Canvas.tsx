@@ -10,7 +10,8 @@ import { select } from "./state";
 
 const NODE_TYPES = { card: CardNode };
 const STEP = 80;
-const CARDS_FOR_A_MAP = 30;
+const CARDS_FOR_A_MAP = 40;
+const LARGE = 120; // With more cards than this, only what is in sight is drawn.
 
 export function Canvas({ drawing }: { drawing: Drawing }) {
   const frame = useRef<HTMLDivElement>(null);
@@ -19,6 +20,8 @@ export function Canvas({ drawing }: { drawing: Drawing }) {
   const [far, setFar] = useState(false);
   const camera = useCamera(drawing, frame, ready);
   const nodes = useMemo(() => flowNodes(drawing), [drawing]);
+
+  const large = nodes.length > LARGE;
 
   const keys: Record<string, () => unknown> = {
     ArrowLeft: () => camera.pan(STEP, 0),
@@ -67,11 +70,12 @@ export function Canvas({ drawing }: { drawing: Drawing }) {
           panActivationKeyCode={null}
           deleteKeyCode={null}
           disableKeyboardA11y
+          onlyRenderVisibleElements={large}
           onViewportChange={({ zoom }) => setFar(zoom < FAR_ZOOM)}
           onInit={() => setReady(true)}
           onPaneClick={() => select(null)}
         >
-          <Background gap={22} />
+          {!large && <Background gap={22} />}
           <ViewportPortal>
             <Edges drawing={drawing} />
           </ViewportPortal>

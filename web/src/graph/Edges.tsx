@@ -1,6 +1,6 @@
 import { memo } from "react";
 import type { GraphEdge } from "../api/graph";
-import { classes, count } from "../lib/format";
+import { classes, count, unique } from "../lib/format";
 import { cardOf, typeOf } from "../lib/names";
 import type { Curve, Drawing } from "./drawing";
 import type { Scene } from "./scene";
@@ -14,12 +14,7 @@ type Look = (typeof LOOKS)[number];
 /** All edges in one picture, which a browser moves far faster than one for each. */
 export const Edges = memo(function Edges({ drawing: { curves, scene } }: { drawing: Drawing }) {
   const byLook = Map.groupBy(curves, (curve) => lookOf(curve, scene));
-  const steps = new Map(
-    byLook
-      .get("lit")
-      ?.filter(({ edge }) => edge.transformation)
-      .map((curve) => [curve.edge.to, curve]),
-  );
+  const steps = Map.groupBy(byLook.get("lit")?.filter(({ edge }) => edge.transformation) ?? [], ({ edge }) => edge.to);
   return (
     <svg className="edges" aria-hidden>
       {["arrow", "arrow-lit"].map((id) => (
@@ -37,10 +32,8 @@ export const Edges = memo(function Edges({ drawing: { curves, scene } }: { drawi
         </marker>
       ))}
       {LOOKS.map((look) => byLook.get(look)?.map((curve) => <Line key={curve.key} curve={curve} look={look} />))}
-      {[...steps.values()].map(({ key, edge, end }) => (
-        <text key={key} x={end.x - 6} y={end.y - 6}>
-          {shortened(edge.transformation!)}
-        </text>
+      {[...steps].map(([column, arriving]) => (
+        <Steps key={column} curves={arriving} />
       ))}
     </svg>
   );
@@ -54,6 +47,16 @@ function lookOf({ key, edge, ofColumn }: Curve, { lit, loaded }: Scene): Look {
   if (!ofColumn) return betweenLit && loaded.nodes.get(edge.to)?.indirect ? "indirect" : "faded";
   if (!lit.has(key)) return "faded";
   return edge.indirect || typeOf(edge.to) === "derivation" ? "indirect" : "lit";
+}
+
+/** The transformations of the edges that end at one column. */
+function Steps({ curves }: { curves: Curve[] }) {
+  const { x, y } = curves[0]!.end;
+  return (
+    <text x={x - 6} y={y - 6}>
+      {shortened(unique(curves.map(({ edge }) => edge.transformation)).join(", "))}
+    </text>
+  );
 }
 
 function Line({ curve: { edge, path, ofColumn }, look }: { curve: Curve; look: Look }) {

@@ -48,7 +48,9 @@ function Identifier({ text, what, to }: { text: string; what: string; to?: strin
   );
 }
 
-export const versionText = (version: number) => (version === 0 ? "as first seen" : `v${version}`);
+const versionText = (version: number) => (version === 0 ? "as first seen" : `v${version}`);
+
+export const pinText = (pin: Pin) => versionText(pin.version) + (pin.concurrent ? " or later" : "");
 
 export function PinLine({ dataset, text }: { dataset: string; text: string }) {
   return (
@@ -60,7 +62,6 @@ export function PinLine({ dataset, text }: { dataset: string; text: string }) {
 }
 
 export function Versions({ record: { writes, parents, source_lineage } }: { record: QueryRecord }) {
-  const pinText = (pin: Pin) => versionText(pin.version) + (pin.concurrent ? " or later" : "");
   const range = (first: number, last: number) => (first === last ? versionText(first) : `v${first} to v${last}`);
   const parts = {
     Wrote: writes.flatMap(({ dataset, version }) => (version ? { dataset, text: versionText(version) } : [])),

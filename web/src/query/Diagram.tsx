@@ -158,9 +158,9 @@ function Lines({ flow, outputs, complete, lit }: LinesProps) {
 
 const curve = (from: number, to: number) => `M0,${from}C${MEET / 2},${from} ${MEET / 2},${to} ${MEET},${to}H100`;
 
-/** With a gap in the analysis, an output without inputs may well have a source, so it is not called a constant. */
+/** With a gap in the analysis, an output without inputs may well have a source, so it is called unknown. */
 function Step({ output, complete }: { output: OutputRow; complete: boolean }) {
-  const untraced = !complete && output.sources.length === 0;
+  const untraced = !complete && output.sources.length === 0 && output.kind !== "constant";
   const text = untraced ? "unknown" : (output.transformation ?? (output.kind === "direct" ? null : output.kind));
   if (!text) return null;
   return (
@@ -177,7 +177,11 @@ function Explanation({ output, complete }: { output: OutputRow; complete: boolea
       <div>
         <p className="wrap">
           <strong>{output.output}</strong>{" "}
-          {traced ? KINDS[output.kind] : complete ? "takes no column’s value" : "has no known source"}
+          {traced
+            ? KINDS[output.kind]
+            : complete || output.kind === "constant"
+              ? "takes no column’s value"
+              : "has no known source"}
           {traced && " from"}
           {output.inputs.map(({ dataset, column }, index) => (
             <NodeLink key={index} id={columnId(dataset, column)} />

@@ -16,12 +16,13 @@ import { SqlSection } from "./SqlSection";
 
 const LONG_QUESTION = 160;
 
-const pollWhileOpen = (record?: QueryRecord) =>
-  record?.status === "running" || record?.transaction === "open" ? 1500 : 0;
+const POLL_MILLISECONDS = 1500;
 
 export function QueryView({ id, params }: { id: string; params: URLSearchParams }) {
   const url = api(`lineage/query/${encodeURIComponent(id)}`);
-  const { data: record, error } = useApi<QueryRecord>(url, { refreshInterval: pollWhileOpen });
+  const { data: record, error } = useApi<QueryRecord>(url, {
+    refreshInterval: (last) => (last?.status === "running" || last?.transaction === "open" ? POLL_MILLISECONDS : 0),
+  });
   useTitle(record?.user_question ?? id);
 
   if (!record && error) {
