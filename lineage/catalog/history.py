@@ -44,12 +44,14 @@ class Version(NamedTuple):
     since: int
     entry: Entry | None  # None: the name stands for nothing
     read: bool  # the engine said so at `since`; otherwise DDL that committed then was replayed
+    ended: int = 0  # of a reading, which may show anything that committed until then
 
 
 class History:
     """The recorder runs behind the engine, so a reading is dated later than the DDL that is replayed after it.
 
-    Neither overwrites the other: each holds from its own time until the next version.
+    Neither overwrites the other: each holds from its own time until the next version. A reading does not hold for a
+    statement that was sent before it ended, since it may show what that statement, or one behind it, went on to do.
     """
 
     def __init__(self, saved: Mapping[TableName, Iterable[Version]] | None = None) -> None:
@@ -70,8 +72,21 @@ class History:
     def versions(self, name: TableName) -> tuple[Version, ...]:
         return tuple(self._versions.get(name, ()))
 
+    def around(self, name: TableName, at: int, sent: int) -> tuple[Version | None, Version | None]:
+        """For a statement that was sent at `sent` and answered at `at`: the version in force, and the next reading.
+
+        The first is None if nothing had been learned of the name. The second tells of a change at an unknown time,
+        perhaps before the statement; it is None unless the very next version is a reading.
+        """
+        versions = self._versions.get(name, ())
+        index = bisect_right(versions, at, key=_SINCE)
+        while index and versions[index - 1].ended > sent:
+            index -= 1
+        following = versions[index] if index < len(versions) and versions[index].read else None
+        return versions[index - 1] if index else None, following
+
     def version(self, name: TableName, at: int) -> Version | None:
-        """The version in force at `at`; None if nothing had been learned of the name by then."""
+        """The last version that is dated no later than `at`."""
         versions = self._versions.get(name, ())
         index = bisect_right(versions, at, key=_SINCE)
         return versions[index - 1] if index else None
@@ -79,12 +94,6 @@ class History:
     def entry(self, name: TableName, at: int) -> Entry | None:
         version = self.version(name, at)
         return version.entry if version else None
-
-    def next_reading(self, name: TableName, at: int) -> Version | None:
-        """The version after `at`, if a reading found it: a change at an unknown time, perhaps before `at`."""
-        versions = self._versions.get(name, ())
-        index = bisect_right(versions, at, key=_SINCE)
-        return versions[index] if index < len(versions) and versions[index].read else None
 
     def names_of(self, database: str, oid: int) -> Iterable[TableName]:
         """Every name that the relation with this oid is known to have had."""
@@ -97,17 +106,17 @@ class History:
     def replay(self, name: TableName, entry: Entry | None, at: int) -> None:
         self._insert(name, Version(at, entry, read=False))
 
-    def record(self, entries: Mapping[TableName, Entry | None], at: int) -> None:
-        """Keep whatever is news in a reading that was taken at `at`."""
+    def record(self, entries: Mapping[TableName, Entry | None], at: int, ended: int = 0) -> None:
+        """Keep whatever is news in a reading that began at `at`."""
         for name, entry in entries.items():
             known = self.version(name, at)
             if known is None or (known.entry is not entry and known.entry != entry):
-                self._insert(name, Version(at, entry, read=True))
+                self._insert(name, Version(at, entry, read=True, ended=ended))
 
-    def record_database(self, database: str, entries: Mapping[TableName, Entry], at: int) -> None:
+    def record_database(self, database: str, entries: Mapping[TableName, Entry], at: int, ended: int = 0) -> None:
         """The same for a reading of a whole database: what it lacks is gone."""
         gone = {name: None for name in self._versions if name.database == database and name not in entries}
-        self.record({**gone, **entries}, at)
+        self.record({**gone, **entries}, at, ended)
 
     def forget(self, before: int) -> None:
         """Drop the versions that ended before `before`, and the names that have stood for nothing since."""

@@ -168,7 +168,8 @@ class PostgresCatalog(LiveCatalog):
 
     def _database(self, database: str) -> _Database:
         if database not in self._databases:
-            saved = (self.history.versions(name)[0].since for name in self.history.names() if name.database == database)
+            firsts = (self.history.versions(name)[0] for name in self.history.names() if name.database == database)
+            saved = (max(version.since, version.ended) for version in firsts)
             reader = PostgresReader(self.upstream, database)
             self._databases[database] = _Database(reader, self._pacer_for(database), min(saved, default=None))
         return self._databases[database]
@@ -182,13 +183,13 @@ class PostgresCatalog(LiveCatalog):
         state.pacer.read(start, partial(self._keep, database), patient=patient)
 
     def _keep(self, database: str, snapshot: Snapshot, at: int) -> None:
-        state = self._databases[database]
+        state, ended = self._databases[database], now()
         if snapshot is not state.snapshot or state.doubted:
-            self.history.record_database(database, snapshot.entries, at)
+            self.history.record_database(database, snapshot.entries, at, ended)
         state.snapshot, state.read_at = snapshot, at
         state.doubted = state.doubted and at < self.history.latest
         if state.known_since is None:
-            state.known_since = at
+            state.known_since = ended
 
 
 class TrinoCatalog(LiveCatalog):

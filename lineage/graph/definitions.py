@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 
 from lineage.database import Transaction
 from lineage.graph import footprint, words
-from lineage.graph.ids import column_id, key_of
+from lineage.graph.ids import column_id, key_of, type_at
 from lineage.graph.tables import CATALOG, EdgeRow, NodeRow, grade, node_row, put_edges, put_nodes
 from lineage.model.execution import Definition, Json
 from lineage.model.names import final_name
 
 
 def define(tx: Transaction, definitions: Iterable[Definition]) -> None:
-    """Replace the catalog's rows for these relations."""
+    """Replace the catalog's rows for these relations, and mark the relations and columns that are gone."""
     latest = {
         definition.dataset: definition
         for definition in definitions
@@ -21,8 +21,12 @@ def define(tx: Transaction, definitions: Iterable[Definition]) -> None:
     }
     if not latest:
         return
-    forget(tx, latest)
+    dropped = [key_of(f"dataset:{dataset}") for dataset, definition in latest.items() if definition.dropped]
+    latest = {dataset: definition for dataset, definition in latest.items() if not definition.dropped}
     nodes = [row for definition in latest.values() for row in _described(definition)]
+    lost = {node for node in forget(tx, latest) if type_at(node) == "column"} - {row.node for row in nodes}
+    tx.run("UPDATE graph_nodes SET dropped = 1 WHERE dataset IN ?", dropped)
+    tx.run("UPDATE graph_nodes SET dropped = 1 WHERE node IN ?", list(lost))
     edges: list[EdgeRow] = []
     for dataset, definition in latest.items():
         if definition.analysis is not None:
@@ -32,11 +36,13 @@ def define(tx: Transaction, definitions: Iterable[Definition]) -> None:
     words.put_words(tx, words.of_nodes(nodes))
 
 
-def forget(tx: Transaction, datasets: Iterable[str]) -> None:
+def forget(tx: Transaction, datasets: Iterable[str]) -> list[int]:
+    """Delete the catalog's rows for these datasets, and return their nodes."""
     keys = [key_of(f"dataset:{dataset}") for dataset in datasets]
     nodes = tx.column("DELETE FROM graph_nodes WHERE dataset IN ? AND tenant = ? RETURNING node", keys, CATALOG)
     tx.run("DELETE FROM graph_edges WHERE dst IN ? AND tenant = ?", nodes, CATALOG)
     tx.run("DELETE FROM graph_words WHERE dataset IN ? AND tenant = ?", keys, CATALOG)
+    return nodes
 
 
 def _described(definition: Definition) -> Iterator[NodeRow]:

@@ -126,6 +126,7 @@ class Definition:
     comment: str | None = None
     column_comments: Mapping[str, str] = field(default_factory=dict)
     analysis: Json | None = None  # of a view's query, with the view's own column names as outputs
+    dropped: bool = False  # The engine no longer has it, although no statement was seen to drop it.
 
 
 @dataclass(frozen=True, slots=True)

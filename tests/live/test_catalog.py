@@ -1,6 +1,7 @@
 """The live catalog, from a client's statement through a running gateway to its record."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import asyncpg
 import psycopg
@@ -9,6 +10,7 @@ import pytest
 from tests.support.engines import fresh_database
 from tests.support.gateway import running_gateway
 from tests.support.resolving import gaps, inputs
+from tests.support.waiting import wait_for
 
 TABLES = """
 DROP SCHEMA IF EXISTS public, s CASCADE; CREATE SCHEMA public; CREATE SCHEMA s;
@@ -120,6 +122,39 @@ def test_ddl_made_outside_the_gateway(shop, lineage):
     assert lineage("SELECT * FROM v") == {"k": ["public.b.y"]}
     shop.run("CREATE OR REPLACE VIEW v AS SELECT y AS k, id FROM b")
     assert lineage("SELECT * FROM v") == {"k": ["public.b.y"], "id": ["public.b.id"]}
+
+
+def test_what_is_dropped_outside_the_gateway_becomes_historical(gateway, shop, lineage):
+    def historical():
+        lineage("SELECT x FROM s.a")  # Any statement makes the gateway look.
+        nodes = gateway.get("/api/v1/lineage").json()["nodes"]
+        prefix = f"postgres.{shop.name}.public."
+        return {node["name"].removeprefix(prefix) for node in nodes if node["historical"] and "gone" in node["name"]}
+
+    shop.run("CREATE TABLE gone (k int); CREATE TABLE stays (k int, gone int)")
+    lineage("SELECT * FROM gone, stays")
+    assert historical() == set()
+    shop.run("DROP TABLE gone; ALTER TABLE stays DROP gone")
+    wait_for(lambda: historical() == {"gone", "gone.k", "stays.gone"}, "the drops to show")
+    shop.run("CREATE TABLE gone (j int)")
+    wait_for(lambda: historical() == {"gone.k", "stays.gone"}, "the new table to show")
+
+
+def test_a_reading_of_the_catalog_does_not_reach_back_into_a_message_under_way(gateway, shop, client):
+    """The server holds back its replies, so the catalog is read after the DROP and before the gateway hears of it."""
+    sql = "BEGIN; SET search_path = s, public; SELECT x FROM a; DROP TABLE a; COMMIT; SELECT pg_advisory_xact_lock(1)"
+    with shop.connect() as holder, ThreadPoolExecutor() as pool, gateway.connect() as other:
+        holder.execute("SELECT pg_advisory_lock(1)")
+        running = pool.submit(client.execute, sql, prepare=False)
+        wait_for(lambda: shop.run("SELECT to_regclass('s.a')") == [(None,)], "the drop")
+        other.execute("SELECT y FROM b")
+        gateway.last_record(other)
+        holder.close()
+        running.result()
+    [read] = [item for item in gateway.queries(kind="read")[:3] if item["query"]["sql"] == "SELECT x FROM a"]
+    assert understood(gateway.record(read["query_id"])) == {"x": ["s.a.x"]}
+    client.execute("SELECT x FROM a")
+    assert understood(gateway.last_record(client)) == {"x": ["public.a.x"]}
 
 
 def test_another_database_with_its_own_default_search_path(gateway, database, lineage):

@@ -19,6 +19,7 @@ from lineage.recording.resolver import SessionCatalog
 
 _IDLE, _FAILED = b"IE"
 _SYNTAX_ERROR = "42601"
+_NOT_FETCHED = ("25P02", "34000", "42601", "55000")  # A fetch that is refused is no failure of the cursor's query.
 _FARTHEST = 1000  # how far behind one statement the next is looked for
 _ONE_SNAPSHOT = ("repeatable read", "serializable")
 _TRANSACTION_TAGS = (b"COMMIT", b"ROLLBACK", b"PREPARE TRANSACTION")
@@ -182,7 +183,7 @@ class Session:
         if cursor := self.transaction.cursors.get(name):
             execution = cursor.execution
             execution.rows, execution.duration = (execution.rows or 0) + rows, max(at - execution.started, 0)
-            if code:
+            if code and code not in _NOT_FETCHED:
                 execution.status, execution.error_code = "error", code
             self._ledger.touch(execution)
 
@@ -191,18 +192,17 @@ class Session:
         for index, sent in enumerate(self.running.values()):
             if sent.execution is None:
                 self.resolving = sent
-                shape = waiting_shape(sent.statement.form) if index else self._resolve(sent, at, None)[0]
+                shape = waiting_shape(sent.statement.form) if index else self._resolve(sent, at)[0]
                 self._ledger.touch(self._execution(sent, shape))
         self.resolving = None
 
     def _succeed(self, sent: Sent, at: int, rows: int | None, described: int, tag: bytes) -> Execution:
-        shape, check = self._resolve(sent, at, self._description if described else None, ran=True)
+        shape, check = self._resolve(sent, at, described, ran=True)
         if sent.runs.command is not None:
             effects.change_settings(self, sent, rows or 0)
         execution = self._execution(sent, shape)
         execution.status, execution.rows, execution.duration = "ok", rows, max(at - sent.started, 0)
-        if check == "matches" or described == capture.FRESH:
-            execution.check = check
+        execution.check = check
         self.transaction.pending.append(execution)
         self._ledger.touch(execution)
         if sent.runs.command is not None:
@@ -210,13 +210,15 @@ class Session:
         return execution
 
     def _give_up(self, sent: Sent, status: Status, outcome: Outcome, at: int) -> Execution:
-        execution = self._execution(sent, self._resolve(sent, at, None)[0])
+        execution = self._execution(sent, self._resolve(sent, at)[0])
         execution.status = status
         execution.duration = max(at - sent.started, 0) if status == "error" else None
         self._ledger.settle([execution], outcome, at)
         return execution
 
-    def _resolve(self, sent: Sent, at: int, description: Description | None, ran: bool = False) -> tuple[Shape, Check]:
+    def _resolve(
+        self, sent: Sent, at: int, described: int = capture.UNDESCRIBED, ran: bool = False
+    ) -> tuple[Shape, Check]:
         form, command = sent.runs.form, sent.runs.command
         if sent.unread:
             return opaque_shape(form, *sent.unread), "unchecked"
@@ -225,7 +227,8 @@ class Session:
                 return session_shape(form), "unchecked"
             if isinstance(command, sqltext.Declare):
                 form = command.statement.form
-        resolved = self.catalog.resolve(form, self.identity.current_namespace(), at, description)
+        description, stale = self._description if described else None, described == capture.REMEMBERED
+        resolved = self.catalog.resolve(form, self.identity.current_namespace(), at, description, sent.started, stale)
         if ran and resolved.changes:
             self.catalog.apply(resolved, at)
         shape = resolved.shape

@@ -35,6 +35,8 @@ class Variables:
         self.current = committed  # that, with SET LOCAL on top
 
     def set(self, name: str, value: str | None, *, local: bool) -> None:
+        if name == "session_authorization":
+            self.set("role", "none", local=local)
         followed = name in _FOLLOWED or (name.startswith(LABEL_PREFIX) and len(self.current) < _MOST_NAMES)
         if followed or name in self.current:
             change = {name: value and value[:_LONGEST_VALUE]}
@@ -42,6 +44,8 @@ class Variables:
             self.session = self.session if local else {**self.session, **change}
 
     def reset(self, name: str, *, local: bool = False) -> None:
+        if name == "session_authorization":
+            self.set("role", "none", local=local)
         self.current = {key: value for key, value in self.current.items() if key != name}
         if not local:
             self.session = {key: value for key, value in self.session.items() if key != name}

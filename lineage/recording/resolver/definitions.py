@@ -42,10 +42,14 @@ class Publisher:
         """As of `at`: the graph must not hear of a new name before the rename that brings lineage to it."""
         history, deadline = self._catalog.history, time.monotonic() + _SECONDS_A_BATCH
         for name in list(reversed(self._due)):
-            version, superseded = history.version(name, at), history.next_reading(name, at) is not None
+            version, superseded = history.around(name, at, at)
             if superseded and (version is None or version.read):
                 continue
             entry = version.entry if version else None
+            if version and version.read and entry is None and self._vanished(name):
+                if self._resolution.under_ddl([name], Moment(self._catalog, Overlay(), at, at)):
+                    continue  # It may be a rename, whose statement has yet to be answered.
+                yield Definition(self._catalog.upstream.dataset(name), "table", {}, dropped=True)
             if entry and entry.relation and self._is_ours(name, entry) and entry is not self._due[name]:
                 if entry.relation.kind != "table" and time.monotonic() > deadline:
                     continue
@@ -53,6 +57,11 @@ class Publisher:
                 yield self._definition(entry, entry.relation, at)
             if not superseded:
                 del self._due[name]
+
+    def _vanished(self, name: TableName) -> bool:
+        """Whether a relation was known under a name that the engine no longer has."""
+        entries = (version.entry for version in self._catalog.history.versions(name))
+        return name.database not in self._catalog.upstream.catalogs and any(each and each.relation for each in entries)
 
     def _is_ours(self, name: TableName, entry: Entry) -> bool:
         """The upstream behind a mapped Trino catalog describes its own tables, and alone knows which are views."""
@@ -66,7 +75,7 @@ class Publisher:
     def _analyse(self, view: Relation, at: int) -> Json:
         """Selecting everything from a view gives its lineage under its own column names."""
         name, upstream = view.name, self._catalog.upstream
-        as_view, moment = Entry(replace(view, kind="view")), Moment(self._catalog, Overlay(), at)
+        as_view, moment = Entry(replace(view, kind="view")), Moment(self._catalog, Overlay(), at, at)
         sql = "SELECT * FROM " + ".".join(map(quoted, name))
         form = statements(sql, upstream.dialect)[0].form
         request = self._resolution.request(sql, name.database, ())

@@ -45,6 +45,15 @@ class Resolved(NamedTuple):
     written: Mapping[TableName, Entry | None] = MappingProxyType({})  # the effect of `changes`
 
 
+class Run(NamedTuple):
+    """One run of a statement."""
+
+    at: int  # as of when its names resolve
+    sent: int
+    description: Description | None
+    stale: bool  # The description was given for an earlier run, so it can confirm an analysis but not refute one.
+
+
 class _Attempt(NamedTuple):
     moment: Moment
     analysed: Analysed
@@ -77,11 +86,15 @@ class _Attempt(NamedTuple):
         return defined | {name for name in touched(changes) if self.analysed.lookups.get(name)}
 
 
+_Attempter = Callable[[Collection[TableName]], _Attempt]  # takes the names for which a later reading is believed
+
+
 class Resolution:
     """Resolves the statements of one upstream."""
 
     def __init__(self, catalog: LiveCatalog, shapes: Shapes, ddl_ahead: DdlAhead) -> None:
         self.catalog = catalog
+        self.uncommitted: dict[str, Overlay] = {}  # by session key: those with DDL in an open transaction
         self._upstream = replace(catalog.upstream, url="")
         self._shapes = shapes
         self._ddl_ahead = ddl_ahead
@@ -89,9 +102,7 @@ class Resolution:
     def request(self, sql: str, database: str | None, path: tuple[str, ...], *, has_catalog: bool = True) -> Request:
         return Request(sql, self._upstream, database, path, has_catalog)
 
-    def resolve(
-        self, form: Form, namespace: Namespace, overlay: Overlay, at: int, description: Description | None
-    ) -> tuple[Resolved, int]:
+    def resolve(self, form: Form, namespace: Namespace, overlay: Overlay, run: Run) -> tuple[Resolved, int]:
         """The result, and the time until which it holds for a repeat, unless the history or the overlay changes."""
         database = namespace.database or ""
         has_catalog = self.catalog.prepare(database, namespace.user)
@@ -99,22 +110,19 @@ class Resolution:
         schemas = [schema for schema in namespace.search_path if has_catalog or schema != "$user"]
 
         def attempt(ahead: Collection[TableName] = ()) -> _Attempt:
-            moment = Moment(self.catalog, overlay, at, ahead)
+            moment = Moment(self.catalog, overlay, run.at, run.sent, ahead)
             path = moment.search_path(database, schemas, namespace.user)
             request = self.request(form.neutral, namespace.database, path, has_catalog=has_catalog)
             analysed = self._shapes.analyse(form, request, moment.entry)
-            return _Attempt(moment, analysed, verdict.check(analysed.analysis.result, description, moment))
+            check = verdict.check(analysed.analysis.result, run.description, moment)
+            return _Attempt(moment, analysed, "unchecked" if run.stale and check == "mismatch" else check)
 
-        first = chosen = attempt()
+        first = attempt()
         if first.analysed.lookups:
-            self.catalog.confirm(database, first.moment.shared, at, urgent=not first.fits)
-        changed = first.moment.changed_since(in_detail=not first.fits) - first.own_names
-        # DDL that is still to be replayed explains a change, unless the statement does not fit without it.
-        under_ddl = self._under_ddl(changed, at)
-        if changed and not (first.fits and under_ddl):
-            second = self._look_ahead(attempt, changed, first.own_names)
-            if second.misfit < first.misfit or (second.misfit == first.misfit and not under_ddl):
-                chosen = second
+            revision = self.catalog.history.revision
+            self.catalog.confirm(database, first.moment.shared, run.at, urgent=not first.fits)
+            first = first if self.catalog.history.revision == revision else attempt()
+        chosen = self._choose(first, attempt)
         gaps = [*self._unavailable(chosen, database, has_catalog), *self._read_later(chosen, first)]
         resolved = _finish(form, chosen, gaps)
         if resolved.changes or not chosen.analysed.size:  # The latter was refused, or the analyser is away.
@@ -122,15 +130,18 @@ class Resolution:
         trusted = self.catalog.trusted_until(database, urgent=not chosen.fits)
         return resolved, min([trusted, *first.moment.later_readings(), *chosen.moment.later_readings()])
 
-    @staticmethod
-    def _look_ahead(
-        attempt: Callable[[Collection[TableName]], _Attempt], changed: set[TableName], own: set[TableName]
-    ) -> _Attempt:
-        """A new view may read a new table, so go on until no more names turn up that have changed."""
-        ahead = set(changed)
-        while more := (result := attempt(ahead)).moment.changed_since(in_detail=True) - own:
-            ahead |= more
-        return result
+    def _choose(self, first: _Attempt, attempt: _Attempter) -> _Attempt:
+        """A later reading is believed, but where DDL that is still to come explains it, only if it fits better."""
+        chosen, own = first, first.own_names
+        changed = first.moment.changed_since(in_detail=not first.fits) - own
+        explained = self.under_ddl(changed, first.moment)
+        if changed - explained:
+            later = _look_ahead(attempt, changed - explained, own | explained)
+            chosen = later if later.misfit <= chosen.misfit else chosen
+        if explained and not chosen.fits:
+            later = _look_ahead(attempt, changed, own)
+            chosen = later if later.misfit < chosen.misfit else chosen
+        return chosen
 
     def _unavailable(self, chosen: _Attempt, database: str, has_catalog: bool) -> list[tuple[str, str]]:
         if not chosen.names_tables or (has_catalog and chosen.fits):
@@ -143,22 +154,38 @@ class Resolution:
         borrowed = (chosen.moment.borrowed & chosen.analysed.lookups.keys()) - chosen.own_names
         if not borrowed or not chosen.names_tables:
             return []
-        doubtful = borrowed if chosen.check == "mismatch" else self._under_ddl(borrowed, chosen.moment.at)
+        doubtful = borrowed if chosen.check == "mismatch" else self.under_ddl(borrowed, chosen.moment)
         if not doubtful and chosen.misfit == first.misfit and chosen.public != first.public:
-            doubtful = {name for name in borrowed if self._read_long_after(name, chosen.moment.at)}
+            doubtful = {name for name in borrowed if _read_long_after(name, chosen.moment)}
         found = [name for name in doubtful if chosen.analysed.lookups[name]] or doubtful
         if names := ", ".join(sorted({dotted(name.schema, name.name) for name in found if name.name})):
             return [("catalog_read_later", f"{names} may have changed between the statement and the catalog's reading")]
         return []
 
-    def _read_long_after(self, name: TableName, at: int) -> bool:
-        reading = self.catalog.history.next_reading(name, at)
-        return reading is not None and reading.since - at > _SOON
+    def under_ddl(self, names: Collection[TableName], moment: Moment) -> set[TableName]:
+        """Those of `names` that may be touched by DDL further on in the journal, or by DDL that has yet to commit."""
+        if not names:
+            return set()
+        ahead = set(self._ddl_ahead(self._upstream.name, moment.at))
+        pending = {name for overlay in self.uncommitted.values() for name, _ in overlay.log}
 
-    def _under_ddl(self, names: Collection[TableName], at: int) -> set[TableName]:
-        """Those of `names` that DDL further on in the journal may touch."""
-        ahead = list(self._ddl_ahead(self._upstream.name, at)) if names else []
-        return {name for name in names if any(may_touch(ddl, name) for ddl in ahead)}
+        def is_touched(name: TableName) -> bool:
+            return name in pending or any(may_touch(ddl, name) for ddl in ahead)
+
+        return {name for name in names if any(map(is_touched, moment.beneath(name)))}
+
+
+def _look_ahead(attempt: _Attempter, changed: set[TableName], kept: set[TableName]) -> _Attempt:
+    """A new view may read a new table, so go on until no more names turn up that have changed."""
+    ahead = set(changed)
+    while more := (result := attempt(ahead)).moment.changed_since(in_detail=True) - kept:
+        ahead |= more
+    return result
+
+
+def _read_long_after(name: TableName, moment: Moment) -> bool:
+    reading = moment.around(name)[1]
+    return reading is not None and reading.since - moment.at > _SOON
 
 
 def _finish(form: Form, chosen: _Attempt, gaps: list[tuple[str, str]]) -> Resolved:

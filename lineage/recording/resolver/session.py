@@ -11,14 +11,14 @@ from lineage.catalog.history import History
 from lineage.catalog.overlay import Overlay
 from lineage.model.catalog import TEMP_SCHEMA, Refetch
 from lineage.model.names import TableName
-from lineage.recording.resolver.resolution import Namespace, Resolution, Resolved
+from lineage.recording.resolver.resolution import Namespace, Resolution, Resolved, Run
 from lineage.recording.resolver.shapes import unanalysed
 from lineage.sqltext import Form
 
 log = logging.getLogger(__name__)
 
 # To the result, the time until which it holds, and the revision of the history that it was made with.
-_Repeats = dict[tuple[Form, Namespace, Description | None], tuple[Resolved, int, int]]
+_Repeats = dict[tuple[Form, Namespace, Description | None, bool], tuple[Resolved, int, int]]
 
 _MAX_REPEATS = 1024
 _MAX_REPEAT_LENGTH = 20_000
@@ -47,18 +47,28 @@ class SessionCatalog:
         self._repeats: _Repeats = {} if overlay.entries else source.repeats
         self._doubts: set[TableName | None] = {name for name, _ in overlay.log}
         self._committed_at = 0
+        self._announce(overlay.log != [])
 
-    def resolve(self, form: Form, namespace: Namespace, at: int, description: Description | None) -> Resolved:
-        """Never raises."""
-        repeat = self._repeats.get((form, namespace, description))
+    def resolve(
+        self,
+        form: Form,
+        namespace: Namespace,
+        at: int,
+        description: Description | None,
+        sent: int = 0,
+        stale: bool = False,
+    ) -> Resolved:
+        """Never raises. The last four arguments are a `Run`; `sent` is `at` unless it is given."""
+        repeat = self._repeats.get((form, namespace, description, stale))
         if repeat is not None and at < repeat[1] and repeat[2] == self._history.revision:
             self._source.hits += 1
             return repeat[0]
-        resolved, until = self._resolve(form, namespace, max(at, self._committed_at), description)
+        run = Run(max(at, self._committed_at), sent or at, description, stale)
+        resolved, until = self._resolve(form, namespace, run)
         if until > at and len(form.neutral) <= _MAX_REPEAT_LENGTH:
             if len(self._repeats) >= _MAX_REPEATS:
                 self._repeats.clear()
-            self._repeats[form, namespace, description] = (resolved, until, self._history.revision)
+            self._repeats[form, namespace, description, stale] = (resolved, until, self._history.revision)
         return resolved
 
     def apply(self, resolved: Resolved, at: int) -> None:
@@ -105,14 +115,13 @@ class SessionCatalog:
     def close(self) -> None:
         if self._overlay.entries:
             self._source.unsaved[self._key] = None
+            self._announce(False)
 
-    def _resolve(
-        self, form: Form, namespace: Namespace, at: int, described: Description | None
-    ) -> tuple[Resolved, int]:
+    def _resolve(self, form: Form, namespace: Namespace, run: Run) -> tuple[Resolved, int]:
         if self._source.resolution is None:
             return _opaque(form, "not_parsed", self._source.unparsed_because), _FOREVER
         try:
-            return self._source.resolution.resolve(form, namespace, self._overlay, at, described)
+            return self._source.resolution.resolve(form, namespace, self._overlay, run)
         except Exception as error:  # The statement must still get its record. The error's text may quote SQL.
             log.error("a statement could not be resolved: %s", type(error).__name__)
             return _opaque(form, "internal_error", f"resolving the statement raised {type(error).__name__}"), 0
@@ -120,6 +129,15 @@ class SessionCatalog:
     def _overlay_changed(self) -> None:
         self._repeats = {} if self._overlay.entries else self._source.repeats
         self._source.unsaved[self._key] = self._overlay if self._overlay.entries else None
+        self._announce(self._overlay.log != [])
+
+    def _announce(self, uncommitted: bool) -> None:
+        """A reading can show this session's DDL before the recorder has come to its commit."""
+        if resolution := self._source.resolution:
+            if uncommitted:
+                resolution.uncommitted[self._key] = self._overlay
+            else:
+                resolution.uncommitted.pop(self._key, None)
 
 
 def _opaque(form: Form, code: str, detail: str) -> Resolved:

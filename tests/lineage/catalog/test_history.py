@@ -25,8 +25,15 @@ def test_a_reading_never_overwrites_earlier_history():
 
 def test_replayed_ddl_stands_between_a_statement_and_a_later_reading():
     history = History({T: [Version(10, table(T, "a"), True), Version(30, None, False), Version(50, table(T), True)]})
-    assert history.next_reading(T, 20) is None
-    assert history.next_reading(T, 40).since == 50
+    assert history.around(T, 20, 20)[1] is None
+    assert history.around(T, 40, 40)[1].since == 50
+
+
+def test_a_reading_holds_only_for_statements_sent_after_it_ended():
+    before, after = Version(10, table(T, "a"), True, ended=11), Version(20, None, True, ended=30)
+    history = History({T: [before, after]})
+    assert history.around(T, at=40, sent=25) == (before, after)
+    assert history.around(T, at=40, sent=35) == (after, None)
 
 
 def test_a_reading_without_news_changes_nothing():

@@ -144,6 +144,15 @@ SCENARIOS = {
         [sync(parse("select 1/(3-n) from generate_series(1,5) n"), run("", limit=1), execute())],
         [("select 1/(3-n) from generate_series(1,5) n", "error rolled_back 2 22012")],
     ),
+    "a refused fetch is no failure of its cursor": (
+        [f"declare c cursor with hold for {FIVE}", f"begin; {DIVIDE}", "fetch c"],
+        [
+            (f"declare c cursor with hold for {FIVE}", f"{KEPT} 0"),
+            ("begin", UNDONE),
+            (DIVIDE, DIVIDED),
+            ("fetch c", "error rolled_back 25P02"),
+        ],
+    ),
     "held cursor counts its fetches": (
         [f"declare c cursor with hold for {FIVE}", "fetch 2 c", sync(execute("c")), "close c"],
         [(f"declare c cursor with hold for {FIVE}", f"{KEPT} 5"), ("fetch 2 c", f"{KEPT} 2"), ("close c", KEPT)],
