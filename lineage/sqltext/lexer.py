@@ -66,19 +66,19 @@ def _scanner(dialect: Dialect, backslash: bool) -> re.Pattern[str]:
 def tokens(text: str, dialect: Dialect, backslash: bool = False, *, elide: bool = False) -> list[Token]:
     """The tokens of `text`, comments included. A string, name or comment that never ends is `unterminated`.
 
-    `backslash` says that standard_conforming_strings is off. With `elide`, a run of elements that are like the first
-    of their IN, ARRAY or VALUES list becomes one `elided` token, so that a bulk load takes one step.
+    `backslash` says that standard_conforming_strings is off. With `elide`, a run of elements that are like an earlier
+    one of their IN, ARRAY or VALUES list becomes one `elided` token, so that a bulk load takes one step.
     """
     scan = _scanner(dialect, backslash).match
     found: list[Token] = []
-    runs = lists.Lists(text, dialect, backslash)
+    runs_after = lists.Lists(text, dialect, backslash).runs
     position = 0
-    run: tuple[int, int] | None = None
+    runs: list[lists.Span] = []  # those still ahead, the next one last
     while match := scan(text, position):
         kind = match.lastgroup or ""
         start, position = match.span(kind)
-        if run and run[0] <= start:
-            kind, position, run = "elided", run[1], None
+        if runs and runs[-1][0] <= start:
+            kind, position = "elided", runs.pop()[1]
         elif kind == "block":
             kind, position = _block_comment(text, position, nested=dialect == "postgres")
         elif kind == "dollar":
@@ -87,8 +87,8 @@ def tokens(text: str, dialect: Dialect, backslash: bool = False, *, elide: bool 
         key = source if kind == "symbol" else ""
         if kind == "word":
             key = source.lower() if source.isascii() else source.translate(ASCII_LOWER)
-            if elide and not run and key in lists.KEYWORDS:
-                run = runs.run(key, position)
+            if elide and not runs and key in lists.KEYWORDS:
+                runs = runs_after(key, position)[::-1]
         found.append(Token(kind, source, key, start, position))
     return found
 

@@ -6,17 +6,25 @@ This is only a short cut: what it leaves, `shapes` compares token by token.
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache
 
 from lineage.model.names import Dialect
 from lineage.sqltext.patterns import BLANKS, GAP, many, simple_string
 
-KEYWORDS = ("in", "array", "values")
+_OPENERS = {"in": r"\(", "array": r"\[", "values": ""}
+KEYWORDS = tuple(_OPENERS)
 
 _BULK = 32_000  # characters; each pattern that is compiled from a row must be paid for by this much text
 _LONGEST_ROW = 4_000
 _NUMBER = r"[-+]?[0-9]++(?:\.[0-9]*+)?(?:[eE][-+]?[0-9]++)?"
 _STARTS_VALUE = rf"(?<=[(,\[{BLANKS}])"
+_PLAIN_NAME = r'"[\w ]++"'
+# Here a value is more than a value: an ordinal, or the name of a setting.
+_values_matter = re.compile(r"(?i)\b(?:by|distinct|set_config)\b").search
+_holds_query = re.compile(r"(?i)\b(?:select|values|table)\b").search
+
+Span = tuple[int, int]
 
 
 class Lists:
@@ -28,17 +36,39 @@ class Lists:
         self._backslash = backslash
         self._patterns_left = len(text) // _BULK
 
-    def run(self, keyword: str, position: int) -> tuple[int, int] | None:
-        """The span of the elements that are like the first, in the list whose keyword ends at `position`."""
+    def runs(self, keyword: str, position: int) -> list[Span]:
+        """The spans of the elements that are like an earlier one, in the list whose keyword ends at `position`."""
         match = _constants(self._dialect, self._backslash, keyword).match(self._text, position)
         if not (match and match[1]) and keyword == "values" and self._patterns_left:
             match = self._repeated_rows(position)
-        return match.span(1) if match and match[1] else None
+        runs = [match.span(1)] if match and match[1] else []
+        if len(self._text) >= _BULK:
+            for start, end in self._repeats(keyword, runs[0][1] if runs else position, first=not runs):
+                runs.append((runs.pop()[0] if runs and runs[-1][1] == start else start, end))
+        return runs
+
+    def _repeats(self, keyword: str, position: int, *, first: bool) -> Iterator[Span]:
+        """Elements of mixed structure take one step each, which is still far less than one for each token."""
+        opening, following = _elements(self._dialect, self._backslash, keyword)
+        without_values = _values(self._dialect, self._backslash).split
+        seen: set[tuple[str, ...]] = set()
+        match = (opening if first else following).match(self._text, position)
+        while match:
+            structure = tuple(without_values(match[1]))
+            if structure in seen:
+                yield match.span()
+            else:
+                code = " ".join(filter(None, structure))
+                if keyword != "values" and (_holds_query(code) or _values_matter(code)):
+                    return  # These may be the commas of a subquery.
+                if not _values_matter(code):
+                    seen.add(structure)
+            match = following.match(self._text, match.end())
 
     def _repeated_rows(self, position: int) -> re.Match[str] | None:
         """Rows that differ from the first only in their values, such as `(1, now()), (2, now())`."""
         row = _row(self._dialect, self._backslash).match(self._text, position, position + _LONGEST_ROW)
-        if not row or "select" in row[1].lower():  # in a subquery, a number may be an ordinal
+        if not row or _values_matter(row[1]):
             return None
         self._patterns_left -= 1
         value = _value(self._dialect, self._backslash) + r"(?![\w.$'])"
@@ -57,16 +87,40 @@ def _constants(dialect: Dialect, backslash: bool, keyword: str) -> re.Pattern[st
     typed = r"(?ai:date|timestamp|time|decimal|double|real|uuid|json) ++'[^'\\]*+'|[xX]'[0-9a-fA-F]*+'"
     constant = rf"(?:{_value(dialect, backslash)}|{typed})(?:::[A-Za-z_][A-Za-z0-9_]*+(?:\[\])?)?{GAP}"
     element = rf"(?:\({GAP}{constant}{many(f',{GAP}{constant}')}\)|{constant}(?=[,)\];]|\Z))"
-    opener = {"in": r"\(", "array": r"\[", "values": ""}[keyword]
-    return re.compile(rf"{GAP}{opener}{GAP}{element}({many(f'{GAP},{GAP}{element}')})")
+    return re.compile(rf"{GAP}{_OPENERS[keyword]}{GAP}{element}({many(f'{GAP},{GAP}{element}')})")
 
 
 @cache
 def _row(dialect: Dialect, backslash: bool) -> re.Pattern[str]:
-    """A row with at most three levels of brackets, and no comment, quoted name or unusual string."""
+    return re.compile(rf"{GAP}((?=\(){_brackets(_flat(dialect, backslash))})")
+
+
+@cache
+def _elements(dialect: Dialect, backslash: bool, keyword: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """The first element of a list, and a later one with its comma."""
+    flat = _flat(dialect, backslash, names=True)
+    brackets = _brackets(flat)
+    element = rf"((?=\(){brackets})" if keyword == "values" else rf"({many(f'{flat}|{brackets}')})(?=[,)\]])"
+    return re.compile(rf"{GAP}{_OPENERS[keyword]}{GAP}{element}"), re.compile(rf"{GAP},{GAP}{element}")
+
+
+@cache
+def _values(dialect: Dialect, backslash: bool) -> re.Pattern[str]:
+    """The values in an element. Group 1 steps over a quoted name, whose digits are no value."""
+    number = r"(?<![\w$.])(?<![^\x00-\x7f])\$?[0-9]++(?:\.[0-9]++)?(?![\w$.])"
+    return re.compile(rf"({_PLAIN_NAME})|{simple_string(dialect, backslash)}|{number}")
+
+
+def _flat(dialect: Dialect, backslash: bool, *, names: bool = False) -> str:
+    """Code with no comma, bracket, comment or unusual string."""
     string = rf"{_STARTS_VALUE}{simple_string(dialect, backslash)}(?!{GAP}')"
-    flat = rf"""{string}|[^()'";$/-]|\$(?=[0-9])|-(?!-)|/(?!\*)"""
-    row = rf"\({many(flat)}\)"
+    name = f"|(?<!&){_PLAIN_NAME}" if names else ""
+    return rf"""{string}|[^][(),'";$/eE-]++|[eE]|\$(?=[0-9])|-(?!-)|/(?!\*){name}"""
+
+
+def _brackets(flat: str) -> str:
+    """At most three levels of them."""
+    inside = f"{flat}|,"
     for _ in range(2):
-        row = rf"\({many(f'{flat}|{row}')}\)"
-    return re.compile(rf"{GAP}({row})")
+        inside = rf"{flat}|,|[(\[]{many(inside)}[)\]]"
+    return rf"[(\[]{many(inside)}[)\]]"

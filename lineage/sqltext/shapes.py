@@ -49,6 +49,8 @@ class Shaper:
         self._compared: list[str] = []  # without blanks, kinds of literal or numbers of parameters
         for index in range(len(code)):
             self._step(index)
+        if self._levels[-1].clause == "rows":
+            self._end_element(self._levels[-1])
 
     def form(self, *, quiet: bool) -> Form:
         masked, neutral = "".join(self._masked).lstrip(" "), "".join(self._neutral).lstrip(" ")
@@ -81,7 +83,7 @@ class Shaper:
         key = token.key
         if level.clause in ("list", "rows") and key in (",", ")", "]"):
             self._end_element(level)
-        elif level.clause == "rows" and token.kind == "word" and self._code[index - 1].key == ")":
+        elif level.clause == "rows" and token.kind == "word" and _ends_row(self._code[index - 1]):
             self._end_element(level)
             level.clause = ""
         self._write(gap, token.text, token.text, token.text)
@@ -98,8 +100,6 @@ class Shaper:
             level.query = True
             if key == "values" and self._code[index + 1].key == "(":
                 self._keyword(index, level)
-        if self._code[index + 1] is NOTHING and self._levels[-1].clause == "rows":
-            self._end_element(self._levels[-1])
 
     def _keyword(self, index: int, level: _Level) -> None:
         key, previous = self._code[index].key, self._code[index - 1].key
@@ -148,6 +148,10 @@ class Shaper:
             following.kind in ("word", "") and following.key not in _WORD_OPERATORS
         )
         return clause == "ordinals" and previous in _BEFORE_ORDINAL and alone
+
+
+def _ends_row(token: Token) -> bool:
+    return token.key == ")" or token.kind == "elided"
 
 
 def _neutral(token: Token) -> str:

@@ -1,4 +1,3 @@
-import sys
 from dataclasses import replace
 from random import Random
 
@@ -6,7 +5,7 @@ import pytest
 
 from lineage.sqltext import ExecuteImmediate, Set, mask_secrets, may_hold_secret, outline, statements, tokens
 from lineage.sqltext.messages import Message
-from tests.support.sqltexts import awkward, filler, soup, string_literal, with_other_literals
+from tests.support.sqltexts import awkward, filler, python_steps, soup, string_literal, with_other_literals
 
 MODES = [("postgres", False), ("postgres", True), ("trino", False)]
 ROUNDS = 1200
@@ -82,22 +81,6 @@ def test_execute_immediate_gives_back_any_query():
         inner = "SELECT '" + awkward(random).replace("'", "''") + "' /*c*/"
         (outer,) = statements("EXECUTE IMMEDIATE '" + inner.replace("'", "''") + "' USING 1", "trino")
         assert outer.command == ExecuteImmediate(replace(statements(inner, "trino")[0], sql=inner))
-
-
-def python_steps(function, *arguments):
-    """Calls made, which unlike time is the same on any machine."""
-    steps = 0
-
-    def count(*_):
-        nonlocal steps
-        steps += 1
-
-    sys.setprofile(count)
-    try:
-        function(*arguments)
-    finally:
-        sys.setprofile(None)
-    return steps
 
 
 @pytest.mark.parametrize("function", [statements, outline, mask_secrets])

@@ -1,6 +1,7 @@
 """Seeded SQL texts for the lexer's property tests: valid awkward ones, and soup."""
 
 import re
+import sys
 
 AWKWARD = [";", "'", '"', "\\", "--", "/*", "*/", "$$", "$a$", "\n", " ", "é", "日", "%s", "?", "(", ")", "e", "7", ","]
 SOUP = [
@@ -67,3 +68,19 @@ def filler(random):
     """Blanks and comments."""
     body = awkward(random).replace("*", "").replace("/", "")
     return random.choice(["", " ", "\r\n", f"/*{body}*/", f"/* /*{body}*/ ; */", "--" + body.replace("\n", "") + "\n"])
+
+
+def python_steps(function, *arguments):
+    """Calls made, which unlike time is the same on any machine."""
+    steps = 0
+
+    def count(*_):
+        nonlocal steps
+        steps += 1
+
+    sys.setprofile(count)
+    try:
+        function(*arguments)
+    finally:
+        sys.setprofile(None)
+    return steps
