@@ -8,7 +8,7 @@ from typing import Protocol
 
 from gateway.postgres.link import Link, hang_up
 from gateway.postgres.messages import DISK_FULL, Fatal, shutting_down
-from gateway.postgres.tracker import Refused
+from gateway.postgres.tracker import LongStatement, Refused
 
 _READY_AND_IDLE = b"Z\0\0\0\x05I"
 _LINGER_SECONDS = 30  # for the server to take what a departed client had sent
@@ -53,7 +53,7 @@ def journal_full() -> Fatal:
 class _Leg(asyncio.Protocol):
     """The hot path: one call to the tracker and one write for each read, whatever number of messages it holds."""
 
-    __slots__ = ("_connection", "_watch", "forward", "lost", "peer", "transport")
+    __slots__ = ("_connection", "_watch", "backlog", "forward", "full", "lost", "peer", "transport")
     peer: _Leg
     forward: Callable[[bytes], None]
 
@@ -61,24 +61,69 @@ class _Leg(asyncio.Protocol):
         self._connection = connection
         self._watch = watch
         self.transport = link.transport
-        self.lost = False
+        self.lost = self.full = False
+        self.backlog: list[bytes | None] | None = None  # what came while a long statement is read; None is the end
 
     def data_received(self, data: bytes) -> None:
         try:
             self.forward(self._watch(data))
         except Refused:
             self._connection.end(journal_full())
+        except LongStatement as statement:
+            self._read_aside(statement.read, data)
+
+    def _read_aside(self, read: Callable[[], None], held: bytes) -> None:
+        """This client alone waits. TLS delivers what it has already decrypted even when reading is paused."""
+        backlog: list[bytes | None] = []
+
+        def keep(data: bytes) -> bytes:
+            backlog.append(data)
+            return b""
+
+        def go_on(reading: asyncio.Future[None]) -> None:
+            if reading.cancelled() or self._watch is not keep:
+                return  # The connection has been closed.
+            reading.exception()  # The tracker meets the same fault again, and deals with it.
+            self._watch, self.backlog = watch, None
+            self._catch_up(held, backlog)
+
+        watch, self._watch, self.backlog = self._watch, keep, backlog
+        if self.open:
+            self.transport.pause_reading()
+        asyncio.get_running_loop().run_in_executor(None, read).add_done_callback(go_on)
+
+    def _catch_up(self, held: bytes, backlog: list[bytes | None]) -> None:
+        try:
+            self._watch(b"")
+            self.forward(held)
+        except Refused:
+            self._connection.end(journal_full())
+        for data in backlog:
+            if data is not None:
+                self.data_received(data)
+            elif not self.eof_received():
+                self.transport.close()
+        self.flow()
+
+    def flow(self) -> None:
+        """Read again, unless the peer is slow or a long statement is still being read."""
+        if self.open and not self.peer.full and self.backlog is None:
+            self.transport.resume_reading()
 
     def pause_writing(self) -> None:
+        self.full = True
         if self.peer.open:
             self.peer.transport.pause_reading()
 
     def resume_writing(self) -> None:
-        if self.peer.open:
-            self.peer.transport.resume_reading()
+        self.full = False
+        self.peer.flow()
 
     def eof_received(self) -> bool:
-        return self._connection.half_close(self)
+        if self.backlog is None:
+            return self._connection.half_close(self)
+        self.backlog.append(None)
+        return self.transport.can_write_eof()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.lost = True

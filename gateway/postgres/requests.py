@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import orjson
 
@@ -21,6 +22,16 @@ MAX_PREPARED_STATEMENTS = 20_000  # on one connection
 MAX_UNANSWERED_REQUESTS = 1_000_000
 _LONGEST_MESSAGE = 1 << 30  # that the server accepts
 _HEAD_BYTES = 64 * 1024  # how much is read of a message that holds no SQL
+
+
+class LongStatement(Exception):
+    """The bytes just fed complete a statement whose reading could stall every other connection.
+
+    Hold them back, call `read` in another thread, and then feed no bytes, which journals the statement.
+    """
+
+    def __init__(self, read: Callable[[], None]) -> None:
+        self.read = read
 
 
 @dataclass(slots=True, eq=False)
@@ -77,6 +88,8 @@ class Requests:
             self._partial += data
             if len(self._partial) < self._needed:
                 return
+            if self._needed > _HEAD_BYTES + 1 and data:
+                raise LongStatement(partial(self._transcript.read_ahead, self._long_text()))
             data, self._partial, self._needed = bytes(self._partial), bytearray(), 0
         size = len(data)
         while offset + HEADER_BYTES <= size:
@@ -160,6 +173,11 @@ class Requests:
         if self.queue:
             self.queue.popleft()
         self.queue.extendleft([*reversed(kept), copy])
+
+    def _long_text(self) -> bytes:
+        """The text of the Query or Parse that has just become whole."""
+        body = bytes(self._partial[HEADER_BYTES : self._needed])
+        return body[:-1] if self._partial[0] == wire.QUERY else body.split(b"\0", 2)[1]
 
     def _find(self, name: bytes) -> Prepared:
         return self._expected.get(name) or self.prepared.get(name, UNKNOWN)

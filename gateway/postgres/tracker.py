@@ -15,14 +15,14 @@ import struct
 from gateway.postgres import plans, wire
 from gateway.postgres.framing import ReplyStream
 from gateway.postgres.replies import Replies
-from gateway.postgres.requests import Prepared, Requests
+from gateway.postgres.requests import LongStatement, Prepared, Requests
 from gateway.postgres.transcript import Transcript
 from gateway.postgres.wire import BIND, BIND_COMPLETE, COMMAND_COMPLETE, DATA_ROW, NO_DATA, ROW_DESCRIPTION, header
 from lineage import capture
 from lineage.capture import Opened
 from lineage.journal import Journal, Refused
 
-__all__ = ["Opened", "Refused", "Tracker"]
+__all__ = ["LongStatement", "Opened", "Refused", "Tracker"]
 
 logger = logging.getLogger(__name__)
 
@@ -145,7 +145,7 @@ class Tracker:
         if not self._lost:
             try:
                 self._requests.feed(data)
-            except Refused:
+            except (Refused, LongStatement):
                 raise
             except Exception as error:
                 self._lose_place(error)

@@ -17,6 +17,8 @@ _SESSION_SETTINGS = {"application_name", "default_transaction_isolation", "role"
 _REPORTED_SETTINGS = {"application_name", "search_path", "standard_conforming_strings"}
 _TEMPORARY = re.compile(rb"\b(?:temp|temporary|pg_temp)\b", re.IGNORECASE)
 
+_Reading = tuple[bytes, str | None, bool]  # a text, and the codec and the rule for backslashes by which it is read
+
 
 class Transcript:
     """Once an event has found no room, none is written until a statement does.
@@ -25,6 +27,7 @@ class Transcript:
     """
 
     __slots__ = (
+        "_ahead",
         "_dropped_state",
         "_journal",
         "_key",
@@ -50,11 +53,21 @@ class Transcript:
         self._live = False
         self._known = False  # The recorder has heard of this connection.
         self._dropped_state = False
+        self._ahead: tuple[_Reading, tuple[bytes, Plan]] | None = None
         self.description: bytes | None = None  # the one that the recorder has
 
     def read(self, text: bytes) -> tuple[bytes, Plan]:
         """A client's text as it may be journalled, and its plan."""
-        return plans.read(text if self.codec is None else self.decode(text).encode(), self.backslash)
+        if self._ahead:
+            (reading, result), self._ahead = self._ahead, None
+            if reading == (text, self.codec, self.backslash):
+                return result
+        return _read(text, self.codec, self.backslash)
+
+    def read_ahead(self, text: bytes) -> None:
+        """Do the work of the next `read`. It journals nothing, so it may run in another thread."""
+        reading = text, self.codec, self.backslash
+        self._ahead = reading, _read(*reading)
 
     def decode(self, text: bytes) -> str:
         return text.decode(self.codec or "utf-8", "replace")
@@ -111,3 +124,7 @@ class Transcript:
         self._known = self._known or self._live
         self.description = None
         return self._live
+
+
+def _read(text: bytes, codec: str | None, backslash: bool) -> tuple[bytes, Plan]:
+    return plans.read(text if codec is None else text.decode(codec, "replace").encode(), backslash)

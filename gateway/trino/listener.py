@@ -11,10 +11,29 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResp
 from uvicorn.server import ServerState
 
 from gateway.trino.headers import header_lines, without
+from gateway.trino.settings import TrinoSettings
 
 MAX_HEAD_BYTES = 8 << 20  # Trino's own limit is 2 MB unless raised, and it is Trino that should refuse
 _LINGER_SECONDS = 5  # for an answer whose client has gone: it may still bring the query's outcome
 _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
+_FULL = b"HTTP/1.1 503 Service Unavailable\r\ncontent-length: %d\r\nconnection: close\r\n\r\n%b"
+
+
+class _TurnedAway(asyncio.Protocol):
+    """Answers 503, which clients retry. The client closes: closing with its request unread would lose the answer."""
+
+    def __init__(self, transport: asyncio.Transport, settings: TrinoSettings) -> None:
+        text = b"lineage-gateway: max_connections (%d) is reached\n" % settings.max_connections
+        self._answer = _FULL % (len(text), text)
+        self._transport = transport
+        self._deadline = asyncio.get_running_loop().call_later(settings.handshake_seconds, transport.abort)
+
+    def data_received(self, data: bytes) -> None:
+        self._transport.write(self._answer)
+        self._answer = b""
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._deadline.cancel()
 
 
 class _Coalescing:
@@ -44,10 +63,10 @@ class _Coalescing:
 
 
 class ClientConnection(HttpToolsProtocol):
-    def __init__(self, config: Config, state: ServerState, handshake_seconds: float) -> None:
+    def __init__(self, config: Config, state: ServerState, settings: TrinoSettings) -> None:
         super().__init__(config, state, {})
         self.access_log = False  # a path may be a nextUri, which works without credentials
-        self._handshake_seconds = handshake_seconds
+        self._settings = settings
         self._head_deadline: asyncio.TimerHandle | None = None
         self._task: asyncio.Task[None] | None = None
         self._in_head = self._in_body = False
@@ -60,6 +79,9 @@ class ClientConnection(HttpToolsProtocol):
         return answered and not (self._in_head or self._in_body or self.flow.write_paused)
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        if len(self.connections) >= self._settings.max_connections:
+            transport.set_protocol(_TurnedAway(transport, self._settings))
+            return
         super().connection_made(transport)
         self._await_head()
 
@@ -134,7 +156,8 @@ class ClientConnection(HttpToolsProtocol):
         self.tasks.add(self._task)
 
     def _await_head(self) -> None:
-        self._head_deadline = self._head_deadline or self.loop.call_later(self._handshake_seconds, self.transport.abort)
+        if self._head_deadline is None:
+            self._head_deadline = self.loop.call_later(self._settings.handshake_seconds, self.transport.abort)
 
     def _stop_awaiting_head(self) -> None:
         if self._head_deadline:

@@ -144,6 +144,9 @@ class _Exchange:
     async def _forward_whole_page(self, connection: Connection) -> None:
         sent, text = await _read_whole(connection)
         headers = self._route.response_headers(connection.headers)
+        if self._submission and self._submission.is_long:
+            with suppress(Exception):  # The tracker meets the same fault again, and deals with it.
+                await asyncio.to_thread(self._submission.sql)
         try:
             self._track_page(text, connection.headers)
             replacement = self._route.page(text) if text and self._route.changes_origin else None

@@ -14,6 +14,7 @@ class TrinoSettings:
     # Forwarded and X-Forwarded-*: send none, send the gateway's own, or pass on those of a load balancer in front.
     forwarded_headers: Literal["drop", "send", "pass"] = "drop"
     keep_host: bool = True  # false sends the engine's own name as Host, for a load balancer that routes by it
+    max_connections: int = 10_000
     connect_seconds: float = 10.0  # seconds to reach the engine
     handshake_seconds: float = 10.0  # seconds for a client to send its headers, and between two pieces of its body
     abandon_seconds: float = 330.0  # seconds without a poll; keep it above Trino's query.client.timeout
@@ -21,6 +22,6 @@ class TrinoSettings:
     def __post_init__(self) -> None:
         if self.tls_key and not self.tls_certificate:
             raise ValueError("tls_key needs tls_certificate")
-        for name in ("connect_seconds", "handshake_seconds", "abandon_seconds"):
+        for name in ("max_connections", "connect_seconds", "handshake_seconds", "abandon_seconds"):
             if getattr(self, name) <= 0:
                 raise ValueError(f"{name} must be more than 0")

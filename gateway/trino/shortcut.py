@@ -31,7 +31,7 @@ class _Poll(NamedTuple):
 
 class PollingClient(ClientConnection):
     def __init__(self, config: Config, state: ServerState, proxy: Proxy) -> None:
-        super().__init__(config, state, proxy.settings.handshake_seconds)
+        super().__init__(config, state, proxy.settings)
         self._proxy = proxy
         self._usual: bytes | None = None  # the header lines of this client's last poll
         self._forwarded = b""  # what the application made of them

@@ -17,6 +17,7 @@ from lineage.sqltext import Execute, mask_secrets, may_hold_secret, outline, tok
 
 MAX_STATEMENT_BYTES = 32 << 20
 
+_LONG_BYTES = 1 << 16
 _MAX_CLAIM_BYTES = 1 << 16  # past what a label may hold, so that the label's own limit is the one reported
 _MAX_CLAIMS = 256
 _MAX_NAME_LENGTH = 256
@@ -30,6 +31,7 @@ class Submission:
         self._headers = headers
         self._body = bytearray()
         self._size = 0
+        self._sql: str | None = None
 
     def feed(self, data: bytes) -> None:
         self._size += len(data)
@@ -43,17 +45,24 @@ class Submission:
         """The size of a statement that is too long to record, else 0."""
         return self._size if self._size > MAX_STATEMENT_BYTES else 0
 
+    @property
+    def is_long(self) -> bool:
+        """Reading it could stall every other connection."""
+        return len(self._body) > _LONG_BYTES
+
     def header(self, name: bytes) -> str | None:
         value = first(self._headers, *trino(name))
         return (value or b"")[:_MAX_CLAIM_BYTES].decode("latin-1").strip() or None
 
     def sql(self) -> str:
-        """With its secrets and parameters masked."""
-        try:
-            text = self._body.decode(self._charset(), "replace")
-        except (LookupError, ValueError):
-            text = self._body.decode(errors="replace")
-        return _masked(_without_parameters(text))
+        """With its secrets and parameters masked. The first call does the work, and may be made in another thread."""
+        if self._sql is None:
+            try:
+                text = self._body.decode(self._charset(), "replace")
+            except (LookupError, ValueError):
+                text = self._body.decode(errors="replace")
+            self._sql = _masked(_without_parameters(text))
+        return self._sql
 
     def prepared(self, sql: str) -> dict[str, str]:
         """Those of the client's prepared statements that `sql` may execute. It sends them all with every query."""
