@@ -16,6 +16,8 @@ from gateway.serve import child
 from gateway.settings import Listener, Settings
 from lineage.journal import Journal
 
+_CATCH_UP_SECONDS = 0.25
+
 
 class _Relay(Protocol):
     async def start(self) -> None: ...
@@ -42,7 +44,9 @@ async def _serve(settings: Settings, journal: Journal | None, link: child.Link) 
     for relay in relays:
         await relay.start()
     link.ready()
-    await asyncio.to_thread(link.stop.wait)
+    while not await asyncio.to_thread(link.stop.wait, _CATCH_UP_SECONDS):
+        if journal is not None:
+            journal.catch_up()
     await asyncio.gather(*(relay.stop(settings.shutdown.grace_seconds) for relay in relays))
 
 

@@ -105,6 +105,11 @@ class Journal:
         if not self.append(kind, key, payload):
             self._owed.append((kind, key, payload))
 
+    def catch_up(self) -> None:
+        """Write the endings that found no room, if there is some now. With no more traffic, nothing else would."""
+        if self._owed:
+            self._make_room(0, reserve=False)
+
     def drop(self, statements: int) -> None:
         """Count statements that go to the engine with no record, or raise `Refused` if so configured."""
         if statements and self._settings.on_full == "refuse":
@@ -117,6 +122,7 @@ class Journal:
     def close(self) -> None:
         if self._closed.is_set():
             return
+        self.catch_up()
         self._closed.set()
         self._syncer.join()
         self._limit = self._reserve_limit = 0
