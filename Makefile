@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test superset lint format bench constraints web web-check screenshots
+.PHONY: demo test kills soak fuzz superset lint format bench constraints web web-check screenshots
 
 demo: $(VENV)/.core  ## A real PostgreSQL, the gateway and scripted agents. ARGS=--trino adds Trino.
 	@$(BIN)/lineage-gateway demo $(ARGS)
@@ -15,6 +15,16 @@ test: $(VENV)/.dev  ## Every test, on real engines. ARGS goes to pytest.
 	$(BIN)/python -m tests.support.engines --fetch
 	$(BIN)/python -m tests.support.environments dbt
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
+
+kills: $(VENV)/.dev  ## A hundred `kill -9` under load, and then every record against the database.
+	KILLS=100 $(BIN)/pytest tests/live/test_kills.py --timeout=0 -rP --show-capture=stderr $(ARGS)
+
+soak: $(VENV)/.dev  ## Fifteen minutes of traffic. It fails unless memory and disk stay flat.
+	$(BIN)/python -m tests.live.soak $(ARGS)
+
+fuzz: $(VENV)/.dev  ## The lexer, both trackers and the journal reader under atheris, three minutes each.
+	@$(INSTALL) --editable '.[fuzz]'
+	$(BIN)/python -m fuzz $(ARGS)
 
 superset: $(VENV)/.dev  ## A chart of a real Apache Superset, through the gateway. Too slow for CI.
 	$(BIN)/python -m tests.support.engines --fetch

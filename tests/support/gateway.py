@@ -39,10 +39,11 @@ def has_ended(process):
 class Gateway:
     """`postgres` and `trino` are the upstreams' URLs, `config` is TOML text, and `env` holds more variables.
 
+    `wrapper` goes in front of the command, and must exec it.
     Every listener gets a free port unless `config` names one. Ports and data stay the same across restarts.
     """
 
-    def __init__(self, directory, postgres=None, trino=None, *, config="", env=None, store=None):
+    def __init__(self, directory, postgres=None, trino=None, *, config="", env=None, store=None, wrapper=()):
         self.directory = Path(directory)
         self.directory.mkdir(parents=True, exist_ok=True)
         self.data_dir = self.directory / "data"
@@ -57,12 +58,13 @@ class Gateway:
         self.postgres_port, self.trino_port = self.ports.get("postgres"), self.ports.get("trino")
         self.api_url = f"http://127.0.0.1:{self.settings.api.listen[1]}"
         self.process = None
+        self._wrapper = wrapper
         self._http = httpx.Client(base_url=self.api_url, timeout=30)
         self._log = self.directory / "gateway.log"
 
     def start(self):
         with self._log.open("ab") as log:
-            command = [*COMMAND, "serve"]
+            command = [*self._wrapper, *COMMAND, "serve"]
             self.process = subprocess.Popen(command, env={**os.environ, **self.env}, stdout=log, stderr=log)
         self.wait_until_ready()
         return self
