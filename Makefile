@@ -14,6 +14,7 @@ test: $(VENV)/.dev  ## Every test, on real engines. ARGS goes to pytest.
 	@scripts/install-test-clients
 	$(BIN)/python -m tests.support.engines --fetch
 	$(BIN)/python -m tests.support.environments dbt
+	$(BIN)/python -m tests.support.openmetadata
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 kills: $(VENV)/.dev  ## A hundred `kill -9` under load, and then every record against the database.

@@ -13,6 +13,8 @@ from gateway.demo.packages import cache_directory
 
 REQUIREMENTS = {
     "dbt": ("dbt-core==1.10.23", "dbt-postgres==1.9.1"),
+    # Superset imports rich and cachetools without requiring them, and cannot start with a later Flask-Caching.
+    "superset": ("apache-superset==6.1.0", "flask-caching==2.3.1", "rich", "cachetools", "psycopg2-binary", "trino"),
 }
 
 
