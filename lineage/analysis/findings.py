@@ -27,6 +27,7 @@ class Write:
     relation: Relation | None  # as it will be when the statement runs; None where it is not known
     operation: str
     columns: dict[str, Value] = field(default_factory=dict)
+    upstream: set[TableName] | None = None  # the tables that may feed it; None for all that the statement reads
 
 
 @dataclass(slots=True)
@@ -46,6 +47,9 @@ class Findings:
         used = dict.fromkeys(columns)
         self.uses[role].update(used)
         self.uses["read"].update(used)
+
+    def tables_read(self) -> set[TableName]:
+        return self.tables | {column.table for column in self.uses["read"]}
 
     def gap(self, code: str, detail: str) -> None:
         self.gaps[code, detail] = None

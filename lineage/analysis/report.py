@@ -56,11 +56,7 @@ class Report:
             "views": [self._table(view) for view in views],
             "view_datasets": [self._dataset(view) for view in views if view.schema != TEMP_SCHEMA],
             "target": self._target(target) if target else None,
-            "writes": [
-                self._target(write) | {"column_lineage": self._lineage(write.columns.items())}
-                for write in writes
-                if write.table.schema != TEMP_SCHEMA
-            ],
+            "writes": [self._write(write) for write in writes if write.table.schema != TEMP_SCHEMA],
             "returning": outputs if target else [],
             "kind": outcome.kind,
             "coverage": "partial" if findings.gaps else "complete",
@@ -108,10 +104,16 @@ class Report:
             for name, value in outputs
         ]
 
+    def _write(self, write: Write) -> Json:
+        entry = self._target(write) | {"column_lineage": self._lineage(write.columns.items())}
+        if write.upstream is None or write.upstream == self._findings.tables_read():
+            return entry
+        return entry | {"upstream_datasets": [self._dataset_of(table) for table in sorted(write.upstream)]}
+
     def _sources(self) -> list[Json]:
         uses = self._findings.uses
         sources: dict[TableName, Json] = {}
-        for table in sorted(self._findings.tables | {column.table for column in uses["read"]}):
+        for table in sorted(self._findings.tables_read()):
             sources[table] = {"table": self._table(table), "dataset": self._dataset_of(table)}
             sources[table].update({key: [] for key in _ROLE_KEYS.values()})
         for role, key in _ROLE_KEYS.items():

@@ -1,13 +1,14 @@
-"""The nodes and edges that one statement shape stands for, whoever runs it. Pure, and worked out once a shape."""
+"""The nodes and edges that one statement shape stands for, whoever runs it. Pure."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
+from lineage.database import clean
 from lineage.graph.ids import column_id, short_hash
+from lineage.model.analysis import upstream_of
 from lineage.model.execution import Json, Shape
 from lineage.model.names import final_name, split_dotted
 
@@ -32,7 +33,7 @@ class Member(NamedTuple):
 class Footprint:
     nodes: dict[str, Member] = field(default_factory=dict)
     edges: dict[tuple[str, str], Role] = field(default_factory=dict)
-    reads: dict[str, Role] = field(default_factory=dict)  # each of these feeds whoever ran the statement
+    reads: dict[str, Role] = field(default_factory=dict)  # each feeds whoever ran the statement, and its query
     loads: list[str] = field(default_factory=list)  # a `source` label feeds each of these
     made: set[str] = field(default_factory=set)  # the nodes whose last run this is
     replaces: bool = False  # it changes its target even when it writes no row
@@ -50,7 +51,6 @@ def is_graphed(dataset: str) -> bool:
     return not any(schema in _ENGINE_SCHEMAS for schema in split_dotted(dataset)[2:3])
 
 
-@lru_cache(maxsize=1024)
 def of_shape(shape: Shape) -> Footprint:
     analysis, masked = shape.analysis, final_name(shape.masked)
     footprint = _reading(analysis)
@@ -67,13 +67,12 @@ def of_shape(shape: Shape) -> Footprint:
     elif footprint.reads:
         footprint.nodes[query := f"query:{shape.key}"] = Member(detail=masked[:_SQL_LENGTH])
         footprint.made.add(query)
-        footprint.edges.update(((node, query), role) for node, role in footprint.reads.items())
     return footprint
 
 
 def of_view(dataset: str, analysis: Json) -> Footprint:
     footprint = _reading(analysis)
-    _add_derivation(footprint, dataset, "", "view", analysis["column_lineage"])
+    _add_derivation(footprint, footprint.reads, dataset, "", "view", analysis["column_lineage"])
     return footprint
 
 
@@ -102,22 +101,27 @@ def _add_write(footprint: Footprint, analysis: Json, write: Json, suffix: str) -
     footprint.replaces |= operation.startswith(("create", "refresh", "truncate"))
     if operation not in ("delete", "truncate"):
         footprint.loads += written
-    if footprint.reads or analysis["coverage"] != "complete":
-        _add_derivation(footprint, dataset, suffix, operation, outputs)
+    upstream = set(upstream_of(write, analysis))
+    unrelated = {final_name(source["dataset"]) for source in analysis["sources"] if source["dataset"] not in upstream}
+    reads = {node: role for node, role in footprint.reads.items() if footprint.nodes[node].dataset not in unrelated}
+    if reads or analysis["coverage"] != "complete":
+        _add_derivation(footprint, reads, dataset, suffix, operation, outputs)
 
 
-def _add_derivation(footprint: Footprint, dataset: str, suffix: str, operation: str, outputs: list[Json]) -> None:
+def _add_derivation(
+    footprint: Footprint, reads: dict[str, Role], dataset: str, suffix: str, operation: str, outputs: list[Json]
+) -> None:
     derivation = f"derivation:{dataset}{suffix}"
     footprint.nodes[derivation] = Member(dataset, operation)
     footprint.made.add(derivation)
     footprint.edges[derivation, footprint.add_dataset(dataset)] = Role()
-    footprint.edges.update(((node, derivation), role) for node, role in footprint.reads.items())
+    footprint.edges.update(((node, derivation), role) for node, role in reads.items())
     for output in outputs:
         column = footprint.add_column(dataset, output["output"])
         footprint.edges[derivation, column] = Role()
         for source in _inputs([output]) - {column}:
             if source in footprint.nodes:
-                footprint.edges[source, column] = Role(transformation=output["transformation"] or "")
+                footprint.edges[source, column] = Role(transformation=clean(output["transformation"] or ""))
 
 
 def _inputs(outputs: Iterable[Json]) -> set[str]:

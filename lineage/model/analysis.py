@@ -67,3 +67,9 @@ def with_gap(analysis: Json, code: str, detail: str) -> Json:
     """A copy of an analysis with one more gap."""
     coverage = "opaque" if analysis["coverage"] == "opaque" else "partial"
     return analysis | {"coverage": coverage, "gaps": [*analysis["gaps"], gap(code, detail)]}
+
+
+def upstream_of(write: Json, analysis: Json) -> list[str]:
+    """The datasets that may feed one of a statement's writes."""
+    datasets: list[str] = write.get("upstream_datasets", [source["dataset"] for source in analysis.get("sources", ())])
+    return datasets

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from lineage.database import clean
+from lineage.model.analysis import upstream_of
 from lineage.model.execution import Execution, Shape, query_id
 
 Action = Literal["change", "replace", "empty", "create", "rename"]
@@ -61,7 +62,7 @@ def datasets_read(shape: Shape) -> tuple[str, ...]:
 
 
 def effects_of(shape: Shape) -> list[Effect]:
-    reads, target = datasets_read(shape), shape.analysis.get("target") or {}
+    target = shape.analysis.get("target") or {}
     writes = shape.analysis.get("writes", ())
     names = [write["dataset"] for write in writes]
     creates = any(change.action == "create" for change in shape.changes)
@@ -71,7 +72,8 @@ def effects_of(shape: Shape) -> list[Effect]:
         if action is None or (action != "change" and not creates and _IF_NOT_EXISTS.search(shape.masked)):
             continue
         counted = action == "change" and dataset == target.get("dataset") and names.count(dataset) == 1
-        effects.append(Effect(action, clean(dataset), reads if action in ("change", "replace") else (), "", counted))
+        upstream = upstream_of(write, shape.analysis) if action in ("change", "replace") else ()
+        effects.append(Effect(action, clean(dataset), tuple(dict.fromkeys(map(clean, upstream))), "", counted))
     renames = [change for change in shape.changes if change.action == "rename"]
     return effects + [Effect("rename", clean(change.dataset), to=clean(change.to or "")) for change in renames]
 

@@ -143,3 +143,22 @@ def test_a_read_has_lineage_with_its_filter_apart_and_shows_in_impact_through_a_
     assert record["query"]["sql"] == read
     assert [[source["column"] for source in output["inputs"]] for output in record["column_lineage"]] == [["id"], ["x"]]
     assert [step["columns"] for step in record["transformations"] if step["type"] == "filter"] == [["x"]]
+
+
+@pytest.mark.parametrize(
+    ("sql", "written", "upstream"),
+    [
+        ("INSERT INTO b VALUES (7, 7) RETURNING id", "b", set()),
+        ("INSERT INTO b SELECT id, x FROM a RETURNING id", "b", {"a"}),
+        ("WITH i AS (INSERT INTO b VALUES (7, 7)) SELECT * FROM a", "b", set()),
+        ("WITH d AS (DELETE FROM a RETURNING *) INSERT INTO b SELECT d.id, t.z FROM d, t", "a", set()),
+        ("WITH d AS (DELETE FROM a RETURNING *) INSERT INTO b SELECT d.id, t.z FROM d, t", "b", {"a", "t"}),
+    ],
+)
+def test_a_write_is_not_fed_by_what_its_statement_reads_afterwards(gateway, play, sql, written, upstream):
+    name = play("postgres", sql)
+    with gateway.client(name) as client:
+        table, *ancestors = client.provenance(written)["nodes"]
+        parents = client.versions(table["name"])["versions"][0]["parents"]
+    assert {short(node["name"], name) for node in ancestors if node["type"] == "dataset"} == upstream
+    assert {short(parent["dataset"], name) for parent in parents} - {written} == upstream

@@ -38,6 +38,8 @@ class Resolver(Queries):
         handlers = {"insert": self._insert, "update": self._update, "delete": self._delete, "merge": self._merge}
         visible = handlers[node.key](node, target, outer)
         self.findings.writes.append(target.write)
+        # What RETURNING, a later CTE or the outer statement goes on to read cannot reach this write.
+        target.write.upstream = self.findings.tables_read()
         if target.write.table.schema == TEMP_SCHEMA:
             target.item.fields = [_after(each, target.write) for each in target.item.fields]
         return self._returning(node.args.get("returning"), target, Scope(visible, outer))
