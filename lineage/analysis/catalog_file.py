@@ -68,6 +68,9 @@ class Catalog:
     def composite(self, name: TableName) -> Mapping[str, str] | None:
         return self._types.get(name)
 
+    def schemas(self, database: str | None) -> list[str]:
+        return sorted(schema for owner, schema in self._schemas if owner == database)
+
     def has_schema(self, database: str, schema: str) -> bool:
         return (database, schema) in self._schemas
 

@@ -26,7 +26,7 @@ def analyze(
     """The lineage of one statement. SQL that cannot be followed gives gaps, and never an exception.
 
     `database` may be left out when the catalog holds only one. On Trino it is the session's catalog, and `search_path`
-    holds the session's schema.
+    holds the session's schema, which may be left out likewise.
     """
     script = _Script(dialect, catalog, database, search_path)
     sql = sql.removeprefix("\ufeff")
@@ -57,8 +57,12 @@ class _Script:
     ) -> None:
         if dialect not in get_args(Dialect):
             raise ValueError(f"unknown dialect {dialect!r}: use {' or '.join(get_args(Dialect))}")
+        if catalog is not None and not hasattr(catalog, "relation"):
+            raise TypeError("catalog must be a Catalog: use Catalog.load(path) or Catalog.from_dict(document)")
         if database is None and isinstance(catalog, Catalog) and len(catalog.databases) == 1:
             [database] = catalog.databases
+        if search_path is None and dialect == "trino" and isinstance(catalog, Catalog):
+            search_path = schemas if len(schemas := catalog.schemas(database)) == 1 else None
         if isinstance(search_path, str):
             search_path = sqltext.parse_search_path(search_path)
         self.dialect = dialect

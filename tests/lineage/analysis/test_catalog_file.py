@@ -62,3 +62,16 @@ def test_a_missing_file(tmp_path):
 def test_an_unknown_dialect():
     with pytest.raises(ValueError, match="postgres or trino"):
         analyze("SELECT 1", "mysql")
+
+
+@pytest.mark.parametrize("catalog", ["shop.json", {"tables": {}}])
+def test_a_path_or_a_document_is_not_taken_for_a_catalog(catalog):
+    with pytest.raises(TypeError, match=r"Catalog\.load"):
+        analyze("SELECT x FROM a", catalog=catalog)
+
+
+@pytest.mark.parametrize(("schemas", "found"), [(["tiny"], "tiny.a"), (["tiny", "default"], "default.a")])
+def test_the_only_schema_is_the_sessions_on_trino(schemas, found):
+    catalog = Catalog.from_dict({"tables": {f"tpch.{schema}.a": {"x": "bigint"} for schema in schemas}})
+    analysis = analyze("SELECT * FROM a", "trino", catalog).to_dict()
+    assert (analysis["upstream_tables"], analysis["coverage"]) == ([found], "complete")
