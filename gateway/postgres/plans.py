@@ -38,10 +38,12 @@ def known(text: bytes) -> Plan | None:
 
 
 def read(text: bytes, backslash: bool) -> tuple[bytes, Plan]:
-    """The text as it may be journalled, with its secrets masked, and its plan."""
+    """The text as it may be journalled, with its secrets masked, and its plan. Nothing, if it is UNREAD."""
     if not backslash and (plan := known(text)):
         return text, plan
     sql = text.decode(errors="replace")
+    if sqltext.has_too_many_tokens(sql, "postgres", backslash):
+        return b"", UNREAD
     if sqltext.may_hold_secret(text):
         sql = sqltext.mask_secrets(sql, "postgres", backslash)
         return sql.encode(), _plan(sql, backslash)

@@ -183,9 +183,9 @@ class Requests:
         return self._expected.get(name) or self.prepared.get(name, UNKNOWN)
 
     def _read(self, text: bytes, length: int, kind: int) -> Prepared:
-        if length > MAX_STATEMENT_BYTES:
-            return Prepared(b"%d" % length, plans.UNREAD, capture.OVERSIZED)
-        text, plan = self._transcript.read(text)
+        text, plan = self._transcript.read(text) if length <= MAX_STATEMENT_BYTES else (b"", plans.UNREAD)
+        if plan is plans.UNREAD:
+            return Prepared(b"%d" % length, plan, capture.OVERSIZED)
         return Prepared(text, plan, kind)
 
     def _query(self, body: bytes, length: int) -> None:

@@ -13,7 +13,7 @@ import zstandard
 
 from gateway.trino.headers import Headers, first, items, trino
 from lineage.model.execution import Json
-from lineage.sqltext import Execute, mask_secrets, may_hold_secret, outline, tokens
+from lineage.sqltext import Execute, has_too_many_tokens, mask_secrets, may_hold_secret, outline, tokens
 
 MAX_STATEMENT_BYTES = 32 << 20
 
@@ -31,6 +31,7 @@ class Submission:
         self._headers = headers
         self._body = bytearray()
         self._size = 0
+        self._too_dense = False
         self._sql: str | None = None
 
     def feed(self, data: bytes) -> None:
@@ -43,7 +44,7 @@ class Submission:
     @property
     def oversized(self) -> int:
         """The size of a statement that is too long to record, else 0."""
-        return self._size if self._size > MAX_STATEMENT_BYTES else 0
+        return self._size if self._size > MAX_STATEMENT_BYTES or self._too_dense else 0
 
     @property
     def is_long(self) -> bool:
@@ -61,7 +62,8 @@ class Submission:
                 text = self._body.decode(self._charset(), "replace")
             except (LookupError, ValueError):
                 text = self._body.decode(errors="replace")
-            self._sql = _masked(_without_parameters(text))
+            self._too_dense = has_too_many_tokens(text, "trino")
+            self._sql = "" if self._too_dense else _masked(_without_parameters(text))
         return self._sql
 
     def prepared(self, sql: str) -> dict[str, str]:

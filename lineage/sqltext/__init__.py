@@ -12,7 +12,7 @@ Nothing here does I/O or raises on any text, and time is linear in the text.
     secrets                    what must not be written down
 """
 
-from lineage.sqltext.lexer import Token, tokens
+from lineage.sqltext.lexer import Token, has_too_many_tokens, tokens
 from lineage.sqltext.literals import name_value, parse_search_path, string_value
 from lineage.sqltext.outlines import outline
 from lineage.sqltext.secrets import mask_secrets, may_hold_secret
@@ -71,6 +71,7 @@ __all__ = [
     "Statement",
     "Token",
     "Use",
+    "has_too_many_tokens",
     "is_session",
     "mask_secrets",
     "may_hold_secret",

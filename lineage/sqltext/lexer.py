@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import re
 import string
+from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from lineage.model.names import Dialect
 from lineage.sqltext import lists
 from lineage.sqltext.patterns import ESCAPE_STRING, GAP, LINE_COMMENT, STANDARD_STRING, continued, many
 
+MAX_TOKENS = 4_000_000  # in one message, once long lists are stepped over; reading takes about 250 bytes for each
 ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
@@ -69,8 +72,16 @@ def tokens(text: str, dialect: Dialect, backslash: bool = False, *, elide: bool 
     `backslash` says that standard_conforming_strings is off. With `elide`, a run of elements that are like an earlier
     one of their IN, ARRAY or VALUES list becomes one `elided` token, so that a bulk load takes one step.
     """
+    return list(_scan(text, dialect, backslash, elide))
+
+
+def has_too_many_tokens(text: str, dialect: Dialect, backslash: bool = False) -> bool:
+    """Whether reading the text could exhaust memory. Finding that out takes next to none."""
+    return len(text) > MAX_TOKENS and any(islice(_scan(text, dialect, backslash, elide=True), MAX_TOKENS, None))
+
+
+def _scan(text: str, dialect: Dialect, backslash: bool, elide: bool) -> Iterator[Token]:
     scan = _scanner(dialect, backslash).match
-    found: list[Token] = []
     runs_after = lists.Lists(text, dialect, backslash).runs
     position = 0
     runs: list[lists.Span] = []  # those still ahead, the next one last
@@ -89,8 +100,7 @@ def tokens(text: str, dialect: Dialect, backslash: bool = False, *, elide: bool 
             key = source.lower() if source.isascii() else source.translate(ASCII_LOWER)
             if elide and not runs and key in lists.KEYWORDS:
                 runs = runs_after(key, position)[::-1]
-        found.append(Token(kind, source, key, start, position))
-    return found
+        yield Token(kind, source, key, start, position)
 
 
 def _block_comment(text: str, position: int, *, nested: bool) -> tuple[str, int]:

@@ -3,7 +3,17 @@ from random import Random
 
 import pytest
 
-from lineage.sqltext import ExecuteImmediate, Set, mask_secrets, may_hold_secret, outline, statements, tokens
+from lineage.sqltext import (
+    ExecuteImmediate,
+    Set,
+    has_too_many_tokens,
+    lexer,
+    mask_secrets,
+    may_hold_secret,
+    outline,
+    statements,
+    tokens,
+)
 from lineage.sqltext.messages import Message
 from tests.support.sqltexts import awkward, filler, python_steps, soup, string_literal, with_other_literals
 
@@ -109,3 +119,36 @@ def test_work_grows_no_faster_than_the_text(unit):
 
     steps(1)
     assert steps(400) < 11 * steps(40)
+
+
+ELEMENTS = [
+    *("{n}", "'{n}, )'", "E'\\'{n}'", "$1", "c{n}", '"c {n}"', "é{n}", "t.c{n}", "f({n}, c{n})", "a[{n}]", "{n}::t{n}"),
+    *("(SELECT c{n} FROM t{n} WHERE a = {n})", "(SELECT a, b, c FROM t ORDER BY {n})", "$$'{n}$$", "{n} /* c' */"),
+    *("set_config('app.k{n}', 'planted', true)", "set_config('lineage.note', '{n}', true)", "ARRAY[{n}, c{n}]"),
+]
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "tail"),
+    [
+        ("INSERT INTO t VALUES ", "({}, {})", " RETURNING c1, c1"),
+        ("SELECT a IN (", "{}", "), c1, c1"),
+        ("SELECT a IN (SELECT ", "{}", "), c1, c1"),
+        ("SELECT ARRAY[", "[{}, {}]", "]"),
+    ],
+)
+def test_a_list_of_mixed_structure_reads_the_same_in_a_long_text(head, row, tail):
+    random = Random(6)
+    for _ in range(40):
+        elements = [each.format(n=n) for each in random.sample(ELEMENTS, 2) for n in (1, 2)]
+        text = head + ", ".join(row.format(*random.choices(elements, k=2)) for _ in range(30)) + tail
+        long = text + " " * 32_000
+        assert statements(long, "postgres")[0].form.neutral == statements(text, "postgres")[0].form.neutral, text
+        assert "planted" not in mask_secrets(long, "postgres"), text
+
+
+def test_only_tokens_that_are_kept_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr(lexer, "MAX_TOKENS", 20)
+    assert not has_too_many_tokens("SELECT a IN (1" + ", 1" * 100 + ")", "postgres")
+    assert not has_too_many_tokens("SELECT " + "a " * 19, "postgres")
+    assert has_too_many_tokens("SELECT " + "a " * 20, "postgres")

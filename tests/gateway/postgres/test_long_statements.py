@@ -8,6 +8,7 @@ import pytest
 
 from lineage import capture, sqltext
 from lineage.journal import Journal, JournalReader, JournalSettings
+from lineage.sqltext import lexer
 from tests.support.pgrelay import relay_to
 from tests.support.pgwire import SSL_REQUEST, SYNC, Wire, extended, first_values, query
 
@@ -44,7 +45,7 @@ def relay(tls_server, certificates, tmp_path):
 def sent(directory):
     with closing(JournalReader(directory)) as reader:
         frames = [frame for frames in iter(reader.read, []) for frame in frames]
-    return [payload.strip().decode() for *_, kind, _, payload in frames if kind in (capture.QUERY, capture.EXECUTE)]
+    return [payload.strip().decode() for *_, kind, _, payload in frames if capture.QUERY <= kind <= capture.OVERSIZED]
 
 
 @pytest.mark.parametrize("tls", [False, True], ids=["plain", "tls"])
@@ -82,6 +83,13 @@ def test_a_stop_meanwhile_neither_runs_nor_records_it(relay, masking, tmp_path):
         masking.may_end.set()
         assert client.fatal()[0] == "57P01"
     assert sent(tmp_path) == []
+
+
+def test_one_with_too_many_tokens_runs_and_is_journalled_by_its_size(relay, tmp_path, monkeypatch):
+    monkeypatch.setattr(lexer, "MAX_TOKENS", 1)
+    with relay.wire().log_in() as client:
+        assert client.ask(LONG) == ["password planted"]
+    assert sent(tmp_path) == [str(len(query(LONG)) - 1)]
 
 
 def test_one_that_the_journal_cannot_hold_is_refused_if_so_configured(tls_server, tmp_path):

@@ -16,6 +16,7 @@ from gateway.trino import pages, submission, tracker
 from gateway.trino.pages import Body, address_in
 from gateway.trino.submission import Submission
 from lineage.journal import journal_status
+from lineage.sqltext import lexer
 from tests.support.trino_relay import page, page_path
 
 TENANTS = Tenants(logins={"alice": "acme", "bob": "globex", "service": "*"})
@@ -173,8 +174,9 @@ def test_an_answer_that_is_no_page_is_counted_as_a_gap(wire, tmp_path):
     assert journal_status(tmp_path / "journal").dropped == 1
 
 
-def test_an_oversized_statement_is_journalled_by_its_size(wire, events, monkeypatch):
-    monkeypatch.setattr(submission, "MAX_STATEMENT_BYTES", 10)
+@pytest.mark.parametrize("limit", [(submission, "MAX_STATEMENT_BYTES", 10), (lexer, "MAX_TOKENS", 1)])
+def test_an_oversized_statement_is_journalled_by_its_size(wire, events, monkeypatch, limit):
+    monkeypatch.setattr(*limit)
     wire.post("SELECT 'a long text'")
     assert (events()[0]["sql"], events()[0]["oversized"]) == ("", 20)
 
