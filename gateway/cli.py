@@ -24,6 +24,8 @@ _COMMANDS = {
     "mcp": "graph",
     "consume": "consume",
     "verify": "records",
+    "stamp": "stamps",
+    "why": "stamps",
 }
 
 

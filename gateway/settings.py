@@ -21,6 +21,7 @@ from lineage.graph.settings import GraphSettings
 from lineage.journal.settings import JournalSettings
 from lineage.model.upstream import Upstream
 from lineage.recording.settings import RecorderSettings
+from lineage.stamps.databases import StampedDatabases
 from lineage.store.settings import RetentionSettings
 
 Address = tuple[str, int]
@@ -90,6 +91,9 @@ class Settings:
     @property
     def engines(self) -> dict[str, Upstream]:
         return {name: listener.upstream for name, listener in self.upstreams.items()}
+
+    def stamped_databases(self, upstream: Upstream) -> StampedDatabases:
+        return StampedDatabases(self.data_dir / "stamped", upstream)
 
 
 def show_address(address: Address) -> str:

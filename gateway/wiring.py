@@ -24,6 +24,7 @@ def open_service(settings: Settings) -> Service:
         wait_seconds=settings.api.wait_seconds,
         graph=settings.graph,
         exports=settings.exports,
+        stamped=[settings.stamped_databases(upstream) for upstream in settings.engines.values()],
         sole_tenant=None if settings.tenants.logins else settings.tenants.default,
     )
 

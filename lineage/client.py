@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, Self
 from urllib.parse import quote
+from uuid import UUID
 
 import httpx
 
@@ -86,6 +88,22 @@ class Client:
         """The graph as it is now, to answer `resolve`, `provenance`, `impact` and `catalog` from memory."""
         return Snapshot(self.graph(limit=MOST_NODES))
 
+    def row_provenance(self, dataset: str, key: Mapping[str, Any], *, limit: int | None = None) -> Json:
+        """For each field of a stamped row, the statement that last changed it, and up to `limit` changes."""
+        return self._get("/api/v1/provenance", dataset=dataset, key=json.dumps(dict(key), default=_key), limit=limit)
+
+    def rows_changed(self, query_id: str, *, limit: int | None = None, cursor: str | None = None) -> Json:
+        """One page of the stamped rows that a statement changed."""
+        return self._get("/api/v1/provenance", query_id=query_id, limit=limit, cursor=cursor)
+
+    def resolve_stamp(self, stamp: str | UUID) -> Json:
+        """The statement behind a value of the column `lineage_stamp`."""
+        return self._get("/api/v1/provenance", stamp=str(stamp))
+
+    def stamped_tables(self) -> Json:
+        """The stamped tables, with the columns of their keys."""
+        return self._get("/api/v1/provenance/tables")
+
     def status(self) -> Json:
         """Counts of statements, and the lag of each export. It needs an all-tenants token."""
         return self._get("/api/v1/status")
@@ -133,6 +151,11 @@ class Client:
 def _step(text: str) -> str:
     """One step of a path. Encoding the dots keeps a name such as `..` from being read as a move upwards."""
     return quote(text, safe="").replace(".", "%2E")
+
+
+def _key(value: object) -> str:
+    """A date, a UUID or a Decimal in a key, as PostgreSQL reads it."""
+    return f"\\x{value.hex()}" if isinstance(value, bytes | memoryview) else str(value)
 
 
 def _parameter(value: Any) -> Any:

@@ -15,6 +15,8 @@ from lineage.graph.settings import Authority, GraphSettings
 from lineage.journal import JournalStatus, journal_status
 from lineage.model.errors import Forbidden, Gone, NotFound, Pending
 from lineage.model.execution import Json, Viewer
+from lineage.stamps.databases import StampedDatabases
+from lineage.stamps.service import StampService
 from lineage.store import Filters, Removed, Store
 
 __all__ = ["DEFAULT_NODES", "MOST_NODES", "NODE_TYPES", "Authority", "Directions", "Filters", "Service"]
@@ -37,6 +39,7 @@ class Service:
         graph: GraphSettings | None = None,
         sole_tenant: str | None = None,
         exports: Sequence[str] = (),
+        stamped: Sequence[StampedDatabases] = (),
     ) -> None:
         self._open_store = open_store
         self._journal_directory = journal_directory
@@ -46,6 +49,7 @@ class Service:
         self._store: Store | None = None
         self._opening = threading.Lock()
         self.graph = GraphService(lambda: self.store, self.catch_up, graph or GraphSettings(), sole_tenant)
+        self.stamps = StampService(lambda: self.store, self.catch_up, self.query, stamped)
 
     @property
     def store(self) -> Store:
@@ -92,7 +96,9 @@ class Service:
         if not record or record["query_id"] != query_id or record["status"] == "running":
             return False
         journal = self.journal()
-        return record["transaction"] != "open" and not (journal and self.store.waits_for_others(journal.id))
+        # An outcome also reads as unknown while its recorder is silent.
+        settled = record["transaction"] not in ("open", "unknown")
+        return settled and not (journal and self.store.waits_for_others(journal.id))
 
     def queries(self, viewer: Viewer, filters: Filters, limit: int = 50, cursor: str | None = None) -> Json:
         if cursor is None:

@@ -28,6 +28,7 @@ ALLOWED = {
     "lineage.graph": "lineage.database lineage.store",  # The store calls its writer; its service reads the store.
     "lineage.client": "lineage.graph",
     "lineage.versions": "lineage.database",
+    "lineage.stamps": "lineage.catalog lineage.store",
     "lineage.analysis": "lineage.sqltext",
     "lineage.labels": "lineage.sqltext",
     "lineage.journal": "lineage.capture",

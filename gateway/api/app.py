@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from gateway.api import graph_routes, metrics, openapi, page, record_routes
+from gateway.api import graph_routes, metrics, openapi, page, record_routes, stamp_routes
 from gateway.api.auth import Authenticator
 from gateway.api.deferred import Deferred, RunnableApp
 from gateway.api.health import Health
@@ -24,7 +24,7 @@ from lineage.model.execution import Viewer
 from lineage.service import Service
 
 # Tried in this order, so a fixed path goes before a pattern that would match it.
-ROUTES = [*record_routes.routes, *graph_routes.routes]
+ROUTES = [*record_routes.routes, *graph_routes.routes, *stamp_routes.routes]
 
 _Identify = Callable[[Request], Viewer]
 

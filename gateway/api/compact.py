@@ -61,6 +61,39 @@ def impact(reply: Json, page: Page) -> Json:
     return _pick(reply, "node summary") | page.of(truncated, nodes=_reached(reply, "down"), queries=queries)
 
 
+def row(reply: Json, column: str | None, page: Page) -> Json:
+    """Pages go through the fields, or through the history of the one field that is asked for."""
+    head, fields = _trimmed(_pick(reply, "dataset key deleted")) | {"key": reply["key"]}, reply["fields"]
+    if column is None:
+        names = list(fields)
+        shown = {name: _field(fields[name], slice(None)) for name in names[page.start : page.end]}
+        more = len(names) > page.end
+    elif column in fields:
+        shown = {column: _field(fields[column], slice(page.start, page.end))}
+        more = len(fields[column]["history"]) > page.end
+    else:
+        raise bad_parameter("column", f"expected one of {', '.join(fields)}")
+    return head | {"fields": shown, "next_cursor": str(page.end) if more else None, "truncated": more}
+
+
+def rows(reply: Json) -> Json:
+    shown = [_trimmed(each) | {"key": each["key"]} for each in reply["rows"]]
+    return reply | {"rows": shown, "truncated": reply["next_cursor"] is not None}
+
+
+def _field(field: Json, changes: slice) -> Json:
+    history = [_change(change, "user_question") for change in field["history"][changes]]
+    latest = _change(field, "user_question agent_pipeline source note column_note transformation parents")
+    inputs = [f"{each['dataset']}.{each['column']}" for each in field["inputs"] or ()]
+    return latest | _trimmed({"inputs": inputs, "history_truncated": field["history_truncated"]}) | {"history": history}
+
+
+def _change(change: Json, names: str) -> Json:
+    """A null or false value is a fact, so it stays."""
+    facts = {name: _trimmed(change[name]) for name in ("query_id", "old", "new") if name in change}
+    return {**facts, **_trimmed(_pick(change, f"explanation operation written_at {names}"))}
+
+
 def _reached(reply: Json, direction: str) -> list[Json]:
     """The nearest nodes first, each with the nodes through which it was reached."""
     near, far = ("from", "to") if direction == "down" else ("to", "from")

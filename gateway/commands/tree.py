@@ -26,24 +26,24 @@ def print_tree(tree: Tree) -> None:
 
 
 def record_tree(record: Json) -> Tree:
-    tree = Tree(_line((record["query_id"], "bold"), "  ", *_outcome(record)), guide_style="dim")
-    _add_fact(tree, "Question", one_line(record["user_question"] or ""))
-    _add_fact(tree, "Agents", " → ".join(record["agent_pipeline"]))
+    tree = Tree(styled_line((record["query_id"], "bold"), "  ", *_outcome(record)), guide_style="dim")
+    add_fact(tree, "Question", one_line(record["user_question"] or ""))
+    add_fact(tree, "Agents", " → ".join(record["agent_pipeline"]))
     labels = (f"{name}={value}" for name, value in record["labels"].items() if name not in _LABELS_SHOWN_APART)
-    _add_fact(tree, "Labels", one_line(", ".join(labels)))
-    _add_fact(tree, "Sent", f"{record['timestamp']} by {record['user']}, tenant {record['tenant_id']}")
-    _add_fact(tree, "SQL", _statement(record["query"]["sql"], record["query"]["dialect"]))
+    add_fact(tree, "Labels", one_line(", ".join(labels)))
+    add_fact(tree, "Sent", f"{record['timestamp']} by {record['user']}, tenant {record['tenant_id']}")
+    add_fact(tree, "SQL", _statement(record["query"]["sql"], record["query"]["dialect"]))
     _add_analysis(tree, record)
-    _add_fact(tree, "Versions", ", ".join(f"{pin['dataset']} v{pin['version']}" for pin in record["parents"]))
-    _add_fact(tree, "Read by", ", ".join(consumer["query_id"] for consumer in record["downstream_consumers"]))
-    _add_fact(tree, "Same label", ", ".join(record.get("other_executions", ())))
-    _add_list(tree, "Label errors", map(_line, record["label_errors"]))
+    add_fact(tree, "Versions", ", ".join(f"{pin['dataset']} v{pin['version']}" for pin in record["parents"]))
+    add_fact(tree, "Read by", ", ".join(consumer["query_id"] for consumer in record["downstream_consumers"]))
+    add_fact(tree, "Same label", ", ".join(record.get("other_executions", ())))
+    _add_list(tree, "Label errors", map(styled_line, record["label_errors"]))
     _add_verdict(tree, record)
     return tree
 
 
 def analysis_tree(sql: str, dialect: Dialect, analysis: Json) -> Tree:
-    tree = Tree(_line((_statement(sql, dialect), "bold"), "  ", (analysis["kind"], "dim")), guide_style="dim")
+    tree = Tree(styled_line((_statement(sql, dialect), "bold"), "  ", (analysis["kind"], "dim")), guide_style="dim")
     _add_analysis(tree, analysis)
     _add_verdict(tree, analysis)
     return tree
@@ -71,15 +71,15 @@ def _add_analysis(tree: Tree, analysis: Json) -> None:
     _add_list(tree, "Returning", map(_column, analysis["returning"]))
     _add_list(tree, "Reads", map(_source, analysis["sources"]))
     _add_list(tree, "Joins", map(_join, analysis["joins"]))
-    _add_fact(tree, "Through", ", ".join(analysis["views"]))
+    add_fact(tree, "Through", ", ".join(analysis["views"]))
 
 
 def _add_verdict(tree: Tree, analysis: Json) -> None:
     coverage, check = analysis["coverage"], analysis.get("check", "")
     checked = (f", {_CHECKS[check]}", _COLOURS.get(check, "")) if check in _CHECKS else ""
-    verdict = tree.add(_line(("Coverage", "bold"), "  ", (coverage, _COLOURS[coverage]), checked))
+    verdict = tree.add(styled_line(("Coverage", "bold"), "  ", (coverage, _COLOURS[coverage]), checked))
     for gap in analysis["gaps"]:
-        verdict.add(_line((gap["code"], "yellow"), f": {gap['detail']}"))
+        verdict.add(styled_line((gap["code"], "yellow"), f": {gap['detail']}"))
 
 
 def _writes(target: Json) -> str:
@@ -88,32 +88,32 @@ def _writes(target: Json) -> str:
 
 
 def _column(column: Json) -> Text:
-    inputs = ", ".join(map(_input, column["inputs"]))
+    inputs = ", ".join(map(input_name, column["inputs"]))
     how = column["kind"] + (f": {column['transformation']}" if column["transformation"] else "")
-    return _line((column["output"], "cyan"), f" ← {inputs}" if inputs else "", (f"  {how}", "dim"))
+    return styled_line((column["output"], "cyan"), f" ← {inputs}" if inputs else "", (f"  {how}", "dim"))
 
 
 def _source(source: Json) -> Text:
     roles = "; ".join(f"{role} {', '.join(source[key])}" for key, role in _ROLES.items() if source[key])
-    return _line((source["table"], "magenta"), f" ({', '.join(source['columns_read'])})", (f"  {roles}", "dim"))
+    return styled_line((source["table"], "magenta"), f" ({', '.join(source['columns_read'])})", (f"  {roles}", "dim"))
 
 
 def _join(join: Json) -> Text:
-    return _line(f"{_input(join['left'])} with {_input(join['right'])}", (f"  {join['type']}", "dim"))
+    return styled_line(f"{input_name(join['left'])} with {input_name(join['right'])}", (f"  {join['type']}", "dim"))
 
 
-def _input(column: Json) -> str:
+def input_name(column: Json) -> str:
     return dotted(*(column[part] for part in ("schema", "table", "column") if column[part]))
 
 
-def _add_fact(tree: Tree, title: str, value: str | None) -> None:
+def add_fact(tree: Tree, title: str, value: str | None) -> None:
     if value:
-        tree.add(_line((title, "bold"), "  ", value))
+        tree.add(styled_line((title, "bold"), "  ", value))
 
 
 def _add_list(tree: Tree, title: str, lines: Iterable[Text], always: bool = False) -> None:
     if (lines := list(lines)) or always:
-        branch = tree.add(_line((title, "bold")))
+        branch = tree.add(styled_line((title, "bold")))
         for line in lines:
             branch.add(line)
 
@@ -125,7 +125,7 @@ def _statement(sql: str, dialect: Dialect) -> str:
     return text if len(text) <= _LONGEST_SQL and len(sql) <= _LONGEST_LEXED else text[:_LONGEST_SQL] + " …"
 
 
-def _line(*parts: str | tuple[str, str]) -> Text:
+def styled_line(*parts: str | tuple[str, str]) -> Text:
     styled = ((part, "") if isinstance(part, str) else part for part in parts)
     line = Text.assemble(*((printable(text), style) for text, style in styled))
     line.rstrip()

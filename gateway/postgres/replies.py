@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from hashlib import sha256
+from uuid import UUID
 
 from gateway.postgres import plans, wire
 from gateway.postgres.requests import NOTHING, UNKNOWN, Prepared, Request, Requests
@@ -284,13 +286,14 @@ class Replies:
         self._transcript.report(name.decode(errors="replace"), value)
 
     def _notice(self, body: bytes, ready: int) -> bytes | None:
-        """Take the stamp that a trigger reports, with the nonce that the gateway gave at start-up."""
+        """A trigger reports the secret behind its stamp, with the nonce that the gateway gave at start-up."""
         if self._nonce is None or (fields := wire.error_fields(body)).get(b"C") != STAMP_SQLSTATE:
             return None
         if fields.get(b"D") != self._nonce:
             return None
         if self._queue and (number := self._head()[1]):
-            self._transcript.note(capture.STAMPED, NUMBER.pack(number + self._index) + fields.get(b"M", b""))
+            stamp = UUID(bytes=sha256(fields.get(b"M", b"")).digest()[:16])  # as lineage_stamps.stamp_of
+            self._transcript.note(capture.STAMPED, NUMBER.pack(number + self._index) + str(stamp).encode())
         return SWALLOW
 
     def _report(self) -> bytes | None:

@@ -42,16 +42,20 @@ class Server:
 
     async def start(self, startup: Startup) -> tuple[Link, Message, str | None]:
         """Opens a session: its link, the server's first reply, and the extra parameter's value if one was taken."""
-        if self._extra_parameter and (extra := self._extra_parameter(startup.database)):
-            name, value = extra
-            link, reply = await self._send(startup.packet_with(name, value))
-            if reply.type != b"E" or name.encode() not in reply.body:
-                return link, reply, value
-            link.close()
-            if self._extra_parameter is not None:  # a pooler refuses parameters that it does not know
-                self._extra_parameter = None
-                log.warning("upstream %s refuses the startup parameter %s: going without", self._upstream.name, name)
-        return *await self._send(startup.packet), None
+        extra = self._extra_parameter(startup.database) if self._extra_parameter and not startup.replication else None
+        if extra is None:
+            return *await self._send(startup.packet), None
+        name, value = extra
+        link, reply = await self._send(startup.packet_with(name, value))
+        if not _refuses(reply, name):
+            return link, reply, value
+        link.close()  # A pooler refuses parameters that it does not know.
+        link, reply = await self._send(startup.packet)
+        # An error that still has the name only quotes the client, who must not be able to turn it off for all.
+        if self._extra_parameter is not None and not _refuses(reply, name):
+            self._extra_parameter = None
+            log.warning("upstream %s refuses the startup parameter %s: going without", self._upstream.name, name)
+        return link, reply, None
 
     async def reply(self, link: Link) -> Message:
         try:
@@ -111,3 +115,7 @@ class Server:
         upstream = self._upstream
         log.warning("cannot reach upstream %s at %s:%d: %s", upstream.name, upstream.host, upstream.port, reason)
         return Fatal(CONNECTION_FAILURE, f"cannot reach upstream {upstream.name}: {reason}")
+
+
+def _refuses(reply: Message, parameter: str) -> bool:
+    return reply.type == b"E" and parameter.encode() in reply.body

@@ -1,4 +1,4 @@
-"""The recorder process: from the journal to the store."""
+"""The recorder process: from the journal to the store. It also tells the relay which databases have stamps."""
 
 from __future__ import annotations
 
@@ -10,10 +10,20 @@ from gateway.settings import Settings
 from gateway.wiring import open_store
 from lineage.journal import journal_status
 from lineage.recording import recorder
+from lineage.stamps.watcher import Watcher
 from lineage.store import StoreUnavailable
 
 
 def run(settings: Settings, link: child.Link) -> None:
+    databases = (upstream for upstream in settings.engines.values() if upstream.dialect == "postgres")
+    watchers = [Watcher(settings.stamped_databases(upstream)) for upstream in databases]
+
+    def ready() -> None:
+        """The relay's first clients are stamped too."""
+        for watcher in watchers:
+            watcher.wait_for_first_round()
+        link.ready()
+
     with suppress(StoreUnavailable):  # The recorder waits for a store that is away. Any other fault is reported.
         open_store(settings).close()
     while journal_status(settings.journal_directory) is None:  # The relay process makes it.
@@ -26,7 +36,7 @@ def run(settings: Settings, link: child.Link) -> None:
         settings.recorder,
         settings.analysis,
         link.stop,
-        link.ready,
+        ready,
     )
 
 

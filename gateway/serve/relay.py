@@ -10,7 +10,6 @@ from typing import Protocol
 
 import uvloop
 
-from gateway.attribution import Tenants
 from gateway.postgres.settings import PostgresSettings
 from gateway.serve import child
 from gateway.settings import Listener, Settings
@@ -38,7 +37,7 @@ def run(settings: Settings, link: child.Link) -> None:
 
 
 async def _serve(settings: Settings, journal: Journal | None, link: child.Link) -> None:
-    relays = [_relay(listener, settings.tenants, journal) for listener in settings.upstreams.values()]
+    relays = [_relay(listener, settings, journal) for listener in settings.upstreams.values()]
     gc.freeze()
     link.may_accept.wait()
     for relay in relays:
@@ -50,15 +49,16 @@ async def _serve(settings: Settings, journal: Journal | None, link: child.Link) 
     await asyncio.gather(*(relay.stop(settings.shutdown.grace_seconds) for relay in relays))
 
 
-def _relay(listener: Listener, tenants: Tenants, journal: Journal | None) -> _Relay:
+def _relay(listener: Listener, settings: Settings, journal: Journal | None) -> _Relay:
     """Only the relays in use are loaded."""
     if isinstance(listener.relay, PostgresSettings):
         from gateway.postgres.relay import PostgresRelay
 
-        return PostgresRelay(listener.upstream, listener.relay, tenants, journal)
+        stamp_parameter = settings.stamped_databases(listener.upstream).startup_parameter if journal else None
+        return PostgresRelay(listener.upstream, listener.relay, settings.tenants, journal, stamp_parameter)
     from gateway.trino.relay import TrinoRelay
 
-    return TrinoRelay(listener.upstream, listener.relay, tenants, journal)
+    return TrinoRelay(listener.upstream, listener.relay, settings.tenants, journal)
 
 
 if __name__ == "__main__":

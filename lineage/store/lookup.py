@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from lineage.database import Transaction, ident
@@ -21,24 +22,35 @@ class Removed:
     query_id: str
 
 
-def by_id(tx: Transaction, viewer: Viewer, name: str) -> Json | Removed | None:
+def by_id(tx: Transaction, viewer: Viewer, name: str, now: int) -> Json | Removed | None:
     """An id that a gateway or an engine gave always wins over a label that is spelled the same."""
     key = _minted(tx, name)
     ids = [key] if key else tx.column("SELECT id FROM executions WHERE engine_id <> '' AND engine_id = ?", name)
     if stored := _visible(tx, viewer, ids):
-        return records.full(tx, viewer, stored)
+        return records.full(tx, viewer, stored.as_of(now))
     if key and (tombstones.covers(tx, viewer, key) or _purged(tx, viewer, key)):
         return Removed(name)
-    return _by_label(tx, viewer, name) or (Removed(name) if tombstones.names(tx, viewer, name) else None)
+    return _by_label(tx, viewer, name, now) or (Removed(name) if tombstones.names(tx, viewer, name) else None)
 
 
-def by_stamp(tx: Transaction, viewer: Viewer, stamp: str) -> Json | Removed | None:
+def by_stamp(tx: Transaction, viewer: Viewer, stamp: str, now: int) -> Json | Removed | None:
     row = tx.row("SELECT execution, tenant FROM stamps WHERE stamp = ?", ident(stamp))
     if row is None or not tombstones.sees(viewer, row[1]):
         return None
     if stored := _visible(tx, viewer, [row[0]]):
-        return records.full(tx, viewer, stored)
+        return records.full(tx, viewer, stored.as_of(now))
     return Removed(_query_ids(tx, [row[0]])[0])
+
+
+def claimed(tx: Transaction, viewer: Viewer, stamps: Collection[str]) -> set[str]:
+    by_ident = {ident(stamp): stamp for stamp in stamps}
+    rows = tx.rows("SELECT stamp, tenant FROM stamps WHERE stamp IN ?", list(by_ident))
+    return {by_ident[stamp] for stamp, tenant in rows if tombstones.sees(viewer, tenant)}
+
+
+def stamps_of(tx: Transaction, minted_id: str) -> list[str]:
+    key = _minted(tx, minted_id)
+    return [text.decode() for text in tx.column("SELECT text FROM stamps WHERE execution = ?", key)] if key else []
 
 
 def _minted(tx: Transaction, name: str) -> int | None:
@@ -60,14 +72,14 @@ def _purged(tx: Transaction, viewer: Viewer, key: int) -> bool:
     )
 
 
-def _by_label(tx: Transaction, viewer: Viewer, label: str) -> Json | None:
+def _by_label(tx: Transaction, viewer: Viewer, label: str, now: int) -> Json | None:
     """The viewer's own statements come before the shared tenant's, and a query before the COMMIT that follows it."""
     for audience in dict.fromkeys((Viewer(viewer.tenant), viewer)):
         for listed in (True, False):
             search = Search(audience).having("context", terms.exact("query_id", label))
             if places := (search.listed() if listed else search).newest(tx, 1 + _MOST_OTHERS):
                 latest, *others = (place.id for place in places)
-                record = records.full(tx, viewer, executions.load(tx, [latest])[0])
+                record = records.full(tx, viewer, executions.load(tx, [latest])[0].as_of(now))
                 return record | {"other_executions": _query_ids(tx, others)}
     return None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from lineage.database import Database, StoreError, StoreUnavailable, Transaction
 from lineage.database.sqlite import SqliteDatabase
-from lineage.graph import writer as graph_writer
 from lineage.model.execution import Batch, Execution, Json, Loss, Viewer
 from lineage.store import executions, gateways, lookup, records, search, sequencer, terms
 from lineage.store.exports import Exports
@@ -134,7 +133,6 @@ class Store:
             with self.database.write() as tx:
                 tx.lock()
                 sequencer.drain(tx, gateways.enrol(tx, journal_id), now, self._shared)
-                graph_writer.sweep(tx, now)
             self._retention.run(now)
             self._failing = False
         except StoreUnavailable:
@@ -169,20 +167,30 @@ class Store:
     def record(self, viewer: Viewer, query_id: str) -> Json | Removed | None:
         """By a minted id, by Trino's id, or by a `query_id` label."""
         with self._reading() as tx:
-            return lookup.by_id(tx, viewer, query_id)
+            return lookup.by_id(tx, viewer, query_id, self._clock())
 
     def record_by_stamp(self, viewer: Viewer, stamp: str) -> Json | Removed | None:
         with self._reading() as tx:
-            return lookup.by_stamp(tx, viewer, stamp)
+            return lookup.by_stamp(tx, viewer, stamp, self._clock())
+
+    def claimed(self, viewer: Viewer, stamps: Collection[str]) -> set[str]:
+        """Those of `stamps` that a statement of the viewer's tenants has claimed, even if it has been removed."""
+        with self._reading() as tx:
+            return lookup.claimed(tx, viewer, stamps)
+
+    def stamps_of(self, query_id: str) -> list[str]:
+        with self._reading() as tx:
+            return lookup.stamps_of(tx, query_id)
 
     def queries(
         self, viewer: Viewer, filters: Filters | None = None, limit: int = 50, cursor: str | None = None
     ) -> Json:
+        now = self._clock()
         with self._reading() as tx:
-            places = search.filtered(viewer, filters or Filters(), cursor).newest(tx, limit + 1)
+            places = search.filtered(viewer, filters or Filters(), cursor, now).newest(tx, limit + 1)
             found = executions.load(tx, [place.id for place in places[:limit]])
         return {
-            "queries": [records.summary(stored) for stored in found],
+            "queries": [records.summary(stored.as_of(now)) for stored in found],
             "next_cursor": places[limit - 1].cursor if len(places) > limit else None,
         }
 

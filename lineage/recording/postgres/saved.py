@@ -91,6 +91,6 @@ def _load_sent(saved: Json, unsettled: Mapping[int, Execution], backslash: bool)
     sent.runs = next(iter(sqltext.statements(saved["runs"], "postgres", backslash)), sent.runs)
     sent.claims = [Claims(labels, tuple(errors), client) for labels, errors, client in saved["claims"]]
     sent.unread = saved["unread"] and tuple(saved["unread"])
-    sent.parameters, sent.stamps, sent.offset = saved["parameters"], tuple(saved["stamps"]), saved["offset"]
+    sent.parameters, sent.stamps, sent.offset = saved["parameters"], saved["stamps"], saved["offset"]
     sent.execution = unsettled.get(sent.number)
     return sent

@@ -25,7 +25,7 @@ class Sent:
     claims: Sequence[Claims]  # of its comments, weakest first
     unread: tuple[str, str] | None = None  # the gap that says why its text is not known
     parameters: Values | None = None  # the Bind values of its `set_config` calls
-    stamps: tuple[str, ...] = ()
+    stamps: list[str] | None = None  # A loop in a function may report one for each row.
     offset: int = 0  # of its first character, in a message of several statements
     execution: Execution | None = None  # once it has been stored as running
 

@@ -100,7 +100,8 @@ class Session:
     def on_stamped(self, position: int, at: int, payload: bytes) -> None:
         sent, stamp = self._addressed(payload)
         if sent:
-            sent.stamps += (stamp,)
+            sent.stamps = sent.stamps or []
+            sent.stamps.append(stamp)
 
     def on_described(self, position: int, at: int, payload: bytes) -> None:
         self._description = _read_description(payload)
@@ -197,7 +198,7 @@ class Session:
         self.resolving = None
 
     def _succeed(self, sent: Sent, at: int, rows: int | None, described: int, tag: bytes) -> Execution:
-        shape, check = self._resolve(sent, at, described, ran=True)
+        shape, check = self._resolve(sent, at, described, rows or 0)
         if sent.runs.command is not None:
             effects.change_settings(self, sent, rows or 0)
         execution = self._execution(sent, shape)
@@ -217,8 +218,9 @@ class Session:
         return execution
 
     def _resolve(
-        self, sent: Sent, at: int, described: int = capture.UNDESCRIBED, ran: bool = False
+        self, sent: Sent, at: int, described: int = capture.UNDESCRIBED, rows: int | None = None
     ) -> tuple[Shape, Check]:
+        """`rows` is None unless the statement has succeeded."""
         form, command = sent.runs.form, sent.runs.command
         if sent.unread:
             return opaque_shape(form, *sent.unread), "unchecked"
@@ -229,8 +231,10 @@ class Session:
                 form = command.statement.form
         description, stale = self._description if described else None, described == capture.REMEMBERED
         resolved = self.catalog.resolve(form, self.identity.current_namespace(), at, description, sent.started, stale)
-        if ran and resolved.changes:
-            self.catalog.apply(resolved, at)
+        if resolved.changes and rows is not None:
+            self.catalog.apply(resolved if rows else resolved.without_rows(), at)
+        if resolved.off_path and "search_path" not in self.reported:
+            self.variables.set("search_path", None, local=False)  # A function or a DO block has set it.
         shape = resolved.shape
         if (self.state_lost or self.variables.current.get("search_path", "") is None) and _names_tables(shape):
             shape = with_gap(shape, *(_STATE_LOST if self.state_lost else _PATH_UNKNOWN))
@@ -248,7 +252,7 @@ class Session:
             execution = sent.execution = Execution(sent.number, context, shape, sql, sent.started, unit, snapshot)
         else:
             execution.context, execution.shape, execution.unit, execution.snapshot = context, shape, unit, snapshot
-        execution.stamps = sent.stamps
+        execution.stamps = tuple(sent.stamps) if sent.stamps else ()
         return execution
 
     def _keeps_snapshot(self) -> bool:

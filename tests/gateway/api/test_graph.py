@@ -20,7 +20,7 @@ from tests.support.engines import PASSWORD, fresh_database, unique_name
 from tests.support.gateway import COMMAND, running_gateway
 
 TENANTS = ("acme", "globex")
-TOOLS = {"get_query_lineage", "search_catalog", "find_data", "trace_lineage", "impact_analysis"}
+TOOLS = {"get_query_lineage", "search_catalog", "find_data", "trace_lineage", "impact_analysis", "get_provenance"}
 CONFIG = """
 [tenants]
 shared = "etl"
@@ -117,6 +117,7 @@ def every_request(world, tenant, nodes):
             fixed.append(("/api/v1/lineage/versions", {"dataset": node["name"]}))
         path = f"/api/v1/lineage/{node['type']}/{node['name'].replace('?', '%3F').replace('#', '%23')}"
         yield "/api/v1/lineage/{type}/{name:path}", path, {"depth": 9, "runs": 50, "columns": True}
+    fixed += [("/api/v1/provenance/tables", {})]
     fixed += [("/api/v1/provenance", {"query_id": query_id}) for query_id in world.ids[tenant]]
     yield from ((path, path, parameters) for path, parameters in fixed)
     for query_id in world.ids[tenant]:
@@ -130,6 +131,7 @@ def test_no_route_or_tool_shows_anything_of_another_tenant(world, tenant, other)
     requests = list(every_request(world, tenant, nodes))
     assert {route for route, _, _ in requests} >= {endpoint.path for endpoint in ROUTES}
     calls = [("search_catalog", {"query": "", "limit": 100}), ("find_data", {"query": "acme globex revenue region"})]
+    calls += [("get_provenance", {"query_id": query_id}) for query_id in world.ids[tenant]]
     calls += [(tool, {"node": node["id"]}) for node in nodes for tool in ("trace_lineage", "impact_analysis")]
     calls += [("get_query_lineage", {"query_id": query_id}) for query_id in world.ids[tenant]]
     results = call_tools(gateway, tenant, *calls)

@@ -1,0 +1,58 @@
+"""Routes of row provenance."""
+
+from typing import Annotated
+
+from gateway.api.routing import Routes, about
+from gateway.api.schemas import TEXT, TEXTS, array, members, nullable, ref
+from lineage.model.execution import Json, Viewer
+from lineage.service import Service
+
+routes = Routes()
+
+_CHANGE = {"origin": TEXT, "query_id": nullable(TEXT), "written_at": nullable(TEXT), "operation": nullable(TEXT)}
+_FIELD = members(None, **_CHANGE, history=array(members(None, **_CHANGE)))
+_KEY = {"type": "object"}
+_ROW = members(dataset=TEXT, key=_KEY, fields={"type": "object", "additionalProperties": _FIELD})
+_ROWS = members(query_id=TEXT, rows=array(members(dataset=TEXT, key=_KEY, columns=TEXTS)), next_cursor=nullable(TEXT))
+_STATEMENT = members(stamp=TEXT, query_id=TEXT, record=ref("Record"))
+_UNREADABLE = "The database cannot be reached, or the gateway's login lacks a grant."
+
+
+@routes.get(
+    "/api/v1/provenance",
+    reply={"anyOf": [_ROW, _ROWS, _STATEMENT]},
+    problems={
+        202: "The recorder has not caught up yet. Ask again after `Retry-After` seconds.",
+        404: "The table is not stamped, or the token may see no such row, statement or stamp.",
+        410: "Retention has removed the statement.",
+        503: _UNREADABLE,
+    },
+)
+def get_row_provenance(
+    service: Service,
+    viewer: Viewer,
+    *,
+    dataset: Annotated[str | None, about("A stamped table: `upstream.database.schema.table`.")] = None,
+    key: Annotated[str | None, about('The primary key of a row of `dataset`, as JSON: `{"id": 7}`.')] = None,
+    query_id: Annotated[str | None, about("A statement's id, or its `query_id` label.")] = None,
+    stamp: Annotated[str | None, about("A value of the column `lineage_stamp`.")] = None,
+    limit: Annotated[int, about("Changes a field, or rows a page.", ge=1, le=1000)] = 100,
+    cursor: Annotated[str | None, about("With `query_id`: the `next_cursor` of the page before.")] = None,
+) -> Json:
+    """Where the fields of a row came from, the rows that a statement changed, or the statement behind a stamp.
+
+    Give `dataset` and `key`, or `query_id`, or `stamp`.
+    """
+    return service.stamps.lookup(
+        viewer, dataset=dataset, key=key, query_id=query_id, stamp=stamp, limit=limit, cursor=cursor
+    )
+
+
+@routes.get(
+    "/api/v1/provenance/tables",
+    reply=members(tables=array(members(dataset=TEXT, key_columns=TEXTS))),
+    problems={503: _UNREADABLE},
+)
+def list_stamped_tables(service: Service, viewer: Viewer) -> Json:
+    """The stamped tables, with the columns of their keys."""
+    return service.stamps.tables(viewer)

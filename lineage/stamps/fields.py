@@ -1,0 +1,118 @@
+"""A row's fields as one viewer may see them. Every tenant rule of row provenance is here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from lineage.model.execution import Json
+from lineage.model.names import split_dotted
+from lineage.stamps.changes import Row
+from lineage.stamps.history import Change
+from lineage.stamps.literals import to_json
+from lineage.stamps.tables import Column
+from lineage.store import Removed
+
+EXPLANATIONS = {
+    "statement": None,
+    "purged": "Retention has removed the record of the statement that wrote this.",
+    "outside": "This was written outside the gateway, or over a connection opened without the stamp parameter.",
+    "unrecorded": "This was reported to a gateway, but the store has no statement that claims it.",
+    "before_stamping": "This value dates from before stamping, or from the day that its column was added.",
+    "hidden": "The change that set this field is not one that this token may see.",
+}
+_FROM_RECORD = ("query_id", "tenant_id", "user_question", "source", "note")
+_LISTS = ("agent_pipeline", "parents", "source_lineage")
+_FROM_LINEAGE = ("kind", "transformation", "expression", "inputs")
+
+
+@dataclass(frozen=True, slots=True)
+class Sight:
+    """Stamps that a tenant, or the shared one, has claimed, and those that are its own. None for every stamp."""
+
+    visible: Collection[str] | None
+    own: Collection[str] | None
+    record: Callable[[str], Json | Removed | None]
+
+    def sees(self, change: Change) -> bool:
+        return self.visible is None or change.write.stamp in self.visible
+
+    def made(self, change: Change) -> bool:
+        return self.own is None or change.write.stamp in self.own
+
+
+def shown_time(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def deleted(row: Row, sight: Sight) -> bool | None:
+    if not row.changes:
+        return False
+    return row.changes[-1].ends_row if sight.sees(row.changes[-1]) else None
+
+
+def field(row: Row, column: Column, sight: Sight, limit: int) -> Json:
+    changes = [change for change in row.changes if change.touches(column.number)]
+    seen = [index for index, change in enumerate(changes) if sight.sees(change)]
+    history = [_described(changes, index, column, sight) for index in reversed(seen[-limit:])]
+    if changes and sight.sees(changes[-1]):
+        latest = history[0]
+    else:
+        latest = _blank("hidden" if changes else "before_stamping")
+    return {**latest, "since": latest["written_at"], "history": history, "history_truncated": len(seen) > limit}
+
+
+def _blank(origin: str) -> Json:
+    unknown = dict.fromkeys((*_FROM_RECORD, "operation", "written_at", "stamp", "column_note", *_FROM_LINEAGE))
+    return {"origin": origin, "explanation": EXPLANATIONS[origin], **unknown, **{name: [] for name in _LISTS}}
+
+
+def _described(changes: Sequence[Change], index: int, column: Column, sight: Sight) -> Json:
+    change, write = changes[index], changes[index].write
+    record = sight.record(write.stamp)
+    if record is None:
+        origin = _blank("unrecorded" if write.announced else "outside")
+    elif isinstance(record, Removed):
+        origin = _blank("purged") | {"query_id": record.query_id}
+    else:
+        origin = _blank("statement") | _from_record(record, change, write.columns[column.number][1])
+    facts = {"operation": change.operation, "written_at": shown_time(write.at), "stamp": write.stamp}
+    values = _values(change, changes[index - 1] if index else None, column, sight)
+    return origin | facts | {side: to_json(text, column) for side, text in values}
+
+
+def _from_record(record: Json, change: Change, column: str) -> Json:
+    lineage = _lineage(record, change, column)
+    return {
+        **{name: record[name] for name in (*_FROM_RECORD, *_LISTS)},
+        "column_note": record["labels"].get(f"note.{column}"),
+        **{name: lineage.get(name) for name in _FROM_LINEAGE},
+    }
+
+
+def _lineage(record: Json, change: Change, column: str) -> Json:
+    """Empty unless the statement's own text gives the column one origin. A trigger's write is not in that text."""
+    if change.ends_row or change.write.depth > 1:
+        return {}
+    writes = [each for each in record["writes"] if tuple(split_dotted(each["dataset"])[-2:]) == change.write.target]
+    if len(writes) > 1:
+        writes = [each for each in writes if each["operation"] == change.operation]
+    outputs: list[Json] = [output for each in writes for output in each["column_lineage"] if output["output"] == column]
+    return outputs[0] if len(outputs) == 1 else {}
+
+
+def _values(change: Change, before: Change | None, column: Column, sight: Sight) -> Iterator[tuple[str, Any]]:
+    """A tenant is shown only what it wrote itself. The old side is its own if the change before left that value."""
+    if (old := _kept(change, change.old_values, column)) is not None and (
+        sight.own is None or (before and sight.made(before) and _kept(before, before.new_values, column) == old)
+    ):
+        yield "old", old[0]
+    if (new := _kept(change, change.new_values, column)) is not None and sight.made(change):
+        yield "new", new[0]
+
+
+def _kept(change: Change, values: Sequence[str | None] | None, column: Column) -> tuple[str | None] | None:
+    """None when no value was kept, which is not the same as NULL."""
+    return None if values is None else (values[change.write.columns[column.number][0] - 1],)
