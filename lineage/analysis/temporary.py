@@ -16,6 +16,8 @@ def filled(relation: Relation, write: Write, findings: Findings) -> Relation:
     before = relation.contents
     if before is None:
         return relation
+    if before.is_empty and write.operation not in ("update", "delete"):
+        before = Contents()
     origins = dict(before.origins)
     for name, value in write.columns.items():
         merged = either((Value(*origins[name]), value)) if name in origins else value
@@ -26,6 +28,7 @@ def filled(relation: Relation, write: Write, findings: Findings) -> Relation:
         tuple(sorted({*before.tables, *findings.tables})),
         tuple(dict.fromkeys([*before.uses, *uses])),
         tuple(dict.fromkeys([*before.gaps, *findings.gaps])),
+        before.is_empty,
     )
     return replace(relation, contents=contents)
 

@@ -177,13 +177,16 @@ class PostgresCatalog(LiveCatalog):
     def _read(self, database: str, *, patient: bool = True) -> None:
         state = self._database(database)
 
-        def start() -> Future[Snapshot]:
-            return asyncio.run_coroutine_threadsafe(state.reader.read(tuple(state.roles)), self._loop)
+        async def read(roles: tuple[str, ...]) -> tuple[Snapshot, int]:
+            return await state.reader.read(roles), now()
+
+        def start() -> Future[tuple[Snapshot, int]]:
+            return asyncio.run_coroutine_threadsafe(read(tuple(state.roles)), self._loop)
 
         state.pacer.read(start, partial(self._keep, database), patient=patient)
 
-    def _keep(self, database: str, snapshot: Snapshot, at: int) -> None:
-        state, ended = self._databases[database], now()
+    def _keep(self, database: str, reading: tuple[Snapshot, int], at: int) -> None:
+        state, (snapshot, ended) = self._databases[database], reading
         if snapshot is not state.snapshot or state.doubted:
             self.history.record_database(database, snapshot.entries, at, ended)
         state.snapshot, state.read_at = snapshot, at

@@ -36,6 +36,7 @@ class Contents:
     tables: tuple[TableName, ...] = ()
     uses: tuple[tuple[Role, BaseColumn], ...] = ()  # the columns that chose, joined, grouped or sorted its rows
     gaps: tuple[tuple[str, str], ...] = ()
+    is_empty: bool = False  # Its query gave no rows, so all this stands only until the next write.
 
     def following(self, change: Rename | RenameColumn) -> Contents:
         origins = {
@@ -43,7 +44,7 @@ class Contents:
             for name, origin in self.origins.items()
         }
         uses = tuple((role, change.column_after(column)) for role, column in self.uses)
-        return Contents(origins, tuple(map(change.table_after, self.tables)), uses, self.gaps)
+        return replace(self, origins=origins, tables=tuple(map(change.table_after, self.tables)), uses=uses)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from lineage.capture import Description
 from lineage.catalog.moment import Moment
 from lineage.model.analysis import ResultColumn
 from lineage.model.catalog import BaseColumn
 from lineage.model.execution import Check
+from lineage.model.names import TableName
 
 
 def check(expected: Sequence[ResultColumn] | None, description: Description | None, moment: Moment) -> Check:
@@ -24,6 +25,16 @@ def check(expected: Sequence[ResultColumn] | None, description: Description | No
         if column.origin and oid and not _may_be(column.origin, oid, attnum, moment):
             return "mismatch"
     return "matches"
+
+
+def is_off_path(description: Description, looked_up: Collection[TableName], moment: Moment) -> bool:
+    """Whether the result has a column of a table that the analysis looked for, but only in other schemas."""
+    wanted = {(name.database, name.name) for name in looked_up}
+    for oid in {oid for _, oid, _ in description}:
+        names = {name for database, _ in wanted for name in moment.catalog.history.names_of(database, oid)}
+        if names.isdisjoint(looked_up) and any((name.database, name.name) in wanted for name in names):
+            return True
+    return False
 
 
 def _may_be(origin: BaseColumn, oid: int, attnum: int, moment: Moment) -> bool:

@@ -75,6 +75,34 @@ def test_a_temporary_table_is_private_and_is_followed(gateway, client, lineage):
     assert lineage("DISCARD TEMP; SELECT x FROM a") == {"x": ["public.a.x"]}
 
 
+@pytest.mark.parametrize("empty", ["LIMIT 0", "WITH NO DATA"])
+def test_a_staging_table_owes_nothing_to_the_query_that_only_shaped_it(lineage, empty):
+    assert lineage(f"CREATE TEMP TABLE w AS SELECT x FROM a {empty}; TABLE w") == {"x": ["public.a.x"]}
+    assert lineage("INSERT INTO w SELECT y FROM b; TABLE w") == {"x": ["public.b.y"]}
+    assert lineage("INSERT INTO w SELECT id FROM b; TABLE w") == {"x": ["public.b.id", "public.b.y"]}
+
+
+def test_a_search_path_set_out_of_sight_is_a_gap_once_a_result_betrays_it(gateway, client, lineage):
+    client.execute("DO $$ BEGIN SET search_path = s; END $$")
+    for sql in ("SELECT x FROM a", "SELECT sum(x) FROM a"):
+        client.execute(sql)
+        assert gaps(gateway.last_record(client)) == ["search_path_unknown"]
+    assert lineage("SET search_path = s; SELECT x FROM a") == {"x": ["s.a.x"]}
+
+
+def test_a_read_whose_reply_is_overtaken_by_a_drop(gateway, shop, client):
+    sql = "BEGIN; SELECT id, y FROM b; COMMIT; SELECT pg_advisory_xact_lock(2)"
+    with shop.connect() as holder, ThreadPoolExecutor() as pool, gateway.connect() as other:
+        holder.execute("SELECT pg_advisory_lock(2)")
+        running = pool.submit(client.execute, sql, prepare=False)
+        wait_for(lambda: shop.run("SELECT 1 FROM pg_locks WHERE objid = 2 AND NOT granted"), "the read")
+        other.execute("DROP TABLE b")
+        holder.close()
+        running.result()
+    [read] = [item for item in gateway.queries(kind="read")[:2] if item["query"]["sql"] == "SELECT id, y FROM b"]
+    assert understood(gateway.record(read["query_id"])) == {"id": ["public.b.id"], "y": ["public.b.y"]}
+
+
 def test_ddl_that_is_rolled_back_leaves_no_trace(client, lineage):
     assert list(lineage("BEGIN; ALTER TABLE a DROP id; SAVEPOINT p; ALTER TABLE a ADD z int; TABLE a")) == ["x", "z"]
     assert list(lineage("ROLLBACK TO p; TABLE a")) == ["x"]
@@ -208,3 +236,10 @@ def test_trino_ddl_inside_and_outside_the_gateway(gateway, trino_server, trino_s
         read = run("SELECT * FROM u")
         gateway.settle()
         assert understood(gateway.record(read)) == {"n": ["tiny.nation.n_name"]}
+
+
+def test_a_comment_can_be_searched_once_its_statement_is_recorded(gateway, client):
+    for word in ("turnover", "headcount", "backlog"):
+        client.execute(f"COMMENT ON TABLE a IS 'The {word}'")
+        [found] = gateway.get("/api/v1/catalog", q=word).json()["results"]
+        assert found["description"] == f"The {word}"

@@ -43,9 +43,9 @@ class Publisher:
         history, deadline = self._catalog.history, time.monotonic() + _SECONDS_A_BATCH
         for name in list(reversed(self._due)):
             version, superseded = history.around(name, at, at)
-            if superseded and (version is None or version.read):
-                continue
             entry = version.entry if version else None
+            if superseded and (version is None or (version.read and not _has_same_relation(entry, superseded.entry))):
+                continue
             if version and version.read and entry is None and self._vanished(name):
                 if self._resolution.under_ddl([name], Moment(self._catalog, Overlay(), at, at)):
                     continue  # It may be a rename, whose statement has yet to be answered.
@@ -70,6 +70,10 @@ class Publisher:
     def _definition(self, entry: Entry, relation: Relation, at: int) -> Definition:
         analysis = None if relation.kind == "table" else self._analyse(relation, at)
         dataset = self._catalog.upstream.dataset(relation.name)
+        # DDL is replayed without its comments, so those come from the reading that followed it.
+        latest = self._catalog.history.versions(relation.name)[-1].entry
+        if latest and latest.relation and latest.relation.columns.keys() == relation.columns.keys():
+            entry = latest
         return Definition(dataset, relation.kind, relation.columns, entry.comment, entry.column_comments, analysis)
 
     def _analyse(self, view: Relation, at: int) -> Json:
@@ -83,3 +87,7 @@ class Publisher:
         analysis = analysed.shape.analysis
         itself = {"views": dotted(name.schema, name.name), "view_datasets": upstream.dataset(name)}
         return analysis | {key: [other for other in analysis[key] if other != own] for key, own in itself.items()}
+
+
+def _has_same_relation(one: Entry | None, other: Entry | None) -> bool:
+    return one is not None and other is not None and one.relation == other.relation

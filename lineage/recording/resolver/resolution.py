@@ -43,6 +43,14 @@ class Resolved(NamedTuple):
     check: Check
     changes: tuple[Change, ...] = ()
     written: Mapping[TableName, Entry | None] = MappingProxyType({})  # the effect of `changes`
+    off_path: bool = False  # The engine took a table from another schema than the search path leads to.
+
+    def without_rows(self) -> Resolved:
+        """The statement gave no rows. A temporary table that it made, as with LIMIT 0, has only its query's columns."""
+        target = self.shape.analysis["target"]
+        if not target or target["operation"] != "create_table_as":
+            return self
+        return self._replace(written={name: _emptied(entry) for name, entry in self.written.items()})
 
 
 class Run(NamedTuple):
@@ -67,6 +75,10 @@ class _Attempt(NamedTuple):
     def fits(self) -> bool:
         """Whether the statement gives no reason to doubt the definitions."""
         return self.check != "mismatch" and not any(gap["code"] in _UNKNOWN_NAME for gap in self.public["gaps"])
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.fits and self.check == "matches" and not self.analysed.analysis.changes
 
     @property
     def misfit(self) -> tuple[bool, int]:
@@ -109,8 +121,8 @@ class Resolution:
         # Few roles have a schema of their own, so it is no place to put a table that cannot be looked up.
         schemas = [schema for schema in namespace.search_path if has_catalog or schema != "$user"]
 
-        def attempt(ahead: Collection[TableName] = ()) -> _Attempt:
-            moment = Moment(self.catalog, overlay, run.at, run.sent, ahead)
+        def attempt(ahead: Collection[TableName] = (), at: int = run.at) -> _Attempt:
+            moment = Moment(self.catalog, overlay, at, run.sent, ahead)
             path = moment.search_path(database, schemas, namespace.user)
             request = self.request(form.neutral, namespace.database, path, has_catalog=has_catalog)
             analysed = self._shapes.analyse(form, request, moment.entry)
@@ -123,8 +135,13 @@ class Resolution:
             self.catalog.confirm(database, first.moment.shared, run.at, urgent=not first.fits)
             first = first if self.catalog.history.revision == revision else attempt()
         chosen = self._choose(first, attempt)
+        if run.description and not chosen.fits and (earlier := attempt(at=run.sent)).is_confirmed:
+            return _finish(form, earlier, []), 0  # DDL that had waited for its lock overtook the last of its rows.
         gaps = [*self._unavailable(chosen, database, has_catalog), *self._read_later(chosen, first)]
         resolved = _finish(form, chosen, gaps)
+        if run.description and not run.stale and not chosen.fits:
+            off_path = verdict.is_off_path(run.description, chosen.analysed.lookups, chosen.moment)
+            resolved = resolved._replace(off_path=off_path)
         if resolved.changes or not chosen.analysed.size:  # The latter was refused, or the analyser is away.
             return resolved, 0
         trusted = self.catalog.trusted_until(database, urgent=not chosen.fits)
@@ -173,6 +190,12 @@ class Resolution:
             return name in pending or any(may_touch(ddl, name) for ddl in ahead)
 
         return {name for name in names if any(map(is_touched, moment.beneath(name)))}
+
+
+def _emptied(entry: Entry | None) -> Entry | None:
+    if entry is None or entry.relation is None or entry.relation.contents is None:
+        return entry
+    return replace(entry, relation=replace(entry.relation, contents=replace(entry.relation.contents, is_empty=True)))
 
 
 def _look_ahead(attempt: _Attempter, changed: set[TableName], kept: set[TableName]) -> _Attempt:
