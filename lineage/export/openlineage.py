@@ -10,6 +10,7 @@ from lineage.export import naming
 from lineage.export.follower import Receipt
 from lineage.export.http import Receiver, Refused
 from lineage.export.settings import OpenLineageSettings
+from lineage.model.analysis import upstream_of
 from lineage.model.execution import Json, timestamp
 from lineage.model.names import dotted, split_dotted
 from lineage.model.upstream import Upstream
@@ -154,7 +155,8 @@ class Runs:
             )
             return [{"namespace": self._settings.namespace, "name": f"{job_name}.result", "facets": facets}]
         # Roles are known for the statement as a whole, so with several writes none can be given them.
-        sources = record["sources"] if len(record["writes"]) == 1 else []
+        upstream = upstream_of(record["writes"][0], record) if len(record["writes"]) == 1 else []
+        sources = [source for source in record["sources"] if source["dataset"] in upstream]
         written: dict[str, list[Json]] = {}
         for write in record["writes"]:
             written.setdefault(write["dataset"], []).extend(write["column_lineage"])

@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from collections import Counter, OrderedDict
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -24,7 +25,6 @@ log = logging.getLogger(__name__)
 _CONSUMER = {
     "auto.offset.reset": "earliest",
     "auto.commit.interval.ms": 1000,
-    "allow.auto.create.topics": True,
     "topic.metadata.refresh.interval.ms": 5000,  # A topic that is made later is noticed this soon.
     "session.timeout.ms": 10_000,
     "fetch.wait.max.ms": 100,
@@ -95,7 +95,7 @@ class Member:
     def run(self, stop: threading.Event) -> None:
         try:
             self._wait_for_openmetadata(stop)
-            self._consumer.subscribe([self._topic, self._parked], on_assign=self._assigned)
+            self._subscribe()
             while not stop.is_set():
                 self._resume_due()
                 if (message := self._poll()) is not None:
@@ -116,6 +116,14 @@ class Member:
             else:
                 self._outage.ended()
                 return
+
+    def _subscribe(self) -> None:
+        topics = [self._topic, self._parked]
+        # A broker that makes topics on first use does so now, which saves the group a rebalance later.
+        with suppress(KafkaException):
+            for topic in topics:
+                self._producer.list_topics(topic, timeout=1)
+        self._consumer.subscribe(topics, on_assign=self._assigned)
 
     def _poll(self) -> Message | None:
         message = self._consumer.poll(_POLL_SECONDS)
