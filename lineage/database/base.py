@@ -84,8 +84,8 @@ class Transaction(ABC):
         return isinstance(error, StoreUnavailable | MemoryError)
 
     @abstractmethod
-    def load(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
-        """Insert new rows by the fastest way that the engine has. Their text must already be clean."""
+    def load(self, table: str, columns: Sequence[str], rows: Sequence[Row], conflict: str = "") -> None:
+        """Insert rows in order, by the engine's fastest way, with an ON CONFLICT clause. Their text must be clean."""
 
     @abstractmethod
     def script(self, sql: str) -> None:

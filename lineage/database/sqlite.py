@@ -95,15 +95,15 @@ class _SqliteTransaction(Transaction):
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
-    def load(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+    def load(self, table: str, columns: Sequence[str], rows: Sequence[Row], conflict: str = "") -> None:
         # Starting a statement costs as much as inserting a thin row, so most rows go many to a statement.
         insert, values = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ", f"({','.join('?' * len(columns))})"
-        step = _ROWS_A_STATEMENT
+        step, conflict = _ROWS_A_STATEMENT, _translate(conflict)
         whole = len(rows) - len(rows) % step
         if whole:
             groups = (list(chain.from_iterable(rows[start : start + step])) for start in range(0, whole, step))
-            self._connection.executemany(insert + ",".join([values] * step), groups)
-        self._connection.executemany(insert + values, rows[whole:])
+            self._connection.executemany(insert + ",".join([values] * step) + conflict, groups)
+        self._connection.executemany(insert + values + conflict, rows[whole:])
 
     def script(self, sql: str) -> None:
         # `executescript` would commit the transaction first.

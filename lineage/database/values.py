@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import struct
+import zlib
 from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
@@ -14,6 +15,9 @@ import orjson
 
 # PostgreSQL's text cannot hold NUL, and UTF-8 cannot hold a surrogate.
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_LONG = 400
+_WINDOW_BITS = 12
+_ZLIB_HEADER = b"H"  # with that window. No JSON starts so.
 
 
 def clean(text: str) -> str:
@@ -36,8 +40,17 @@ def encode(value: Any) -> bytes:
         return clean(json.dumps(value, ensure_ascii=False, default=dict)).encode()
 
 
+def squeeze(encoded: bytes) -> bytes:
+    """JSON, compressed if it is long. SQLite gives a long row of an index a whole page to itself."""
+    return zlib.compress(encoded, 1, wbits=_WINDOW_BITS) if len(encoded) > _LONG else encoded
+
+
 def decode(data: bytes) -> Any:
-    return orjson.loads(data)
+    """Raises ValueError for damaged data."""
+    try:
+        return orjson.loads(zlib.decompress(data) if data[:1] == _ZLIB_HEADER else data)
+    except zlib.error as error:
+        raise ValueError("damaged JSON") from error
 
 
 def pack(numbers: Sequence[int]) -> bytes:

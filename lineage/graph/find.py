@@ -112,7 +112,7 @@ def _explain(reader: Reader, matches: Matches, hits: list[int]) -> dict[int, lis
             asked[dataset][node] += 1
     texts = {key: row.name for key, row in reader.rows({key for counts in asked.values() for key in counts}).items()}
     return {
-        hit: [text for _, text in sorted((-count, texts[key]) for key, count in counts.items())[:_QUESTIONS]]
+        hit: [text for _, text in sorted((-counts[key], texts[key]) for key in counts if key in texts)[:_QUESTIONS]]
         for hit, counts in asked.items()
     }
 

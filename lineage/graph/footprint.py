@@ -89,8 +89,8 @@ def _reading(analysis: Json) -> Footprint:
                 node = footprint.add_column(dataset, column)
                 footprint.reads[node] = Role(int(node in carried), int(column in shaping or node not in carried))
     for view in analysis.get("view_datasets", ()):
-        if is_graphed(view):
-            footprint.reads[footprint.add_dataset(final_name(view))] = Role()
+        if is_graphed(view) and final_name(view) == view:  # A model that dbt fills through a view does not read itself.
+            footprint.reads[footprint.add_dataset(view)] = Role()
     return footprint
 
 

@@ -13,6 +13,8 @@ PUBLIC_TYPES = ("dataset", "derivation", "source", "entity", *CONSUMERS, "column
 # A `query` is a shape that reads. Impact lists those apart from its nodes.
 TYPES = (*PUBLIC_TYPES, "query")
 
+PASSING = ("question", "query")  # these grow with the traffic, so retention removes them
+
 HASH_BITS = 59
 LONGEST_LABEL = 500
 
@@ -44,7 +46,7 @@ def short_hash(text: str) -> str:
 @lru_cache(maxsize=16384)
 def key_of(node: str) -> int:
     """A hash, so that gateways agree on it unasked. Its top bits are the type, so that a type is one range of keys."""
-    return key_range(type_of(node))[0] | ident(node) % (1 << HASH_BITS)
+    return TYPES.index(type_of(node)) << HASH_BITS | ident(node) % (1 << HASH_BITS)
 
 
 def key_range(node_type: str) -> tuple[int, int]:

@@ -86,7 +86,8 @@ def texts_of_datasets(reader: Reader) -> dict[int, list[str]]:
     asked = reader.tx.rows(sql, list(datasets), int(Field.QUESTIONS), *reader.own.parameters, _QUESTIONS)
     questions = reader.rows({question for _, question in asked})
     for dataset, question in asked:
-        texts[dataset].append(questions[question].name)
+        if question in questions:
+            texts[dataset].append(questions[question].name)
     return texts
 
 

@@ -22,6 +22,9 @@ from lineage.model.execution import Json, Viewer
 # The catalog's rows about a dataset are for the tenants that have used it. `n` has a tenant and a dataset.
 _VISIBLE = """(n.tenant IN ? OR n.tenant = '' AND EXISTS (
     SELECT 1 FROM graph_nodes used WHERE used.node = n.dataset AND used.tenant IN ?))"""
+# A view that another tenant made must not be counted, nor take a place under a limit.
+_SHOWN = """(tenant IN ? OR tenant = '' AND EXISTS (
+    SELECT 1 FROM graph_nodes n WHERE n.node = graph_edges.{far} AND {visible}))"""
 _NODES = """
 SELECT node, min(tenant), min(name), '', min(dataset), max(kind), max(detail), max(verdict), max(seen), max(last_run),
        CAST(sum(reads) AS BIGINT), CAST(sum(writes) AS BIGINT), max(created), min(dropped), max(position)
@@ -29,8 +32,8 @@ FROM graph_nodes n WHERE node IN ? AND {visible} GROUP BY node
 """
 _EDGES = """
 SELECT src, dst, max(carries), max(shapes_rows), max(transformation), max(last_run), {join}({last_day} || earlier, '|')
-FROM graph_edges WHERE {near} IN ? AND {far} BETWEEN ? AND ? AND {among} AND {own} AND made = 1
-GROUP BY {near}, {far} ORDER BY {near}, {far} LIMIT ?
+FROM graph_edges WHERE {near} IN ? AND {far} BETWEEN ? AND ? AND {among} AND {shown}
+GROUP BY {near}, {far} HAVING max(made) = 1 ORDER BY {near}, {far} LIMIT ?
 """
 _JOIN = {"sqlite": "group_concat", "postgres": "string_agg"}
 # Spelt so that the engine tests each row against a hash of the list, and does not look up every pair of ends.
@@ -60,6 +63,7 @@ class Reader:
         tenants = viewer.tenants
         self.own = Filter("TRUE") if tenants is None else Filter("tenant IN ?", [*tenants, CATALOG])
         self.visible = self.own if tenants is None or sees_unused else Filter(_VISIBLE, tenants, tenants)
+        self._tenants = tenants
         tx.follow_indexes()
 
     def rows(self, keys: Collection[int]) -> dict[int, NodeRow]:
@@ -105,9 +109,9 @@ class Reader:
     def feeders(self, ids: Collection[str], far_type: str) -> dict[str, set[Hashable]]:
         by_key = {key_of(node): node for node in ids}
         feeders: dict[str, set[Hashable]] = defaultdict(set)
-        sql = f"""SELECT DISTINCT dst, src FROM graph_edges
-                  WHERE dst IN ? AND src BETWEEN ? AND ? AND {self.own.sql} AND made = 1"""
-        for dst, src in self.tx.rows(sql, list(by_key), *key_range(far_type), *self.own.parameters) if ids else ():
+        shown = self._shown("src")
+        sql = f"SELECT dst, src FROM graph_edges WHERE dst IN ? AND src BETWEEN ? AND ? AND {shown.sql} AND made = 1"
+        for dst, src in self.tx.rows(sql, list(by_key), *key_range(far_type), *shown.parameters) if ids else ():
             feeders[by_key[dst]].add(src)
         return feeders
 
@@ -146,11 +150,18 @@ class Reader:
         if not ids:
             return []
         near, far = ("src", "dst") if direction == "down" else ("dst", "src")
+        shown = self._shown(far)
         sql = _EDGES.format(
-            near=near, far=far, among=among.sql, own=self.own.sql, join=_JOIN[self.tx.engine], last_day=LAST_DAY
+            near=near, far=far, among=among.sql, shown=shown.sql, join=_JOIN[self.tx.engine], last_day=LAST_DAY
         )
-        where = [key_of(node) for node in ids], *key_range(far_type), *among.parameters, *self.own.parameters
+        where = [key_of(node) for node in ids], *key_range(far_type), *among.parameters, *shown.parameters
         return self._presented(self.tx.rows(sql, *where, limit))
+
+    def _shown(self, far: str) -> Filter:
+        """The edges whose `far` end the viewer may see."""
+        if self.visible is self.own:
+            return self.own
+        return Filter(_SHOWN.format(far=far, visible=self.visible.sql), self._tenants, *self.visible.parameters)
 
     def _presented(self, rows: Sequence[Row]) -> list[Json]:
         nodes = self.at({key for row in rows for key in row[:2]})

@@ -7,9 +7,9 @@ is renamed into the former name, the readers go back to it; when the table set a
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from lineage.database import Transaction
+from lineage.database import Transaction, clean
 from lineage.graph import definitions, words
 from lineage.graph.ids import column_id, key_of, name_of, type_at
 from lineage.graph.tables import CATALOG, DAY, EdgeRow, NodeRow, Run, fold, put_edges, put_nodes
@@ -81,7 +81,7 @@ def _return_readers(tx: Transaction, aside: str, name: str) -> None:
     ids = {row.node: _renamed(row, aside, name) for row in rows if type_at(row.node) != "derivation"}
     deleted = tx.rows("DELETE FROM graph_edges WHERE src IN ? AND dst NOT IN ? RETURNING *", list(ids), list(own))
     edges = [EdgeRow(*row) for row in deleted]
-    put_edges(tx, (edge.moved(key_of(ids[edge.src]), edge.dst) for edge in edges))
+    _put_moved(tx, edges, {old: key_of(new) for old, new in ids.items()})
     # A tenant sees an edge only with both of its ends.
     used = {(edge.src, edge.tenant) for edge in edges if edge.made and edge.tenant != CATALOG}
     readers = (row._replace(last_run="", reads=0, writes=0) for row in rows if (row.node, row.tenant) in used)
@@ -96,7 +96,14 @@ def _move(tx: Transaction, ids: Mapping[int, str], dataset: str) -> None:
     put_nodes(tx, (_as(row, ids[row.node], dataset) for row in nodes))
     delete = "DELETE FROM graph_edges WHERE {} IN ? RETURNING *"
     edges = [EdgeRow(*row) for end in ("src", "dst") for row in tx.rows(delete.format(end), list(ids))]
+    _put_moved(tx, edges, keys)
+
+
+def _put_moved(tx: Transaction, edges: Sequence[EdgeRow], keys: Mapping[int, int]) -> None:
     put_edges(tx, (edge.moved(keys.get(edge.src, edge.src), keys.get(edge.dst, edge.dst)) for edge in edges))
+    # A query's edges are written once. If its text runs again, it reads whatever has the old name then.
+    queries = {edge.dst for edge in edges if type_at(edge.dst) == "query"}
+    tx.run("UPDATE graph_nodes SET dropped = 1 WHERE node IN ?", queries)
 
 
 def _move_questions(tx: Transaction, old: str, new: str) -> None:
@@ -120,7 +127,7 @@ def _renamed(row: NodeRow, old: str, new: str) -> str:
 
 
 def _as(row: NodeRow, node: str, dataset: str) -> NodeRow:
-    name = name_of(node)
+    name = clean(name_of(node))
     return row._replace(node=key_of(node), name=name, folded=fold(name, row.detail), dataset=_key(dataset))
 
 

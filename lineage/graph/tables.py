@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import orjson
 
-from lineage.database import Transaction
-from lineage.graph.ids import key_of, name_of
+from lineage.database import Row, Transaction, clean
+from lineage.graph.ids import HASH_BITS, PASSING, TYPES, key_of, name_of
 from lineage.model.execution import Json
 
 CATALOG = ""  # the tenant of what the engine's catalog says
@@ -28,8 +28,9 @@ LAST_DAY = (
     + " || '],'"
 )
 _EARLIER_LENGTH = EVIDENCE_DAYS * 30
+IS_PASSING = f"node >> {HASH_BITS} IN {tuple(map(TYPES.index, PASSING))}"
 
-_SCHEMA = """
+_SCHEMA = f"""
 CREATE TABLE graph_nodes (
     node BIGINT NOT NULL, tenant TEXT NOT NULL, name TEXT NOT NULL, folded TEXT NOT NULL, dataset BIGINT,
     kind TEXT NOT NULL, detail TEXT NOT NULL, verdict BIGINT NOT NULL, seen BIGINT NOT NULL, last_run TEXT NOT NULL,
@@ -38,6 +39,7 @@ CREATE TABLE graph_nodes (
     PRIMARY KEY (node, tenant)
 ) WITHOUT ROWID;
 CREATE INDEX graph_nodes_dataset ON graph_nodes (dataset, node) WHERE dataset IS NOT NULL;
+CREATE INDEX graph_nodes_passing ON graph_nodes (seen) WHERE {IS_PASSING};
 CREATE TABLE graph_edges (
     dst BIGINT NOT NULL, src BIGINT NOT NULL, tenant TEXT NOT NULL, day BIGINT NOT NULL, made BIGINT NOT NULL,
     carries BIGINT NOT NULL, shapes_rows BIGINT NOT NULL, transformation TEXT NOT NULL,
@@ -59,6 +61,8 @@ _STEMS = {
     "sqlite": """
 CREATE VIRTUAL TABLE graph_stems USING fts5(word, tokenize = 'porter unicode61');
 CREATE TRIGGER graph_stem AFTER INSERT ON graph_vocabulary BEGIN INSERT INTO graph_stems VALUES (new.word); END;
+CREATE TRIGGER graph_unstem AFTER DELETE ON graph_vocabulary
+BEGIN DELETE FROM graph_stems WHERE graph_stems MATCH '"' || old.word || '"' AND word = old.word; END;
 """,
     "postgres": """
 CREATE INDEX graph_stems ON graph_vocabulary (to_tsvector('english', word));
@@ -80,7 +84,7 @@ class NodeRow(NamedTuple):
     reads: int = 0
     writes: int = 0
     created: int = 0
-    dropped: int = 0
+    dropped: int = 0  # of a query: a rename has taken its edges along
     position: int = 0  # of a column in its definition, from 1
 
 
@@ -125,18 +129,17 @@ class Run(NamedTuple):
         return cls(int(at), status, int(rows) if rows else None, query_id)
 
 
-def _upsert(table: str, fields: tuple[str, ...], key: str, merges: dict[str, str]) -> str:
+def _merging(table: str, key: str, merges: dict[str, str]) -> str:
     changes = ", ".join(
         f"{name} = " + rule.format(f"{table}.{name}", f"excluded.{name}")
         for rule, names in merges.items()
         for name in names.split()
     )
-    return f"INSERT INTO {table} VALUES ({', '.join('?' * len(fields))}) ON CONFLICT ({key}) DO UPDATE SET {changes}"
+    return f"ON CONFLICT ({key}) DO UPDATE SET {changes}"
 
 
-_PUT_NODE = _upsert(
+_MERGE_NODE = _merging(
     "graph_nodes",
-    NodeRow._fields,
     "node, tenant",
     {
         "greatest({}, {})": "folded kind detail verdict seen last_run created position",
@@ -145,9 +148,8 @@ _PUT_NODE = _upsert(
     },
 )
 _NEW_DAY = "excluded.day > graph_edges.day"
-_PUT_EDGE = _upsert(
+_MERGE_EDGE = _merging(
     "graph_edges",
-    EdgeRow._fields,
     "dst, src, tenant",
     {
         "greatest({}, {})": "day made carries shapes_rows transformation last_run",
@@ -162,11 +164,12 @@ def create(tx: Transaction) -> None:
 
 
 def put_nodes(tx: Transaction, rows: Iterable[NodeRow]) -> None:
-    tx.many(_PUT_NODE, sorted(rows, key=itemgetter(0)))
+    tx.load("graph_nodes", NodeRow._fields, sorted(rows, key=itemgetter(0)), _MERGE_NODE)
 
 
-def put_edges(tx: Transaction, rows: Iterable[EdgeRow]) -> None:
-    tx.many(_PUT_EDGE, sorted(rows))  # by key, and then by day
+def put_edges(tx: Transaction, rows: Iterable[Row]) -> None:
+    """Each row has the fields of an EdgeRow."""
+    tx.load("graph_edges", EdgeRow._fields, sorted(rows), _MERGE_EDGE)  # by key, and then by day
 
 
 def counts_since(first_day: int, histories: Iterable[str]) -> tuple[int, int, int]:
@@ -184,7 +187,7 @@ def _whole_days(earlier: str) -> str:
 
 
 def node_row(node: str, tenant: str, dataset: str | None, kind: str = "", detail: str = "") -> NodeRow:
-    name = name_of(node)
+    name, kind, detail = clean(name_of(node)), clean(kind), clean(detail)
     owner = None if dataset is None else key_of(f"dataset:{dataset}")
     return NodeRow(key_of(node), tenant, name, fold(name, detail if dataset else ""), owner, kind, detail)
 

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
+from lineage.database import Row, clean
 from lineage.graph import footprint
-from lineage.graph.footprint import Footprint, Member, Role
-from lineage.graph.ids import key_of, label_id, name_of, type_of
-from lineage.graph.tables import DAY, EdgeRow, NodeRow, Run, grade, node_row, rank_verdict
+from lineage.graph.footprint import Role
+from lineage.graph.ids import key_of, label_id, name_of, type_at, type_of
+from lineage.graph.tables import DAY, NodeRow, Run, grade, node_row, rank_verdict
 from lineage.model.execution import Context, Execution, Shape, query_id
+
+Owned = tuple[int, str]  # a node's key, and a tenant
+Link = tuple[int, int, Role]  # to, from
 
 _NAMED_CONSUMERS = ("dashboard:", "model:", "feature_view:")
 _NO_ROLE = Role(carries=0)
+_FEEDS = Role()
 
 
 class Audience(NamedTuple):
@@ -37,86 +43,131 @@ class Evidence(NamedTuple):
     grade: int
 
 
+class Plan(NamedTuple):
+    """A shape's footprint by keys, worked out once."""
+
+    nodes: list[tuple[NodeRow, bool, bool]]  # with whether it is read, and whether it is made
+    links: list[Link]
+    query: int | None
+    reads: list[tuple[int, Role]]
+    datasets: list[int]  # those that it reads
+    loads: list[int]
+    replaces: bool
+
+
 @dataclass(slots=True)
 class Tally:
     journal_id: str
-    nodes: dict[tuple[int, str], NodeRow] = field(default_factory=dict)
-    edges: dict[tuple[int, int, str, int], EdgeRow] = field(default_factory=dict)
-    answers: set[tuple[str, str, str]] = field(default_factory=set)  # tenant, question, dataset
+    known: set[Owned] = field(default_factory=set)  # the store has these already
+    edges: dict[tuple[int, int, str, int], Row] = field(default_factory=dict)  # the rest of each EdgeRow
+    answers: dict[tuple[str, str], set[int]] = field(default_factory=lambda: defaultdict(set))  # to their datasets
+    nodes: dict[Owned, NodeRow] = field(default_factory=dict)
 
-    def add(self, executions: Iterable[Execution]) -> None:
-        """Count executions that succeeded or failed."""
-        for (audience, shape), group in _grouped(executions).items():
-            touched = footprint.of_shape(shape)
-            evidence = self._evidence(group, touched)
-            self._add_edges(touched, audience, evidence)
+    def add(self, executions: Iterable[Execution], stored: Callable[[set[int], set[str]], Iterable[Owned]]) -> None:
+        """Count executions that succeeded or failed. `stored` finds nodes by their keys and tenants."""
+        groups = [(audience, _plan(shape), group) for (audience, shape), group in _grouped(executions).items()]
+        keys = {row.node for _, plan, _ in groups for row, _, _ in plan.nodes}
+        keys.update(key_of(audience.question) for audience, _, _ in groups if audience.question)
+        self.known.update(stored(keys, {audience.tenant for audience, _, _ in groups}))
+        for audience, plan, group in groups:
+            evidence = self._evidence(group, plan)
+            self._add_edges(self._links(plan, audience, evidence), audience.tenant, evidence)
             if evidence.runs:
-                self._add_nodes(touched, audience, evidence)
+                self._add_nodes(plan, audience, evidence)
 
-    def _evidence(self, group: list[Execution], touched: Footprint) -> Evidence:
+    def _evidence(self, group: list[Execution], plan: Plan) -> Evidence:
         good = [execution for execution in group if execution.status == "ok"]
-        shape = group[0].shape
-        always = touched.replaces or shape.kind != "write"
+        shape, last_run = group[0].shape, self._packed(group[-1])
+        always = plan.replaces or shape.kind != "write"
         effect = next((execution for execution in reversed(good) if always or execution.rows != 0), None)
         return Evidence(
             runs=len(good),
-            rows=sum(execution.rows or 0 for execution in good),
+            rows=sum([execution.rows or 0 for execution in good]),
             failures=len(group) - len(good),
-            last_run=self._packed(group[-1]),
-            last_effect=self._packed(effect) if effect else "",
+            last_run=last_run,
+            last_effect="" if effect is None else last_run if effect is group[-1] else self._packed(effect),
             seen=ended((good or group)[-1]),
-            grade=max((grade(shape.analysis, check) for check in {execution.check for execution in good}), default=0),
+            grade=max([grade(shape.analysis, check) for check in {execution.check for execution in good}], default=0),
         )
 
     def _packed(self, execution: Execution) -> str:
-        public_id = execution.engine_id or query_id(self.journal_id, execution.number)
+        public_id = clean(execution.engine_id) if execution.engine_id else query_id(self.journal_id, execution.number)
         return Run(ended(execution), execution.status, execution.rows, public_id).pack()
 
-    def _add_edges(self, touched: Footprint, audience: Audience, evidence: Evidence) -> None:
-        tenant, day, made = audience.tenant, evidence.seen // DAY, min(evidence.runs, 1)
-        runs, rows, failures, last_run = evidence[:4]
-        for (src, dst), role in _edges(touched, audience):
-            key = key_of(dst), key_of(src), tenant, day
-            carries, shapes_rows, transformation = role if made else _NO_ROLE
-            row = EdgeRow(*key, made, carries, shapes_rows, transformation, runs, rows, failures, last_run)
-            self.edges[key] = _merged(self.edges[key], row) if key in self.edges else row
+    def _has(self, key: int, tenant: str) -> bool:
+        return (key, tenant) in self.known or (key, tenant) in self.nodes
 
-    def _add_nodes(self, touched: Footprint, audience: Audience, evidence: Evidence) -> None:
-        labelled = [*audience.consumers] if touched.reads else []
-        if audience.source and touched.loads:
+    def _links(self, plan: Plan, audience: Audience, evidence: Evidence) -> list[Link]:
+        consumers = [key_of(consumer) for consumer in audience.consumers]
+        links = [*plan.links]
+        if audience.question and plan.reads:
+            question = key_of(audience.question)
+            # Retention finds a question's edges by its node, and a failure makes no node.
+            if evidence.runs or self._has(question, audience.tenant):
+                links += [(key_of(agent), question, _FEEDS) for agent in audience.agents]
+            else:
+                consumers.remove(question)
+        # No evidence is shown for a query's edges, so its first run is all that they need.
+        if plan.query and evidence.runs and not self._has(plan.query, audience.tenant):
+            consumers.append(plan.query)
+        if audience.source:
+            links += [(node, key_of(audience.source), _FEEDS) for node in plan.loads]
+        return links + [(consumer, node, role) for consumer in consumers for node, role in plan.reads]
+
+    def _add_edges(self, links: list[Link], tenant: str, evidence: Evidence) -> None:
+        edges, day, made, counts = self.edges, evidence.seen // DAY, min(evidence.runs, 1), (*evidence[:4], "")
+        for dst, src, role in links:
+            rest = (made, *(role if made else _NO_ROLE), *counts)
+            if (earlier := edges.setdefault(key := (dst, src, tenant, day), rest)) is not rest:
+                edges[key] = _merged(earlier, rest)
+
+    def _add_nodes(self, plan: Plan, audience: Audience, evidence: Evidence) -> None:
+        tenant, runs, seen = audience.tenant, evidence.runs, evidence.seen
+        labelled = [*audience.consumers] if plan.reads else []
+        if audience.source and plan.loads:
             labelled.append(audience.source)
-        for node, member in (touched.nodes | dict.fromkeys(labelled, Member())).items():
-            made = node in touched.made
-            key = key_of(node), audience.tenant
-            row = self.nodes.get(key) or node_row(node, audience.tenant, *member)
-            self.nodes[key] = row._replace(
-                verdict=max(row.verdict, rank_verdict(evidence.grade, evidence.seen // DAY, made)),
-                seen=max(row.seen, evidence.seen),
-                last_run=max(row.last_run, evidence.last_effect if made else ""),
-                reads=row.reads + evidence.runs * (node in touched.reads),
-                writes=row.writes + evidence.runs * made,
-            )
+        for blank, read, made in (*plan.nodes, *map(_label_node, labelled)):
+            row = self.nodes.get(key := (blank.node, tenant), blank)
+            verdict = max(row.verdict, rank_verdict(evidence.grade, seen // DAY, made))
+            last_run = max(row.last_run, evidence.last_effect) if made else row.last_run
+            counts = row.reads + runs * read, row.writes + runs * made
+            self.nodes[key] = NodeRow(*key, *row[2:7], verdict, max(row.seen, seen), last_run, *counts)
         if audience.question:
-            datasets = (node for node in touched.reads if type_of(node) == "dataset")
-            self.answers.update((audience.tenant, audience.question, name_of(node)) for node in datasets)
+            self.answers[tenant, audience.question].update(plan.datasets)
 
 
 def ended(execution: Execution) -> int:
     return execution.started + (execution.duration or 0)
 
 
-def _merged(one: EdgeRow, other: EdgeRow) -> EdgeRow:
-    return EdgeRow(
-        *one[:4],
-        one.made | other.made,
-        one.carries | other.carries,
-        one.shapes_rows | other.shapes_rows,
-        max(one.transformation, other.transformation),
-        one.runs + other.runs,
-        one.row_count + other.row_count,
-        one.failures + other.failures,
-        max(one.last_run, other.last_run),
+@lru_cache(maxsize=4096)
+def _plan(shape: Shape) -> Plan:
+    touched = footprint.of_shape(shape)
+    keys = {node: key_of(node) for node in touched.nodes}
+    return Plan(
+        nodes=[
+            (node_row(node, "", *member), node in touched.reads, node in touched.made)
+            for node, member in touched.nodes.items()
+        ],
+        links=[(keys[dst], keys[src], role) for (src, dst), role in touched.edges.items()],
+        query=next((key for key in keys.values() if type_at(key) == "query"), None),
+        reads=[(keys[node], role) for node, role in touched.reads.items()],
+        datasets=[keys[node] for node in touched.reads if type_of(node) == "dataset"],
+        loads=[keys[node] for node in touched.loads],
+        replaces=touched.replaces,
     )
+
+
+@lru_cache(maxsize=256)
+def _label_node(node: str) -> tuple[NodeRow, bool, bool]:
+    return node_row(node, "", None), False, False
+
+
+def _merged(one: Row, other: Row) -> Row:
+    """Of an EdgeRow's fields from `made` on."""
+    flags = one[0] | other[0], one[1] | other[1], one[2] | other[2]
+    counts = one[4] + other[4], one[5] + other[5], one[6] + other[6]
+    return *flags, max(one[3], other[3]), *counts, max(one[7], other[7]), ""
 
 
 def _grouped(executions: Iterable[Execution]) -> dict[tuple[Audience, Shape], list[Execution]]:
@@ -134,24 +185,18 @@ def _grouped(executions: Iterable[Execution]) -> dict[tuple[Audience, Shape], li
 
 def _audience(context: Context) -> Audience:
     labels, client = context.labels, context.client
-    question = label_id("question", labels.get("user_question"))
-    agents = [label_id("agent", name) for name in labels.get("agent_pipeline", "").split(",")]
-    named = [label_id(kind, client.get(kind)) for kind in ("dashboard", "model")]
+    named = [label_id(kind, client[kind]) for kind in ("dashboard", "model") if kind in client]
     if (consumer := labels.get("consumer", "")).startswith(_NAMED_CONSUMERS):
         named.append(label_id(type_of(consumer), name_of(consumer)))
+    question, agents = label_id("question", labels.get("user_question")), _agents(labels.get("agent_pipeline", ""))
     consumers = _distinct([question, *agents, *named])
-    return Audience(context.tenant, question, _distinct(agents), consumers, label_id("source", labels.get("source")))
+    return Audience(clean(context.tenant), question, agents, consumers, label_id("source", labels.get("source")))
 
 
-def _distinct(nodes: Iterable[str | None]) -> tuple[str, ...]:
+@lru_cache(maxsize=256)
+def _agents(pipeline: str) -> tuple[str, ...]:
+    return _distinct([label_id("agent", name) for name in pipeline.split(",")])
+
+
+def _distinct(nodes: Sequence[str | None]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, nodes)))
-
-
-def _edges(touched: Footprint, audience: Audience) -> Iterator[tuple[tuple[str, str], Role]]:
-    yield from touched.edges.items()
-    for consumer in audience.consumers:
-        yield from (((node, consumer), role) for node, role in touched.reads.items())
-    if audience.question and touched.reads:
-        yield from (((audience.question, agent), Role()) for agent in audience.agents)
-    if audience.source:
-        yield from (((audience.source, node), Role()) for node in touched.loads)

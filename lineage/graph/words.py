@@ -7,7 +7,7 @@ traffic. The full-text index covers the vocabulary alone. Its own ranking would 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -34,6 +34,8 @@ _SAME_STEM = {
     "postgres": """SELECT word FROM graph_vocabulary
                    WHERE to_tsvector('english', word) = nullif(to_tsvector('english', ?), '')""",
 }
+_LATEST_NODE = """ON CONFLICT (word, dataset, tenant, field) DO UPDATE SET node = excluded.node
+                  WHERE graph_words.node <> excluded.node"""
 
 
 class Field(IntEnum):
@@ -46,12 +48,15 @@ class Field(IntEnum):
     NAME = 5
 
 
+_ASKED = int(Field.QUESTIONS)
+
+
 class WordRow(NamedTuple):
     word: str
     dataset: int
     tenant: str
     field: int
-    node: int  # the first node in which the word stood
+    node: int  # the latest node in which the word stood
 
 
 def words_of(text: str) -> list[str]:
@@ -71,8 +76,15 @@ def same_stem(tx: Transaction, word: str) -> list[str]:
 
 def put_words(tx: Transaction, rows: Iterable[WordRow]) -> None:
     distinct = {row[:4]: row for row in sorted(rows, reverse=True)}.values()
-    tx.many("INSERT INTO graph_vocabulary VALUES (?) ON CONFLICT DO NOTHING", {(row.word,) for row in distinct})
-    tx.many("INSERT INTO graph_words VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", distinct)
+    tx.load("graph_vocabulary", ["word"], list({(row.word,) for row in distinct}), "ON CONFLICT DO NOTHING")
+    tx.load("graph_words", WordRow._fields, sorted(distinct), _LATEST_NODE)
+
+
+def remove_words(tx: Transaction, rows: Sequence[WordRow]) -> None:
+    """Those stay that a later node has taken over."""
+    tx.many(f"DELETE FROM graph_words WHERE {' AND '.join(f'{name} = ?' for name in WordRow._fields)}", rows)
+    unused = "NOT EXISTS (SELECT 1 FROM graph_words w WHERE w.word = graph_vocabulary.word)"
+    tx.run(f"DELETE FROM graph_vocabulary WHERE word IN ? AND {unused}", {row.word for row in rows})
 
 
 def of_nodes(rows: Iterable[NodeRow]) -> Iterator[WordRow]:
@@ -82,12 +94,10 @@ def of_nodes(rows: Iterable[NodeRow]) -> Iterator[WordRow]:
                 yield from (WordRow(word, row.dataset, row.tenant, int(field), row.node) for word in words_of(text))
 
 
-def of_answers(answers: Iterable[tuple[str, str, str]]) -> Iterator[WordRow]:
-    for tenant, question, dataset in answers:
-        # A number in a question is a value to filter by. Keeping those would grow the index with the traffic.
-        for word in words_of(name_of(question)):
-            if word.isalpha():
-                yield WordRow(word, key_of(f"dataset:{dataset}"), tenant, int(Field.QUESTIONS), key_of(question))
+def of_answers(tenant: str, question: str, datasets: Iterable[int]) -> list[WordRow]:
+    # A number in a question is a value to filter by. Keeping those would grow the index with the traffic.
+    asked, node = [word for word in words_of(name_of(question)) if word.isalpha()], key_of(question)
+    return [WordRow(word, dataset, tenant, _ASKED, node) for dataset in datasets for word in asked]
 
 
 def _texts(row: NodeRow) -> dict[Field, str]:

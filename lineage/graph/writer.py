@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from lineage.database import Transaction
 from lineage.graph import definitions, renames, words
-from lineage.graph.ids import HASH_BITS, TYPES, key_range
-from lineage.graph.tables import DAY, EVIDENCE_DAYS, put_edges, put_nodes
+from lineage.graph.tables import put_edges, put_nodes
 from lineage.graph.tally import Tally, ended
 from lineage.model.execution import Batch, Execution
 
 _GRAPHED_KINDS = frozenset(("read", "write", "ddl"))
-_SLICE_BITS = 12
+_STORED = "SELECT node, tenant FROM graph_nodes WHERE node IN ? AND tenant IN ? AND dropped = 0"
 
 
 def write(tx: Transaction, batch: Batch, journal_id: str) -> None:
@@ -28,22 +28,6 @@ def write(tx: Transaction, batch: Batch, journal_id: str) -> None:
     _add(tx, counted[start:], journal_id)
     # A definition has no place in the batch's order, and must not bring back a name that has gone since.
     definitions.define(tx, (definition for definition in batch.definitions if definition.dataset not in vacated))
-
-
-def sweep(tx: Transaction, now: int) -> None:
-    """Remove old read shapes, and old failures that made no edge, from the slice of keys that the second picks."""
-    width = 1 << (HASH_BITS - _SLICE_BITS)
-    first = now // 1_000_000 % (len(TYPES) << _SLICE_BITS) * width
-    last, expired = first + width - 1, now // DAY - EVIDENCE_DAYS
-    queries = key_range("query")[0]
-    tx.run(
-        "DELETE FROM graph_edges WHERE dst BETWEEN ? AND ? AND day < ? AND (made = 0 OR dst >= ?)",
-        first,
-        last,
-        expired,
-        queries,
-    )
-    tx.run("DELETE FROM graph_nodes WHERE node BETWEEN ? AND ? AND seen < ?", max(first, queries), last, expired * DAY)
 
 
 def _counted(executions: Sequence[Execution]) -> list[Execution]:
@@ -63,15 +47,15 @@ def _counted(executions: Sequence[Execution]) -> list[Execution]:
 
 
 def _add(tx: Transaction, executions: Sequence[Execution], journal_id: str) -> None:
+    if not executions:
+        return
     tally = Tally(journal_id)
-    tally.add(executions)
-    if named := [row for row in tally.nodes.values() if row.dataset is not None]:
-        keys, tenants = list({row.node for row in named}), list({row.tenant for row in named})
-        known = set(tx.rows("SELECT node, tenant FROM graph_nodes WHERE node IN ? AND tenant IN ?", keys, tenants))
-        words.put_words(tx, words.of_nodes(row for row in named if (row.node, row.tenant) not in known))
-    words.put_words(tx, words.of_answers(tally.answers))
+    tally.add(executions, partial(tx.rows, _STORED))
+    named = words.of_nodes(row for key, row in tally.nodes.items() if key not in tally.known)
+    asked = [row for answer, datasets in tally.answers.items() for row in words.of_answers(*answer, datasets)]
+    words.put_words(tx, [*named, *asked])
     put_nodes(tx, tally.nodes.values())
-    put_edges(tx, tally.edges.values())
+    put_edges(tx, [key + rest for key, rest in tally.edges.items()])
 
 
 def _change(tx: Transaction, execution: Execution, vacated: set[str]) -> None:

@@ -27,6 +27,8 @@ def dotted(*parts: str) -> str:
 
 def split_dotted(name: str) -> list[str]:
     """The inverse of `dotted`."""
+    if '"' not in name:
+        return name.split(".")
     parts: list[str] = []
     position = 0
     while position <= len(name) and (match := _PART.match(name, position)):

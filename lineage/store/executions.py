@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from lineage.database import Row, Transaction, clean, ident
 from lineage.database.values import pack
 from lineage.model.execution import Context, Execution, Shape, query_id
-from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, Gateway
+from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SILENCE, Gateway
 from lineage.store.parts import CONTEXTS, SHAPES
 
 BUCKET_BITS = 16  # 66 ms. A list sorts one bucket at a time.
@@ -27,6 +28,7 @@ class Stored:
     id: int
     journal: str
     execution: Execution
+    heard: int  # when its gateway last wrote
 
     @property
     def query_id(self) -> str:
@@ -35,6 +37,15 @@ class Stored:
     @property
     def unit(self) -> int:
         return self.id & ~NUMBER_MASK | self.execution.unit
+
+    def as_of(self, now: int) -> Stored:
+        """Nobody can tell what became of a statement that a dead gateway left in flight."""
+        execution = self.execution
+        if execution.settled is not None or self.heard >= now - SILENCE:
+            return self
+        status = "unknown" if execution.status == "running" else execution.status
+        transaction = "unknown" if execution.transaction == "open" else execution.transaction
+        return replace(self, execution=replace(execution, status=status, transaction=transaction))
 
 
 def save(tx: Transaction, gateway: Gateway, executions: Sequence[Execution]) -> None:
@@ -125,17 +136,21 @@ def load(tx: Transaction, ids: Sequence[int]) -> list[Stored]:
     if not ids:
         return []
     rows = tx.rows(
-        f"SELECT s.context, s.shape, (SELECT journal FROM gateways g WHERE g.id = e.id >> {NUMBER_BITS}),"
-        f" e.{', e.'.join(_COLUMNS)} FROM executions e CROSS JOIN spans s WHERE e.id IN ? AND s.id = e.span",
+        f"SELECT s.context, s.shape, g.journal, g.seen, e.{', e.'.join(_COLUMNS)}"
+        " FROM executions e CROSS JOIN spans s CROSS JOIN gateways g"
+        f" WHERE e.id IN ? AND s.id = e.span AND g.id = e.id >> {NUMBER_BITS}",
         ids,
     )
     contexts = CONTEXTS.load(tx, (row[0] for row in rows))
     shapes = SHAPES.load(tx, (row[1] for row in rows))
-    found = {row[3]: Stored(row[3], row[2], _execution(contexts[row[0]], shapes[row[1]], row[3:])) for row in rows}
+    found = {
+        row[0]: Stored(row[0], journal, _execution(contexts[context], shapes[shape], row), heard)
+        for context, shape, journal, heard, *row in rows
+    }
     return [found[key] for key in ids if key in found]
 
 
-def _execution(context: Context, shape: Shape, row: Row) -> Execution:
+def _execution(context: Context, shape: Shape, row: Sequence[Any]) -> Execution:
     key, _, sql, started, snapshot, settled, unit, duration, rows, status, outcome, check, error_code, engine_id = row
     return Execution(
         number=key & NUMBER_MASK,

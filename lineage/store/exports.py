@@ -10,14 +10,13 @@ from lineage.database import Database, Transaction
 from lineage.database.values import unpack
 from lineage.model.execution import Execution, Json
 from lineage.store import executions, gateways, records
-from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SECOND
+from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SECOND, SILENCE
 from lineage.store.search import HIDDEN_KINDS
 from lineage.versions.commits import datasets_of
 from lineage.versions.history import History, Timelines
 from lineage.versions.pins import pins_of
 
 _LEASE = 60 * SECOND
-_SILENCE = 10 * SECOND  # after which a gateway's records, and its leases, are free for the others
 
 
 class Settled(NamedTuple):
@@ -112,7 +111,7 @@ class Exports:
             " WHERE g.ready_settled > coalesce(c.settled, 0) AND (g.journal = ? OR g.seen < ?)"
             " AND (h.id IS NULL OR h.journal = ? OR h.seen < ? OR c.leased_until < ?)"
             " ORDER BY g.seen, g.id LIMIT 1",
-            *(name, journal_id, now - _SILENCE, journal_id, now - _SILENCE, now),
+            *(name, journal_id, now - SILENCE, journal_id, now - SILENCE, now),
         )
         return _Backlog(*row) if row else None
 

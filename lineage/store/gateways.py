@@ -14,6 +14,7 @@ NUMBER_MASK = (1 << NUMBER_BITS) - 1
 _MOST_GATEWAYS = (1 << 63 - NUMBER_BITS) - 1
 SECOND = 1_000_000
 LIVE = 5 * SECOND  # a gateway that has not written for so long holds nobody up
+SILENCE = 10 * SECOND  # and after so long it is taken for dead
 
 
 @dataclass(slots=True)

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Generic, TypeVar
 
 from lineage.database import Row, Transaction, clean, decode, encode, ident
-from lineage.database.values import pack, unpack
+from lineage.database.values import pack, squeeze, unpack
 from lineage.model.execution import Context, DatasetChange, Json, Shape
 from lineage.store import terms
 
@@ -69,7 +69,7 @@ def _context(body: Json) -> Context:
 
 
 def _shape_row(shape: Shape) -> Row:
-    return (encode(_fields(shape) | {"changes": [asdict(change) for change in shape.changes]}),)
+    return (squeeze(encode(_fields(shape) | {"changes": [asdict(change) for change in shape.changes]})),)
 
 
 def _shape(body: Json) -> Shape:

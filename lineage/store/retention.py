@@ -1,4 +1,4 @@
-"""Removes the oldest records, a little at a time. The graph's aggregates stay."""
+"""Removes the oldest records, a little at a time. The aggregates of the graph's datasets stay."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from lineage.database import Database, Row, Transaction, ident
 from lineage.database.values import unpack
+from lineage.graph import pruning as graph_pruning
 from lineage.store import executions, exports, gateways, meta, tombstones
 from lineage.store.gateways import NUMBER_BITS, SECOND
 from lineage.store.search import HIDDEN_KINDS
@@ -20,6 +21,7 @@ _STEP = 2000  # records in one transaction
 _SECONDS_A_CALL = 0.25
 _FEWEST_RECORDS = 1000  # the size limit leaves these, though the graph alone may exceed it
 _BYTES_A_TOMBSTONE = 2000  # of the size limit, which holds tombstones to about a twentieth of it
+_BYTES_A_QUESTION = 16_000  # of the size limit, which holds questions and read shapes to about a quarter of it
 # PostgreSQL's size is an estimate from statistics, which take some seconds to show a removal.
 _WEIGH_EVERY = {"sqlite": 0, "postgres": 15 * SECOND}
 
@@ -41,6 +43,7 @@ class Retention:
                     self._weigh(tx, now)
                     self._tidy(tx, now)
                 more = self._remove_oldest(tx, now) | pruning.sweep(tx, _oldest_snapshot(tx, now))
+                more |= graph_pruning.sweep(tx, now, meta.get(tx, "crowded_out"))
             first = False
 
     @property
@@ -48,7 +51,7 @@ class Retention:
         return int(self.settings.max_megabytes * 2**20)
 
     def _weigh(self, tx: Transaction, now: int) -> None:
-        """Turn the bytes above the limit into a number of records to remove."""
+        """Turn the bytes above the limit into a number of records to remove, and a time for the graph."""
         if not self._max_bytes or 0 <= now - meta.get(tx, "weighed") < _WEIGH_EVERY[tx.engine]:
             return
         size, excess = tx.size(), 0
@@ -56,6 +59,8 @@ class Retention:
             settled = tx.value("SELECT CAST(coalesce(sum(settled), 0) AS BIGINT) FROM gateways")
             held = settled - meta.get(tx, "passed")
             excess = max(0, min(held * (size - self._max_bytes) // size + 1, held - _FEWEST_RECORDS))
+            most = max(self._max_bytes // _BYTES_A_QUESTION, _FEWEST_RECORDS)
+            meta.put(tx, "crowded_out", graph_pruning.oldest_of_latest(tx, most))
         if _WEIGH_EVERY[tx.engine]:
             meta.put(tx, "weighed", now)
         if excess != meta.get(tx, "excess"):
@@ -98,6 +103,7 @@ class Retention:
         most = self._max_bytes // _BYTES_A_TOMBSTONE if self._max_bytes else None
         tombstones.expire(tx, _cutoff(now, self.settings.gone_days), most)
         self._purge_stamped(tx, now)
+        graph_pruning.sweep_failures(tx, now)
         cutoff = _cutoff(now, self.settings.days)
         tx.run("DELETE FROM losses WHERE at < ?", cutoff)
         # A gateway that never came back leaves statements that nothing will settle.

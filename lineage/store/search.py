@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple, get_args
 
 from lineage.database import Transaction, ident
@@ -12,6 +13,7 @@ from lineage.model.execution import Kind, Viewer
 from lineage.model.names import split_dotted
 from lineage.store import terms
 from lineage.store.executions import BUCKET_BITS
+from lineage.store.gateways import NUMBER_BITS, SILENCE
 
 HIDDEN_KINDS = ("catalog", "session")
 LATEST = 2**63 - 1
@@ -93,7 +95,9 @@ class Search:
     def newest(self, tx: Transaction, limit: int) -> list[Place]:
         if self.status not in (None, "ok"):
             source = "executions e CROSS JOIN spans s WHERE e.status <> 'ok' AND e.status = ? AND s.id = e.span"
-            return self._select(tx, _Sql(source, (self.status,)), "", self.since, limit)
+            stored = ("unknown", "running") if self.status == "unknown" else (self.status,)
+            places = [self._select(tx, _Sql(source, (status,)), "", self.since, limit) for status in stored]
+            return sorted(chain(*places), reverse=True)[:limit]
         if (lead := self._lead(tx)) is None:
             return self._through_spans(tx, _Sql("1 = 1"), self.since, limit)
         # Merge the owners' own lists, the most recently used first, until none can reach the page.
@@ -145,12 +149,16 @@ class Search:
         return [Place(*row) for row in rows]
 
 
-def filtered(viewer: Viewer, filters: Filters, cursor: str | None) -> Search:
+def filtered(viewer: Viewer, filters: Filters, cursor: str | None, now: int) -> Search:
     search = Search(viewer, since=_time(filters.since or 0), status=filters.status or None)
     if filters.until is not None:
         search.before = Place(_time(filters.until), 0)
     if cursor:
         search.before = min(search.before, Place.parse(cursor))
+    if filters.status in ("running", "unknown"):  # as `Stored.as_of` tells them apart
+        heard = f"(SELECT seen FROM gateways g WHERE g.id = e.id >> {NUMBER_BITS})"
+        sign = ">=" if filters.status == "running" else "<"
+        search.where(f"(e.status <> 'running' OR {heard} {sign} ?)", now - SILENCE)
     _filter_names(search, filters)
     _filter_kinds(search, filters.kind)
     trace_id = filters.trace_id and filters.trace_id.lower()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from lineage.database import Row, decode, encode
+from lineage.database.values import squeeze
 from lineage.model.execution import Json, timestamp
 
 COLUMNS = ("timeline", "version", "at", "committed", "unit", "writer", "query_id", "content", "replaces", "lineage")
@@ -79,7 +80,7 @@ class Version:
         lineage = encode([[*map(list, self.parents)], [*map(list, self.inherited)]]) if self.parents else b""
         return (
             *(self.timeline, self.number, self.at, self.committed, self.unit, self.writer),
-            *(self.query_id, self.content, int(self.replaces), lineage),
+            *(self.query_id, self.content, int(self.replaces), squeeze(lineage)),
         )
 
     @classmethod

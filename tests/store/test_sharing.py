@@ -60,3 +60,19 @@ def test_gateways_start_and_write_at_once(site):
     assert sorted(item["query_id"] for item in listed) == sorted(names)
     assert [each["version"] for each in reader.versions("mart")] == list(range(72, 0, -1))
     assert reader.store.verify().differences == []
+
+
+def test_what_a_dead_gateway_left_in_flight_is_unknown_until_it_returns(site):
+    def outcomes():
+        records = [live.record(name) for name in names]
+        listed = [live.store.queries(EVERYONE, Filters(status=status))["queries"] for status in ("running", "unknown")]
+        return [(each["status"], each["transaction"]) for each in records], [len(each) for each in listed]
+
+    dead, live = site.gateway(), site.gateway()
+    names = [dead.run(LOAD, status=status, transaction="open", settled=None) for status in ("running", "ok")]
+    in_flight = [("running", "open"), ("ok", "open")], [1, 0]
+    assert outcomes() == in_flight
+    site.clock.tick(11 * SECOND)
+    assert outcomes() == ([("unknown", "unknown"), ("ok", "unknown")], [0, 1])
+    dead.write()
+    assert outcomes() == in_flight

@@ -1,7 +1,3 @@
-import time
-
-from lineage.graph import writer
-from lineage.graph.ids import HASH_BITS, TYPES, key_of
 from lineage.graph.settings import DatasetSettings
 from tests.support.graph import ACME, EVERYONE, SHOP, VIEWS, dataset, edge_in, ids, node_in
 
@@ -111,23 +107,6 @@ def test_unused_definitions_are_hidden_where_there_are_several_tenants(traffic):
     assert "dataset:v" in ids(traffic.graph(sole_tenant="acme").impact(ACME, dataset("a")))
 
 
-def test_the_sweep_removes_old_reads_and_failures_and_keeps_every_edge(traffic):
-    for traffic.days_ago in (300, 200, 100):
-        traffic.run(COPY)
-        traffic.run("SELECT x FROM a")
-        traffic.run("INSERT INTO t (x) SELECT id FROM a", **FAILED)
-        traffic.flush()
-    before = traffic.graph().whole(ACME)
-    slices = len(TYPES) << writer._SLICE_BITS
-    with traffic.store.database.write() as tx:
-        for key in tx.column("SELECT node FROM graph_nodes UNION SELECT dst FROM graph_edges"):
-            second = int(time.time()) // slices * slices + (key >> HASH_BITS - writer._SLICE_BITS)
-            writer.sweep(tx, second * 1_000_000)
-        assert tx.value("SELECT count(*) FROM graph_edges") == len(before["edges"])
-        assert set(tx.column("SELECT node FROM graph_nodes")) == {key_of(node["id"]) for node in before["nodes"]}
-    assert traffic.graph().whole(ACME) == before
-
-
 def test_any_text_can_be_a_label(traffic):
     questions = ["a:b/c#d%20 \u202e🙂", "'; DROP TABLE graph_nodes; --"]
     for question in [*questions, "nul\0 and \ud800", "q" * 16_000, "q" * 15_999]:
@@ -138,3 +117,23 @@ def test_any_text_can_be_a_label(traffic):
     long, other = graph.catalog(ACME, "qqq")["results"]
     assert len(long["id"]) == len(other["id"]) < 600
     assert len(graph.neighbourhood(ACME, "question", long["name"], runs=5)["runs"]) == 1
+
+
+def test_another_tenants_views_change_no_reply(traffic):
+    def replies():
+        graph = traffic.graph()
+        return [graph.impact(ACME, dataset("a"), limit=limit) for limit in (1, 2, 3)], graph.catalog(ACME)
+
+    traffic.run(COPY)
+    traffic.run("SELECT y FROM b")
+    before = replies()
+    for number in range(20):
+        traffic.define_view(f"theirs{number}", "SELECT x AS k FROM a", "k")
+    assert replies() == before
+
+
+def test_a_failure_counts_on_an_edge_that_the_shared_tenant_made(traffic):
+    traffic.run(COPY, tenant="etl")
+    traffic.run(COPY, **FAILED)
+    evidence = edge_in(traffic.graph().whole(ACME), "dataset:a", "derivation:t")["evidence"]
+    assert (evidence["runs"], evidence["failures"]) == (1, 1)

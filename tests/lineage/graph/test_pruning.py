@@ -1,0 +1,80 @@
+import time
+from itertools import product
+
+from lineage.graph import pruning
+from lineage.graph.ids import HASH_BITS, TYPES, key_of
+from tests.support.graph import ACME, EVERYONE, JOURNAL, dataset, edge_in, ids
+from tests.support.stores import Site, context, shape
+
+COPY = "INSERT INTO t (x) SELECT x FROM a"
+FAILED = {"status": "error", "transaction": "rolled_back", "rows": None}
+
+
+def test_old_reads_and_failures_go_and_every_edge_stays(traffic):
+    for traffic.days_ago in (300, 200, 100):
+        traffic.run(COPY)
+        traffic.run("SELECT x FROM a")
+        traffic.run("INSERT INTO t (x) SELECT id FROM a", **FAILED)
+        traffic.flush()
+    before = traffic.graph().whole(ACME)
+    traffic.store.maintain(JOURNAL)
+    slices = len(TYPES) << pruning._SLICE_BITS
+    with traffic.store.database.write() as tx:
+        for key in tx.column("SELECT dst FROM graph_edges"):
+            second = int(time.time()) // slices * slices + (key >> HASH_BITS - pruning._SLICE_BITS)
+            pruning.sweep_failures(tx, second * 1_000_000)
+        assert tx.value("SELECT count(*) FROM graph_edges") == len(before["edges"])
+        assert set(tx.column("SELECT node FROM graph_nodes")) == {key_of(node["id"]) for node in before["nodes"]}
+    assert traffic.graph().whole(ACME) == before
+
+
+def test_a_question_goes_with_its_evidence_and_leaves_what_others_share(traffic):
+    traffic.days_ago = 91
+    traffic.ask("Which llamas graze?", "SELECT x FROM a", agent_pipeline="herder")
+    traffic.ask("Which alpacas graze?", "SELECT x FROM a")
+    traffic.flush()
+    traffic.days_ago = 0
+    traffic.ask("Which alpacas graze?", "SELECT y FROM b", tenant="globex")
+    traffic.ask("Where do goats graze?", "SELECT x FROM a")
+    graph = traffic.graph()
+    traffic.store.maintain(JOURNAL)
+    assert ids(graph.impact(ACME, dataset("a"))) == {"dataset:a", "agent:herder", "question:Where do goats graze?"}
+    assert "question:Which alpacas graze?" in ids(graph.impact(EVERYONE, dataset("b")))
+    assert graph.find(ACME, "llama alpaca")["results"] == []
+    [hit] = graph.find(ACME, "grazing")["results"]
+    assert (hit["questions"], hit["evidence"]["reads"]) == (["Where do goats graze?"], 3)
+
+
+def test_the_size_limit_holds_when_no_question_or_shape_repeats(tmp_path):
+    def asked(name, **outcome):
+        return gateway.execution(shape(["mart"], text=name), context(user_question=name, agent_pipeline="a"), **outcome)
+
+    names = map("".join, product("abcdefghij", repeat=4))
+    with Site(tmp_path / "store.sqlite") as site:
+        gateway, sizes = site.gateway(max_megabytes=1), []
+        gateway.run(shape(["raw"], "mart"))
+        for _ in range(6):
+            gateway.write(*(asked(next(names), **({} if turn % 4 else FAILED)) for turn in range(500)))
+            for _ in range(3):
+                gateway.maintain()
+            sizes.append(gateway.store.counters(gateway.journal)["store_bytes"])
+        with gateway.store.database.read() as tx:
+            assert tx.value("SELECT count(*) FROM graph_stems") < 520
+            assert tx.value("SELECT count(*) FROM graph_nodes WHERE name LIKE '%mart#%'") == 1
+    assert sizes[-1] < 1.1 * sizes[3]
+
+
+def test_a_failure_counts_on_a_question_that_has_been_answered(traffic):
+    traffic.ask("Why?", "SELECT x FROM a")
+    traffic.flush()
+    traffic.run("SELECT x FROM a", labels={"user_question": "Why?"}, **FAILED)
+    assert edge_in(traffic.graph().whole(ACME), "dataset:a", "question:Why?")["evidence"]["failures"] == 1
+
+
+def test_a_read_that_runs_again_after_a_rename_depends_on_the_new_table(traffic):
+    traffic.run("SELECT x FROM a")
+    traffic.flush()
+    traffic.rename("a", "archive")
+    traffic.create("a", "id x", "SELECT id, y AS x FROM b")
+    again = traffic.run("SELECT x FROM a")
+    assert [query["query_id"] for query in traffic.graph().impact(ACME, "a.x")["queries"]] == [again]
