@@ -71,8 +71,8 @@ class Create:
         if exists:  # Trino's catalog is read after the statement has run
             self.findings.gap("conditional", f"{dotted(*name[1:])} is in the catalog, and may have been there before")
             outcome.changes = [Refetch(name)]
-        if _on_commit_drop(options):
-            outcome.changes = [replace(c, on_commit_drop=True) if isinstance(c, Define) else c for c in outcome.changes]
+        drop, empty = _on_commit(options, "DROP"), _on_commit(options, "DELETE")
+        outcome.changes = [Define(c.relation, drop, empty) if isinstance(c, Define) else c for c in outcome.changes]
         return outcome
 
     def create_as(self, name: TableName, kind: RelationKind, columns: list[str], query: Cursor) -> Outcome:
@@ -141,9 +141,9 @@ def _is_derived(options: Cursor) -> bool:
     return options.key == "OF" or (options.key == "PARTITION" and options.peek() == "OF")
 
 
-def _on_commit_drop(options: Cursor) -> bool:
+def _on_commit(options: Cursor, action: str) -> bool:
     keys = [node.key for node in options.nodes]
-    return any(keys[at : at + 2] == ["COMMIT", "DROP"] for at in range(len(keys)))
+    return any(keys[at : at + 2] == ["COMMIT", action] for at in range(len(keys)))
 
 
 def _without_ending(cursor: Cursor) -> Cursor:

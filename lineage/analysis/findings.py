@@ -28,6 +28,7 @@ class Write:
     operation: str
     columns: dict[str, Value] = field(default_factory=dict)
     upstream: set[TableName] | None = None  # the tables that may feed it; None for all that the statement reads
+    empties: bool = False  # a DELETE of every row
 
 
 @dataclass(slots=True)

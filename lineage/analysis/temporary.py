@@ -16,6 +16,8 @@ def filled(relation: Relation, write: Write, findings: Findings) -> Relation:
     before = relation.contents
     if before is None:
         return relation
+    if write.empties and len(findings.writes) == 1:
+        return replace(relation, contents=Contents())
     if before.is_empty and write.operation not in ("update", "delete"):
         before = Contents()
     origins = dict(before.origins)

@@ -108,8 +108,14 @@ class Replay:
     def _define(self, change: Define) -> None:
         name = change.relation.name
         old = self.entry(name) or Entry()
-        on_commit_drop = old.on_commit_drop or change.on_commit_drop
-        self.written[name] = replace(old, relation=change.relation, oid=0, attnums=(), on_commit_drop=on_commit_drop)
+        self.written[name] = replace(
+            old,
+            relation=change.relation,
+            oid=0,
+            attnums=(),
+            on_commit_drop=old.on_commit_drop or change.on_commit_drop,
+            on_commit_delete=old.on_commit_delete or change.on_commit_delete,
+        )
         if not self._alters:
             self._report("create", name)
         elif old.relation:

@@ -27,6 +27,7 @@ class Entry:
     column_comments: Mapping[str, str] = field(default_factory=dict)
     listed: bool = True  # false for what is no dataset of its own: a partition, a sequence, the engine's tables
     on_commit_drop: bool = False
+    on_commit_delete: bool = False
     denied: tuple[str, ...] = ()  # roles that may not use the schema
 
     @property

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from lineage.catalog.history import Entry
-from lineage.model.catalog import TEMP_SCHEMA
+from lineage.model.catalog import TEMP_SCHEMA, Contents
 from lineage.model.names import TableName
 
 Write = tuple[TableName, Entry | None]
@@ -34,6 +35,8 @@ class Overlay:
                 shared[name] = entry
             elif entry is None or entry.on_commit_drop:
                 self.temporary.pop(name, None)
+            elif entry.on_commit_delete and entry.relation:
+                self.temporary[name] = replace(entry, relation=replace(entry.relation, contents=Contents()))
             else:
                 self.temporary[name] = entry
         self.rollback_to(0)

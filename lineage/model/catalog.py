@@ -104,6 +104,7 @@ class Define:
 
     relation: Relation
     on_commit_drop: bool = False
+    on_commit_delete: bool = False
 
 
 @dataclass(frozen=True, slots=True)

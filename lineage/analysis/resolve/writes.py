@@ -115,6 +115,7 @@ class Resolver(Queries):
 
     def _delete(self, node: exp.Expr, target: Target, outer: Scope) -> list[Item]:
         using = node.args.get("using")
+        target.write.empties = not (using or node.args.get("where"))
         scope = Scope([target.item, *(self.relation(using[0], outer, []) if using else [])], outer)
         self.filter(node.args.get("where"), scope, may_join=True)
         return scope.items

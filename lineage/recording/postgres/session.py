@@ -23,6 +23,11 @@ _NOT_FETCHED = ("25P02", "34000", "42601", "55000")  # A fetch that is refused i
 _FARTHEST = 1000  # how far behind one statement the next is looked for
 _ONE_SNAPSHOT = ("repeatable read", "serializable")
 _TRANSACTION_TAGS = (b"COMMIT", b"ROLLBACK", b"PREPARE TRANSACTION")
+# These cannot run in a transaction, and do not wait for a Sync.
+_COMMITTED_AT_ONCE = frozenset(
+    [b"ALTER SYSTEM", b"COMMIT PREPARED", b"ROLLBACK PREPARED", b"DISCARD ALL", b"VACUUM"]
+    + [verb + kind for verb in (b"CREATE", b"DROP") for kind in (b" DATABASE", b" TABLESPACE")]
+)
 _STATE_LOST = ("session_state_unknown", "Statements that could not be recorded may have changed what names mean here.")
 _PATH_UNKNOWN = ("search_path_unknown", "The search path was set to a value that the gateway could not see.")
 
@@ -121,6 +126,8 @@ class Session:
             self.transaction.end("unknown", at)  # ROLLBACK is also the tag of ROLLBACK TO SAVEPOINT.
         if ready:
             self._ready(ready, at)
+        elif tag in _COMMITTED_AT_ONCE and not self.transaction.explicit:
+            self.transaction.end("committed", at)
 
     def on_suspended(self, position: int, at: int, payload: bytes) -> None:
         number, rows, described, _ = OUTCOME.unpack_from(payload)

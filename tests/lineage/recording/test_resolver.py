@@ -80,6 +80,19 @@ def test_on_commit_drop_outlasts_a_write_and_not_the_commit(run):
     assert (inside.inputs, outside.inputs) == ({"x": ["public.b.y"]}, {"x": ["public.a.x"]})
 
 
+@pytest.mark.parametrize(
+    ("option", "between", "kept"),
+    [
+        ("", "DELETE FROM w", []),
+        ("", "DELETE FROM w WHERE x = 1", ["public.a.x"]),
+        ("ON COMMIT DELETE ROWS", "TABLE w", []),
+    ],
+)
+def test_an_emptied_temporary_table_forgets_what_filled_it(run, option, between, kept):
+    run(f"CREATE TEMP TABLE w (x int) {option}", "INSERT INTO w SELECT x FROM a", between)
+    assert run("BEGIN", "INSERT INTO w SELECT y FROM b", "TABLE w").inputs == {"x": [*kept, "public.b.y"]}
+
+
 def test_ddl_is_private_until_it_commits_and_is_undone_by_a_rollback(connect):
     mine, other = connect(("s", "public")), connect(("s", "public"))
     inside = mine.run("BEGIN", "CREATE SCHEMA s", "CREATE TABLE a (z int)", "SELECT * FROM a")
@@ -219,7 +232,7 @@ def test_definitions_reach_the_graph_after_the_ddl_before_them(run, direct, back
     first = run("SELECT id FROM a")
     run("ALTER TABLE b RENAME TO c", "CREATE VIEW v AS SELECT k AS j FROM m")
     assert first.resolved
-    assert backlog.drain().definitions == []
+    assert {item.dataset.rpartition(".")[2] for item in backlog.drain().definitions} <= {"a"}  # only its comment is new
     backlog.catch_up()
     found = {}
 

@@ -37,9 +37,8 @@ class Step:
     tag: str = ""
     rows: list = field(default_factory=list)
 
-    @property
-    def recorded(self):
-        return bool(self.sql)
+    def __str__(self):
+        return f"{self.status} {self.code} {'probe' if self.probe else self.sql}"
 
 
 class Author:
@@ -63,7 +62,15 @@ class Author:
         for schema, table in itertools.product(self.schemas, ("t0", "t1")):
             yield from (step.sql for step in self._create(f"{schema}.{table}"))
 
-    def steps(self):
+    def sessions(self, count):
+        return [f"{self.prefix}_{index}" for index in range(count)]
+
+    def groups(self):
+        """What a client sends in one turn. An error skips the rest of its group."""
+        sizes = self.random.choices([1, 1, 1, 2, 4], k=self._one(1, 1, 3))
+        return [[step for _ in range(size) for step in self._steps()] for size in sizes]
+
+    def _steps(self):
         """A few steps that belong together."""
         kinds = {
             self._read: 8,
@@ -71,6 +78,7 @@ class Author:
             self._transaction: 6,
             self._setting: 3,
             self._ddl: 6,
+            self._rebuild: 2,
             self._prepared: 5,
             self._cursor: 2,
             self._portal: 2,
@@ -152,6 +160,15 @@ class Author:
             f"DROP {self._one('TABLE', 'TABLE', 'VIEW')} {self._one('', 'IF EXISTS')} {name} CASCADE",
         )
         return [Step(sql)]
+
+    def _rebuild(self):
+        """DDL that mostly succeeds, with a read of what it leaves."""
+        name, spare, (a, _, c) = self._one("t0", "t1"), f"{self.prefix}_spare", self.schemas
+        replace = [Step("DROP VIEW IF EXISTS t2 CASCADE"), Step(f"CREATE VIEW t2 AS {self._select()}")]
+        swap = [f"ALTER TABLE {name} RENAME TO old", f"ALTER TABLE new RENAME TO {name}", "DROP TABLE old CASCADE"]
+        exchange = [f"ALTER SCHEMA {old} RENAME TO {new}" for old, new in ((a, spare), (c, a), (spare, c))]
+        steps = self._one(replace, replace, [*self._create("new"), *map(Step, swap)], [*map(Step, exchange)])
+        return [*steps, *self._probed(Step(f"SELECT * FROM {self._one(name, 't2')}"))]
 
     def _prepared(self):
         """Whichever text the name stands for, it takes the number of the run."""

@@ -112,6 +112,10 @@ SCENARIOS = {
         [Turn(extended(INSERT) + extended(DIVIDE) + extended(FIVE) + query(FIVE) + SYNC + extended(FIVE) + SYNC, "ZZ")],
         [(INSERT, f"{UNDONE} 2"), (DIVIDE, DIVIDED), (FIVE, SKIPPED), (FIVE, SKIPPED), (FIVE, f"{KEPT} 5")],
     ),
+    "what cannot run in a transaction commits before the Sync": (
+        [sync(extended("discard all"), extended(INSERT), extended(DIVIDE))],
+        [("discard all", KEPT), (INSERT, f"{UNDONE} 2"), (DIVIDE, DIVIDED)],
+    ),
     "parse is not execution": (
         [Turn(parse(INSERT, "p") + describe("S", "p") + FLUSH, "n"), FIVE],
         [(FIVE, f"{KEPT} 5")],
