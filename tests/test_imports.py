@@ -30,6 +30,7 @@ ALLOWED = {
     "lineage.versions": "lineage.database",
     "lineage.stamps": "lineage.catalog lineage.store",
     "lineage.analysis": "lineage.sqltext",
+    "lineage.catalog": "lineage.sqltext",
     "lineage.labels": "lineage.sqltext",
     "lineage.journal": "lineage.capture",
 }

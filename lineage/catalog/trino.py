@@ -16,6 +16,7 @@ from lineage.catalog.history import Entry
 from lineage.model.catalog import Relation
 from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
+from lineage.sqltext import without_literals
 
 _REQUEST_SECONDS = 30
 _SMALL_SCHEMA = 50  # tables
@@ -115,7 +116,8 @@ def _describe(name: TableName, rows: list[Any]) -> Entry | None:
     for kind in kinds:
         if kind in parts:
             # Trino does not tell which schema was current when a view was created. The view's own is the usual one.
-            relation = replace(relation, kind=kind, sql=parts[kind], search_path=(name.schema,))
+            sql = parts[kind] and without_literals(parts[kind], "trino")
+            relation = replace(relation, kind=kind, sql=sql, search_path=(name.schema,))
     return Entry(
         relation,
         comment=parts.get("comment"),

@@ -16,7 +16,7 @@ from lineage.sqltext.lexer import Token, has_too_many_tokens, tokens
 from lineage.sqltext.literals import name_value, parse_search_path, string_value
 from lineage.sqltext.outlines import outline
 from lineage.sqltext.secrets import mask_secrets, may_hold_secret
-from lineage.sqltext.templates import statements
+from lineage.sqltext.templates import statements, without_literals
 from lineage.sqltext.values import (
     Begin,
     Close,
@@ -81,4 +81,5 @@ __all__ = [
     "statements",
     "string_value",
     "tokens",
+    "without_literals",
 ]

@@ -108,6 +108,11 @@ def statements(text: str, dialect: Dialect, backslash: bool = False) -> Sequence
     return message.statements()
 
 
+def without_literals(text: str, dialect: Dialect) -> str:
+    """SQL with the same lineage as `text`, and none of its values or comments."""
+    return "; ".join(each.form.neutral for each in Message(text, dialect, backslash=False).statements())
+
+
 class _Holes:
     """Where the holes of one text lie."""
 
