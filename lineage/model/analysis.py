@@ -71,5 +71,5 @@ def with_gap(analysis: Json, code: str, detail: str) -> Json:
 
 def upstream_of(write: Json, analysis: Json) -> list[str]:
     """The datasets that may feed one of a statement's writes."""
-    datasets: list[str] = write.get("upstream_datasets", [source["dataset"] for source in analysis.get("sources", ())])
-    return datasets
+    datasets: list[str] | None = write.get("upstream_datasets")
+    return [source["dataset"] for source in analysis.get("sources", ())] if datasets is None else datasets

@@ -162,3 +162,10 @@ def test_a_write_is_not_fed_by_what_its_statement_reads_afterwards(gateway, play
         parents = client.versions(table["name"])["versions"][0]["parents"]
     assert {short(node["name"], name) for node in ancestors if node["type"] == "dataset"} == upstream
     assert {short(parent["dataset"], name) for parent in parents} - {written} == upstream
+
+
+def test_a_model_that_dbt_fills_through_a_view_does_not_feed_itself(gateway, play):
+    view = "b__dbt_tmp"
+    name = play("trino", f"CREATE VIEW {view} AS SELECT id, x FROM a; INSERT INTO b SELECT * FROM {view}")
+    edges = gateway.get("/api/v1/lineage/provenance", name, node="b").json()["edges"]
+    assert {short(edge["from"], name) for edge in edges if edge["from"].startswith("dataset:")} == {"a"}

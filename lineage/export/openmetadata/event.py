@@ -46,6 +46,7 @@ class _Target(_Table):
 
 class _Write(_Table):
     column_lineage: list[_Output]
+    upstream_datasets: list[str] | None = None
 
 
 class _Query(Struct):

@@ -160,3 +160,9 @@ def test_a_closed_port_and_an_untrusted_certificate_are_named(recorded, tmp_path
         assert "certificate verify failed" in recorded.export(sink(receiver.url))["error"]
         assert "ca_file: No such file" in recorded.export(sink(receiver.url, ca_file=str(tmp_path / "none")))["error"]
         assert recorded.export(sink(receiver.url, ca_file=files[0]))["sent"] == 1
+
+
+def test_the_outer_statements_filter_is_not_pinned_on_a_write(recorded, receiver):
+    recorded.run("WITH i AS (INSERT INTO totals (total) VALUES (1)) SELECT id FROM customers WHERE id > 0")
+    recorded.export(sink(receiver.url))
+    assert receiver.events[1]["outputs"][0]["facets"]["columnLineage"]["dataset"] == []

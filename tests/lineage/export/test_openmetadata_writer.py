@@ -202,3 +202,8 @@ def test_a_malformed_event_is_named_by_its_field_alone(message, change, reason):
     with pytest.raises(Malformed, match=reason) as error:
         decode(json.dumps(json.loads(message(SELECT)) | change).encode())
     assert "planted" not in str(error.value)
+
+
+def test_a_write_gets_no_edge_from_what_the_outer_statement_reads(server, message):
+    write(server, message("WITH i AS (INSERT INTO totals (total) SELECT revenue FROM sales) SELECT id FROM customers"))
+    assert {source for source, target in server.edges if target == TOTALS} == {SALES}

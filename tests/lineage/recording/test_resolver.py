@@ -93,6 +93,15 @@ def test_an_emptied_temporary_table_forgets_what_filled_it(run, option, between,
     assert run("BEGIN", "INSERT INTO w SELECT y FROM b", "TABLE w").inputs == {"x": [*kept, "public.b.y"]}
 
 
+def test_a_table_rebuilt_with_its_columns_in_another_order(run):
+    def copy_from(columns):
+        return run(f"CREATE TABLE t ({columns})", "INSERT INTO a SELECT * FROM t"), run("DROP TABLE t")
+
+    (first, _), (second, _) = copy_from("p int, q int"), copy_from("q int, p int")
+    assert first.inputs == {"id": ["public.t.p"], "x": ["public.t.q"]}
+    assert second.inputs == {"id": ["public.t.q"], "x": ["public.t.p"]}
+
+
 def test_ddl_is_private_until_it_commits_and_is_undone_by_a_rollback(connect):
     mine, other = connect(("s", "public")), connect(("s", "public"))
     inside = mine.run("BEGIN", "CREATE SCHEMA s", "CREATE TABLE a (z int)", "SELECT * FROM a")
