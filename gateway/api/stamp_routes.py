@@ -15,7 +15,6 @@ _KEY = {"type": "object"}
 _ROW = members(dataset=TEXT, key=_KEY, fields={"type": "object", "additionalProperties": _FIELD})
 _ROWS = members(query_id=TEXT, rows=array(members(dataset=TEXT, key=_KEY, columns=TEXTS)), next_cursor=nullable(TEXT))
 _STATEMENT = members(stamp=TEXT, query_id=TEXT, record=ref("Record"))
-_UNREADABLE = "The database cannot be reached, or the gateway's login lacks a grant."
 
 
 @routes.get(
@@ -25,7 +24,7 @@ _UNREADABLE = "The database cannot be reached, or the gateway's login lacks a gr
         202: "The recorder has not caught up yet. Ask again after `Retry-After` seconds.",
         404: "The table is not stamped, or the token may see no such row, statement or stamp.",
         410: "Retention has removed the statement.",
-        503: _UNREADABLE,
+        503: "The database cannot be reached, or the gateway's login lacks a grant.",
     },
 )
 def get_row_provenance(
@@ -51,8 +50,7 @@ def get_row_provenance(
 @routes.get(
     "/api/v1/provenance/tables",
     reply=members(tables=array(members(dataset=TEXT, key_columns=TEXTS))),
-    problems={503: _UNREADABLE},
 )
 def list_stamped_tables(service: Service, viewer: Viewer) -> Json:
-    """The stamped tables, with the columns of their keys."""
+    """The stamped tables that the gateway's login can read, with the columns of their keys."""
     return service.stamps.tables(viewer)

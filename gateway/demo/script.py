@@ -28,6 +28,11 @@ _REVENUE = _asked(
 )
 _PROFIT = _asked("Which product categories made the most profit in 2025?", "router_agent,analyst_agent", "chat-2")
 _REPORT = _asked("Build the monthly revenue report in local currencies", "planner_agent,etl_agent", "job-1")
+_RATINGS = _asked("Check our suppliers' credit ratings", "planner_agent,research_agent", "job-5")
+
+STAMPED_TABLES = ("suppliers", "exchange_rates")
+SHOWN_ROW = ("postgres.shop.public.suppliers", {"id": 2})
+OUTSIDE_WRITE = "UPDATE suppliers SET contact = 'accounts@oakline.example' WHERE id = 2"
 
 POSTGRES_STEPS = (
     Step(_REVENUE_SQL, {**_REVENUE, "query_id": "revenue-by-region"}, "An agent answers a question"),
@@ -91,6 +96,24 @@ FROM customers c LEFT JOIN sales s ON s.customer_id = c.id GROUP BY c.id, c.segm
         _asked("What will each region earn next year?", "router_agent,analyst_agent", "chat-2"),
         "What cannot be known is named",
     ),
+    Step(
+        """INSERT INTO suppliers (id, name, category, contact, credit_rating) VALUES
+(2, 'Oakline', 'furniture', 'hello@oakline.example', 'A'), (3, 'Paper Mill', 'stationery', 'desk@mill.example', 'B'),
+(4, 'Armature', 'accessories', 'info@armature.example', 'C')""",
+        _asked("Add the suppliers from the new contracts", "intake_agent", "job-4", source="contracts.example.com"),
+    ),
+    Step(
+        """UPDATE suppliers SET yearly_spend = bought.spend
+FROM (SELECT p.category, SUM(s.quantity * p.unit_cost) AS spend
+      FROM sales s JOIN products p ON p.id = s.product_id WHERE s.year = 2025 GROUP BY p.category) bought
+WHERE bought.category = suppliers.category""",
+        _asked("How much did we spend with each supplier in 2025?", "router_agent,analyst_agent", "chat-2"),
+    ),
+    Step(
+        "UPDATE suppliers SET credit_rating = 'BB' WHERE id = 2",
+        {**_RATINGS, "source": "ratings.example.com", "note.credit_rating": "Downgraded after a late annual report"},
+    ),
+    Step("DELETE FROM suppliers WHERE id = 4", {**_RATINGS, "note": "No longer trading"}),
 )
 
 TRINO_STEPS = (Step(_REVENUE_SQL, {**_REVENUE, "session_id": "chat-3"}, "The first question again, through Trino"),)

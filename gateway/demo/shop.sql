@@ -37,6 +37,17 @@ CREATE TABLE exchange_rates (
 );
 COMMENT ON TABLE exchange_rates IS 'The main currency of each region against the US dollar';
 
+CREATE TABLE suppliers (
+    id integer PRIMARY KEY,
+    name text NOT NULL,
+    category text NOT NULL,
+    contact text,
+    credit_rating text,
+    yearly_spend numeric(12, 2)
+);
+COMMENT ON TABLE suppliers IS 'Who the shop buys from, kept up to date by agents';
+INSERT INTO suppliers VALUES (1, 'Lumen Works', 'lighting', 'sales@lumen.example', 'A', NULL);
+
 CREATE VIEW sale_margins AS
 SELECT s.id, s.region, s.year, p.category, s.revenue - s.quantity * p.unit_cost AS margin
 FROM sales s JOIN products p ON p.id = s.product_id;

@@ -12,11 +12,12 @@ from contextlib import suppress
 
 from rich.console import Console
 
+from gateway.commands.row_tree import row_tree
 from gateway.commands.tree import print_tree, record_tree
 from gateway.demo.postgres import postgres_binaries
-from gateway.demo.script import POSTGRES_STEPS, TRINO_STEPS, Step
+from gateway.demo.script import POSTGRES_STEPS, SHOWN_ROW, TRINO_STEPS, Step
 from gateway.demo.stack import Stack, start_stack
-from gateway.demo.traffic import AGENT, DATABASE, send_to_postgres, send_to_trino
+from gateway.demo.traffic import AGENT, DATABASE, send_to_postgres, send_to_trino, write_past_the_gateway
 from lineage import Client
 
 _console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
@@ -38,6 +39,7 @@ def run_demo(with_trino: bool, keep_serving: bool) -> None:
 
 def _send(stack: Stack, with_trino: bool) -> list[tuple[Step, str]]:
     ids = asyncio.run(send_to_postgres(stack.postgres_url, POSTGRES_STEPS))
+    asyncio.run(write_past_the_gateway(stack.settings.engines["postgres"].port))
     sent = list(zip(POSTGRES_STEPS, ids, strict=True))
     if with_trino:
         sent += [(step, send_to_trino(stack.port("trino"), step)) for step in TRINO_STEPS]
@@ -51,6 +53,8 @@ def _print_lineage(stack: Stack, sent: list[tuple[Step, str]]) -> None:
         for step, query_id in shown:
             _console.print(f"\n{step.heading}", style="bold underline")
             print_tree(record_tree(client.query(query_id)))
+        _console.print("\nEach field of a stamped row has its own origin", style="bold underline")
+        print_tree(row_tree(client.row_provenance(*SHOWN_ROW)))
 
 
 def _print_invitation(stack: Stack, with_trino: bool, first_id: str) -> None:

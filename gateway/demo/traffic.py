@@ -10,12 +10,14 @@ import asyncpg
 import trino
 
 from gateway.demo.postgres import PostgresServer
-from gateway.demo.script import Step
+from gateway.demo.script import OUTSIDE_WRITE, STAMPED_TABLES, Step
 from lineage import label
+from lineage.model.upstream import Upstream
+from lineage.stamps import admin, script
 
 DATABASE = "shop"
 AGENT = "agent"  # owns the data; its password is its name
-READER = "reader"  # has no privileges, and is the login with which the gateway reads the catalog
+READER = "reader"  # the login with which the gateway reads the catalog and the stamps
 
 
 async def create_shop(server: PostgresServer) -> None:
@@ -25,7 +27,16 @@ async def create_shop(server: PostgresServer) -> None:
         f"CREATE ROLE {READER} LOGIN PASSWORD '{READER}'",
         f"CREATE DATABASE {DATABASE} OWNER {AGENT}",
     )
-    await _run_directly(server.url(DATABASE, AGENT, AGENT), files(__package__).joinpath("shop.sql").read_text())
+    url = server.url(DATABASE, AGENT, AGENT)
+    await _run_directly(url, files(__package__).joinpath("shop.sql").read_text())
+    async with admin.administering(Upstream("postgres", "postgres", url)) as connection:
+        for table in STAMPED_TABLES:
+            target = await admin.find_target(connection, table)
+            await connection.execute(script.turn_on(target, values=True, readers=[READER]))
+
+
+async def write_past_the_gateway(port: int) -> None:
+    await _run_directly(PostgresServer(port, AGENT).url(DATABASE, AGENT), OUTSIDE_WRITE)
 
 
 async def send_to_postgres(url: str, steps: Sequence[Step]) -> list[str]:
@@ -56,7 +67,7 @@ def send_to_trino(port: int, step: Step) -> str:
 async def _run_directly(url: str, *scripts: str) -> None:
     connection = await asyncpg.connect(url, ssl=False)
     try:
-        for script in scripts:
-            await connection.execute(script)
+        for sql in scripts:
+            await connection.execute(sql)
     finally:
         await connection.close()

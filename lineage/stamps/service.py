@@ -18,7 +18,7 @@ from lineage.stamps import fields
 from lineage.stamps.changes import Place, Reader, Row, Stamped, reading
 from lineage.stamps.databases import StampedDatabases
 from lineage.stamps.literals import parse_key
-from lineage.stamps.tables import STAMP_COLUMN, Table
+from lineage.stamps.tables import STAMP_COLUMN, StampError, Table
 from lineage.store import Removed, Store
 
 T = TypeVar("T")
@@ -85,7 +85,7 @@ class StampService:
     def _tables_of(self, upstream: Upstream, database: str) -> list[Stamped]:
         try:
             return self._read(upstream, database, Reader.tables)
-        except NotFound:  # dropped
+        except (NotFound, StampError):  # One database must not hide the others. A lookup there names the cause.
             return []
 
     def _row(self, viewer: Viewer, dataset: str, key: Json, limit: int) -> Json:

@@ -228,15 +228,15 @@ def test_a_row_that_is_dropped_on_its_way_to_another_partition_is_not_paired_wit
 
 
 def test_columns_may_be_added_renamed_and_dropped(site, db):
-    t = site.table(values=True)
+    t = site.table("id int PRIMARY KEY, a text, b int, c text GENERATED ALWAYS AS (a || '!') STORED", values=True)
     insert = sent(db, f"INSERT INTO {t} VALUES (1, 'a', 1), (2, 'a', 1)")
     with db.transaction():
         db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
-        site.run(f"ALTER TABLE {t} DROP b, ADD b int, ADD c int GENERATED ALWAYS AS (b * 2) STORED")
+        site.run(f"ALTER TABLE {t} DROP b, ADD b int")
         site.run(f"ALTER TABLE {t} RENAME id TO k; ALTER TABLE {t} RENAME a TO z; ALTER TABLE {t} RENAME TO {t}_new")
-        update = sent(db, f"UPDATE {t}_new SET b = 2 WHERE k = 1")
-    assert site.writers(f"{t}_new", {"k": 1}) == {"k": insert, "z": insert, "b": update, "c": update}
-    assert site.writers(f"{t}_new", {"k": 2})["b"] == "before_stamping"
+        update = sent(db, f"UPDATE {t}_new SET b = 2, z = 'b' WHERE k = 1")
+    assert site.writers(f"{t}_new", {"k": 1}) == {"k": insert, "z": update, "b": update, "c": update}
+    assert site.writers(f"{t}_new", {"k": 2}) == {"k": insert, "z": insert, "b": "before_stamping", "c": insert}
     site.run(f"ALTER TABLE {t}_new DROP k")
     assert db.execute(f"UPDATE {t}_new SET b = 3").rowcount == 2
 
