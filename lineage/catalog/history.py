@@ -30,6 +30,15 @@ class Entry:
     on_commit_delete: bool = False
     denied: tuple[str, ...] = ()  # roles that may not use the schema
 
+    def __eq__(self, other: object) -> bool:
+        """Dictionaries are equal in any order, but the order of columns is what `*` stands for."""
+        return isinstance(other, Entry) and self._state() == other._state()
+
+    def _state(self) -> list[object]:
+        relation = self.relation
+        columns = [relation.columns, *(bound.columns for bound in relation.bindings.values())] if relation else []
+        return [*map(list, (*columns, self.fields or ())), *(getattr(self, name) for name in self.__slots__)]
+
     @property
     def reads(self) -> list[TableName]:
         """The relations that a view is bound to."""

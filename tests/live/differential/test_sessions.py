@@ -139,10 +139,11 @@ def names_of_markers(clients):
 
 
 def check_lineage(read, probe, record, names):
-    assert (record["gaps"], record["check"] == "mismatch") == ([], False)
+    assert record["gaps"] == []
     found, copied = origins(probe), any(view.startswith("pg_temp.") for view in record["views"])
     for marker, output in zip(read.rows[0], record["column_lineage"], strict=True):
         inputs = [(each["schema"], each["table"], each["column"]) for each in output["inputs"]]
         # A temporary copy outlives its source, and does not hear of another session's renames.
         if not copied or (marker in found and len(names[marker]) == 1):
             assert inputs == [found.get(marker)]
+    assert record["check"] != "mismatch", (record["column_lineage"], record["views"])
