@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -26,8 +27,14 @@ SELECT proname, prokind, coalesce(
            FROM unnest(proargnames, proargmodes) WITH ORDINALITY AS a(name, mode, n)
            WHERE mode IN ('o', 'b', 't')) AS outs),
     (SELECT array_agg(attname::text ORDER BY attnum) FROM pg_attribute JOIN pg_type t ON attrelid = typrelid
-     WHERE t.oid = prorettype AND attnum > 0))
+     WHERE t.oid = prorettype AND attnum > 0)),
+    ARRAY(SELECT format_type(type, -1) FROM unnest(prorettype || proargtypes::oid[]) AS type)
 FROM pg_proc WHERE pronamespace IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace) ORDER BY oid
+"""
+# `uuid(x)` is a cast, although no function has that name.
+TYPES = """
+SELECT typname, format_type(oid, -1) FROM pg_type
+WHERE typnamespace = 'pg_catalog'::regnamespace AND typtype IN ('b', 'r', 'm') AND typcategory <> 'A'
 """
 RELATIONS = """
 SELECT relnamespace::regnamespace || '.' || relname, CASE relkind WHEN 'v' THEN pg_get_viewdef(oid) END,
@@ -41,22 +48,42 @@ SELECT table_schema || '.' || table_name, column_name, data_type FROM system.inf
 ORDER BY table_schema, table_name, ordinal_position
 """
 
+# PostgreSQL's polymorphic types, as Trino would write them.
+VARIABLES = {
+    **dict.fromkeys(("anyelement", "anynonarray", "anycompatible", "anycompatiblenonarray"), "T"),
+    **dict.fromkeys(("anyarray", "anycompatiblearray"), "T[]"),
+}
+VARIABLE = re.compile(r"\b[A-Za-z]\d?\b")
+
 Sections = dict[str, dict[str, Any]]
 
 
+def distinct_signatures(signatures: list[list[str]]) -> list[list[str]]:
+    """A signature is the type of the result, and then those of the arguments, if they can make a difference."""
+    results = {signature[0] for signature in signatures}
+    if len(results) == 1 and not VARIABLE.search(*results) and "function(" not in str(signatures):
+        return [[*results]]
+    return [list(signature) for signature in sorted(set(map(tuple, signatures)))]
+
+
 def from_postgres(urls: list[str]) -> Sections:
-    found: Sections = {"functions": {}, "out_columns": {}, "relations": {}}
+    found: Sections = {"functions": {}, "out_columns": {}, "relations": {}, "signatures": {}}
     for url in urls:
         with psycopg.connect(url, options="-c search_path=") as connection:
-            overloads = defaultdict(list)
-            for name, kind, columns in connection.execute(FUNCTIONS):
+            overloads, signatures = defaultdict(list), defaultdict(list)
+            for name, data_type in connection.execute(TYPES):
+                found["functions"].setdefault(name, "other")
+                signatures[name].append([data_type])
+            for name, kind, columns, types in connection.execute(FUNCTIONS):
                 overloads[name].append(columns or [])
+                signatures[name].append([VARIABLES.get(each, each) for each in types])
                 # rank() is both a window function and an aggregate, and it is the aggregate that needs telling apart.
                 if found["functions"].get(name) != "aggregate":
                     found["functions"][name] = "aggregate" if kind == "a" else "other"
             for name, lists in overloads.items():
                 if any(lists):
                     found["out_columns"][name] = [list(columns) for columns in dict.fromkeys(map(tuple, lists))]
+            found["signatures"].update({name: distinct_signatures(each) for name, each in signatures.items()})
             for name, sql, columns in connection.execute(RELATIONS):
                 found["relations"][name] = {"columns": columns, "sql": sql and " ".join(sql.split()).rstrip(";")}
     return found
@@ -64,14 +91,15 @@ def from_postgres(urls: list[str]) -> Sections:
 
 def from_trino(url: str) -> Sections:
     found: Sections = {"functions": {}, "out_columns": {}, "relations": {}}
-    address = urlsplit(url)
+    address, signatures = urlsplit(url), defaultdict(list)
     with trino.dbapi.connect(host=address.hostname, port=address.port, user="builtins") as connection:
-        for name, _, _, kind, *_ in connection.cursor().execute("SHOW FUNCTIONS").fetchall():
+        for name, result, arguments, kind, *_ in connection.cursor().execute("SHOW FUNCTIONS").fetchall():
+            signatures[name.lower()].append([result, *filter(None, arguments.split(", "))])
             if found["functions"].get(name.lower()) != "aggregate":
                 found["functions"][name.lower()] = "aggregate" if kind == "aggregate" else "other"
         for table, column, data_type in connection.cursor().execute(TRINO_COLUMNS).fetchall():
             found["relations"].setdefault(table, {"columns": {}, "sql": None})["columns"][column] = data_type
-    return found
+    return found | {"signatures": {name: distinct_signatures(each) for name, each in signatures.items()}}
 
 
 def write(dialect: str, sections: Sections) -> None:

@@ -84,6 +84,9 @@ class _Script:
                 return self.run(prefix + self._prepared[name].sql + suffix, None)
         if sqltext.is_session(command):
             self._follow(command)
+            if isinstance(command, sqltext.SetConfig):  # a SELECT, which has outputs
+                analysis = self._analyze(sql)
+                return replace(analysis, public=analysis.public | {"kind": "session"})
             return Analysis(empty("session"))
         analysis = self._analyze(sql)
         if analysis.changes:

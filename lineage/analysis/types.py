@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 from lineage.analysis.errors import Opaque
-from lineage.analysis.tokens import Cursor, Source, quoted
+from lineage.analysis.tokens import Cursor, Node, Source, quoted
 from lineage.model.names import Dialect
 
 
@@ -19,7 +20,9 @@ class Type(NamedTuple):
 
     @property
     def element(self) -> Type | None:
-        """What a subscript gives."""
+        """What a subscript gives. A statement's shape does not keep the number that picks a field of a row."""
+        if self.name == "row":
+            return self.members[0][1] if len({member for _, member in self.members}) == 1 else None
         return self.members[-1][1] if self.name in ("array", "map") and self.members else None
 
 
@@ -28,6 +31,7 @@ def array_of(element: Type | None) -> Type:
 
 
 INTEGER, BIGINT, NUMERIC, TEXT = Type("int4"), Type("int8"), Type("numeric"), Type("text")
+SCALAR = Type("unknown")  # some type that has no members
 
 _INTERNAL_NAMES = {
     "BIGINT": "int8",
@@ -53,20 +57,20 @@ _INTERNAL_NAMES = {
 }
 _INTERVAL_FIELDS = frozenset({"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"})
 _SECOND_WORDS = frozenset({"PRECISION", "VARYING"})
+_LONGEST_FIELD_NAME = 20  # tokens
+
+NUMBERS = ("int2", "int4", "int8", "numeric", "float4", "float8")
+MOMENTS = ("date", "timestamp", "timestamptz")
+STRINGS = ("text", "varchar", "bpchar", "name")
 
 # Within a family, PostgreSQL casts implicitly to a later type.
-_FAMILIES = (
-    ("int2", "int4", "int8", "numeric", "float4", "float8"),
-    ("date", "timestamp", "timestamptz"),
-    ("time", "timetz"),
-    ("cidr", "inet"),
-)
+_FAMILIES = (NUMBERS, MOMENTS, ("time", "timetz"), ("cidr", "inet"))
 
 
 def read_type(cursor: Cursor) -> Type:
     """Read a type name, such as `timestamp(3) with time zone[]` or `array(row(a bigint))`."""
     key = cursor.key
-    if key in ("ARRAY", "MAP", "ROW") and cursor.peek() in ("(", "<"):
+    if key in ("ARRAY", "FUNCTION", "MAP", "ROW") and cursor.peek() in ("(", "<"):
         cursor.next()
         found = Type(key.lower(), _members(cursor, named=key == "ROW"))
     else:
@@ -111,8 +115,20 @@ def _members(cursor: Cursor, *, named: bool) -> tuple[tuple[str | None, Type | N
 
 
 def _member(cursor: Cursor, *, named: bool) -> tuple[str | None, Type]:
-    has_name = named and cursor.peek() not in {*_SECOND_WORDS, "WITH", "WITHOUT"} and cursor.peek_name() is not None
-    return cursor.name() if has_name else None, read_type(cursor)
+    """Trino's catalog does not quote a field's name, so that is whatever comes before a whole type."""
+    if not named:
+        return None, read_type(cursor)
+    start = cursor.at
+    before: list[Node] = []
+    while cursor.key != "," and len(before) < _LONGEST_FIELD_NAME:
+        with suppress(Opaque):
+            data_type = read_type(cursor)
+            if cursor.key in (",", ""):
+                name = before[0].name if len(before) == 1 else None
+                return name or cursor.source.text(before).lower() or None, data_type
+        cursor.seek(start + len(before))
+        before.append(cursor.next())
+    raise cursor.unexpected()
 
 
 @lru_cache(maxsize=4096)
@@ -146,21 +162,23 @@ def _quoted(name: str) -> str:
 
 def common_type(types: Sequence[Type | None]) -> Type | None:
     """The type to which PostgreSQL casts values that meet. Those of unknown type are taken to need no cast."""
-    known = list(dict.fromkeys(each for each in types if each))
+    known = list(dict.fromkeys(each for each in types if each and each != SCALAR))
     if len(known) < 2:
-        return next(iter(known), None)
+        return next(iter(known), SCALAR if types and all(types) else None)
     if nested := next((each for each in known if each.members), None):
         return nested
     family = next((family for family in _FAMILIES if known[0].name in family), (known[0].name,))
     names = {each.name for each in known}
-    return Type(max(names, key=family.index)) if names.issubset(family) else None
+    return Type(max(names, key=family.index)) if names.issubset(family) else SCALAR
 
 
-def arithmetic_type(types: Sequence[Type | None]) -> Type | None:
-    common = common_type(types) if all(types) else None
-    return Type(common.name) if common and common.name in _FAMILIES[0] else None
+def widens(source: str, target: str) -> bool:
+    """Whether PostgreSQL casts the one type to the other unasked."""
+    if target == "text":
+        return source in STRINGS
+    return any(source in family and target in family[family.index(source) :] for family in _FAMILIES)
 
 
 def only_left_needs_cast(left: Type | None, right: Type | None) -> bool:
     """Whether PostgreSQL must convert the left of two USING columns, and can leave the right one as it is."""
-    return left is not None and left != right and common_type((left, right)) == right
+    return left not in (None, SCALAR, right) and right != SCALAR and common_type((left, right)) == right

@@ -43,6 +43,7 @@ class Builtins:
     functions: frozenset[str]  # those that read no table
     aggregates: frozenset[str]
     out_columns: dict[str, list[str]]  # of the functions whose overloads all return the same named columns
+    signatures: dict[str, list[list[str]]]  # of each overload, the type of its result and then those of its arguments
     _relations: dict[str, dict[str, Any]]
 
     def owns(self, name: TableName) -> bool:
@@ -65,4 +66,4 @@ def builtins_of(dialect: Dialect) -> Builtins:
     aggregates.update(_UNLISTED_AGGREGATES[dialect])
     functions = frozenset({*data["functions"], *aggregates, *_UNLISTED[dialect].split()}) - _DYNAMIC
     out_columns = {name: overloads[0] for name, overloads in data["out_columns"].items() if len(overloads) == 1}
-    return Builtins(dialect, functions, frozenset(aggregates), out_columns, data["relations"])
+    return Builtins(dialect, functions, frozenset(aggregates), out_columns, data["signatures"], data["relations"])

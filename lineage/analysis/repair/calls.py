@@ -1,13 +1,12 @@
-"""Calls: their arguments, the standard's wordy functions, and windows."""
+"""Calls: their arguments, and the standard's wordy functions."""
 
 from __future__ import annotations
 
-from lineage.analysis.errors import Opaque
 from lineage.analysis.repair.expressions import Expressions, holds_query
-from lineage.analysis.repair.forms import Form, function_token, name_token
+from lineage.analysis.repair.forms import Form, function_token
 from lineage.analysis.repair.keywords import words
-from lineage.analysis.repair.output import COMMA, NULL
-from lineage.analysis.tokens import Cursor
+from lineage.analysis.repair.output import COMMA
+from lineage.analysis.tokens import PARAMETER, STRING, Cursor
 from lineage.analysis.types import read_type
 
 # Functions with words between their arguments, and the words that may come before the first.
@@ -29,8 +28,6 @@ _WORDY = {
 # In those functions, another argument follows each of these.
 _SEPARATORS = words(", : DEFAULT FOR FROM PASSING PLACING SIMILAR VALUE")
 _TRIMS = {"LEADING": "ltrim", "TRAILING": "rtrim"}
-_FRAME_UNITS = words("ROWS RANGE GROUPS")
-_FRAME_WORDS = words("AND BETWEEN CURRENT EXCLUDE FOLLOWING GROUP NO OTHERS PRECEDING ROW TIES UNBOUNDED")
 
 
 class Calls(Expressions):
@@ -52,14 +49,14 @@ class Calls(Expressions):
             self._arguments(inner)
         self._aggregate_clauses(cursor)
         self.close()
-        self._over(cursor)
+        self.over(cursor)
 
     def _arguments(self, inner: Cursor) -> None:
         if not (inner.take("*") or inner.done):
             _skip_quantifier(inner)
             self.each(inner, self._argument)
             self.emit(COMMA)
-            self._sort_keys(inner)
+            self.sort_keys(inner)
         inner.finish()
 
     def _argument(self, cursor: Cursor) -> None:
@@ -88,7 +85,7 @@ class Calls(Expressions):
             inner.next()
         more = not inner.done and inner.key != "RETURNING"
         while more:
-            if function.startswith("json_object") and inner.key == "KEY" and inner.peek() not in _SEPARATORS:
+            if function == "json_object" and self.trino and _at_key_word(inner):
                 inner.next()
             elif function == "xmlnamespaces":
                 inner.take("DEFAULT")
@@ -110,7 +107,7 @@ class Calls(Expressions):
     def _skip_to_argument(self, inner: Cursor, function: str) -> bool:
         while not inner.done:
             if inner.key == "ORDER" and inner.peek() == "BY":
-                self._sort_keys(inner)
+                self.sort_keys(inner)
                 continue
             key = inner.next().key
             if key == "RETURNING" or (key == "AS" and function in ("treat", "xmlserialize")):
@@ -128,7 +125,7 @@ class Calls(Expressions):
     def _aggregate_clauses(self, cursor: Cursor) -> None:
         if cursor.take("WITHIN", "GROUP"):
             inner = cursor.group()
-            self._sort_keys(inner)
+            self.sort_keys(inner)
             inner.finish()
         if cursor.key == "FILTER" and cursor.peek() == "(":
             cursor.next()
@@ -137,7 +134,7 @@ class Calls(Expressions):
             self.expression(inner)
             inner.finish()
 
-    def _sort_keys(self, cursor: Cursor) -> None:
+    def sort_keys(self, cursor: Cursor) -> None:
         if cursor.take("ORDER", "BY"):
             self.each(cursor, self.sort_key)
             self.emit(COMMA)
@@ -151,38 +148,13 @@ class Calls(Expressions):
         if cursor.take("NULLS"):
             cursor.next()
 
-    def _over(self, cursor: Cursor) -> None:
-        if cursor.key in ("IGNORE", "RESPECT") and cursor.peek() == "NULLS":
-            cursor.skip(2)
-        if cursor.key == "OVER" and cursor.peek() not in (",", "FROM", ""):
-            self.words(cursor.next().key)
-            self.window(cursor)
 
-    def window(self, cursor: Cursor) -> None:
-        """Write a window as `([name] PARTITION BY key, ...)`, with its sort keys and frame bounds as keys too."""
-        inner = cursor.group() if cursor.key == "(" else Cursor([cursor.next()], cursor.source)
-        self.open()
-        starts_clause = inner.peek() == "BY" or (inner.key in _FRAME_UNITS and inner.peek() not in ("", "ORDER"))
-        if inner.key == "MEASURES" or inner.has("DEFINE"):
-            raise Opaque("unsupported_syntax", "row pattern recognition in a window")
-        if not inner.done and not starts_clause:
-            self.emit(name_token((inner.name(),)))
-        self.words("PARTITION BY")
-        self.tokens += (NULL, COMMA)
-        if inner.take("PARTITION", "BY"):
-            self.each(inner, self.expression)
-            self.emit(COMMA)
-        self._sort_keys(inner)
-        self._frame(inner)
-        inner.finish()
-        self.close()
-
-    def _frame(self, inner: Cursor) -> None:
-        if inner.take_any(_FRAME_UNITS):
-            while not inner.done:
-                if not inner.take_any(_FRAME_WORDS):
-                    self.expression(inner)
-                    self.emit(COMMA)
+def _at_key_word(cursor: Cursor) -> bool:
+    """Tell `KEY 'k' VALUE v` from the column in `key VALUE v` and in `'k' VALUE key || 'x'`."""
+    starts_member = not cursor.at or cursor.nodes[cursor.at - 1].key == ","
+    starts_operand = cursor.peek() in (STRING, PARAMETER, "(") or cursor.peek_name() is not None
+    is_column = cursor.peek() == "VALUE" and (cursor.peek(2) != "VALUE" or cursor.peek(3) in ("", ","))
+    return cursor.key == "KEY" and starts_member and starts_operand and not is_column
 
 
 def _skip_quantifier(cursor: Cursor) -> None:

@@ -85,6 +85,9 @@ class Expressions(Output, ABC):
     @abstractmethod
     def call(self, cursor: Cursor, name: list[str]) -> None: ...
 
+    @abstractmethod
+    def over(self, cursor: Cursor) -> None: ...
+
     def expression(self, cursor: Cursor) -> None:
         """Write one expression, and stop at the first token that cannot continue it."""
         operator: str | None = "AND"
@@ -278,7 +281,10 @@ class Expressions(Output, ABC):
         elif cursor.key == "(":
             self.call(cursor, name)
         elif self.trino and cursor.key == "OVER" and cursor.peek() not in (",", "FROM", ""):
-            raise Opaque("unsupported_syntax", "row pattern recognition in a window")
+            self.open(Form.MEASURE)
+            self.names(name)
+            self.close()
+            self.over(cursor)
         else:
             if cursor.key == "." and cursor.take(".", "*"):
                 name.append(STAR)

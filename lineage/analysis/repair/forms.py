@@ -32,15 +32,18 @@ class Form(StrEnum):
     JOINED = "#joined"  # as the only output of a SELECT, which stands for the joins in its FROM
     LAMBDA = "#lambda"  # (parameter, ..., body)
     LATERAL = "#lateral"  # in FROM: (subquery)
-    MATCH = "#match"  # in FROM: (joined, partition, order, measures, definitions, variables[, all rows])
+    MATCH = "#match"  # in FROM: (joined, partition, order, PATTERN[, all rows])
+    MEASURE = "#measure"  # before OVER: (name)
     OPERATOR = "#operator"  # (), between two `||` or `^`; positioned on the operator that they stand for
     ORDINALITY = "#ordinality"
+    PATTERN = "#pattern"  # in MATCH, or among a window's keys: (measures, definitions, variables)
     ROW = "#row"  # (value, ...)
     SAMPLED = "#sampled"  # in FROM: (joined, argument, ...)
+    SPREAD = "#spread"  # in VALUES: (value), which gives a column a field if it is of a row type
     SUBSCRIPT = "#subscript"  # (value, index)
     SLICE = "#slice"  # (value, bound, ...)
     TABLE_FUNCTION = "#table_function"  # in FROM: (name, argument, ...)
-    VALUES = "#values"  # as the only output of a SELECT: (ROW, ...)
+    VALUES = "#values"  # as the only output of a SELECT: (ROW or SPREAD, ...)
 
 
 @dataclass(slots=True)

@@ -12,6 +12,7 @@ from lineage.analysis.repair.relations import Relations
 from lineage.analysis.tokens import NUMBER, PARAMETER, Cursor
 
 _LOCKS = ("UPDATE", "NO", "SHARE", "KEY", "READ")
+_AFTER_ROW = SET_OPERATORS | {",", "", "ORDER", "LIMIT", "OFFSET", "FETCH"}
 
 
 class Queries(Relations):
@@ -103,20 +104,13 @@ class Queries(Relations):
         self.close()
 
     def _row(self, cursor: Cursor) -> None:
-        if self.trino:
-            if cursor.peek() == "(":
-                cursor.take("ROW")
-            if not (cursor.key == "(" and self._ends_row(cursor)):
-                self.open(Form.ROW)
-                self.cell(cursor)
-                self.close()
-                return
-        self.listed(Form.ROW, cursor.group(), self.cell)
-
-    def _ends_row(self, cursor: Cursor) -> bool:
-        """On Trino a row is any expression, so `VALUES (1) + 2` has brackets that hold no row."""
-        ends = cursor.peek() in (",", "", "ORDER", "LIMIT", "OFFSET", "FETCH", "WHEN", *SET_OPERATORS)
-        return ends and not holds_query(cursor.node)
+        if self.trino and not _at_listed_row(cursor):
+            self.open(Form.SPREAD)
+            self.cell(cursor)
+            self.close()
+        else:
+            cursor.take("ROW")
+            self.listed(Form.ROW, cursor.group(), self.cell)
 
     def cell(self, cursor: Cursor) -> None:
         """An expression, with a nameless alias that is positioned on its text."""
@@ -129,7 +123,7 @@ class Queries(Relations):
         if cursor.take("DISTINCT", "ON"):
             self.words("DISTINCT", "ON")
             self.listed(None, cursor.group(), self.expression)
-        elif cursor.peek() not in (",", "."):
+        elif cursor.peek() not in (",", ".") and not (self.trino and cursor.peek() == "FROM"):
             cursor.take_any(("DISTINCT", "ALL"))
         if self.trino or not (cursor.done or self.at_clause(cursor)):
             self.each(cursor, self.target)
@@ -212,6 +206,14 @@ class Queries(Relations):
         else:
             self.expression(cursor)
             self.emit(COMMA)
+
+
+def _at_listed_row(cursor: Cursor) -> bool:
+    """On Trino a row of VALUES is any expression. Only `ROW(a)` and `(a, b)` list their columns."""
+    if cursor.key == "ROW":
+        return cursor.peek() == "(" and cursor.peek(2) in _AFTER_ROW
+    is_list = cursor.key == "(" and not holds_query(cursor.node) and any(node.key == "," for node in cursor.node.items)
+    return is_list and cursor.peek() in _AFTER_ROW
 
 
 def _skip_lock(cursor: Cursor) -> None:

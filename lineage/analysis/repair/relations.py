@@ -5,20 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from lineage.analysis.errors import MAX_DEPTH, too_deep
-from lineage.analysis.repair.calls import Calls
 from lineage.analysis.repair.expressions import holds_query
 from lineage.analysis.repair.forms import Form, function_token, name_token
 from lineage.analysis.repair.keywords import CLAUSES, SOFT_CLAUSES, words
 from lineage.analysis.repair.output import AS, COMMA, NULL
-from lineage.analysis.tokens import Cursor, Node
+from lineage.analysis.repair.windows import Windows, match_clauses
+from lineage.analysis.tokens import Cursor
 from lineage.analysis.types import read_type
 
 _JOIN_WORDS = words("CROSS FULL INNER JOIN LEFT NATURAL OUTER RIGHT")
 _AFTER_ALIAS = _JOIN_WORDS | CLAUSES | {",", "", "USING"}
-_MATCH_CLAUSES = words("AFTER ALL DEFINE INITIAL MEASURES ONE ORDER PATTERN SEEK SUBSET")
 
 
-class Relations(Calls):
+class Relations(Windows):
     def at_clause(self, cursor: Cursor) -> bool:
         """Whether the next word starts a clause, and so is no alias."""
         key = cursor.key
@@ -259,75 +258,13 @@ class Relations(Calls):
 
     def _match_recognize(self, start: int, cursor: Cursor) -> None:
         cursor.next()
-        clauses = _match_clauses(cursor.group())
+        clauses = match_clauses(cursor.group())
         self._enclose(start, Form.MATCH)
-        for clause, item in (
-            ("PARTITION", self.expression),
-            ("ORDER", self.sort_key),
-            ("MEASURES", self._measure),
-            ("DEFINE", self._definition),
-        ):
-            self.emit(COMMA)
-            self.listed(Form.ROW, Cursor(_without_modes(clauses.get(clause, [])), cursor.source), item)
         self.emit(COMMA)
-        self.open(Form.ROW)
-        self.names(_pattern_variables([*clauses.get("PATTERN", []), *clauses.get("SUBSET", [])]))
-        self.close()
+        self.match_clause(clauses.get("PARTITION", []), self.expression)
+        self.match_clause(clauses.get("ORDER", []), self.sort_key)
+        self.row_pattern(clauses)
         if "ALL" in clauses:
             self.tokens += (COMMA, NULL)
         self.close()
         self.alias(cursor)
-
-    def _measure(self, cursor: Cursor) -> None:
-        first = cursor.node.index
-        self.expression(cursor)
-        last = cursor.last
-        cursor.expect("AS")
-        self.tokens += (AS, name_token((cursor.name(),), first, last))
-
-    def _definition(self, cursor: Cursor) -> None:
-        cursor.name()
-        cursor.expect("AS")
-        self.condition(cursor)
-
-    def condition(self, cursor: Cursor) -> None:
-        start, first = len(self.tokens), cursor.node.index
-        self.expression(cursor)
-        self.wrap(start, Form.CONDITION, first, cursor.last)
-        self.close()
-
-
-def _match_clauses(inner: Cursor) -> dict[str, list[Node]]:
-    clauses: dict[str, list[Node]] = {}
-    while not inner.done:
-        key = inner.next().key
-        inner.take("BY")
-        nodes = clauses[key] = []
-        # Most of these words are not reserved, so one that stands where a name must come is a name.
-        while not inner.done and not (inner.key in _MATCH_CLAUSES and _may_end_clause(key, nodes)):
-            nodes.append(inner.next())
-    return clauses
-
-
-def _may_end_clause(clause: str, nodes: list[Node]) -> bool:
-    if not nodes:
-        return clause in ("INITIAL", "SEEK")
-    return clause != "DEFINE" and nodes[-1].key not in ("AS", ",", ".")
-
-
-def _without_modes(nodes: list[Node]) -> list[Node]:
-    """Drop RUNNING and FINAL from before calls."""
-    kept = []
-    for at, node in enumerate(nodes):
-        ahead = nodes[at + 1 : at + 3]
-        if node.key in ("RUNNING", "FINAL") and len(ahead) == 2 and ahead[0].name and ahead[1].key == "(":
-            continue
-        kept.append(node.holding(_without_modes(node.items)) if node.items else node)
-    return kept
-
-
-def _pattern_variables(nodes: list[Node]) -> Iterator[str]:
-    for node in nodes:
-        if node.name is not None:
-            yield node.name
-        yield from _pattern_variables(node.items)

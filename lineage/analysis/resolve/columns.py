@@ -107,6 +107,8 @@ class Columns:
             if found:
                 level.touched.add(found[0][0])
                 return found[0][1] if len(found) == 1 else self._ambiguous(parts)
+            if level.matches(parts[0]):  # a nearer column, or a lambda's parameter, hides a relation of its name
+                return None
         return None
 
     def column_of(self, item: Item, name: str) -> Value | None:
@@ -135,9 +137,9 @@ class Columns:
 
     def star(self, qualifier: list[str], scope: Scope, *, reading: bool = True) -> list[Field]:
         if not qualifier:
-            fields = [each for item in scope.items for each in item.visible()]
+            fields = scope.visible()
         elif items := scope.find_items(qualifier):
-            fields = [each for each in items[0].fields if not (self.trino and each.name in items[0].merged)]
+            fields = [each for item in items for each in (item.visible() if self.trino else item.fields)]
         elif self.trino:
             return self.expand(self.column(qualifier, scope))
         else:

@@ -10,10 +10,10 @@ from sqlglot import exp
 from lineage.analysis.builtins import SYSTEM_SCHEMAS
 from lineage.analysis.repair.forms import STAR, Form, form_of, parts_of, span_of
 from lineage.analysis.resolve.columns import Columns
-from lineage.analysis.resolve.results import literal_type, result_type
-from lineage.analysis.resolve.scope import Item, Scope
-from lineage.analysis.types import Type, arithmetic_type, array_of
-from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, either, inputs_of, row_type
+from lineage.analysis.resolve.results import lambda_parameters, literal_type, operation_type, result_type
+from lineage.analysis.resolve.scope import Item, Scope, Window
+from lineage.analysis.types import SCALAR, Type, array_of, common_type
+from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, inputs_of, row_type
 from lineage.model.names import dotted
 
 # The nodes whose inputs are simply those of their children.
@@ -21,13 +21,11 @@ OPERATORS: dict[type[exp.Expr], str] = {
     exp.Add: "+",
     exp.And: "AND",
     exp.Between: "BETWEEN",
-    exp.Case: "CASE",
     exp.Div: "/",
     exp.DPipe: "||",
     exp.EQ: "=",
     exp.GT: ">",
     exp.GTE: ">=",
-    exp.If: "CASE",
     exp.ILike: "ILIKE",
     exp.In: "IN",
     exp.Is: "IS",
@@ -74,7 +72,9 @@ class Expressions(Columns, ABC):
             form = form_of(node)
             return self._form(form, node, scope) if form else self.call(node, scope)
         if kind is exp.Null:
-            return CONSTANT
+            return Value(type=SCALAR)
+        if kind is exp.Case:
+            return self._case(node, scope)
         if kind is exp.Window:
             return self._window_function(node, scope)
         if isinstance(node, exp.Query):
@@ -105,24 +105,25 @@ class Expressions(Columns, ABC):
             else:
                 operands.append(self.value(node, scope))
         name = self.operator_name(root)
-        if name == "||":
-            return computed(name, operands, next((v.type for v in operands if v.type and v.type.element), None))
-        if is_arithmetic:
-            return computed(name, operands, arithmetic_type([each.type for each in operands]))
-        return computed(name, operands, self._case_type(root, operands) if name == "CASE" else None)
+        return computed(name, operands, operation_type(name, _types(operands), only_arithmetic=is_arithmetic))
 
-    def _case_type(self, case: exp.Expr, operands: list[Value]) -> Type | None:
-        """The last operand is a result, unless it is only a part of one."""
-        last = unwrap(case.args.get("default") or case.args["ifs"][-1].args["true"])
-        data_type = operands[-1].type
-        return data_type if type(last) not in OPERATORS and data_type and data_type.members else None
+    def _case(self, node: exp.Expr, scope: Scope) -> Value:
+        operands = [self.value(node.this, scope)] if node.this else []
+        results = []
+        for branch in node.args["ifs"]:
+            operands += self.values((branch.this, branch.args["true"]), scope)
+            results.append(operands[-1])
+        if default := node.args.get("default"):
+            operands.append(self.value(default, scope))
+            results.append(operands[-1])
+        return computed("CASE", operands, common_type(_types(results)))
 
     def operator_name(self, node: exp.Expr) -> str:
         if type(node) in (exp.DPipe, exp.Pow):
             marker = node.this.expression if type(node.this) is type(node) else node.this
             if form_of(marker) == Form.OPERATOR:
                 return self.notes.source.masked(*span_of(marker)).upper()
-        return OPERATORS[type(node)]
+        return f"NOT {OPERATORS[type(node)]}" if node.args.get("negate") else OPERATORS[type(node)]
 
     def _subquery(self, node: exp.Expr, scope: Scope) -> Value:
         fields = self.query(node, scope)
@@ -137,13 +138,13 @@ class Expressions(Columns, ABC):
         name, is_builtin = parts[-1], self.is_builtin(parts)
         if (column := self._as_column(parts, node.expressions, scope)) is not None:
             return column
-        arguments = self._arguments(node.expressions, scope)
+        arguments = self._arguments(name, node.expressions, scope)
         if not is_builtin:
             if len(arguments) == 1 and name in dict(self.session.fields_of(arguments[0].type) or ()):
                 return self.field_of(arguments[0], name)
             self.findings.gap("user_function", f"{dotted(*parts)}() is not built in, and may read tables")
             return computed(name.upper(), [*arguments, UNKNOWN])
-        data_type = result_type(name, [each.type for each in arguments])
+        data_type = result_type(self.session.dialect, name, _types(arguments))
         if name in self.builtins.aggregates:
             return Value(inputs_of(arguments), "aggregation", name.upper(), data_type)
         return computed(name.upper(), arguments, data_type)
@@ -161,35 +162,62 @@ class Expressions(Columns, ABC):
         fields = item.named(parts[0]) if item and len(parts) == 1 else ()
         return self.read(fields[0].value) if fields else None
 
-    def _arguments(self, nodes: list[exp.Expr], scope: Scope) -> list[Value]:
+    def _arguments(self, function: str, nodes: list[exp.Expr], scope: Scope) -> list[Value]:
         found: list[Value] = []
         for node in nodes:
             is_lambda = form_of(node) == Form.LAMBDA
-            found.append(self._lambda(node, scope, found) if is_lambda else self.value(node, scope))
+            found.append(self._lambda(function, node, scope, found) if is_lambda else self.value(node, scope))
         return found
 
-    def _lambda(self, node: exp.Expr, scope: Scope, earlier: list[Value]) -> Value:
+    def _lambda(self, function: str, node: exp.Expr, scope: Scope, earlier: list[Value]) -> Value:
         *parameters, body = node.expressions
-        collection = earlier[0].type if earlier else None
-        types = [member for _, member in collection.members] if collection else []
-        if len(types) != len(parameters):
-            types = [None] * len(parameters)
+        types = lambda_parameters(self.session.dialect, function, _types(earlier), len(parameters))
         fields = [Field(parts_of(each)[0], Value(type=known)) for each, known in zip(parameters, types, strict=True)]
         return self.value(body, Scope([Item(None, fields)], scope))
 
     def _window_function(self, node: exp.Expr, scope: Scope) -> Value:
         function = node.this
+        if form_of(function) == Form.MEASURE:
+            return self._measure(parts_of(function.expressions[0])[0], self.window(node, scope))
         result = self.call(function, scope)
-        inputs = inputs_of([result, *self.window_keys(node, scope)])
+        inputs = inputs_of([result, *self.window(node, scope).keys])
         return Value(inputs, "window", parts_of(function)[-1].upper(), result.type)
 
-    def window_keys(self, window: exp.Expr, scope: Scope) -> list[Value]:
-        keys = self.values(window.args["partition_by"], scope)
-        if base := window.args.get("alias"):
-            name = parts_of(base)[0]
-            named = next((level.windows[name] for level in scope.outwards() if name in level.windows), None)
-            return [*(named or [self.unknown("unknown_column", f"no window is called {name}")]), *keys]
-        return keys
+    def _measure(self, name: str, window: Window) -> Value:
+        measure = next((each.value for each in window.measures if each.name == name), None)
+        if measure is None:
+            return self.unknown("unknown_column", f"the window has no measure called {name}")
+        return Value(inputs_of([measure, *window.keys]), "window", measure.transformation, measure.type)
+
+    def window(self, node: exp.Expr, scope: Scope) -> Window:
+        window = self._named_window(parts_of(base)[0], scope) if (base := node.args.get("alias")) else Window([], [])
+        keys, measures = list(window.keys), window.measures
+        for key in node.args["partition_by"]:
+            if form_of(key) == Form.PATTERN:
+                conditions, measures = self._window_pattern(key, scope)
+                keys += conditions
+            else:
+                keys.append(self.value(key, scope))
+        return Window(keys, measures)
+
+    def _window_pattern(self, pattern: exp.Expr, scope: Scope) -> Window:
+        """Here DEFINE drops no row. It shapes the frame, as a key does."""
+        measures, definitions, variables = pattern.expressions
+        scope = self.pattern_scope(variables, scope)
+        return Window(
+            [self.value(each.expressions[0], scope) for each in definitions.expressions],
+            [Field(parts_of(each.args["alias"])[0], self.value(each.this, scope)) for each in measures.expressions],
+        )
+
+    def pattern_scope(self, variables: exp.Expr, scope: Scope) -> Scope:
+        """Each variable has every column of the input, and in `classifier(up)` it stands where a column could."""
+        labels = dict.fromkeys(parts_of(variable)[0] for variable in variables.expressions)
+        items = [*scope.items, *(Item(label, scope.visible(), qualified_only=True) for label in labels)]
+        return Scope(items, Scope([Item(None, [Field(label, CONSTANT) for label in labels])], scope.parent))
+
+    def _named_window(self, name: str, scope: Scope) -> Window:
+        named = next((level.windows[name] for level in scope.outwards() if name in level.windows), None)
+        return named or Window([self.unknown("unknown_column", f"no window is called {name}")], [])
 
     def _form(self, form: str, node: exp.Expr, scope: Scope) -> Value:
         arguments = node.expressions
@@ -209,7 +237,7 @@ class Expressions(Columns, ABC):
                 return computed("ROW", [each.value for each in fields], Type("row", members))
             case Form.ARRAY:
                 elements = self.values(arguments, scope)
-                return computed("ARRAY", elements, array_of(either(elements).type))
+                return computed("ARRAY", elements, array_of(common_type(_types(elements) or (SCALAR,))))
             case Form.EXISTS:
                 self.query(arguments[0], scope, in_exists=True)
                 self.subquery_count += 1
@@ -257,6 +285,10 @@ class Expressions(Columns, ABC):
     def out_columns(self, node: exp.Expr) -> list[str] | None:
         parts = parts_of(node) if type(node) is exp.Anonymous and not form_of(node) else None
         return self.builtins.out_columns.get(parts[-1]) if parts and self.is_builtin(parts) else None
+
+
+def _types(values: Sequence[Value]) -> tuple[Type | None, ...]:
+    return tuple([each.type for each in values])
 
 
 def _children(node: exp.Expr) -> list[exp.Expr]:

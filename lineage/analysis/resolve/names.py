@@ -75,7 +75,7 @@ def _figure_form(resolver: Expressions, form: str, node: exp.Expr) -> _Name | No
         return _Name(name, "column")
     if form in (Form.COLLATE, Form.FIELD, Form.SUBSCRIPT, Form.SLICE):
         return _figure(resolver, node.expressions[0])
-    return _Name(form[1:], "function")
+    return _Name(parts_of(node.expressions[0])[0] if form == Form.MEASURE else form[1:], "function")
 
 
 def _unless_weak(resolver: Expressions, node: exp.Expr | None, fallback: str) -> _Name:

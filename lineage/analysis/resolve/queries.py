@@ -73,8 +73,8 @@ class Queries(Joins):
         if joined:
             return self.star([], scope, reading=False), scope
         for window in args.get("windows") or []:
-            scope.windows[parts_of(window.this)[0]] = self.window_keys(window, scope)
-        fields = self.targets(node.expressions, scope, reading_stars=not in_exists)
+            scope.windows[parts_of(window.this)[0]] = self.window(window, scope)
+        fields = self.targets(node.expressions, scope, reading_stars=not in_exists or len(node.expressions) > 1)
         self.filter(args.get("where"), scope, may_join=True)
         if group := args.get("group"):
             self._group(group.expressions, fields, scope)
@@ -151,9 +151,8 @@ class Queries(Joins):
         return [each if each.lookup else each.renamed(f"column{at}") for at, each in enumerate(columns, 1)]
 
     def _row(self, row: exp.Expr, scope: Scope) -> list[Field]:
-        """On Trino a row of VALUES is one expression, which gives several columns if it is of a row type."""
         fields = self.targets(row.expressions, scope)
-        is_row = self.trino and len(fields) == 1 and self.session.fields_of(fields[0].value.type)
+        is_row = form_of(row) == Form.SPREAD and self.session.fields_of(fields[0].value.type)
         return self.expand(fields[0].value) if is_row else fields
 
     def _set_operation(self, root: exp.Expr, outer: Scope) -> list[Field]:
@@ -219,24 +218,21 @@ class Queries(Joins):
         ]
 
     def match_recognize(self, node: exp.Expr, outer: Scope) -> list[Field]:
-        relation, partition, order, measures, definitions, variables, *all_rows = node.expressions
-        items = self.relation(relation, outer, [])
-        inputs = [each for item in items for each in item.visible()]
-        labels = dict.fromkeys(parts_of(variable)[0] for variable in variables.expressions)
-        scope = Scope([*items, *(Item(label, inputs, qualified_only=True) for label in labels)], outer)
+        relation, partition, order, pattern, *all_rows = node.expressions
+        scope = Scope(self.relation(relation, outer, []), outer)
         keys = [Field(engine_name(self, key), self.value(key, scope)) for key in partition.expressions]
         ordered = [Field(engine_name(self, key), self.value(key, scope)) for key in order.expressions]
         self.findings.use("group", inputs_of(each.value for each in keys))
         self.findings.use("sort", inputs_of(each.value for each in ordered))
-        # `classifier(up)` names a variable where a column could stand.
-        scope = Scope(scope.items, Scope([Item(None, [Field(label, Value()) for label in labels])], outer))
+        measures, definitions, variables = pattern.expressions
+        labelled = self.pattern_scope(variables, scope)
         for definition in definitions.expressions:
-            self.filter(definition, scope)
-        measured = self.targets(measures.expressions, scope)
+            self.filter(definition, labelled)
+        measured = self.targets(measures.expressions, labelled)
         if not all_rows:
             return keys + measured
         listed = {each.name for each in keys + ordered}
-        return keys + ordered + measured + [each for each in inputs if each.name not in listed]
+        return keys + ordered + measured + [each for each in scope.visible() if each.name not in listed]
 
 
 def _bare_name(node: exp.Expr) -> str | None:

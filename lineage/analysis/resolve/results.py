@@ -1,87 +1,146 @@
-"""The types of the results that can hold rows, arrays or maps, or that decide which side of a USING is taken."""
+"""The types of results. They tell how many columns an UNNEST or a star gives, and which side of a USING is taken."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
+from functools import lru_cache
 
-from lineage.analysis.repair.keywords import words
-from lineage.analysis.types import BIGINT, INTEGER, NUMERIC, TEXT, Type, array_of, common_type
+from lineage.analysis.builtins import builtins_of
+from lineage.analysis.types import (
+    BIGINT,
+    INTEGER,
+    MOMENTS,
+    NUMBERS,
+    NUMERIC,
+    SCALAR,
+    STRINGS,
+    TEXT,
+    Type,
+    common_type,
+    parse_type,
+    widens,
+)
+from lineage.model.names import Dialect
 
-Types = list[Type | None]
+Types = tuple[Type | None, ...]
+Bindings = dict[str, Type]  # what the variables of a signature stand for
 
+_VARIABLE = re.compile(r"[a-z]\d?")
+_PREFERRED = ("float8", "text", "timestamptz")
+_MISFIT = -100
 
-def _member(data_type: Type | None, at: int) -> Type | None:
-    return data_type.members[at][1] if data_type and data_type.members else None
-
-
-def _row(*members: Type | None) -> Type:
-    return Type("row", tuple((None, member) for member in members))
-
-
-def _map(key: Type | None, value: Type | None) -> Type:
-    return Type("map", ((None, key), (None, value)))
-
-
-def _truncated(types: Types) -> Type | None:
-    name = types[1] and types[1].name if len(types) > 1 else None
-    return Type("timestamptz" if name == "date" else name) if name else None
-
-
-def _sum(types: Types) -> Type | None:
-    name = types[0] and types[0].name
-    return BIGINT if name in ("int2", "int4") else NUMERIC if name in ("int8", "numeric") else None
-
-
-_SCALAR = Type("unknown")  # some type that is no row
-_RULES: list[tuple[str, Callable[[Types], Type | None]]] = [
-    (
-        """any_value arbitrary array_append array_cat array_distinct array_except array_intersect array_remove
-        array_replace array_sort array_union filter first_value json_populate_record json_populate_recordset
-        jsonb_populate_record jsonb_populate_recordset lag last_value lead map_concat map_filter map_union max_by min_by
-        nth_value nullif reverse shuffle slice trim_array try""",
-        lambda types: types[0],
-    ),
-    ("max min generate_series", lambda types: types[0] and types[0]._replace(modifiers=())),
-    ("coalesce concat greatest least", common_type),
-    ("if", lambda types: common_type(types[1:] or types)),
-    ("sum", _sum),
-    ("date_trunc", _truncated),
-    ("date to_date", lambda _: Type("date")),
-    ("extract", lambda _: NUMERIC),
-    ("date_part", lambda _: Type("float8")),
-    ("array_agg repeat", lambda types: array_of(types[0])),
-    ("element_at unnest flatten", lambda types: _member(types[0], -1)),
-    ("transform", lambda types: array_of(types[-1])),
-    ("map_keys", lambda types: array_of(_member(types[0], 0))),
-    ("map_values", lambda types: array_of(_member(types[0], -1))),
-    ("map_entries", lambda types: array_of(_row(_member(types[0], 0), _member(types[0], -1)))),
-    ("zip", lambda types: array_of(_row(*(_member(each, 0) for each in types)))),
-    ("map", lambda types: _map(_member(types[0], 0), _member(types[-1], 0))),
-    ("map_agg", lambda types: _map(types[0], types[-1])),
-    ("transform_values", lambda types: _map(_member(types[0], 0), types[-1])),
-    (
-        "histogram map_from_entries map_zip_with multimap_agg split_to_map split_to_multimap transform_keys",
-        lambda _: _map(None, None),
-    ),
-    (
-        "regexp_extract_all regexp_split regexp_split_to_array sequence split string_to_array",
-        lambda _: array_of(_SCALAR),
-    ),
-    ("btrim lower upper", lambda _: TEXT),
-    ("length", lambda _: INTEGER),
-]
-_BY_NAME = {name: rule for names, rule in _RULES for name in words(names)}
-_COUNTS = words("count dense_rank rank row_number")
+# These belong to the grammar, so no server lists their signatures.
+_UNLISTED: dict[str, Callable[[Types], Type | None]] = {
+    **dict.fromkeys(("coalesce", "greatest", "least"), common_type),
+    **dict.fromkeys(("nullif", "try"), lambda types: next(iter(types), None)),
+    "if": lambda types: common_type(types[1:]),
+    "current_date": lambda _: Type("date"),
+    "current_timestamp": lambda _: Type("timestamptz"),
+}
 
 
-def result_type(function: str, arguments: Types) -> Type | None:
-    if function in _COUNTS:
-        return BIGINT
-    rule = _BY_NAME.get(function)
-    return rule(arguments) if rule and arguments else None
+@lru_cache(maxsize=4096)
+def result_type(dialect: Dialect, function: str, arguments: Types) -> Type | None:
+    """The type on which the overloads that fit best agree. A lambda's type is that of its body."""
+    if function in _UNLISTED:
+        return _UNLISTED[function](arguments)
+    fits: dict[int, set[Type | None]] = {}
+    for result, *parameters in _overloads(dialect, function, len(arguments)):
+        bindings: Bindings = {}
+        fit = _fit_all(tuple(parameters), arguments, bindings)
+        fits.setdefault(fit, set()).add(_bound(result, bindings))
+    best = fits[max(fits)] if fits else set()
+    if len(best) > 1 and all(each and not each.members for each in best):
+        return SCALAR if dialect == "trino" else None
+    return best.pop() if len(best) == 1 else None
 
 
-def literal_type(text: str) -> Type | None:
+def lambda_parameters(dialect: Dialect, function: str, earlier: Types, count: int) -> Types:
+    """The types of a lambda's parameters, which the arguments before it settle."""
+    for _, *parameters in _signatures(dialect, function):
+        declared = parameters[len(earlier)] if len(earlier) < len(parameters) else None
+        if declared and declared.name == "function" and len(declared.members) == count + 1:
+            bindings: Bindings = {}
+            _fit_all(tuple(parameters), earlier, bindings)
+            return tuple(_bound(member, bindings) for _, member in declared.members[:-1])
+    return (None,) * count
+
+
+@lru_cache(maxsize=1024)
+def _signatures(dialect: Dialect, function: str) -> list[Types]:
+    written = builtins_of(dialect).signatures.get(function, [])
+    return [tuple(parse_type(text, dialect) for text in signature) for signature in written]
+
+
+def _overloads(dialect: Dialect, function: str, count: int) -> list[Types]:
+    """Where none takes as many arguments, one of them has defaults or is variadic."""
+    signatures = _signatures(dialect, function)
+    return [each for each in signatures if len(each) == count + 1] or signatures
+
+
+def _fit_all(parameters: Types, arguments: Types, bindings: Bindings) -> int:
+    return sum(_fit(*pair, bindings) for pair in zip(parameters, arguments, strict=False))
+
+
+def _fit(parameter: Type | None, argument: Type | None, bindings: Bindings) -> int:
+    """The same type fits best, then a variable, then a type to which the argument is cast."""
+    if parameter is None or argument is None:
+        return 0
+    if parameter.name == "function":
+        return _fit(parameter.members[-1][1], argument, bindings)
+    if _VARIABLE.fullmatch(parameter.name):
+        if bindings.get(parameter.name, SCALAR) == SCALAR:
+            bindings[parameter.name] = argument
+        return 3
+    if argument == SCALAR:
+        return -1 if parameter.members else 3
+    if parameter.name == argument.name:
+        return 4 + _fit_all(_member_types(parameter), _member_types(argument), bindings)
+    if widens(argument.name, parameter.name):
+        return 2 if parameter.name in _PREFERRED else 1
+    return _MISFIT
+
+
+def _member_types(data_type: Type) -> Types:
+    return tuple(member for _, member in data_type.members)
+
+
+def _bound(declared: Type | None, bindings: Bindings) -> Type | None:
+    """A function's result never has a length or a precision."""
+    if declared and _VARIABLE.fullmatch(declared.name):
+        found = bindings.get(declared.name)
+        return found and found._replace(modifiers=())
+    return declared and Type(declared.name, tuple((name, _bound(each, bindings)) for name, each in declared.members))
+
+
+def operation_type(outermost: str, operands: Types, *, only_arithmetic: bool) -> Type | None:
+    """The type of a whole chain of operators."""
+    if only_arithmetic:
+        return _arithmetic_type(operands)
+    if outermost == "||":
+        return _concatenated_type(operands)
+    return TEXT if outermost in ("->>", "#>>") else SCALAR
+
+
+def _concatenated_type(operands: Types) -> Type | None:
+    known = [each for each in operands if each]
+    if array := next((each for each in known if each.name == "array"), None):
+        return array
+    if any(each.name in STRINGS for each in known):
+        return TEXT
+    return SCALAR if all(operands) else None
+
+
+def _arithmetic_type(operands: Types) -> Type:
+    names = [each.name if each else None for each in operands]
+    moments = [name for name in names if name in MOMENTS]
+    if len(moments) == 1:
+        return Type("timestamp" if moments == ["date"] and "interval" in names else str(moments[0]))
+    return Type(max(map(str, names), key=NUMBERS.index)) if set(names) <= set(NUMBERS) else SCALAR
+
+
+def literal_type(text: str) -> Type:
     if not text.isdigit():
-        return NUMERIC if text else None
+        return NUMERIC if text else SCALAR
     return INTEGER if len(text) < 10 else BIGINT

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from lineage.analysis.values import Field, Value
 from lineage.model.names import TableName
@@ -59,12 +60,17 @@ class Cte:
     references: int = 0
 
 
+class Window(NamedTuple):
+    keys: list[Value]
+    measures: list[Field]  # of its row pattern
+
+
 @dataclass(slots=True, eq=False)
 class Scope:
     items: list[Item]
     parent: Scope | None
     ctes: dict[str, Cte] = field(default_factory=dict)
-    windows: dict[str, list[Value]] = field(default_factory=dict)
+    windows: dict[str, Window] = field(default_factory=dict)
     touched: set[Item] = field(default_factory=set)  # the items in which columns have been found
     size: int = field(init=False)  # what a search of it and its parents costs
 
@@ -76,6 +82,10 @@ class Scope:
         while scope is not None:
             yield scope
             scope = scope.parent
+
+    def visible(self) -> list[Field]:
+        """What a bare `*` stands for."""
+        return [each for item in self.items for each in item.visible()]
 
     def cte(self, name: str) -> Cte | None:
         return next((scope.ctes[name] for scope in self.outwards() if name in scope.ctes), None)

@@ -71,6 +71,7 @@ def test_the_whole_analysis(dialect):
     ("expression", "expected"),
     [
         ("x", ("x", "direct", None, None)),
+        ("x NOT LIKE 'a'", ("x_expr", "derived", "NOT LIKE", "x NOT LIKE ?")),
         ("x::text", ("x", "derived", "CAST", "x::text")),
         ("x * /* why */ 100 - id", ("x_id_expr", "derived", "-", "x * ? - id")),
         ("tags ->> 'k' AS k", ("k", "derived", "->>", "tags ->> ?")),

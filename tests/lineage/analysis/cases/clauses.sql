@@ -132,3 +132,13 @@ WITH RECURSIVE r AS (SELECT name FROM categories UNION ALL SELECT * FROM r WHERE
 SELECT id FROM (SELECT quantity + 1 AS id FROM order_items UNION SELECT 2) s JOIN customers USING (id);
 -- case table_sample_with_computed_arguments
 SELECT l.status FROM order_items, LATERAL (SELECT orders.status FROM orders TABLESAMPLE bernoulli (quantity) REPEATABLE ((SELECT max(id) FROM customers))) l;
+-- case using_takes_the_wider_result_of_a_function
+SELECT n FROM (SELECT quantity AS n FROM order_items) a JOIN (SELECT round(total) AS n FROM orders) b USING (n);
+-- case using_takes_the_wider_result_of_a_case
+SELECT n FROM (SELECT cardinality(stock) AS n FROM products) a JOIN (SELECT CASE WHEN total > 0 THEN order_id ELSE 0 END AS n FROM orders) b USING (n);
+-- case using_takes_a_timestamp_over_a_date
+SELECT day FROM analytics.daily_revenue JOIN (SELECT started_on + interval '1 day' AS day FROM subscriptions) s USING (day);
+-- case using_keeps_the_left_when_no_type_is_wider
+SELECT n FROM (SELECT total > 0 AS n FROM orders) a JOIN (SELECT starts_with(sku, 'a') AS n FROM products) b USING (n);
+-- case star_beside_a_column_in_exists
+SELECT id FROM customers WHERE EXISTS (SELECT c.*, 1 FROM categories c);

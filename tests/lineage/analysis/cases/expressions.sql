@@ -82,3 +82,13 @@ SELECT max((SELECT amount FROM payments)) FILTER (WHERE total > 1), percentile_c
 SELECT discount::text AS status, coupon COLLATE "C" FROM orders ORDER BY status COLLATE "C";
 -- case wordy_functions_that_end_early
 SELECT json_arrayagg(status ORDER BY total), position('a' IN (status) || coupon) FROM orders GROUP BY status, coupon;
+-- case composite_through_polymorphic_functions
+SELECT u.* FROM awkward, unnest(array_prepend(homes[1], array_fill(homes[2], ARRAY[id]))) u;
+-- case composite_through_case
+SELECT (CASE WHEN id > 1 THEN address ELSE NULL END).* FROM customers;
+-- case type_names_as_casts
+SELECT uuid(email), jsonb(country), inet(last_name) FROM customers;
+-- case column_called_key_in_json_object
+SELECT json_object('a': key || 'x', key: value, 'b' VALUE key) FROM awkward;
+-- case set_config_has_an_output
+SELECT set_config('application_name', 'report', false);

@@ -46,9 +46,10 @@ SELECT query_to_xml('TABLE a', true, true, '') AS q;
 SELECT k FROM TABLE(pg.system.query(query => 'SELECT 1'));
 --> k:
 --> gap user_function
--- case pattern_in_a_window on=trino
-SELECT m OVER w FROM a WINDOW w AS (MEASURES max(x) AS m ROWS CURRENT ROW PATTERN (p) DEFINE p AS true);
---> gap unsupported_syntax
+-- case unknown_measure on=trino
+SELECT n OVER w AS n FROM a WINDOW w AS (MEASURES max(x) AS m ROWS CURRENT ROW PATTERN (p) DEFINE p AS true);
+--> n:
+--> gap unknown_column
 -- case procedure
 CALL p(1);
 --> gap procedure

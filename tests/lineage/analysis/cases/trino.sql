@@ -214,3 +214,47 @@ SELECT t.table_name, q.query FROM information_schema.tables t, system.runtime.qu
 (SELECT total FROM orders) ORDER BY total LIMIT ALL;
 --> total: orders.total
 --> sort: orders.total
+-- case unnest_widths_from_signatures
+SELECT u.* FROM (SELECT max_by(owner, id, 2) AS top, approx_most_frequent(2, id, 9) AS often FROM carts), UNNEST(top, often) u(a, b, c, d);
+--> a: carts.id carts.owner
+--> b: carts.id carts.owner
+--> c: carts.id
+--> d: carts.id
+-- case unnest_scalars_without_aliases
+SELECT u.* FROM carts, UNNEST(ARRAY['a', NULL], transform(lines, l -> l.quantity > 1), ARRAY[upper("user")]) u;
+--> column1:
+--> column2: carts.lines
+--> column3: carts.user
+-- case row_through_a_lambda
+SELECT reduce(lines, owner, (so_far, l) -> so_far, so_far -> so_far.home).* FROM carts;
+--> city: carts.lines carts.owner
+--> zip: carts.lines carts.owner
+-- case lambda_parameter_hides_a_relation
+SELECT transform(lines, p -> p.sku) AS skus FROM carts, products p;
+--> skus: carts.lines
+-- case field_names_with_spaces
+SELECT c.parcel.* FROM carts c;
+--> net weight: carts.parcel
+--> sent-at: carts.parcel
+--> size: carts.parcel
+-- case values_keep_a_row_inside_row
+SELECT v.* FROM orders, LATERAL (VALUES ROW(ROW(total, coupon)), ROW(NULL)) v(pair);
+--> pair: orders.coupon orders.total
+-- case star_of_a_repeated_alias
+SELECT t.* FROM (SELECT sku FROM products) t, (SELECT total FROM orders) t;
+--> sku: products.sku
+--> total: orders.total
+-- case column_called_all
+SELECT all FROM carts;
+--> all: carts.all
+-- case key_as_a_word_and_as_a_column
+SELECT json_object(KEY key VALUE value, 'a' VALUE key || 'x') AS a, json_object(key VALUE 1) AS b FROM products, UNNEST(sizes, stock) u(key, value);
+--> a: products.sizes products.stock
+--> b: products.sizes
+-- case pattern_in_a_named_window
+SELECT peak OVER w AS peak, count(*) OVER w AS length FROM orders WINDOW customer AS (PARTITION BY customer_id), w AS (customer ORDER BY placed_at MEASURES FINAL last(up.discount) AS peak ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING AFTER MATCH SKIP TO NEXT ROW PATTERN (first_one up+) DEFINE up AS total > prev(total));
+--> peak: orders.customer_id orders.discount orders.placed_at orders.total
+--> length: orders.customer_id orders.placed_at orders.total
+-- case pattern_in_an_inline_window
+SELECT top OVER (MEASURES last(total) AS top ROWS BETWEEN CURRENT ROW AND 3 FOLLOWING SEEK PATTERN (a+) DEFINE a AS status = 'paid') AS top FROM orders;
+--> top: orders.status orders.total
