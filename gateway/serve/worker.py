@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 import logging
 import signal
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection, Pipe
 
 from gateway.serve.child import STOP_SIGNALS, Failed, State, Stop
@@ -17,6 +19,12 @@ log = logging.getLogger(__name__)
 
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 5.0
+
+# A child ends when its link closes, but not while it is still loading, or stopped. Linux can kill it in any state.
+_PR_SET_PDEATHSIG = 1
+_die_with_parent = (
+    partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGKILL) if sys.platform == "linux" else None
+)
 
 
 class Worker:
@@ -41,7 +49,9 @@ class Worker:
         # The child inherits the mask, so a Ctrl-C cannot reach it before it has chosen to ignore one.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
-            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=descriptors)
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, pass_fds=descriptors, preexec_fn=_die_with_parent
+            )
         except OSError as error:
             self._schedule_restart(f"cannot be started: {error.strerror}")
             return

@@ -27,7 +27,8 @@ def kill_all(gateway):
 
 
 def kill_supervisor(gateway):
-    """Its successor starts at once, and so has to wait for the orphans to let go of the data directory."""
+    """Its successor starts at once. A child that cannot notice the death must not keep the data directory from it."""
+    gateway.child("recorder").suspend()
     orphans = psutil.Process(gateway.process.pid).children(recursive=True)
     gateway.process.kill()
     gateway.process.wait()
@@ -35,19 +36,22 @@ def kill_supervisor(gateway):
     wait_for(lambda: all(map(has_ended, orphans)), "the orphans to end")
 
 
-KILLS = (
-    lambda gateway: gateway.kill_child("relay"),
-    kill_analyser,
-    lambda gateway: gateway.kill_child("recorder"),
-    kill_all,
-    kill_supervisor,
-)
+def kill_relay(gateway):
+    gateway.kill_child("relay")
+
+
+def kill_recorder(gateway):
+    gateway.kill_child("recorder")
+
+
+EACH_KIND = (kill_relay, kill_analyser, kill_recorder, kill_all, kill_supervisor)
+KILLS = (*EACH_KIND, kill_relay, kill_recorder, kill_relay, kill_analyser, kill_recorder)
 
 
 def test_every_committed_write_has_exactly_one_record(database, start_gateway):
     gateway = start_gateway(database.url)
     load, chance = Load(gateway, database), random.Random(1)
-    count = int(os.environ.get("KILLS", len(KILLS)))
+    count = int(os.environ.get("KILLS", len(EACH_KIND)))
     with load.running(clients=4):
         for kill in itertools.islice(itertools.cycle(KILLS), count):
             kill(gateway)

@@ -88,10 +88,12 @@ class Gateway:
 
     def kill(self):
         """`kill -9` of every process at once."""
-        for child in psutil.Process(self.process.pid).children(recursive=True):
+        family = psutil.Process(self.process.pid).children(recursive=True)
+        for process in (self.process, *family):
             with suppress(psutil.NoSuchProcess):
-                child.kill()
-        self.stop(signal.SIGKILL)
+                process.kill()
+        self.process.wait()
+        wait_for(lambda: all(map(has_ended, family)), "the gateway's children to end")
 
     def restart(self):
         self.stop()
