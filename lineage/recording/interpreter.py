@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import traceback
 from collections.abc import Iterable, Mapping
 
 import orjson
@@ -13,6 +12,7 @@ from lineage.catalog.settings import AnalysisSettings
 from lineage.journal import Frame, JournalReader
 from lineage.model.execution import Batch, Loss
 from lineage.model.upstream import Upstream
+from lineage.recording import mishaps
 from lineage.recording.ledger import Ledger
 from lineage.recording.lookahead import Lookahead, definitions_in
 from lineage.recording.postgres import PostgresSessions
@@ -59,11 +59,7 @@ class Interpreter:
                 self._step_over_damage(at)
             (self._postgres if kind < capture.TRINO_SENT else self._trino).handle(frame)
         except Exception as error:
-            # One bad event must not stop all recording. The error's text may quote SQL, so only its place is logged.
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            logger.error(
-                "an event was not understood: %s in %s, line %s", type(error).__name__, place.name, place.lineno
-            )
+            mishaps.report("an event was not understood", error)
             self._postgres.interrupt(at, key)
 
     def reach(self, position: int, journalled: int, at: int) -> None:

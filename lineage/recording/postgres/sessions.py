@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 import orjson
 
@@ -11,6 +12,7 @@ from lineage import capture
 from lineage.capture import Opened
 from lineage.journal import Frame
 from lineage.model.execution import Batch, Execution
+from lineage.recording import mishaps
 from lineage.recording.ledger import Ledger
 from lineage.recording.postgres import saved
 from lineage.recording.postgres.identity import Identity, default_path
@@ -63,22 +65,23 @@ class PostgresSessions:
         elif session is None:
             return  # Its first event is lost, and with it the tenant. The recorder counts its statements as gaps.
         elif kind == capture.CLOSED:
-            self._sessions.pop(key).close(at, unanswered=bool(payload[0]))
+            self._close(key, at, unanswered=bool(payload[0]))
         else:
             _HANDLERS[kind](session, position, at, payload)
 
     def abandon(self, at: int) -> None:
         """The relay has restarted."""
         self._changed.update(self._sessions)
-        while self._sessions:
-            self._sessions.popitem()[1].close(at, unanswered=None)
+        for key in list(self._sessions):
+            self._close(key, at, unanswered=None)
 
     def interrupt(self, at: int, key: int | None = None) -> None:
         """Events are missing, of one connection or of any."""
-        for each in self._sessions.keys() if key is None else self._sessions.keys() & {key}:
+        for each in set(self._sessions) if key is None else self._sessions.keys() & {key}:
             self._changed.add(each)
-            self._sessions[each].on_interrupted(0, at, b"")
-            self._sessions[each].forget_state()
+            with self._or_given_up(each, at) as session:
+                session.on_interrupted(0, at, b"")
+                session.forget_state()
 
     def running(self, upstream: str) -> Iterator[Statement]:
         """The statements that have been sent and have not had their effect yet."""
@@ -93,14 +96,36 @@ class PostgresSessions:
     def save(self, batch: Batch) -> None:
         for key in self._changed:
             data = None
-            if session := self._sessions.get(key):
-                session.show_running(batch.watermark)
-                data = saved.dump(session)
+            if key in self._sessions:
+                with self._or_given_up(key, batch.watermark) as session:
+                    session.show_running(batch.watermark)
+                    data = saved.dump(session)
             if data != self._saved.pop(key, None):
                 batch.state[f"{_PREFIX}{key}"] = data
             if data is not None:
                 self._saved[key] = data
         self._changed.clear()
+
+    def _close(self, key: int, at: int, *, unanswered: bool | None) -> None:
+        with self._or_given_up(key, at) as session:
+            session.close(at, unanswered=unanswered)
+            del self._sessions[key]
+
+    @contextmanager
+    def _or_given_up(self, key: int, at: int) -> Iterator[Session]:
+        """If the block fails, what the session had under way is unknown, and its later statements are gaps."""
+        session = self._sessions[key]
+        try:
+            yield session
+        except Exception as error:
+            mishaps.report("a connection goes on unrecorded", error)
+            del self._sessions[key]
+            running = [sent.execution for sent in session.running.values() if sent.execution]
+            for execution in running:
+                execution.status = "unknown"
+            self._ledger.settle([*session.transaction.pending, *running], "unknown", at)
+            session.transaction.close_cursors(None, at)
+            session.catalog.close()
 
     def _open(self, key: int, opened: Opened) -> None:
         if session := self._sessions.get(key):
