@@ -15,6 +15,7 @@ from gateway.settings import LogSettings
 
 _OURS = ("gateway", "lineage", "__main__")
 _QUOTE_USERS_TEXT = ("sqlglot", "trino", "httpx", "httpcore", "urllib3", "mcp")
+_NOISY = ("opentelemetry.attributes", "opentelemetry.util.re")  # a line for each cut value; a bad header, quoted
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "taskName", "color_message"}
 
 
@@ -59,5 +60,5 @@ def start_logging(settings: LogSettings, process: str) -> None:
     logging.raiseExceptions = False  # Its report of a bad call prints the call's arguments.
     for name in _OURS:
         logging.getLogger(name).setLevel(settings.level.upper())
-    for name in _QUOTE_USERS_TEXT:
+    for name in (*_QUOTE_USERS_TEXT, *_NOISY):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)

@@ -9,6 +9,7 @@ from hashlib import blake2b
 import orjson
 
 from lineage.export.settings import Disclosure
+from lineage.model.analysis import upstream_of
 from lineage.model.execution import Json
 from lineage.model.names import split_dotted
 
@@ -40,6 +41,12 @@ def shown_question(record: Json, disclosure: Disclosure) -> str | None:
 def took_effect(record: Json) -> bool:
     """A read has given its rows whatever becomes of its transaction. Anything else must have committed."""
     return bool(record["status"] == "ok" and (record["kind"] == "read" or record["transaction"] == "committed"))
+
+
+def inputs(record: Json) -> list[Json]:
+    """The sources that may feed what the statement makes. A write is not fed by what its RETURNING reads."""
+    feeding = {dataset for write in record["writes"] for dataset in upstream_of(write, record)}
+    return [source for source in record["sources"] if source["dataset"] in feeding or not record["writes"]]
 
 
 def summary(record: Json) -> str:

@@ -10,7 +10,6 @@ from lineage.export import naming
 from lineage.export.follower import Receipt
 from lineage.export.http import Receiver, Refused
 from lineage.export.settings import OpenLineageSettings
-from lineage.model.analysis import upstream_of
 from lineage.model.execution import Json, timestamp
 from lineage.model.names import dotted, split_dotted
 from lineage.model.upstream import Upstream
@@ -102,7 +101,7 @@ class Runs:
             "producer": _PRODUCER,
             "schemaURL": _RUN_EVENT,
             "job": job,
-            "inputs": [self._dataset(source["dataset"]) for source in record["sources"]],
+            "inputs": [self._dataset(source["dataset"]) for source in naming.inputs(record)],
         }
         start = {
             "eventType": "START",
@@ -154,9 +153,8 @@ class Runs:
                 columnLineage=self._column_lineage(columns, record["sources"]),
             )
             return [{"namespace": self._settings.namespace, "name": f"{job_name}.result", "facets": facets}]
-        # Roles are known for the statement as a whole, so with several writes none can be given them.
-        upstream = upstream_of(record["writes"][0], record) if len(record["writes"]) == 1 else []
-        sources = [source for source in record["sources"] if source["dataset"] in upstream]
+        # Roles are known for the statement as a whole, so they fit only a write that is the whole statement.
+        sources = naming.inputs(record) if record["target"] and len(record["writes"]) == 1 else []
         written: dict[str, list[Json]] = {}
         for write in record["writes"]:
             written.setdefault(write["dataset"], []).extend(write["column_lineage"])

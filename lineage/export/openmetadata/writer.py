@@ -11,7 +11,6 @@ from lineage.export import naming
 from lineage.export.openmetadata.api import Api, Missing, Table, entity_name, full_name
 from lineage.export.openmetadata.edges import merged
 from lineage.export.settings import OpenMetadataSettings
-from lineage.model.analysis import upstream_of
 from lineage.model.execution import Json
 from lineage.model.names import split_dotted
 
@@ -68,7 +67,7 @@ class Writer:
             feeding = {each["dataset"] for output in outputs for each in output["inputs"]}
             for source in sources:
                 # With several writes, a table that only filters cannot be tied to any one of them.
-                concerned = source in feeding or (len(event["writes"]) == 1 and source in upstream_of(write, event))
+                concerned = source in feeding or len(event["writes"]) == 1
                 if concerned and source != write["dataset"] and write["dataset"] in tables:
                     self._link(source, tables[source], tables[write["dataset"]], outputs, details)
 
@@ -175,7 +174,7 @@ class Writer:
 
 
 def _sources(event: Json) -> list[str]:
-    datasets = (source["dataset"] for source in event["sources"])
+    datasets = (source["dataset"] for source in naming.inputs(event))
     return [dataset for dataset in datasets if split_dotted(dataset)[2] not in _NEVER_INGESTED]
 
 

@@ -166,3 +166,4 @@ def test_the_outer_statements_filter_is_not_pinned_on_a_write(recorded, receiver
     recorded.run("WITH i AS (INSERT INTO totals (total) VALUES (1)) SELECT id FROM customers WHERE id > 0")
     recorded.export(sink(receiver.url))
     assert receiver.events[1]["outputs"][0]["facets"]["columnLineage"]["dataset"] == []
+    assert receiver.events[1]["inputs"] == []

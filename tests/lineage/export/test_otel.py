@@ -71,7 +71,7 @@ def test_literals_and_the_question_each_need_their_own_opt_in(recorded, receiver
     assert (b"planted-question" in receiver.everything) == question
 
 
-def test_a_refused_span_comes_again_as_the_same_span_and_is_measured_once(recorded, receiver, monkeypatch, caplog):
+def test_a_refused_span_comes_again_as_the_same_span_and_is_measured_once(recorded, receiver, caplog):
     recorded.run(SELECT, duration=3000)
     receiver.fail_next(401, 401)
     with recorded.following(sink()):
