@@ -34,7 +34,7 @@ def demo() -> Iterator[str]:
 def walk(page: Page) -> Iterator[str]:
     """Yields a picture's name whenever the page is ready for it."""
     for text in ("Failed", "Partial", "Revenue overview"):
-        page.get_by_text(text).first.wait_for()
+        page.get_by_role("article").get_by_text(text).first.wait_for()
 
     page.get_by_role("article").filter(has_text=QUESTION).get_by_role("link", name="monthly_revenue AS").click()
     page.get_by_role("button", name="local_revenue").click()
@@ -43,8 +43,6 @@ def walk(page: Page) -> Iterator[str]:
     page.get_by_label("Source columns").get_by_role("link", name="revenue", exact=True).click()
     page.get_by_text("A change reaches").wait_for()
     page.locator(".node-row.lit").first.wait_for()
-    page.get_by_role("link", name="Show the whole graph").click()
-    page.locator(".scope").wait_for(state="detached")
     yield "graph"
 
     page.get_by_role("link", name="Catalog").click()
@@ -52,8 +50,9 @@ def walk(page: Page) -> Iterator[str]:
     page.get_by_role("article").first.wait_for()
 
     page.get_by_role("link", name="Rows", exact=True).click()
-    page.get_by_role("form", name="public.suppliers").get_by_label("id").fill("1")
+    page.get_by_role("form", name="public.suppliers").get_by_label("id").fill("2")
     page.keyboard.press("Enter")
+    page.get_by_role("button", name="credit_rating").click()
     page.locator(".diff del").first.wait_for()
     yield "row"
 

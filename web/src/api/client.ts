@@ -4,6 +4,7 @@ import { search, type Values } from "../lib/route";
 import { currentToken, signOut } from "./session";
 
 export const UNREACHABLE = 0;
+export const UNDRAWABLE = -1;
 export const PENDING = 202;
 export const RETRY_MILLISECONDS = 2000;
 
@@ -18,7 +19,7 @@ export class ApiError extends Error {
 
   /** Asking again may cure it. */
   get passing(): boolean {
-    return this.status === UNREACHABLE || this.status === PENDING || this.status > 500;
+    return this.status === UNREACHABLE || this.status === PENDING || this.status >= 500;
   }
 }
 

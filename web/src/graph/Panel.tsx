@@ -144,7 +144,7 @@ function Impact({ id }: { id: string }) {
     <Section title="Impact" className="part">
       <p className={counts.length > 0 ? undefined : "muted"}>
         {counts.length > 0
-          ? `A change reaches ${data.truncated ? "at least " : ""}${new Intl.ListFormat("en-GB").format(counts)}.`
+          ? `A change reaches ${data.truncated ? "at least " : ""}${new Intl.ListFormat("en-GB").format(counts).replace(/(?<=\d) /g, "\u00a0")}.`
           : "Nothing that the gateway has seen depends on this."}
       </p>
       <Few most={6}>

@@ -56,12 +56,12 @@ function sidesOf({ blocks }: Outline, { centres }: Layout): Sides {
 
 function placesOf({ blocks }: Outline, { centres }: Layout, sides: Sides): Map<string, Rect> {
   const places = new Map<string, Rect>();
-  blocks.forEach(({ card: { node, columns, width, height }, pills, ...block }, index) => {
+  blocks.forEach(({ card: { node, columns, width, height }, pills, firstSlot, ...block }, index) => {
     const [x, y] = [sides(centres[index]!.x)[1] - width, centres[index]!.y - block.height / 2];
     places.set(node.id, { x, y, width, height });
     columns.forEach((column, row) => places.set(column.id, { x, y: y + HEAD + row * ROW, width, height: ROW }));
     pills.forEach(({ node, width, height }, row) =>
-      places.set(node.id, { x: x - MARGIN, y: y + (HEAD - height) / 2 + row * PILL_STEP, width, height }),
+      places.set(node.id, { x: x - MARGIN, y: y + (HEAD - height) / 2 + (firstSlot + row) * PILL_STEP, width, height }),
     );
   });
   return places;
@@ -75,12 +75,6 @@ function shapeOf(from: Rect, to: Rect, card: Rect, route: Point[], entrance: num
   if (from.x === to.x) {
     const end = { x: right + ARROW, y: middle(to) };
     return { end, path: `M${right},${y}C${right + 36},${y} ${right + 36},${end.y} ${end.x},${end.y}` };
-  }
-  if (from.x - MARGIN === to.x) {
-    // A dataset that its own derivation reads: over the top, and down into the pill.
-    const [x, top] = [from.x + 20, Math.min(from.y, to.y) - 18];
-    const end = { x: to.x + to.width / 2, y: to.y - ARROW };
-    return { end, path: `M${x},${from.y}C${x},${top} ${end.x},${top} ${end.x},${end.y}` };
   }
   if (from.x > to.x) {
     const beneath =

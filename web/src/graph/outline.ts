@@ -11,6 +11,7 @@ export const PILL_STEP = 30;
 export interface Block {
   card: Card;
   pills: Card[];
+  firstSlot: number; // 1 leaves the top free for an edge that goes straight to the dataset, and through no pill
   width: number;
   height: number;
 }
@@ -26,7 +27,10 @@ export const ownerOf = (node: GraphNode) => (node.dataset ? datasetId(node.datas
 export function outlineOf({ cards, edges }: Scene): Outline {
   const isPill = (card: Card) => card.node.type === "derivation";
   const pillsOf = Map.groupBy(cards.filter(isPill), (pill) => ownerOf(pill.node));
-  const blocks = cards.filter((card) => !isPill(card)).map((card) => blockFor(card, pillsOf.get(card.node.id) ?? []));
+  const fedDirectly = new Set(edges.filter((edge) => typeOf(edge.from) !== "derivation").map((edge) => edge.to));
+  const blocks = cards
+    .filter((card) => !isPill(card))
+    .map((card) => blockFor(card, pillsOf.get(card.node.id) ?? [], Number(fedDirectly.has(card.node.id))));
   const blockOf = new Map(blocks.flatMap((block, index) => members(block).map((node) => [node.id, index])));
 
   // Edges between datasets weigh more, so that a chain of tables comes out straight.
@@ -39,9 +43,9 @@ export function outlineOf({ cards, edges }: Scene): Outline {
   return { blocks, blockOf, links: [...links.values()].filter(([from, to]) => from !== to) };
 }
 
-function blockFor(card: Card, pills: Card[]): Block {
-  const [width, height] = pills.length > 0 ? [MARGIN, (pills.length + 0.5) * PILL_STEP] : [0, 0];
-  return { card, pills, width: card.width + width, height: Math.max(card.height, height) };
+function blockFor(card: Card, pills: Card[], firstSlot: number): Block {
+  const [width, height] = pills.length > 0 ? [MARGIN, (firstSlot + pills.length + 0.5) * PILL_STEP] : [0, 0];
+  return { card, pills, firstSlot, width: card.width + width, height: Math.max(card.height, height) };
 }
 
 const members = ({ card, pills }: Block) => [card.node, ...card.columns, ...pills.map((pill) => pill.node)];

@@ -1,7 +1,7 @@
 // Decides what is drawn: which cards, which of their columns, which edges, and what is lit. It places nothing.
 
 import type { Graph, GraphEdge, GraphNode } from "../api/graph";
-import { typeOf } from "../lib/names";
+import { cardOf, typeOf } from "../lib/names";
 import { edgeKey, type Loaded } from "./load";
 import { ownerOf } from "./outline";
 
@@ -47,9 +47,14 @@ export function sceneOf(loaded: Loaded): Scene {
 
   const drawn = new Set(cards.flatMap((card) => [card.node, ...card.columns]).map((node) => node.id));
   const isDrawn = (edge: GraphEdge) => drawn.has(edge.from) && drawn.has(edge.to);
-  const between = loaded.edges.filter((edge) => !touchesColumn(edge));
+  // Nearly every UPDATE and DELETE reads its own table, so that loop is left to the panel.
+  const isLoop = ({ from, to }: GraphEdge) =>
+    typeOf(to) === "derivation" && cardOf(from) === `dataset:${loaded.nodes.get(to)?.dataset}`;
+  const between = loaded.edges.filter((edge) => !touchesColumn(edge) && !isLoop(edge));
   const edges = withoutShortcuts(bridged(between, drawn).filter(isDrawn));
-  const columnEdges = withoutShortcuts(loaded.edges.filter((edge) => isDrawn(edge) && isColumnFlow(edge, traced)));
+  const columnEdges = withoutShortcuts(
+    loaded.edges.filter((edge) => isDrawn(edge) && !isLoop(edge) && isColumnFlow(edge, traced)),
+  );
   const lit = traced.size > 0 ? traced : state.node && drawn.has(state.node) ? chainOf(state.node, edges) : null;
   return { loaded, cards, edges, columnEdges, lit };
 }
@@ -86,7 +91,7 @@ function bridged(edges: GraphEdge[], drawn: Set<string>): GraphEdge[] {
     typeOf(edge.to) === "derivation" && !drawn.has(edge.to)
       ? (outgoing.get(edge.to) ?? []).map(({ to }) => ({ ...edge, to }))
       : [edge];
-  const joined = edges.flatMap(onward).filter((edge) => edge.from !== edge.to);
+  const joined = edges.flatMap(onward);
   joined.sort((a, b) => a.evidence.runs - b.evidence.runs); // Of several between two cards, the busiest stays.
   return [...new Map(joined.map((edge) => [edgeKey(edge), edge])).values()].sort((a, b) =>
     edgeKey(a) < edgeKey(b) ? -1 : 1,

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "react";
-import { ApiError, get, RETRY_MILLISECONDS } from "../api/client";
+import { ApiError, get, RETRY_MILLISECONDS, UNDRAWABLE } from "../api/client";
 import { arrange } from "./arrange";
 import { draw, type Drawing } from "./drawing";
 import { load, type Get } from "./load";
@@ -29,7 +29,7 @@ export function useDrawing(state: GraphState) {
       if (wanted) setOutcome({ drawing, busy: false });
     }
     function fail(cause: Error) {
-      const error = cause instanceof ApiError ? cause : new ApiError(500, cause.message);
+      const error = cause instanceof ApiError ? cause : new ApiError(UNDRAWABLE, cause.message);
       if (wanted) setOutcome({ error, busy: false });
       if (error.passing) setTimeout(() => wanted && refresh(), RETRY_MILLISECONDS);
     }

@@ -88,7 +88,7 @@ function Entry({ change, column }: { change: Change; column: string }) {
 function MadeFrom({ change: { inputs, expression, transformation } }: { change: Change }) {
   if (inputs === null)
     return <span className="muted">Not known: a default, a trigger or a function may have set it</span>;
-  if (inputs.length === 0 && !transformation) return "A value given in the statement";
+  if (inputs.length === 0 && !transformation) return "A constant, or a value that the client sent";
   return (
     <>
       <p className="wrap">

@@ -3,7 +3,7 @@ import { ChevronLeft } from "lucide-react";
 import { api } from "../api/client";
 import { useProvenance, type Field, type Row } from "../api/provenance";
 import { count } from "../lib/format";
-import { datasetId, tableName } from "../lib/names";
+import { bareName, datasetId, tableName } from "../lib/names";
 import { href, update, useTitle } from "../lib/route";
 import { Name } from "../ui/Name";
 import { NodeLink } from "../ui/nodes";
@@ -34,7 +34,9 @@ export function RowView({ params }: { params: URLSearchParams }) {
           <ChevronLeft />
           Rows
         </a>
-        <h1 className="clamp">{keyText(row.key)}</h1>
+        <h1 className="clamp">
+          {bareName(row.dataset)} <span className="muted">where</span> {keyText(row.key)}
+        </h1>
         <p className="wrap summary">
           <NodeLink id={datasetId(row.dataset)} />
           {!row.keeps_values && (

@@ -1,6 +1,6 @@
 import { CircleAlert, Inbox, Info, LoaderCircle, TriangleAlert, type LucideIcon } from "lucide-react";
 import { Component, type ReactNode } from "react";
-import { PENDING, UNREACHABLE, type ApiError } from "../api/client";
+import { PENDING, UNDRAWABLE, UNREACHABLE, type ApiError } from "../api/client";
 import { href } from "../lib/route";
 import { NodeLink } from "./nodes";
 
@@ -13,6 +13,7 @@ const NOTICE_ICONS = { info: Info, warn: TriangleAlert, bad: CircleAlert };
 
 const FAILURES: Record<number, string> = {
   [UNREACHABLE]: "The gateway does not answer",
+  [UNDRAWABLE]: "This view could not be drawn",
   400: "The gateway could not use this request",
   404: "Not found",
   410: "No longer kept",

@@ -1,0 +1,49 @@
+"""Long names, wide tables and large graphs."""
+
+from playwright.sync_api import expect
+
+from tests.support.browser import card, sideways_overflow
+
+LONG = "customer_lifetime_value_attribution_by_marketing_channel_v2"
+COLUMNS = [f"a_rather_long_name_for_the_measure_that_has_the_number_{number}" for number in range(60)]
+
+
+def test_500_nodes_are_drawn_and_more_open_as_a_neighbourhood_that_expands(tab, send, node):
+    for number in range(248):
+        send("SELECT name FROM customers", consumer=f"dashboard:Board {number}")
+        send("SELECT page FROM visits", consumer=f"model:Model {number}")
+    send("SELECT name, page FROM customers, visits", consumer="dashboard:Both")
+    send("SELECT name FROM customers", consumer="dashboard:Last")
+    page = tab.open("graph")
+    page.get_by_label("Fit the graph").click()
+    expect(page.locator(".node")).to_have_count(500)
+
+    send("SELECT name FROM customers", consumer="dashboard:One too many")
+    page.get_by_label("Refresh").click()
+    expect(page.locator(".scope")).to_contain_text("more than 500 nodes. This is the neighbourhood of public.customers")
+    expect(card(page, node("customers"))).to_be_in_viewport()
+
+    tab.open("graph", focus="model:Model 7")
+    expect(page.locator(".node")).to_have_count(2)
+    page.get_by_label("Add the neighbours of public.visits").click()
+    expect(page.locator(".node").nth(10)).to_be_attached()
+
+
+def test_a_wide_table_with_long_names_fits_every_view(tab, send, node):
+    send(f"CREATE TABLE {LONG} ({', '.join(f'{column} int' for column in COLUMNS)})")
+    labels = {"user_question": "Why? " * 400, "agent_pipeline": [LONG] * 4, "session_id": LONG * 4}
+    query_id = send(f"SELECT * FROM {LONG} WHERE {COLUMNS[0]} > 0", **labels)
+    for view, parameters, ready in [
+        ("activity", {"table": LONG}, ".statement"),
+        ("catalog", {"q": "measure"}, ".hit"),
+        (f"query/{query_id}", {"output": COLUMNS[-1]}, ".explanation"),
+    ]:
+        page = tab.open(view, **parameters)
+        expect(page.locator(ready).first).to_be_visible()
+        for width in (400, 1440):
+            page.set_viewport_size({"width": width, "height": 900})
+            assert sideways_overflow(page) == 0, (view, width)
+
+    tab.open("graph", focus=node(LONG), open=node(LONG))
+    page.get_by_role("button", name="48 more columns").click()
+    expect(page.locator(".node-row > span")).to_have_text(COLUMNS)
