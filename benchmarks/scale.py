@@ -10,6 +10,7 @@ Three kinds of write are also timed alone, on an empty SQLite store.
 """
 
 import argparse
+import gc
 import random
 import resource
 import tempfile
@@ -30,7 +31,7 @@ from lineage.service import Service
 from lineage.store import Filters, open_store
 
 JOURNAL = "00000005ca"
-BATCH = 1000
+BATCH = 5000  # about what a recorder with a backlog takes at once
 LAYERS = 10
 DAYS = 30
 COLUMNS = ("id", "region", "amount", "quantity", "created", "status")
@@ -108,6 +109,7 @@ def timed_write(store, first, statements, start, step, state=None):
         at = start + number * step
         outcome = {"status": "ok", "transaction": "committed", "duration": 40, "rows": 10, "settled": at + 40}
         batch.executions.append(Execution(number, who, shape, f"{shape.masked} {number}", at, number, at, **outcome))
+    gc.freeze()  # or the store would be charged for walking the benchmark's own objects
     began = time.process_time()
     store.write(JOURNAL, batch)
     return time.process_time() - began
@@ -183,7 +185,7 @@ def single_writes(directory):
     }
     for place, (name, pick) in enumerate(kinds.items()):
         with open_store(Path(directory, f"{place}.sqlite")) as store:
-            firsts, start = range(1, 20 * BATCH, BATCH), time.time_ns() // 1000
+            firsts, start = range(1, 4 * BATCH, BATCH), time.time_ns() // 1000
             spent = sum(timed_write(store, n, [*map(pick, range(n, n + BATCH))], start, 50) for n in firsts)
         print(f"{f'write {name}, CPU µs':42}{spent / len(firsts) / BATCH * 1e6:>10.1f}")
 

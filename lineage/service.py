@@ -113,10 +113,11 @@ class Service:
             return versions
         if not caught_up:
             raise Pending(_BEHIND)
+        if version is not None and self.store.versions(viewer, dataset, limit=1):
+            raise NotFound("This dataset has no such version.")
         raise NotFound(
-            "No statement has read or written this dataset. Name it as upstream.database.schema.table."
-            if version is None
-            else "This dataset has no such version."
+            "No statement has read or written this table. Name it as upstream.database.schema.table.",
+            suggestions=self.graph.near_datasets(viewer, dataset),
         )
 
     def status(self, viewer: Viewer) -> Json:

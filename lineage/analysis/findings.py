@@ -34,6 +34,7 @@ class Write:
 @dataclass(slots=True)
 class Findings:
     tables: set[TableName] = field(default_factory=set)
+    scanned: set[TableName] = field(default_factory=set)  # those of `tables` that no temporary table stands in for
     views: set[TableName] = field(default_factory=set)  # and temporary tables
     expanded: dict[TableName, list[Field] | None] = field(default_factory=dict)  # None while a view is being read
     uses: dict[Role, dict[BaseColumn, None]] = field(default_factory=lambda: {role: {} for role in ROLES})

@@ -44,6 +44,7 @@ class Report:
         sources = self._sources()
         views = sorted(findings.views)
         writes = sorted(findings.writes, key=lambda write: write is not target)
+        copied = [self._dataset_of(table) for table in sorted(findings.tables - findings.scanned)]
         return {
             "upstream_tables": [source["table"] for source in sources],
             "column_lineage": lineage,
@@ -55,6 +56,7 @@ class Report:
             "transformations": [*_column_transformations(lineage), *self._row_transformations()],
             "views": [self._table(view) for view in views],
             "view_datasets": [self._dataset(view) for view in views if view.schema != TEMP_SCHEMA],
+            **({"copied_datasets": copied} if copied else {}),
             "target": self._target(target) if target else None,
             "writes": [self._write(write) for write in writes if write.table.schema != TEMP_SCHEMA],
             "returning": outputs if target else [],

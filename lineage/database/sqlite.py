@@ -19,6 +19,9 @@ from lineage.database.base import Database, Row, StoreError, StoreUnavailable, T
 
 _BUSY_SECONDS = 5.0
 _ROWS_A_STATEMENT = 64
+# A writer whose changed pages outgrow its cache writes them several times. Readers may be many.
+_WRITER_CACHE_KB = 32_000
+_READER_CACHE_KB = 16_000
 _PASSING = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
@@ -31,7 +34,6 @@ _PASSING = {
 }
 _PRAGMAS = (
     "synchronous = FULL",  # the recorder erases its journal after each commit
-    "cache_size = -16000",
     "wal_autocheckpoint = 2000",
     "journal_size_limit = 16777216",
 )
@@ -52,21 +54,22 @@ class SqliteDatabase(Database):
             raise StoreError(f"cannot create the store {path}: {error.strerror}") from error
 
     def read(self) -> AbstractContextManager[Transaction]:
-        return self._transaction("BEGIN")
+        return self._transaction("BEGIN", _READER_CACHE_KB)
 
     def write(self) -> AbstractContextManager[Transaction]:
-        return self._transaction("BEGIN IMMEDIATE")
+        return self._transaction("BEGIN IMMEDIATE", _WRITER_CACHE_KB)
 
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Transaction]:
+    def _transaction(self, begin: str, cache_kb: int) -> Iterator[Transaction]:
         try:
             connection = self._connection()
             try:
                 with connection:
+                    connection.execute(f"PRAGMA cache_size = -{cache_kb}")
                     connection.execute(begin)
                     yield _SqliteTransaction(connection)
             finally:

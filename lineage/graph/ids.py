@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from zlib import crc32
 
 from lineage.database import clean, ident
 from lineage.model.names import dotted
@@ -16,6 +17,7 @@ TYPES = (*PUBLIC_TYPES, "query")
 PASSING = ("question", "query")  # these grow with the traffic, so retention removes them
 
 HASH_BITS = 59
+_TABLE_BITS = 14
 LONGEST_LABEL = 500
 
 
@@ -45,8 +47,16 @@ def short_hash(text: str) -> str:
 
 @lru_cache(maxsize=16384)
 def key_of(node: str) -> int:
-    """A hash, so that gateways agree on it unasked. Its top bits are the type, so that a type is one range of keys."""
-    return TYPES.index(type_of(node)) << HASH_BITS | ident(node) % (1 << HASH_BITS)
+    """A hash, so that gateways agree on it unasked.
+
+    Its top bits are the type, so that a type is one range of keys. A table's columns share the next ones, so
+    that one statement's rows lie on few pages.
+    """
+    node_type, key = type_of(node), ident(node) % (1 << HASH_BITS)
+    if node_type == "column":
+        table = crc32(clean(node.rpartition(".")[0]).encode()) % (1 << _TABLE_BITS)
+        key = table << HASH_BITS - _TABLE_BITS | key >> _TABLE_BITS
+    return TYPES.index(node_type) << HASH_BITS | key
 
 
 def key_range(node_type: str) -> tuple[int, int]:

@@ -38,7 +38,7 @@ def resolve(graph: Graph, text: str) -> str:
             return fits[0]
         if fits:
             raise NotFound(f"Several nodes are named {text!r}; give one's id.", suggestions=fits[:_SUGGESTIONS])
-    suggestions = _near(graph, name, types if typed and not qualified else ("dataset", "column"))
+    suggestions = near(graph, name, types if typed and not qualified else ("dataset", "column"))
     raise NotFound(f"There is no node {text!r}.", suggestions=suggestions)
 
 
@@ -75,7 +75,7 @@ def _inputs(graph: Graph, ids: Sequence[str]) -> dict[str, set[Hashable]]:
     return inputs
 
 
-def _near(graph: Graph, name: str, types: Sequence[str]) -> list[str]:
+def near(graph: Graph, name: str, types: Sequence[str]) -> list[str]:
     # One slip of the keys leaves the start or the end of the last part whole.
     name = name.casefold()[-_LONGEST_COMPARED:]
     stem, dot, last = name.rpartition(".")

@@ -16,12 +16,13 @@ from lineage.graph.graph import Direction, ends, searchable, shortest
 from lineage.graph.ids import key_of, key_range, name_of, type_of
 from lineage.graph.present import Presenter
 from lineage.graph.settings import GraphSettings
-from lineage.graph.tables import CATALOG, DAY, EVIDENCE_DAYS, LAST_DAY, NodeRow
+from lineage.graph.tables import CATALOG, DAY, EVIDENCE_DAYS, LAST_DAY, NAME_REUSED, NodeRow
 from lineage.model.execution import Json, Viewer
 
 # The catalog's rows about a dataset are for the tenants that have used it. `n` has a tenant and a dataset.
-_VISIBLE = """(n.tenant IN ? OR n.tenant = '' AND EXISTS (
-    SELECT 1 FROM graph_nodes used WHERE used.node = n.dataset AND used.tenant IN ?))"""
+_VISIBLE = f"""(n.tenant IN ? OR n.tenant = '' AND EXISTS (
+    SELECT 1 FROM graph_nodes used
+    WHERE used.node = n.dataset AND used.tenant IN ? AND used.dropped < {NAME_REUSED}))"""
 # A view that another tenant made must not be counted, nor take a place under a limit.
 _SHOWN = """(tenant IN ? OR tenant = '' AND EXISTS (
     SELECT 1 FROM graph_nodes n WHERE n.node = graph_edges.{far} AND {visible}))"""

@@ -3,6 +3,8 @@
 A rename moves a table's rows to its new name. That alone would spoil a swap (`final` to `backup`, `new` to `final`,
 drop `backup`), whose readers know the table only as `final`. So a rename is remembered for a day. When another table
 is renamed into the former name, the readers go back to it; when the table set aside is dropped, so does all the rest.
+
+A name that one tenant drops and another takes is a new table. Those who used only the old one learn nothing of it.
 """
 
 from __future__ import annotations
@@ -12,34 +14,45 @@ from collections.abc import Mapping, Sequence
 from lineage.database import Transaction, clean
 from lineage.graph import definitions, words
 from lineage.graph.ids import column_id, key_of, name_of, type_at
-from lineage.graph.tables import CATALOG, DAY, EdgeRow, NodeRow, Run, fold, put_edges, put_nodes
+from lineage.graph.tables import (
+    CATALOG,
+    DAY,
+    DROPPED_IT,
+    NAME_REUSED,
+    EdgeRow,
+    NodeRow,
+    Run,
+    fold,
+    put_edges,
+    put_nodes,
+)
 from lineage.graph.words import Field, WordRow
 from lineage.model.execution import DatasetChange
 from lineage.model.names import final_name
 
 
-def apply(tx: Transaction, change: DatasetChange, at: int) -> None:
+def apply(tx: Transaction, change: DatasetChange, tenant: str, at: int) -> None:
     dataset = change.dataset
     if change.action == "rename" and change.to:
-        _rename(tx, dataset, change.to, at)
+        _rename(tx, dataset, change.to, tenant, at)
     elif final_name(dataset) != dataset:
         return
     elif change.action == "create":
-        tx.run("UPDATE graph_nodes SET dropped = 0, created = ? WHERE node = ?", at, _key(dataset))
+        _revive(tx, dataset, tenant, at)
     elif change.action == "drop":
-        _drop(tx, dataset, at)
+        _drop(tx, dataset, tenant, at)
     elif change.action == "drop_column" and change.column:
         tx.run("UPDATE graph_nodes SET dropped = 1 WHERE node = ?", key_of(column_id(dataset, change.column)))
     elif change.action == "rename_column" and change.column and change.to:
         old, new = column_id(dataset, change.column), column_id(dataset, change.to)
-        _move(tx, {key_of(old): new}, dataset)
+        _move(tx, {key_of(old): new}, dataset, _strangers(tx, dataset))
         _index_names(tx, dataset)
 
 
-def _rename(tx: Transaction, old: str, new: str, at: int) -> None:
+def _rename(tx: Transaction, old: str, new: str, tenant: str, at: int) -> None:
     if final_name(old) == final_name(new):
         if final_name(new) == new:
-            _finish_dbt_model(tx, new)
+            _finish_dbt_model(tx, new, tenant)
         return
     old, new = final_name(old), final_name(new)
     tx.run("DELETE FROM graph_renames WHERE name IN ? OR at < ?", [old, new], at - DAY)
@@ -47,21 +60,36 @@ def _rename(tx: Transaction, old: str, new: str, at: int) -> None:
     if aside is None:
         tx.run("INSERT INTO graph_renames VALUES (?, ?, ?)", new, old, at)
     else:
-        _return_readers(tx, aside, new)
+        _return_readers(tx, aside, new, old)
     if any(row.tenant == CATALOG for row in _rows(tx, old)):
         definitions.forget(tx, [new])
     _move_dataset(tx, old, new)
-    tx.run("UPDATE graph_nodes SET dropped = 0 WHERE node = ?", _key(new))
+    _revive(tx, new, tenant, 0)
 
 
-def _finish_dbt_model(tx: Transaction, dataset: str) -> None:
+def _finish_dbt_model(tx: Transaction, dataset: str, tenant: str) -> None:
     """Its rows are under the final name already, and its last write was the one that created it."""
     built = Run.unpack(tx.value("SELECT max(last_run) FROM graph_nodes WHERE node = ?", _key(dataset)))
-    tx.run("UPDATE graph_nodes SET dropped = 0, created = ? WHERE node = ?", built.at if built else 0, _key(dataset))
+    _revive(tx, dataset, tenant, built.at if built else 0)
 
 
-def _drop(tx: Transaction, dataset: str, at: int) -> None:
-    tx.run("UPDATE graph_nodes SET dropped = 1 WHERE dataset = ?", _key(dataset))
+def _revive(tx: Transaction, dataset: str, tenant: str, created: int) -> None:
+    key, makers = _key(dataset), [tenant, CATALOG]
+    others = "node = ? AND tenant NOT IN ? AND dropped"
+    if tx.row(f"SELECT 1 FROM graph_nodes WHERE {others} = {DROPPED_IT}", key, makers):
+        tx.run(f"UPDATE graph_nodes SET dropped = {NAME_REUSED} WHERE {others} > 0", key, makers)
+    revived = f"node = ? AND (dropped < {NAME_REUSED} OR tenant = ?)"
+    tx.run(f"UPDATE graph_nodes SET dropped = 0, created = greatest(created, ?) WHERE {revived}", created, key, tenant)
+
+
+def _strangers(tx: Transaction, dataset: str) -> list[str]:
+    """The tenants whose rows under this name are of an earlier table."""
+    return tx.column(f"SELECT tenant FROM graph_nodes WHERE node = ? AND dropped = {NAME_REUSED}", _key(dataset))
+
+
+def _drop(tx: Transaction, dataset: str, tenant: str, at: int) -> None:
+    tx.run("UPDATE graph_nodes SET dropped = 1 WHERE dataset = ? AND dropped = 0", _key(dataset))
+    tx.run(f"UPDATE graph_nodes SET dropped = {DROPPED_IT} WHERE node = ? AND tenant = ?", _key(dataset), tenant)
     former, since = tx.row("DELETE FROM graph_renames WHERE name = ? RETURNING former, at", dataset) or ("", 0)
     if at - since < DAY and tx.row("SELECT 1 FROM graph_nodes WHERE node = ? AND dropped = 0", _key(former)):
         definitions.forget(tx, [dataset])
@@ -69,33 +97,35 @@ def _drop(tx: Transaction, dataset: str, at: int) -> None:
 
 
 def _move_dataset(tx: Transaction, old: str, new: str) -> None:
-    _move(tx, {row.node: _renamed(row, old, new) for row in _rows(tx, old)}, new)
-    _move_questions(tx, old, new)
+    strangers = _strangers(tx, old)
+    _move(tx, {row.node: _renamed(row, old, new) for row in _rows(tx, old)}, new, strangers)
+    _move_questions(tx, old, new, strangers)
     _index_names(tx, old)
     _index_names(tx, new)
 
 
-def _return_readers(tx: Transaction, aside: str, name: str) -> None:
-    rows = _rows(tx, aside)
-    own = {row.node for row in rows}
+def _return_readers(tx: Transaction, aside: str, name: str, successor: str) -> None:
+    """What the successor was built from stays as it is, since two tables may only be trading names."""
+    rows, strangers = _rows(tx, aside), _strangers(tx, aside)
+    own = {row.node for row in (*rows, *_rows(tx, successor))}
     ids = {row.node: _renamed(row, aside, name) for row in rows if type_at(row.node) != "derivation"}
-    deleted = tx.rows("DELETE FROM graph_edges WHERE src IN ? AND dst NOT IN ? RETURNING *", list(ids), list(own))
-    edges = [EdgeRow(*row) for row in deleted]
+    delete = "DELETE FROM graph_edges WHERE src IN ? AND dst NOT IN ? AND tenant NOT IN ? RETURNING *"
+    edges = [EdgeRow(*row) for row in tx.rows(delete, list(ids), own, strangers)]
     _put_moved(tx, edges, {old: key_of(new) for old, new in ids.items()})
     # A tenant sees an edge only with both of its ends.
     used = {(edge.src, edge.tenant) for edge in edges if edge.made and edge.tenant != CATALOG}
     readers = (row._replace(last_run="", reads=0, writes=0) for row in rows if (row.node, row.tenant) in used)
     put_nodes(tx, (_as(row, ids[row.node], name) for row in readers))
-    _move_questions(tx, aside, name)
+    _move_questions(tx, aside, name, strangers)
 
 
-def _move(tx: Transaction, ids: Mapping[int, str], dataset: str) -> None:
+def _move(tx: Transaction, ids: Mapping[int, str], dataset: str, strangers: list[str]) -> None:
     """Give nodes new ids, merging them with any that have those ids already."""
     keys = {old: key_of(new) for old, new in ids.items()}
-    nodes = [NodeRow(*row) for row in tx.rows("DELETE FROM graph_nodes WHERE node IN ? RETURNING *", list(ids))]
+    delete, where = "DELETE FROM graph_{} WHERE {} IN ? AND tenant NOT IN ? RETURNING *", (list(ids), strangers)
+    nodes = [NodeRow(*row) for row in tx.rows(delete.format("nodes", "node"), *where)]
     put_nodes(tx, (_as(row, ids[row.node], dataset) for row in nodes))
-    delete = "DELETE FROM graph_edges WHERE {} IN ? RETURNING *"
-    edges = [EdgeRow(*row) for end in ("src", "dst") for row in tx.rows(delete.format(end), list(ids))]
+    edges = [EdgeRow(*row) for end in ("src", "dst") for row in tx.rows(delete.format("edges", end), *where)]
     _put_moved(tx, edges, keys)
 
 
@@ -106,10 +136,9 @@ def _put_moved(tx: Transaction, edges: Sequence[EdgeRow], keys: Mapping[int, int
     tx.run("UPDATE graph_nodes SET dropped = 1 WHERE node IN ?", queries)
 
 
-def _move_questions(tx: Transaction, old: str, new: str) -> None:
-    rows = tx.rows(
-        "DELETE FROM graph_words WHERE dataset = ? AND field = ? RETURNING *", _key(old), int(Field.QUESTIONS)
-    )
+def _move_questions(tx: Transaction, old: str, new: str, strangers: list[str]) -> None:
+    delete = "DELETE FROM graph_words WHERE dataset = ? AND field = ? AND tenant NOT IN ? RETURNING *"
+    rows = tx.rows(delete, _key(old), int(Field.QUESTIONS), strangers)
     words.put_words(tx, (WordRow(*row)._replace(dataset=_key(new)) for row in rows))
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 from lineage.graph import find, names, overview
 from lineage.graph.answers import DEFAULT_NODES, MOST_NODES, trace
 from lineage.graph.graph import Direction
-from lineage.graph.ids import LONGEST_LABEL, label_id
+from lineage.graph.ids import LONGEST_LABEL, label_id, name_of
 from lineage.graph.meaning import Meaning, texts_of_datasets
 from lineage.graph.reader import Reader
 from lineage.graph.settings import Authority, GraphSettings
@@ -92,6 +92,11 @@ class GraphService:
     ) -> Json:
         with self._reading(viewer) as reader:
             return trace(reader, node, ["down"], depth=depth, columns=columns, limit=limit, queries=True)
+
+    def near_datasets(self, viewer: Viewer, name: str) -> list[str]:
+        """The names of datasets that someone who typed this may have meant."""
+        with self._reading(viewer) as reader:
+            return [name_of(node) for node in names.near(reader, name, ["dataset"]) if name_of(node) != name]
 
     def catalog(self, viewer: Viewer, q: str = "", *, node_type: str | None = None, limit: int = 50) -> Json:
         with self._reading(viewer) as reader:

@@ -20,6 +20,9 @@ CATALOG = ""  # the tenant of what the engine's catalog says
 DAY = 86_400_000_000
 EVIDENCE_DAYS = 90
 VERDICTS = (None, "checked", "complete", "partial", "opaque", "mismatch")
+# A node's `dropped` is 0 or 1. A dataset's may also be:
+DROPPED_IT = 2  # the row's own tenant dropped it
+NAME_REUSED = 3  # and since it was dropped, another tenant has made a table of that name
 
 # An edge's current counts, as an entry of `earlier`.
 LAST_DAY = (

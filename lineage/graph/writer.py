@@ -60,7 +60,7 @@ def _add(tx: Transaction, executions: Sequence[Execution], journal_id: str) -> N
 
 def _change(tx: Transaction, execution: Execution, vacated: set[str]) -> None:
     for change in execution.shape.changes:
-        renames.apply(tx, change, ended(execution))
+        renames.apply(tx, change, execution.context.tenant, ended(execution))
         if change.action in ("drop", "rename"):
             vacated.add(change.dataset)
         if change.action in ("create", "rename"):

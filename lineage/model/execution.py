@@ -103,7 +103,7 @@ class Execution:
     sql: str
     started: int
     unit: int = 0  # the number of the first statement in its transaction
-    snapshot: int = 0  # the time of the data that it read: its start, or its transaction's under REPEATABLE READ
+    snapshot: int = 0  # the time of the data that it read: earlier under REPEATABLE READ, or through a temporary table
     status: Status = "running"
     transaction: Outcome = "open"
     duration: int | None = None

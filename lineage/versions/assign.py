@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import takewhile
+from itertools import groupby, takewhile
+from operator import attrgetter
 
 from lineage.database import Transaction
 from lineage.versions.commits import Commit, Step
@@ -65,14 +66,27 @@ class _Replay:
         self._finished: dict[str, Version] = {}
 
     def run(self) -> None:
-        for step in self._commit.steps:
-            if step.effect.action == "rename":
-                self._rename(step)
-            else:
-                self._write(step)
+        for _, statement in groupby(self._commit.steps, attrgetter("execution")):
+            # No part of a statement sees what another part of it writes.
+            for step, inputs in [(step, self._inputs(step)) for step in statement]:
+                if step.effect.action == "rename":
+                    self._rename(step)
+                else:
+                    self._write(step, inputs)
         self._finish(list(self._drafts))
 
-    def _write(self, step: Step) -> None:
+    def _inputs(self, step: Step) -> list[tuple[Version, bool]]:
+        effect = step.effect
+        inputs = [self._read(name, step) for name in effect.reads if name != effect.dataset]
+        if effect.restores and self._was_emptied(effect.dataset):
+            inputs.append(self._history.pin(effect.dataset, step.snapshot, step.ended))
+        return inputs
+
+    def _was_emptied(self, dataset: str) -> bool:
+        draft = self._drafts.get(dataset)
+        return draft.version.replaces if draft else self._history.head(dataset).content == "empty"
+
+    def _write(self, step: Step, inputs: list[tuple[Version, bool]]) -> None:
         action, dataset, reads = step.effect[:3]
         if action == "create" and dataset not in self._drafts and not self._history.head(dataset).number:
             return
@@ -85,12 +99,9 @@ class _Replay:
             draft.version.replaces = True
         draft.version.query_id = step.query_id
         draft.version.content = "empty" if action in ("empty", "create") else "raw"
-        for name in reads:
-            if name == dataset:
-                draft.reads_itself = True
-            else:
-                version, concurrent = self._read(name, step)
-                draft.inputs.setdefault((name, version.number), (version, concurrent))
+        draft.reads_itself |= dataset in reads and not step.effect.restores
+        for version, concurrent in inputs:
+            draft.inputs.setdefault((version.dataset, version.number), (version, concurrent))
 
     def _begin(self, dataset: str, step: Step) -> _Draft:
         previous, commit = self._history.head(dataset), self._commit

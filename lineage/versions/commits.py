@@ -20,6 +20,7 @@ _ACTIONS: dict[str, Action | None] = {
     "create_table": "create",
     "create_view": None,
 }
+_NO_DATA = re.compile(r"\bWITH\s+NO\s+DATA\s*$", re.IGNORECASE)
 _IF_NOT_EXISTS = re.compile(r"\b(?:TABLE|VIEW)\s+IF\s+NOT\s+EXISTS\b", re.IGNORECASE)
 
 
@@ -29,6 +30,7 @@ class Effect(NamedTuple):
     reads: tuple[str, ...] = ()
     to: str = ""  # of a rename
     counted: bool = False  # the statement's row count is this effect's own
+    restores: bool = False  # it reads its own dataset only as a temporary table holds it
 
 
 class Step(NamedTuple):
@@ -71,9 +73,13 @@ def effects_of(shape: Shape) -> list[Effect]:
         action, dataset = _ACTIONS.get(write["operation"], "change"), write["dataset"]
         if action is None or (action != "change" and not creates and _IF_NOT_EXISTS.search(shape.masked)):
             continue
+        if action == "replace" and _NO_DATA.search(shape.masked[-100:]):
+            action = "create" if write["operation"] == "create_table_as" else "empty"
+        restores = dataset in shape.analysis.get("copied_datasets", ())
         counted = action == "change" and dataset == target.get("dataset") and names.count(dataset) == 1
         upstream = upstream_of(write, shape.analysis) if action in ("change", "replace") else ()
-        effects.append(Effect(action, clean(dataset), tuple(dict.fromkeys(map(clean, upstream))), "", counted))
+        reads = tuple(dict.fromkeys(map(clean, upstream)))
+        effects.append(Effect(action, clean(dataset), reads, "", counted, restores))
     renames = [change for change in shape.changes if change.action == "rename"]
     return effects + [Effect("rename", clean(change.dataset), to=clean(change.to or "")) for change in renames]
 
@@ -82,8 +88,14 @@ def datasets_of(shape: Shape) -> list[str]:
     return [*datasets_read(shape), *(effect.dataset for effect in effects_of(shape))]
 
 
+def moment_of(execution: Execution) -> tuple[int, int]:
+    """The earliest and the latest time at which its snapshot was taken. An earlier statement may have taken it."""
+    snapshot = execution.snapshot or execution.started
+    return snapshot, snapshot if snapshot < execution.started else execution.started + (execution.duration or 0)
+
+
 def steps_of(execution: Execution, effects: list[Effect], key: int, name: str) -> list[Step]:
-    snapshot, ended = execution.snapshot or execution.started, execution.started + (execution.duration or 0)
+    snapshot, ended = moment_of(execution)
     return [Step(each, key, name, snapshot, ended) for each in effects if not (each.counted and execution.rows == 0)]
 
 

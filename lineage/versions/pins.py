@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lineage.database import ident
 from lineage.model.execution import Execution
-from lineage.versions.commits import datasets_read, effects_of, steps_of
+from lineage.versions.commits import datasets_read, effects_of, moment_of, steps_of
 from lineage.versions.history import EVERYONE, History
 from lineage.versions.model import Parent, Source, Version, union
 
@@ -38,11 +38,10 @@ def pins_of(history: History, execution: Execution, key: int, unit: int) -> Pins
         return Pins(made, sorted(parents), union(source for version in made.values() for source in version.sources))
     datasets = sorted(datasets_read(execution.shape))
     history.timelines.load(datasets)
-    ended = execution.started + (execution.duration or 0)
     read = []
     for dataset in datasets:
         own = history.made_by(dataset, unit, committed, key) if committed and unit != key else None
-        read.append((own, False) if own else history.pin(dataset, execution.snapshot, ended))
+        read.append((own, False) if own else history.pin(dataset, *moment_of(execution)))
     sources = union(source for version, _ in read for source in version.sources)
     return Pins({}, [version.as_parent(concurrent) for version, concurrent in read], sources)
 

@@ -56,6 +56,7 @@ class Tables(Expressions):
         """The columns of a relation that the statement reads. The list may be shared, so it is never changed."""
         if relation is None or not (relation.kind == "view" or name.schema == TEMP_SCHEMA):
             self.findings.tables.add(name)
+            self.findings.scanned.add(name)
             return self.table_fields(name, relation)
         self.findings.views.add(name)
         expanded = self.findings.expanded

@@ -11,6 +11,7 @@ from lineage.capture import NUMBER, OUTCOME, Description, Opened
 from lineage.model.execution import Check, Execution, Outcome, Shape, Status
 from lineage.recording.ledger import Ledger, opaque_shape, session_shape, waiting_shape, with_gap
 from lineage.recording.postgres import effects
+from lineage.recording.postgres.copies import Copies
 from lineage.recording.postgres.identity import Identity
 from lineage.recording.postgres.sent import Sent
 from lineage.recording.postgres.transaction import Transaction
@@ -36,6 +37,7 @@ class Session:
     """Each `on_` method takes one event: its position in the journal, its time and its payload."""
 
     __slots__ = (
+        "_copies",
         "_description",
         "_ledger",
         "catalog",
@@ -58,6 +60,7 @@ class Session:
         self.reported = dict(identity.opened.reported)
         self.state_lost = identity.opened.state_lost
         self._ledger = ledger
+        self._copies = Copies()
         self._description: Description | None = None
 
     @property
@@ -211,6 +214,8 @@ class Session:
         execution = self._execution(sent, shape)
         execution.status, execution.rows, execution.duration = "ok", rows, max(at - sent.started, 0)
         execution.check = check
+        if shape.kind in ("write", "ddl"):
+            self._copies.note(execution, self.transaction.pending)
         self.transaction.pending.append(execution)
         self._ledger.touch(execution)
         if sent.runs.command is not None:
@@ -253,6 +258,8 @@ class Session:
         unit = transaction.unit = transaction.unit or sent.number
         if transaction.explicit and not transaction.snapshot and shape.kind != "session" and self._keeps_snapshot():
             transaction.snapshot = snapshot
+        if self._copies:
+            snapshot = self._copies.snapshot_for(shape.analysis) or snapshot
         execution = sent.execution
         if execution is None:
             sql = self._ledger.sql(sent.statement)

@@ -99,3 +99,41 @@ def test_columns_are_renamed_and_dropped(traffic):
     assert node_in(whole, 'column:t."net.amount"')["column"] == "net.amount"
     assert "column:t.x" not in ids(whole)
     assert node_in(whole, "column:t.z")["historical"]
+
+
+def test_tables_that_trade_names_keep_their_own_sources(traffic):
+    traffic.create("blue", "x", "SELECT x FROM a")
+    traffic.create("green", "x", "SELECT x FROM blue")
+    for old, new in (("blue", "spare"), ("green", "blue"), ("spare", "green")):
+        traffic.rename(old, new)
+    assert ids(traffic.graph().provenance(ACME, "blue.x"), "column") == {
+        "column:blue.x",
+        "column:green.x",
+        "column:a.x",
+    }
+
+
+def test_a_name_that_another_tenant_takes_tells_its_earlier_user_nothing(traffic):
+    def replies():
+        graph = traffic.graph()
+        return graph.whole(ACME), graph.catalog(ACME), graph.find(ACME, "scratch merger secret gadget")
+
+    traffic.create("scratch", "x", "SELECT x FROM a")
+    traffic.ask("Any gadgets?", "SELECT x FROM scratch")
+    traffic.drop("scratch")
+    before = replies()
+    traffic.create("scratch", "x secret", "SELECT id AS x, y AS secret FROM b", tenant="globex")
+    traffic.define("scratch", "The merger")
+    assert replies() == before
+    traffic.run("ALTER TABLE scratch RENAME x TO z", ("rename_column", "scratch", "z", "x"), tenant="globex")
+    traffic.rename("scratch", "merger", tenant="globex")
+    assert replies() == before
+    assert ids(traffic.graph().provenance(Viewer("globex"), "merger"), "dataset") == {"dataset:merger", "dataset:b"}
+
+
+def test_a_table_that_its_maker_rebuilds_is_the_same_table_to_its_readers(traffic):
+    traffic.create("daily", "x", "SELECT x FROM a", tenant="globex")
+    traffic.run("SELECT x FROM daily")
+    traffic.drop("daily", tenant="globex")
+    traffic.create("daily", "x", "SELECT x FROM a", tenant="globex")
+    assert not node_in(traffic.graph().whole(ACME), "dataset:daily")["historical"]
