@@ -151,11 +151,11 @@ class Resolution:
         """A later reading is believed, but where DDL that is still to come explains it, only if it fits better."""
         chosen, own = first, first.own_names
         changed = first.moment.changed_since(in_detail=not first.fits) - own
-        explained = self.under_ddl(changed, first.moment)
+        explained = self.under_ddl(first.moment.shared, first.moment) if changed else set()
         if changed - explained:
             later = _look_ahead(attempt, changed - explained, own | explained)
             chosen = later if later.misfit <= chosen.misfit else chosen
-        if explained and not chosen.fits:
+        if changed & explained and not chosen.fits:
             later = _look_ahead(attempt, changed, own)
             chosen = later if later.misfit < chosen.misfit else chosen
         return chosen

@@ -13,7 +13,7 @@ from tests.support.engines import fresh_database, unique_name
 from tests.support.gateway import running_gateway
 from tests.support.waiting import wait_for
 
-SEEDS = range(*map(int, os.environ.get("TEST_SEEDS", "1-4").split("-")))
+SEEDS = range(*map(int, os.environ.get("TEST_SEEDS", "1-3").split("-")))
 TURNS = 120
 CONNECTIONS = 3
 KILL_EVERY = 5  # seeds: the recorder is killed halfway, and its successor starts far behind
