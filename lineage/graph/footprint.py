@@ -12,7 +12,7 @@ from lineage.model.analysis import upstream_of
 from lineage.model.execution import Json, Shape
 from lineage.model.names import final_name, split_dotted
 
-_ENGINE_SCHEMAS = ("pg_catalog", "information_schema", "pg_temp")
+_UNGRAPHED_SCHEMAS = ("pg_catalog", "information_schema", "pg_temp", "lineage_stamps")
 _ROW_ROLES = ("filter_columns", "join_columns", "group_columns")
 _SQL_LENGTH = 1000
 
@@ -48,7 +48,7 @@ class Footprint:
 
 
 def is_graphed(dataset: str) -> bool:
-    return not any(schema in _ENGINE_SCHEMAS for schema in split_dotted(dataset)[2:3])
+    return not any(schema in _UNGRAPHED_SCHEMAS for schema in split_dotted(dataset)[2:3])
 
 
 def of_shape(shape: Shape) -> Footprint:

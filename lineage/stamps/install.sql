@@ -132,6 +132,68 @@ BEGIN
 END
 $$;
 
+-- The fields of a row literal, still quoted, from the order of `own` into that of `columns`.
+CREATE OR REPLACE FUNCTION lineage_stamps.fields_of(literal text, own text[], columns text[]) RETURNS text[]
+LANGUAGE plpgsql STRICT AS $$
+DECLARE
+    fields text[] := array_fill(''::text, ARRAY[cardinality(columns)]);
+    names text[] := array_remove(own, NULL);
+    place int := 1;
+    piece text; field text; number int;
+BEGIN
+    FOREACH piece IN ARRAY string_to_array(substr(literal, 2, length(literal) - 2), ',') LOOP
+        field := coalesce(field || ',', '') || piece;
+        CONTINUE WHEN (length(field) - length(replace(field, '"', ''))) % 2 = 1;  -- The comma is inside quotes.
+        number := array_position(columns, names[place]);
+        IF number IS NOT NULL THEN
+            fields[number] := field;
+        END IF;
+        field := NULL;
+        place := place + 1;
+    END LOOP;
+    RETURN fields;
+END
+$$;
+
+-- What `recording` does, for one row. Planning that statement would cost ten times as much as this.
+CREATE OR REPLACE FUNCTION lineage_stamps.record_row(
+    stamp uuid, table_id bigint, old_fields text[], new_fields text[], keys smallint[], keeps_values boolean
+) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+    old_key text; new_key text; changed smallint[]; number int;
+BEGIN
+    FOREACH number IN ARRAY keys LOOP
+        old_key := coalesce(old_key || ',', '(') || old_fields[number];
+        new_key := coalesce(new_key || ',', '(') || new_fields[number];
+    END LOOP;
+    old_key := old_key || ')';
+    new_key := new_key || ')';
+    IF old_fields = new_fields THEN
+        RETURN 0;
+    ELSIF old_fields <> new_fields THEN
+        FOR number IN 1 .. cardinality(new_fields) LOOP
+            IF old_fields[number] = new_fields[number] THEN
+                old_fields[number] := '';
+                new_fields[number] := '';
+            ELSE
+                changed := changed || number::smallint;
+            END IF;
+        END LOOP;
+    END IF;
+    INSERT INTO lineage_stamps.changes VALUES (
+        stamp, 1, hashtextextended(coalesce(new_key, old_key) COLLATE "C", table_id),
+        CASE WHEN old_key IS NULL THEN 'i' WHEN new_key IS NULL THEN 'd' ELSE 'u' END::"char",
+        coalesce(new_key, old_key), CASE WHEN old_key <> new_key THEN old_key END, changed,
+        CASE WHEN keeps_values THEN '(' || array_to_string(old_fields, ',') || ')' END,
+        CASE WHEN keeps_values THEN '(' || array_to_string(new_fields, ',') || ')' END);
+    IF old_key <> new_key THEN
+        INSERT INTO lineage_stamps.changes
+        VALUES (stamp, -1, hashtextextended(old_key COLLATE "C", table_id), 'm', old_key);
+    END IF;
+    RETURN 1;
+END
+$$;
+
 -- Every trigger has the arguments: table id, keeps values, has the stamp column, is a partition's own.
 CREATE OR REPLACE FUNCTION lineage_stamps.begin_statement() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -161,7 +223,9 @@ DECLARE
     new_rows text := 'new_rows';
     in_step boolean := true;
     changed bigint := 0;
-    secret text; columns text[]; keys smallint[]; emptied boolean; unused text;
+    olds text[] := '{}';  -- the first two rows as literals, with null for a large one
+    news text[] := '{}';
+    secret text; own text[]; columns text[]; keys smallint[]; emptied boolean; unused text;
 BEGIN
     IF TG_LEVEL = 'ROW' THEN
         -- Of a partition that has no statement triggers of its own. Those of its parent see what is sent through it.
@@ -171,21 +235,39 @@ BEGIN
         END IF;
         old_rows := '(SELECT ($3).*)';
         new_rows := '(SELECT ($4).*)';
+        IF TG_OP <> 'INSERT' THEN
+            olds := ARRAY[CASE WHEN pg_column_size(OLD) < 2000 THEN format('%s', OLD) END];
+        END IF;
+        IF TG_OP <> 'DELETE' THEN
+            news := ARRAY[CASE WHEN pg_column_size(NEW) < 2000 THEN format('%s', NEW) END];
+        END IF;
     ELSIF TG_OP = 'TRUNCATE' THEN
         old_rows := CASE WHEN has_table_privilege(TG_RELID, 'SELECT') AND NOT row_security_active(TG_RELID)
             AND has_schema_privilege(TG_TABLE_SCHEMA, 'USAGE') THEN 'ONLY ' || TG_RELID::regclass END;
-    ELSIF running IS NOT NULL THEN
+    ELSE
         began := coalesce(to_timestamp(running[1]::float8), began);
-        unused := set_config('lineage_stamps.running_' || TG_ARGV[0], running[4:]::text, true);
+        unused := set_config('lineage_stamps.running_' || TG_ARGV[0], coalesce(running[4:]::text, ''), true);
+        IF TG_OP <> 'INSERT' THEN
+            olds := ARRAY(
+                SELECT CASE WHEN pg_column_size(ROW(t.*)) < 2000 THEN ROW(t.*)::text END FROM old_rows t LIMIT 2);
+        END IF;
+        IF TG_OP <> 'DELETE' THEN
+            news := ARRAY(
+                SELECT CASE WHEN pg_column_size(ROW(t.*)) < 2000 THEN ROW(t.*)::text END FROM new_rows t LIMIT 2);
+        END IF;
+        IF cardinality(olds || news) = 0 THEN
+            RETURN NULL;
+        END IF;
     END IF;
-    IF root IS NOT NULL AND TG_OP = 'UPDATE' AND TG_LEVEL = 'STATEMENT' THEN
+    IF root IS NOT NULL AND TG_OP = 'UPDATE' AND cardinality(olds) > 1 THEN
         -- A trigger may drop a row on its way to another partition.
         in_step := (SELECT count(*) FROM old_rows) = (SELECT count(*) FROM new_rows);
     END IF;
 
     root := CASE WHEN TG_ARGV[3]::boolean THEN root ELSE TG_RELID END;
     SELECT (indkey::smallint[])[:indnkeyatts - 1] INTO keys FROM pg_index WHERE indrelid = root AND indisprimary;
-    columns := lineage_stamps.columns_of(root);
+    own := lineage_stamps.columns_of(TG_RELID);
+    columns := CASE root WHEN TG_RELID THEN own ELSE lineage_stamps.columns_of(root) END;
     IF TG_ARGV[2]::boolean THEN
         columns := array_replace(columns, 'lineage_stamp', NULL);
     END IF;
@@ -194,7 +276,13 @@ BEGIN
     END IF;
 
     secret := gen_random_uuid();
-    IF old_rows IS NOT NULL THEN
+    IF greatest(cardinality(olds), cardinality(news)) = 1 AND array_position(olds || news, NULL) IS NULL
+        AND length(concat(olds[1], news[1])) < 4000
+    THEN
+        changed := lineage_stamps.record_row(
+            lineage_stamps.stamp_of(secret), TG_ARGV[0]::bigint, lineage_stamps.fields_of(olds[1], own, columns),
+            lineage_stamps.fields_of(news[1], own, columns), keys, TG_ARGV[1]::boolean);
+    ELSIF old_rows IS NOT NULL THEN
         EXECUTE lineage_stamps.recording(TG_OP, old_rows, new_rows, columns, keys, TG_ARGV[1]::boolean, in_step)
         USING lineage_stamps.stamp_of(secret), TG_ARGV[0]::bigint, OLD, NEW;
         GET DIAGNOSTICS changed = ROW_COUNT;

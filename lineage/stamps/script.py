@@ -22,7 +22,10 @@ _TRANSITIONS = {
 }
 _ROW_TRIGGER = f"{SCHEMA}_new_partition"
 _COLUMN_TRIGGER = f"zz_{SCHEMA}_column"  # Triggers fire in the order of their names, and this one must be last.
-_FUNCTIONS = "begin_statement record_changes fill_column recording columns_of secret_of running announce stamp_of"
+_FUNCTIONS = (
+    "begin_statement record_changes fill_column record_row fields_of recording columns_of secret_of running announce "
+    "stamp_of"
+)
 
 
 class Partition(NamedTuple):

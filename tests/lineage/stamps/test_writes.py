@@ -195,6 +195,19 @@ def test_quoted_names_and_keys_of_any_type_under_any_session_settings(site, db):
     assert (fields["p"]["query_id"], fields["o.@$1"]["old"], fields["o.@$1"]["new"]) == (insert, None, '"\\u0000"')
 
 
+def test_one_row_and_many_rows_are_noted_alike(site, db):
+    t = site.table("id text PRIMARY KEY, t text, old_rows text[]", values=True)
+    texts = ["", " ", 'a,"b', '","', "\\", '\\",', "(,)", "é\n", "NULL", "," * 5000 + "x"]
+    keys = [text[:20] for text in texts]
+    db.execute(f"INSERT INTO {t} SELECT k, v, ARRAY[v] FROM unnest(%s::text[], %s::text[]) u (k, v)", [keys, texts])
+    for key, text in zip(keys, texts, strict=True):
+        db.execute(f"UPDATE {t} SET t = NULL WHERE id = %s", [key])
+        db.execute(f"UPDATE {t} SET t = %s WHERE id = %s", [text, key])
+    db.execute(f"UPDATE {t} SET t = 'last'")
+    for key, text in zip(keys, texts, strict=True):
+        assert site.history(t, key, "t", "old", "new") == [(..., text), (text, None), (None, text), (text, "last")]
+
+
 def test_partitions_old_and_new_written_directly_or_through_the_parent(site, db):
     t = site.table(suffix="PARTITION BY RANGE (id)")
     site.run(f"CREATE TABLE {t}_0 (b int, a text, id int NOT NULL)")
@@ -230,6 +243,7 @@ def test_a_row_that_is_dropped_on_its_way_to_another_partition_is_not_paired_wit
 def test_columns_may_be_added_renamed_and_dropped(site, db):
     t = site.table("id int PRIMARY KEY, a text, b int, c text GENERATED ALWAYS AS (a || '!') STORED", values=True)
     insert = sent(db, f"INSERT INTO {t} VALUES (1, 'a', 1), (2, 'a', 1)")
+    db.execute(f"UPDATE {t} SET b = 5 WHERE id = 1")  # The session now has plans for the table as it was.
     with db.transaction():
         db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         site.run(f"ALTER TABLE {t} DROP b, ADD b int")
@@ -237,6 +251,7 @@ def test_columns_may_be_added_renamed_and_dropped(site, db):
         update = sent(db, f"UPDATE {t}_new SET b = 2, z = 'b' WHERE k = 1")
     assert site.writers(f"{t}_new", {"k": 1}) == {"k": insert, "z": update, "b": update, "c": update}
     assert site.writers(f"{t}_new", {"k": 2}) == {"k": insert, "z": insert, "b": "before_stamping", "c": insert}
+    assert site.history(f"{t}_new", {"k": 1}, "b", "old", "new") == [(None, 2)]
     site.run(f"ALTER TABLE {t}_new DROP k")
     assert db.execute(f"UPDATE {t}_new SET b = 3").rowcount == 2
 
