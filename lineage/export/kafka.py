@@ -36,7 +36,7 @@ class Cluster:
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
-        self.complaint: str | None = None
+        self.complaint: str | None = None  # stands until it is cleared, since librdkafka seldom repeats one
         self.fatal = False  # the client that complained must be replaced
 
     def client(self, kind: Callable[[dict[str, Any]], Client], defaults: dict[str, Any], **fixed: Any) -> Client:
@@ -53,7 +53,7 @@ class Cluster:
             self.complaint = _VARYING.sub("", error.str())
 
     def failure(self, topic: str) -> ExportError:
-        cause, self.complaint = self.complaint or "no answer; check that the topic exists", None
+        cause = self.complaint or "no answer; check that the topic exists"
         return ExportError(f"Kafka at {','.join(self._settings.brokers)}, topic {topic}: {cause}")
 
 
@@ -84,6 +84,8 @@ class KafkaSink:
             if acknowledged := self._take_acknowledged():
                 waiting.difference_update(acknowledged)
                 deadline = time.monotonic() + _PATIENCE_SECONDS
+                if waiting <= self._queued:  # No message has failed.
+                    self._cluster.complaint = None
                 yield from map(Receipt, acknowledged)
             elif self._cluster.complaint or not self._queued or time.monotonic() > deadline:
                 raise self._cluster.failure(self._settings.topic)

@@ -138,6 +138,7 @@ class Member:
             raise self._reading.failure(self._topic)
         if self._reading.complaint:
             self._kafka_outage.failed(self._reading.failure(self._topic))
+            self._reading.complaint = None
         return None
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:

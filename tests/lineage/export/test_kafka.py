@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 
 import pytest
 from confluent_kafka import KafkaError
@@ -6,6 +7,7 @@ from confluent_kafka import KafkaError
 from gateway.demo.process import free_port
 from lineage.export.event import encode_event
 from lineage.export.kafka import KafkaSink
+from lineage.export.outage import ExportError
 from lineage.export.settings import KafkaSettings
 from tests.support.exporting import AGENT, INSERT, SELECT, TWO_WRITES, schema_validator
 from tests.support.waiting import wait_for
@@ -67,6 +69,14 @@ def test_an_error_that_the_producer_gives_up_on_is_retried_from_the_cursor(recor
         recorded.wait_until_delivered()
     assert sorted(ids_in(kafka)) == sorted(ids)
     assert "authorization failed" in caplog.text
+
+
+def test_the_cause_of_an_outage_stays_the_same_on_every_try(recorded):
+    recorded.run(SELECT)
+    with closing(sink(f"127.0.0.1:{free_port()}")()) as each:
+        for _ in range(4):
+            with pytest.raises(ExportError, match=r"Connection refused$"):
+                list(each.send(recorded.items()))
 
 
 def test_a_wrong_broker_is_named_and_delivery_resumes_once_it_is_right(recorded, kafka):
