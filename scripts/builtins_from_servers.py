@@ -61,7 +61,7 @@ Sections = dict[str, dict[str, Any]]
 def distinct_signatures(signatures: list[list[str]]) -> list[list[str]]:
     """A signature is the type of the result, and then those of the arguments, if they can make a difference."""
     results = {signature[0] for signature in signatures}
-    if len(results) == 1 and not VARIABLE.search(*results) and "function(" not in str(signatures):
+    if len(results) == 1 and not VARIABLE.search(signatures[0][0]) and "function(" not in str(signatures):
         return [[*results]]
     return [list(signature) for signature in sorted(set(map(tuple, signatures)))]
 

@@ -26,6 +26,17 @@ class Type(NamedTuple):
         return self.members[-1][1] if self.name in ("array", "map") and self.members else None
 
 
+def unless_huge(data_type: Type | None) -> Type | None:
+    """A row of two rows, nested again and again, doubles each time; comparing such types would never end."""
+    parts = [data_type]
+    for part in parts:
+        if part and part.members:
+            parts += [member for _, member in part.members]
+            if len(parts) > _MOST_PARTS:
+                return None
+    return data_type
+
+
 def array_of(element: Type | None) -> Type:
     return Type("array", ((None, element),))
 
@@ -58,6 +69,7 @@ _INTERNAL_NAMES = {
 _INTERVAL_FIELDS = frozenset({"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"})
 _SECOND_WORDS = frozenset({"PRECISION", "VARYING"})
 _LONGEST_FIELD_NAME = 20  # tokens
+_MOST_PARTS = 2000
 
 NUMBERS = ("int2", "int4", "int8", "numeric", "float4", "float8")
 MOMENTS = ("date", "timestamp", "timestamptz")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from lineage.analysis.tokens import Source
-from lineage.analysis.types import Type, common_type
+from lineage.analysis.types import Type, common_type, unless_huge
 from lineage.model.catalog import BaseColumn, ColumnKind
 
 _RANKS: dict[ColumnKind, int] = {"constant": 0, "direct": 1, "derived": 2, "aggregation": 3, "window": 4}
@@ -71,7 +71,7 @@ def _strongest(values: Sequence[Value]) -> Value:
 
 def computed(operation: str | None, operands: Sequence[Value], data_type: Type | None = None) -> Value:
     """The result of a function or operator. An aggregate or window function among its operands shows through it."""
-    inputs, strongest = inputs_of(operands), _strongest(operands)
+    inputs, strongest, data_type = inputs_of(operands), _strongest(operands), unless_huge(data_type)
     if strongest.kind in ("aggregation", "window"):
         return Value(inputs, strongest.kind, strongest.transformation, data_type)
     return Value(inputs, "constant" if strongest.kind == "constant" else "derived", operation, data_type)

@@ -19,6 +19,7 @@ from lineage.analysis.types import (
     Type,
     common_type,
     parse_type,
+    unless_huge,
     widens,
 )
 from lineage.model.names import Dialect
@@ -53,7 +54,7 @@ def result_type(dialect: Dialect, function: str, arguments: Types) -> Type | Non
     best = fits[max(fits)] if fits else set()
     if len(best) > 1 and all(each and not each.members for each in best):
         return SCALAR if dialect == "trino" else None
-    return best.pop() if len(best) == 1 else None
+    return unless_huge(best.pop()) if len(best) == 1 else None
 
 
 def lambda_parameters(dialect: Dialect, function: str, earlier: Types, count: int) -> Types:

@@ -29,6 +29,7 @@ FOLLOWED = {
     "sum": f"SELECT {' + '.join(['x'] * 5000)} k FROM a",
     "tests": f"SELECT x{' IS NULL IS DISTINCT FROM NOT x' * 5000} k FROM a",
     "prefixes": f"SELECT {'NOT - ' * 20_000} x k FROM a",
+    "doubling_types": f"SELECT coalesce(x) k FROM {nested('(SELECT ROW(x, x) x FROM ', 'a', ') s', 60)}",
     "unions": " UNION ".join(["SELECT x k FROM a"] * 2000),
     "ctes": f"WITH a AS (TABLE a){''.join(f', c{n} AS (SELECT x FROM a)' for n in range(2000))} SELECT x k FROM a",
 }
