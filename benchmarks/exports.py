@@ -86,8 +86,7 @@ def consume(recorded, url, records):
         def handle(step, count):
             return len([step(decode(message)) for message in islice(cycle(messages), count)])
 
-        handle(writer.write, 2)  # The stand-in loads its models.
-        report("OpenMetadata, written", lambda: handle(writer.write, 200))
+        report("OpenMetadata, written", lambda: handle(writer.write, 100))
         report("OpenMetadata, a repeat", lambda: handle(writer.identity, records))
 
 

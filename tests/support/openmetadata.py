@@ -31,6 +31,7 @@ _COLLECTIONS = {
     "tables": ("data.createTable", "databaseSchema", "databaseSchemas"),
     "queries": ("data.createQuery", "service", "services/databaseServices"),
 }
+_EDGE = "lineage.addLineage"
 _NOT_FOUND = 404, {"code": 404, "message": "entity not found"}
 
 
@@ -78,6 +79,8 @@ class OpenMetadata(HttpReceiver):
         self.entities = {collection: {} for collection in _COLLECTIONS}  # by full name
         self.invalid = []
         self._edges = {}
+        for name in (_EDGE, *(model for model, *_ in _COLLECTIONS.values())):
+            _model(name).model_rebuild()  # This takes seconds, which no request should wait for.
 
     def __exit__(self, *_):
         super().__exit__()
@@ -148,7 +151,7 @@ class OpenMetadata(HttpReceiver):
         return 200, self._save(collection, name, body)
 
     def _put_edge(self, body):
-        _validate("lineage.addLineage", body)
+        _validate(_EDGE, body)
         edge, details = body["edge"], body["edge"]["lineageDetails"]
         if not self._exist(edge["fromEntity"], edge["toEntity"], details.get("pipeline")):
             return _NOT_FOUND
