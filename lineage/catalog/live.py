@@ -80,8 +80,8 @@ class _Database:
         self.read_at = 0
         self.used_at = now()
         self.doubted = False
-        self._routine = Budget(burst=1.0, share=0.04, least=0.004)
-        self._urgent = Budget(burst=3.0, share=0.1, least=0.004)
+        self._routine = Budget(burst=5.0, share=0.04, least=0.004)
+        self._urgent = Budget(burst=5.0, share=0.1, least=0.004)
 
     def budget(self, urgent: bool) -> Budget:
         return self._urgent if urgent or self.doubted else self._routine

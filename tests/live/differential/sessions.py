@@ -167,7 +167,9 @@ class Author:
         replace = [Step("DROP VIEW IF EXISTS t2 CASCADE"), Step(f"CREATE VIEW t2 AS {self._select()}")]
         swap = [f"ALTER TABLE {name} RENAME TO old", f"ALTER TABLE new RENAME TO {name}", "DROP TABLE old CASCADE"]
         exchange = [f"ALTER SCHEMA {old} RENAME TO {new}" for old, new in ((a, spare), (c, a), (spare, c))]
-        steps = self._one(replace, replace, [*self._create("new"), *map(Step, swap)], [*map(Step, exchange)])
+        # Renaming a schema locks no table, and other DDL before its commit is found only by a reading, with a gap.
+        exchanged = [*map(Step, exchange), Step("COMMIT", quiet=True)]
+        steps = self._one(replace, replace, [*self._create("new"), *map(Step, swap)], exchanged)
         return [*steps, *self._probed(Step(f"SELECT * FROM {self._one(name, 't2')}"))]
 
     def _prepared(self):
