@@ -6,7 +6,6 @@ As the server does, it replaces on PUT, drops mappings of unknown columns, and k
 
 import fcntl
 import json
-import logging
 import re
 import subprocess
 import sys
@@ -54,7 +53,8 @@ def _model(name):
     if "metadata" not in sys.modules:  # Its own __init__ imports the whole of the ingestion framework.
         sys.modules["metadata"] = types.ModuleType("metadata")
         sys.modules["metadata"].__path__ = [str(models_directory() / "metadata")]
-        logging.getLogger("metadata").setLevel(logging.ERROR)
+        # This hook would import the profiler for every object, and fail. `_quoted` checks names in its place.
+        import_module("metadata.ingestion.models.custom_pydantic").transform_entity_names = lambda entity, model: entity
     own_name = name.rpartition(".")[2]
     return getattr(
         import_module(f"metadata.generated.schema.api.{name}"), f"{own_name[0].upper()}{own_name[1:]}Request"
