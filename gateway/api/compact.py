@@ -73,7 +73,7 @@ def row(reply: Json, column: str | None, page: Page) -> Json:
         more = len(fields[column]["history"]) > page.end
     else:
         raise bad_parameter("column", f"expected one of {', '.join(fields)}")
-    return head | {"fields": shown, "next_cursor": str(page.end) if more else None, "truncated": more}
+    return {**head, "fields": shown, "next_cursor": str(page.end) if more else None, "truncated": more}
 
 
 def rows(reply: Json) -> Json:
@@ -85,7 +85,8 @@ def _field(field: Json, changes: slice) -> Json:
     history = [_change(change, "user_question") for change in field["history"][changes]]
     latest = _change(field, "user_question agent_pipeline source note column_note transformation parents")
     inputs = [f"{each['dataset']}.{each['column']}" for each in field["inputs"] or ()]
-    return latest | _trimmed({"inputs": inputs, "history_truncated": field["history_truncated"]}) | {"history": history}
+    more = _trimmed({"inputs": inputs, "history_truncated": field["history_truncated"]})
+    return {**latest, **more, "history": history}
 
 
 def _change(change: Json, names: str) -> Json:

@@ -57,10 +57,7 @@ def field(row: Row, column: Column, sight: Sight, limit: int) -> Json:
     changes = [change for change in row.changes if change.touches(column.number)]
     seen = [index for index, change in enumerate(changes) if sight.sees(change)]
     history = [_described(changes, index, column, sight) for index in reversed(seen[-limit:])]
-    if changes and sight.sees(changes[-1]):
-        latest = history[0]
-    else:
-        latest = _blank("hidden" if changes else "before_stamping")
+    latest = history[0] if changes and sight.sees(changes[-1]) else _blank("hidden" if changes else "before_stamping")
     return {**latest, "since": latest["written_at"], "history": history, "history_truncated": len(seen) > limit}
 
 

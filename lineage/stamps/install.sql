@@ -225,7 +225,7 @@ DECLARE
     changed bigint := 0;
     olds text[] := '{}';  -- the first two rows as literals, with null for a large one
     news text[] := '{}';
-    secret text; own text[]; columns text[]; keys smallint[]; emptied boolean; unused text;
+    secret text; own text[]; columns text[]; keys smallint[]; emptied boolean; unused text; number int;
 BEGIN
     IF TG_LEVEL = 'ROW' THEN
         -- Of a partition that has no statement triggers of its own. Those of its parent see what is sent through it.
@@ -249,11 +249,11 @@ BEGIN
         unused := set_config('lineage_stamps.running_' || TG_ARGV[0], coalesce(running[4:]::text, ''), true);
         IF TG_OP <> 'INSERT' THEN
             olds := ARRAY(
-                SELECT CASE WHEN pg_column_size(ROW(t.*)) < 2000 THEN ROW(t.*)::text END FROM old_rows t LIMIT 2);
+                SELECT CASE WHEN pg_column_size(t.*) < 2000 THEN format('%s', t.*) END FROM old_rows t LIMIT 2);
         END IF;
         IF TG_OP <> 'DELETE' THEN
             news := ARRAY(
-                SELECT CASE WHEN pg_column_size(ROW(t.*)) < 2000 THEN ROW(t.*)::text END FROM new_rows t LIMIT 2);
+                SELECT CASE WHEN pg_column_size(t.*) < 2000 THEN format('%s', t.*) END FROM new_rows t LIMIT 2);
         END IF;
         IF cardinality(olds || news) = 0 THEN
             RETURN NULL;
@@ -283,6 +283,18 @@ BEGIN
             lineage_stamps.stamp_of(secret), TG_ARGV[0]::bigint, lineage_stamps.fields_of(olds[1], own, columns),
             lineage_stamps.fields_of(news[1], own, columns), keys, TG_ARGV[1]::boolean);
     ELSIF old_rows IS NOT NULL THEN
+        -- To name a virtual column of a transition table is an error. One newer than the snapshot can only be tried.
+        FOR number IN
+            SELECT n FROM generate_subscripts(columns, 1) n WHERE columns[n] IS NOT NULL AND TG_OP <> 'TRUNCATE'
+            EXCEPT SELECT attnum FROM pg_attribute WHERE attrelid = root AND attgenerated <> 'v'
+        LOOP
+            BEGIN
+                EXECUTE format('SELECT ROW(t.%I) FROM %s t LIMIT 1', columns[number],
+                    CASE WHEN cardinality(news) = 0 THEN old_rows ELSE new_rows END) USING 0, 0, OLD, NEW;
+            EXCEPTION WHEN internal_error THEN
+                columns[number] := NULL;
+            END;
+        END LOOP;
         EXECUTE lineage_stamps.recording(TG_OP, old_rows, new_rows, columns, keys, TG_ARGV[1]::boolean, in_step)
         USING lineage_stamps.stamp_of(secret), TG_ARGV[0]::bigint, OLD, NEW;
         GET DIAGNOSTICS changed = ROW_COUNT;

@@ -73,7 +73,7 @@ class StampService:
     def tables(self, viewer: Viewer) -> Json:
         """A tenant is shown those that its statements, or the shared tenant's, have used."""
         self._catch_up()
-        tables = [
+        tables: list[Json] = [
             _table(each.upstream, database, stamped) | {"key_columns": [column.name for column in stamped.table.key]}
             for each in self._stamped
             for database in sorted(each.read())

@@ -166,6 +166,19 @@ def test_the_extra_parameter_is_sent_for_its_database_only_and_wins_over_the_cli
             assert client.ask(show) == ["none"]
 
 
+def test_an_error_that_only_quotes_the_client_does_not_turn_the_extra_parameter_off(scripted):
+    refusal = message("E", strings("SFATAL", "C28000", 'Mno pg_hba.conf entry for user "lineage.extra"', ""))
+    with relay_to(scripted.port, extra_parameter=lambda _: ("lineage.extra", "1")) as relay:
+        with relay.wire().send(startup()) as client:
+            for _ in range(2):
+                with scripted.accept() as server:
+                    server.read_packet()
+                    server.send(refusal)
+            assert types(client.until("E")) == "E"
+        with relay.wire().send(startup()), scripted.accept() as server:
+            assert b"lineage.extra" in server.read_packet()
+
+
 def test_a_refused_extra_parameter_is_left_out_unseen_by_the_client(scripted, caplog):
     refusal = message("E", strings("SFATAL", "C08P01", "Munsupported startup parameter: lineage.extra", ""))
     with relay_to(scripted.port, extra_parameter=lambda _: ("lineage.extra", "1")) as relay:
