@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from lineage.graph.footprint import Role
 from lineage.graph.ids import type_at
@@ -15,6 +16,7 @@ from lineage.model.names import split_dotted
 
 _HOUR = DAY // 24
 _UNDECLARED = DatasetSettings()
+_timestamp = lru_cache(maxsize=256)(timestamp)  # one run is the last of many nodes and edges
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,11 +27,11 @@ class Presenter:
     def node(self, row: NodeRow, owner: NodeRow | None) -> Json:
         """`owner` is the dataset of a column or derivation."""
         node_type = type_at(row.node)
-        node = _plain(node_type, row.name, verdict_of(row.verdict), timestamp(row.seen) if row.seen else None)
+        node = _plain(node_type, row.name, verdict_of(row.verdict), _timestamp(row.seen) if row.seen else None)
         if node_type == "dataset":
             node |= self._dataset(row)
         elif node_type == "query" and (run := Run.unpack(row.last_run)):
-            node["last_run"] = {"query_id": run.query_id, "sql": row.detail, "at": timestamp(run.at)}
+            node["last_run"] = {"query_id": run.query_id, "sql": row.detail, "at": _timestamp(run.at)}
         elif owner is not None:
             node |= self._column(row, owner) if node_type == "column" else self._derivation(row, owner)
         return node
@@ -72,7 +74,7 @@ class Presenter:
         if (run := Run.unpack(row.last_run)) is None:
             return {"state": "unknown", "last_write": None, "rows": None, "query_id": None}
         state = "stale" if self.now - run.at > hours * _HOUR else "fresh"
-        return {"state": state, "last_write": timestamp(run.at), "rows": run.rows, "query_id": run.query_id}
+        return {"state": state, "last_write": _timestamp(run.at), "rows": run.rows, "query_id": run.query_id}
 
 
 def edge(src: str, dst: str, role: Role, evidence: Json) -> Json:
@@ -95,7 +97,7 @@ def evidence(first_day: int, last_run: str, histories: str) -> Json:
         "rows": rows,
         "failures": failures,
         "definition_only": run is None,
-        "last_run": run and {"at": timestamp(run.at), "status": run.status, "query_id": run.query_id},
+        "last_run": run and {"at": _timestamp(run.at), "status": run.status, "query_id": run.query_id},
     }
 
 

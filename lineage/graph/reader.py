@@ -128,9 +128,9 @@ class Reader:
     def matching(self, node_type: str, text: str, limit: int) -> list[str]:
         if node_type == "entity":
             return shortest([n["id"] for n in self._entities(self.settings.entities) if text in searchable(n)], limit)
-        sql = f"""SELECT name FROM graph_nodes n WHERE node BETWEEN ? AND ?
+        sql = f"""SELECT min(name) FROM graph_nodes n WHERE node BETWEEN ? AND ?
                   AND {_POSITION[self.tx.engine]}(folded, ?) > 0 AND {self.visible.sql}
-                  GROUP BY name ORDER BY length(name), name LIMIT ?"""
+                  GROUP BY node ORDER BY length(min(name)), 1 LIMIT ?"""
         found = self.tx.column(sql, *key_range(node_type), text, *self.visible.parameters, limit)
         ids = {f"{node_type}:{name}" for name in found}
         if node_type == "dataset":

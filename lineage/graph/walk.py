@@ -12,6 +12,7 @@ from lineage.model.execution import Json
 
 _EDGES_A_NODE = 5
 _QUERIES = 100
+_DIRECTIONS: tuple[Direction, ...] = ("up", "down")
 
 # How the walk goes on from a node.
 #   on:     to whatever the node feeds or is fed by
@@ -80,7 +81,7 @@ class Walk:
 
     def queries(self) -> Json:
         """The read shapes that depend on what was reached."""
-        visits = self._leading_to("query", self._visits)["down"]
+        visits = self._leading(self._visits)["query", "down"]
         edges = self._graph.edges(visits, "down", "query", limit := _QUERIES * _EDGES_A_NODE)
         direct = {e["to"] for e in edges if not e["indirect"] and not all(v.indirect for v in visits[e["from"]])}
         shapes = self._graph.nodes({edge["to"] for edge in edges})
@@ -100,12 +101,14 @@ class Walk:
 
     def _step(self, frontier: Sequence[Visit], far_types: Iterable[str]) -> list[Visit]:
         reached: list[Visit] = []
+        leading = self._leading(frontier)
         for far_type in far_types:
-            for direction, visits in self._leading_to(far_type, frontier).items():
+            for direction in _DIRECTIONS:
+                visits = leading[far_type, direction]
                 for edge in self._fetch(visits, direction, far_type):
                     near, far = ends(edge, direction)
                     for visit in visits[near]:
-                        onward = self._onward(visit, edge, far)
+                        onward = self._onward(visit, edge, far, far_type)
                         if self._reach(onward, self._depth_beyond(visit)):
                             reached.append(onward)
                     if far in self._nodes:
@@ -120,11 +123,13 @@ class Walk:
         self._truncated |= len(edges) == most
         return edges
 
-    def _leading_to(self, far_type: str, frontier: Iterable[Visit]) -> dict[Direction, dict[str, list[Visit]]]:
-        leading: dict[Direction, dict[str, list[Visit]]] = {"up": defaultdict(list), "down": defaultdict(list)}
+    def _leading(self, frontier: Iterable[Visit]) -> Mapping[tuple[str, Direction], dict[str, list[Visit]]]:
+        """The visits, by node, that go on to each type in each direction."""
+        leading: dict[tuple[str, Direction], dict[str, list[Visit]]] = defaultdict(lambda: defaultdict(list))
         for visit in frontier:
-            if far_type in self._far_types(visit) and (self._depth is None or self._depth_beyond(visit) <= self._depth):
-                leading[visit.direction][visit.node].append(visit)
+            if self._depth is None or self._depth_beyond(visit) <= self._depth:
+                for far_type in self._far_types(visit):
+                    leading[far_type, visit.direction][visit.node].append(visit)
         return leading
 
     def _far_types(self, visit: Visit) -> tuple[str, ...]:
@@ -139,12 +144,11 @@ class Walk:
         depth = self._visits[visit]
         return depth if depth and type_of(visit.node) == "derivation" else depth + 1
 
-    def _onward(self, visit: Visit, edge: Json, far: str) -> Visit:
-        near_type, far_type = type_of(visit.node), type_of(far)
+    def _onward(self, visit: Visit, edge: Json, far: str, far_type: str) -> Visit:
         mode: Mode = "on"
         if far_type in CONSUMERS:
             mode = "stop"  # two agents may answer one question from different tables
-        elif near_type == "column" and far_type == "derivation":
+        elif far_type == "derivation" and type_of(visit.node) == "column":
             mode = "stop" if visit.direction == "up" else "rows" if edge["shapes_rows"] else "values"
         elif far_type == "dataset" and visit.mode != "on":
             # An UPDATE changes some columns and leaves the rows; any other write can change a count of the table.
@@ -184,7 +188,8 @@ class Walk:
             self._edges.update(((edge["from"], edge["to"]), edge) for edge in between)
 
     def _of_type(self, node_type: str) -> list[str]:
-        return [node for node in self._nodes if type_of(node) == node_type]
+        prefix = f"{node_type}:"
+        return [node for node in self._nodes if node.startswith(prefix)]
 
     def _node(self, node: str) -> Json:
         return self._graph.nodes([node])[node]

@@ -27,14 +27,41 @@ def assign(tx: Transaction, commits: Sequence[Commit], shared: str | None) -> No
     for commit in commits:
         tenant = commit.tenant
         audiences = timelines.audiences(tenant, _datasets([commit])) if tenant == shared else {EVERYONE, tenant}
+        in_place = _in_place(commit)
         for history in histories(*audiences):
-            _Replay(history, commit).run()
+            if not (in_place and _advance(history, commit, in_place)):
+                _Replay(history, commit).run()
     timelines.save()
 
 
 def _datasets(commits: Sequence[Commit]) -> set[str]:
     effects = [step.effect for commit in commits for step in commit.steps]
     return {name for effect in effects for name in (effect.dataset, effect.to, *effect.reads) if name}
+
+
+def _in_place(commit: Commit) -> dict[str, tuple[int, str]]:
+    """Each dataset's first writer and last query id, if no write reads another dataset or replaces its own."""
+    written: dict[str, tuple[int, str]] = {}
+    for (action, dataset, reads, _, _, restores), execution, query_id, _, _ in commit.steps:
+        if action != "change" or restores or (reads and [*reads] != [dataset]):
+            return {}
+        written[dataset] = written[dataset][0] if dataset in written else execution, query_id
+    return written
+
+
+def _advance(history: History, commit: Commit, written: dict[str, tuple[int, str]]) -> bool:
+    """What a replay would do to raw datasets, at less cost. An application's transactions nearly all end here."""
+    heads = [history.head(dataset) for dataset in written]
+    if "derived" in [head.content for head in heads]:
+        return False
+    for head in heads:
+        history.append(_after(head, commit, *written[head.dataset]))
+    return True
+
+
+def _after(previous: Version, commit: Commit, writer: int, query_id: str = "") -> Version:
+    at = max(commit.at, previous.at)
+    return Version(previous.dataset, 0, previous.number + 1, at, commit.at, commit.unit, writer, query_id)
 
 
 @dataclass(slots=True)
@@ -104,10 +131,8 @@ class _Replay:
             draft.inputs.setdefault((version.dataset, version.number), (version, concurrent))
 
     def _begin(self, dataset: str, step: Step) -> _Draft:
-        previous, commit = self._history.head(dataset), self._commit
-        at = max(commit.at, previous.at)
-        version = Version(dataset, 0, previous.number + 1, at, commit.at, commit.unit, step.execution)
-        draft = self._drafts[dataset] = _Draft(version, previous)
+        previous = self._history.head(dataset)
+        draft = self._drafts[dataset] = _Draft(_after(previous, self._commit, step.execution), previous)
         return draft
 
     def _read(self, dataset: str, step: Step) -> tuple[Version, bool]:

@@ -77,10 +77,10 @@ class Version:
         }
 
     def to_row(self) -> Row:
-        lineage = encode([[*map(list, self.parents)], [*map(list, self.inherited)]]) if self.parents else b""
+        lineage = squeeze(encode([[*map(list, self.parents)], [*map(list, self.inherited)]])) if self.parents else b""
         return (
             *(self.timeline, self.number, self.at, self.committed, self.unit, self.writer),
-            *(self.query_id, self.content, int(self.replaces), squeeze(lineage)),
+            *(self.query_id, self.content, int(self.replaces), lineage),
         )
 
     @classmethod
