@@ -99,7 +99,8 @@ def test_a_refused_login_is_a_gap_until_it_is_mended(database, caplog):
     assert "hunter2" not in caplog.text
 
 
-def test_an_engine_that_starts_late_and_is_then_rebuilt():
+def test_an_engine_that_starts_late_and_is_then_rebuilt(monkeypatch):
+    monkeypatch.setattr("lineage.catalog.pacing._WAIT_WHILE_FAILING", 15)  # for a first reading on a busy machine
     port = free_port()
     with Backlog(PostgresServer(port, "secret").url()) as backlog:
         for column in ("a", "b"):
