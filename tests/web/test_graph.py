@@ -112,3 +112,9 @@ def test_an_unknown_node_suggests_near_ones(tab, node):
     page = tab.open("graph", focus=node("totalz"))
     page.get_by_role("link", name="public.totals").click()
     expect(card(page, node("totals"))).to_be_visible()
+
+
+def test_a_trace_that_leaves_the_neighbourhood_still_flows_to_the_right(tab, node):
+    page = tab.open("graph", focus=node("sales", "revenue"), node=node("sales", "revenue"))
+    place = card(page, node("ranks", "place")).bounding_box()
+    assert card(page, "dashboard:League").bounding_box()["x"] > place["x"] + place["width"]

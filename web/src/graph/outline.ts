@@ -24,7 +24,7 @@ export interface Outline {
 
 export const ownerOf = (node: GraphNode) => (node.dataset ? datasetId(node.dataset) : node.id);
 
-export function outlineOf({ cards, edges }: Scene): Outline {
+export function outlineOf({ cards, edges, columnEdges }: Scene): Outline {
   const isPill = (card: Card) => card.node.type === "derivation";
   const pillsOf = Map.groupBy(cards.filter(isPill), (pill) => ownerOf(pill.node));
   const fedDirectly = new Set(edges.filter((edge) => typeOf(edge.from) !== "derivation").map((edge) => edge.to));
@@ -37,9 +37,10 @@ export function outlineOf({ cards, edges }: Scene): Outline {
   const link = ({ from, to }: GraphEdge): Outline["links"][number] => [
     blockOf.get(from)!,
     blockOf.get(to)!,
-    ["dataset", "derivation"].includes(typeOf(to)) ? 4 : 1,
+    ["dataset", "derivation", "column"].includes(typeOf(to)) ? 4 : 1,
   ];
-  const links = new Map(edges.map(link).map((found) => [`${found[0]} ${found[1]}`, found]));
+  // A traced column may reach past the neighbourhood, to cards that no other edge joins.
+  const links = new Map([...edges, ...columnEdges].map(link).map((found) => [`${found[0]} ${found[1]}`, found]));
   return { blocks, blockOf, links: [...links.values()].filter(([from, to]) => from !== to) };
 }
 
