@@ -25,7 +25,7 @@ def define(tx: Transaction, definitions: Iterable[Definition]) -> None:
     latest = {dataset: definition for dataset, definition in latest.items() if not definition.dropped}
     nodes = [row for definition in latest.values() for row in _described(definition)]
     lost = {node for node in forget(tx, latest) if type_at(node) == "column"} - {row.node for row in nodes}
-    tx.run("UPDATE graph_nodes SET dropped = 1 WHERE dataset IN ?", dropped)
+    tx.run("UPDATE graph_nodes SET dropped = 1 WHERE dataset IN ? AND dropped = 0", dropped)
     tx.run("UPDATE graph_nodes SET dropped = 1 WHERE node IN ?", list(lost))
     edges: list[EdgeRow] = []
     for dataset, definition in latest.items():

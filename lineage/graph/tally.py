@@ -130,8 +130,8 @@ class Tally:
             row = self.nodes.get(key := (blank.node, tenant), blank)
             verdict = max(row.verdict, rank_verdict(evidence.grade, seen // DAY, made))
             last_run = max(row.last_run, evidence.last_effect) if made else row.last_run
-            counts = row.reads + runs * read, row.writes + runs * made
-            self.nodes[key] = NodeRow(*key, *row[2:7], verdict, max(row.seen, seen), last_run, *counts)
+            facts = verdict, max(row.seen, seen), last_run, row.reads + runs * read, row.writes + runs * made
+            self.nodes[key] = NodeRow(row.node, tenant, row.name, row.folded, row.dataset, row.kind, row.detail, *facts)
         if audience.question:
             self.answers[tenant, audience.question].update(plan.datasets)
 

@@ -311,10 +311,26 @@ def test_a_table_is_one_node_whichever_engine_touched_it(world, trino_server):
                 f"CREATE TABLE pg.{schema}.mart AS SELECT sum(n) AS total FROM pg.{schema}.staged"
             ).fetchall()
             postgres.execute(label(f"SELECT total FROM {schema}.mart", user_question="What is the total?"))
-        gateway.settle()
+            [source] = gateway.last_record(postgres)["source_lineage"]
     finally:
         behind.run(f"DROP SCHEMA {schema} CASCADE")
     with gateway.client("default") as client:
         nodes = client.provenance("question:What is the total?")["nodes"]
     expected = {f"postgres.{behind.name}.{schema}.{name}" for name in ("raw.n", "staged.n", "mart.total")}
     assert {node["name"] for node in nodes if node["type"] == "column"} == expected
+    assert source == {"dataset": f"postgres.{behind.name}.{schema}.raw", "first": 0, "last": 0}
+
+
+def test_a_tenant_learns_nothing_of_a_table_that_takes_a_name_it_dropped(world):
+    for tenant, statements in (
+        ("first", ["CREATE TABLE scratch AS SELECT year FROM sales", "DROP TABLE scratch"]),
+        (
+            "second",
+            ["CREATE TABLE scratch (merger_price int)", "TABLE scratch", "ALTER TABLE scratch RENAME TO merger"],
+        ),
+    ):
+        with world.connect(tenant) as connection:
+            for sql in statements:
+                connection.execute(sql)
+                assert world.gateway.get("/api/v1/catalog", "first", q="merger").json()["results"] == []
+    assert world.gateway.get("/api/v1/catalog", "second", q="merger").json()["results"]
