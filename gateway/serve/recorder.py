@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from contextlib import suppress
 from functools import partial
 
@@ -29,6 +30,8 @@ def run(settings: Settings, link: child.Link) -> None:
     while journal_status(settings.journal_directory) is None:  # The relay process makes it.
         if link.stop.wait(0.01):
             return
+    gc.freeze()
+    gc.set_threshold(50_000)  # A batch holds thousands of short-lived objects, and next to no cycles.
     recorder.run(
         settings.journal_directory,
         partial(open_store, settings),
