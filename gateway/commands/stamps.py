@@ -30,9 +30,7 @@ _NO_READER = "Lookups use the gateway's own login. Unless it can read the stamps
 @click.argument("table")
 @click.option("--postgres", "url", metavar="URL", required=True, help="The database, and a login that owns the table.")
 @click.option("--apply", is_flag=True, help="Run the SQL instead of printing it.")
-@click.option(
-    "--remove", is_flag=True, help="Remove stamps and history; with --values or --column, only that."
-)
+@click.option("--remove", is_flag=True, help="Remove stamps and history; with --values or --column, only that.")
 @click.option("--values", is_flag=True, help="Also keep old and new values, in this database.")
 @click.option("--column", is_flag=True, help="Also put the stamp in a new column, lineage_stamp.")
 @click.option("--reader", "readers", metavar="ROLE", multiple=True, help="Grant lookups to the gateway's login.")
