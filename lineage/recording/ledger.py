@@ -64,7 +64,7 @@ class Ledger:
     def drain(self, batch: Batch) -> None:
         batch.executions += self.settled
         batch.executions += [execution for execution in self._touched.values() if execution.settled is None]
-        metrics = Counter[str](recorded=sum(not execution.stored for execution in batch.executions))
+        metrics = Counter[str](recorded=[execution.stored for execution in batch.executions].count(False))
         for shape, count in Counter([execution.shape for execution in self.settled]).items():
             metrics[f"coverage_{shape.analysis['coverage']}"] += count
         batch.metrics |= +metrics

@@ -25,7 +25,9 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.005
 _IDLE_POLL_SECONDS = 0.02
-_BATCH_SECONDS = 0.05  # Under load, frames gather this long: a commit costs as much as hundreds of rows.
+# A commit costs as much as hundreds of rows, so the busier the journal, the longer frames gather for the next batch.
+_QUIET_GATHER_SECONDS, _BUSY_GATHER_SECONDS = 0.02, 0.3
+_BUSY_BATCH_BYTES = 40_000
 _LONGEST_BATCH_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 0.2  # Other gateways on a shared store wait for this one's watermark.
 _MAINTENANCE_SECONDS = 1.0
@@ -82,7 +84,8 @@ class _Recorder:
                 continue
             if stopping:
                 return
-            self._wait(began if self._active == began else 0.0)
+            load = min((self._interpreter.position - before) / _BUSY_BATCH_BYTES, 1)
+            self._wait(began + max(_BUSY_GATHER_SECONDS * load, _QUIET_GATHER_SECONDS) if load else 0.0)
 
     def _read(self, deadline: float) -> int:
         """Handle frames until the journal's end or the deadline, and return the time up to which all is known."""
@@ -111,9 +114,9 @@ class _Recorder:
                 self._store.maintain(self._reader.id)
             self._maintained = time.monotonic()
 
-    def _wait(self, last_batch: float) -> None:
+    def _wait(self, due: float) -> None:
         """Sleep until the next batch is due: at once for a lone statement, which someone may be about to look up."""
-        self._stop.wait(max(last_batch + _BATCH_SECONDS - time.monotonic(), 0))
+        self._stop.wait(max(due - time.monotonic(), 0))
         now = time.monotonic()
         poll = _POLL_SECONDS if now - self._active < 1 else _IDLE_POLL_SECONDS
         while not self._behind() and time.monotonic() < now + _HEARTBEAT_SECONDS and not self._stop.wait(poll):

@@ -21,6 +21,7 @@ from lineage.recording.resolver import SessionCatalog
 _IDLE, _FAILED = b"IE"
 _SYNTAX_ERROR = "42601"
 _NOT_FETCHED = ("25P02", "34000", "42601", "55000")  # A fetch that is refused is no failure of the cursor's query.
+_LONGEST_CACHED = 4096
 _FARTHEST = 1000  # how far behind one statement the next is looked for
 _ONE_SNAPSHOT = ("repeatable read", "serializable")
 _TRANSACTION_TAGS = (b"COMMIT", b"ROLLBACK", b"PREPARE TRANSACTION")
@@ -80,7 +81,10 @@ class Session:
             offset = sent.offset + len(statement.sql)
 
     def on_execute(self, number: int, at: int, payload: bytes) -> None:
-        self.running[number] = Sent.prepared(number, at, payload.decode(errors="replace"), self.backslash)
+        if (statement := _bare_statement(payload) if len(payload) <= _LONGEST_CACHED else None) is not None:
+            self.running[number] = Sent(number, at, statement, statement, ())
+        else:
+            self.running[number] = Sent.prepared(number, at, payload.decode(errors="replace"), self.backslash)
 
     def on_oversized(self, number: int, at: int, payload: bytes) -> None:
         gap = ("statement_too_long", f"The message has {int(payload):,} bytes, more than the gateway reads.")
@@ -123,8 +127,12 @@ class Session:
         tag = payload[OUTCOME.size :]
         sent = self.running.pop(number, None)
         if sent is not None:
-            count = tag[tag.rfind(b" ") + 1 :]
-            self._succeed(sent, at, int(count) if count.isdigit() else rows or None, described, tag)
+            if (counted := _rows_in(tag)) is None:
+                counted = rows or None
+            shape, check = self._resolve(sent, at, described, counted or 0)
+            if ready == _IDLE and shape.kind == "read" and self._settle_lone_read(sent, at, counted, shape, check):
+                return
+            self._succeed(sent, at, counted, shape, check, tag)
         if (sent is None or sent.unread) and tag in _TRANSACTION_TAGS:
             self.transaction.end("unknown", at)  # ROLLBACK is also the tag of ROLLBACK TO SAVEPOINT.
         if ready:
@@ -135,7 +143,7 @@ class Session:
     def on_suspended(self, position: int, at: int, payload: bytes) -> None:
         number, rows, described, _ = OUTCOME.unpack_from(payload)
         if sent := self.running.pop(number, None):
-            execution = self._succeed(sent, at, rows, described, b"")
+            execution = self._succeed(sent, at, rows, *self._resolve(sent, at, described, rows), b"")
             self.transaction.open_cursor(payload[OUTCOME.size :].decode(), execution, at, hold=False)
 
     def on_fetched(self, position: int, at: int, payload: bytes) -> None:
@@ -207,8 +215,22 @@ class Session:
                 self._ledger.touch(self._execution(sent, shape))
         self.resolving = None
 
-    def _succeed(self, sent: Sent, at: int, rows: int | None, described: int, tag: bytes) -> Execution:
-        shape, check = self._resolve(sent, at, described, rows or 0)
+    def _settle_lone_read(self, sent: Sent, at: int, rows: int | None, shape: Shape, check: Check) -> bool:
+        """Most statements are reads that are their own transaction and change nothing. They need no bookkeeping."""
+        transaction, variables, ledger = self.transaction, self.variables, self._ledger
+        if transaction.unit or transaction.failed or variables.current is not variables.committed:
+            return False
+        if sent.execution or sent.runs.command or sent.stamps or self._copies:
+            return False
+        number, started, context = sent.number, sent.started, self.identity.context(sent.claims)
+        snapshot = started if started > transaction.committed_at else transaction.committed_at + 1
+        ledger.settled.append(Execution(
+            number, context, shape, ledger.sql(sent.statement), started, number, snapshot,
+            "ok", "committed", at - started if at > started else 0, rows, None, check, at,
+        ))  # fmt: skip
+        return True
+
+    def _succeed(self, sent: Sent, at: int, rows: int | None, shape: Shape, check: Check, tag: bytes) -> Execution:
         if sent.runs.command is not None:
             effects.change_settings(self, sent, rows or 0)
         execution = self._execution(sent, shape)
@@ -310,6 +332,19 @@ class Session:
 
 
 _read_path = lru_cache(maxsize=256)(sqltext.parse_search_path)
+
+
+@lru_cache(maxsize=1024)
+def _bare_statement(text: bytes) -> sqltext.Statement | None:
+    """A prepared text comes again at every run. None if it has a command, a comment or a backslash."""
+    found = () if b"\\" in text else sqltext.statements(text.decode(errors="replace"), "postgres")
+    return found[0] if len(found) == 1 and not (found[0].command or found[0].comments) else None
+
+
+@lru_cache(maxsize=1024)
+def _rows_in(tag: bytes) -> int | None:
+    count = tag.rpartition(b" ")[2]
+    return int(count) if count.isdigit() else None
 
 
 def _names_tables(shape: Shape) -> bool:

@@ -60,14 +60,13 @@ class PostgresSessions:
         position, _, at, _, _, kind, key, payload = frame
         session = self._sessions.get(key)
         self._changed.add(key)
-        if kind == capture.OPENED:
-            self._open(key, Opened(**orjson.loads(payload)))
-        elif session is None:
-            return  # Its first event is lost, and with it the tenant. The recorder counts its statements as gaps.
-        elif kind == capture.CLOSED:
-            self._close(key, at, unanswered=bool(payload[0]))
-        else:
+        # With no session, its first event is lost, and with it the tenant. The recorder counts its statements as gaps.
+        if session is not None and kind in _HANDLERS:
             _HANDLERS[kind](session, position, at, payload)
+        elif kind == capture.OPENED:
+            self._open(key, Opened(**orjson.loads(payload)))
+        elif kind == capture.CLOSED and session is not None:
+            self._close(key, at, unanswered=bool(payload[0]))
 
     def abandon(self, at: int) -> None:
         """The relay has restarted."""

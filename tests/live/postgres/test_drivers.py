@@ -37,9 +37,9 @@ def test_psycopg_pipeline(shop):
         assert connection.execute(REGION, [1]).fetchone() == ("west",)
         assert shop.gateway.last_record(connection)["rows"] == 1
         pipeline.sync()
-        with pytest.raises(psycopg.errors.DivisionByZero):
+        # psycopg raises whenever it meets the error, and only the end of a pipeline block reads all that follows it.
+        with pytest.raises(psycopg.errors.DivisionByZero), connection.pipeline():
             connection.cursor().executemany("INSERT INTO notes VALUES (2 / %s)", [[1], [0], [2]])
-            pipeline.sync()
     assert shop.outcomes()[:3] == ["ok committed 1 sales", "ok rolled_back 1 >notes", "error rolled_back 22012 >notes"]
     assert shop.database.run("SELECT * FROM notes") == []
 
