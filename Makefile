@@ -6,16 +6,28 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: demo test kills soak fuzz superset lint format bench constraints web web-check screenshots
+.PHONY: test-setup clients engines dbt openmetadata
 
 demo: $(VENV)/.core  ## A real PostgreSQL, the gateway and scripted agents. ARGS=--trino adds Trino.
 	@$(BIN)/lineage-gateway demo $(ARGS)
 
-test: $(VENV)/.dev  ## Every test, on real engines. ARGS goes to pytest.
+test:  ## Every test, on real engines. ARGS goes to pytest.
+	@$(MAKE) --no-print-directory --jobs=4 test-setup
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile $(ARGS)
+
+test-setup: engines dbt openmetadata
+
+clients:
 	@scripts/install-test-clients
+
+engines: $(VENV)/.dev clients
 	$(BIN)/python -m tests.support.engines --fetch
+
+dbt: $(VENV)/.dev
 	$(BIN)/python -m tests.support.environments dbt
+
+openmetadata: $(VENV)/.dev
 	$(BIN)/python -m tests.support.openmetadata
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 kills: $(VENV)/.dev  ## A hundred `kill -9` under load, and then every record against the database.
 	KILLS=100 $(BIN)/pytest tests/live/test_kills.py --timeout=0 -rP --show-capture=stderr $(ARGS)
@@ -27,8 +39,7 @@ fuzz: $(VENV)/.dev  ## The lexer, both trackers and the journal reader under ath
 	@$(INSTALL) --editable '.[fuzz]'
 	$(BIN)/python -m fuzz $(ARGS)
 
-superset: $(VENV)/.dev  ## A chart of a real Apache Superset, through the gateway. Too slow for CI.
-	$(BIN)/python -m tests.support.engines --fetch
+superset: engines  ## A chart of a real Apache Superset, through the gateway. Too slow for CI.
 	$(BIN)/python -m tests.support.environments superset
 	$(BIN)/pytest tests/live/superset/check_chart.py $(ARGS)
 
@@ -41,8 +52,7 @@ format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-bench: $(VENV)/.dev  ## Every comparison of docs/performance.md.
-	@scripts/install-test-clients
+bench: engines  ## Every comparison of docs/performance.md.
 	$(BIN)/python -m benchmarks $(ARGS)
 
 web: web/node_modules  ## Build the web page into gateway/api/static. Only this and web-check need Node, 20 or later.
