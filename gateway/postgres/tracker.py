@@ -124,7 +124,7 @@ class Tracker:
         replies.status, self._lone, self._calm = status, 0, True
         if self._plan.quiet[0] or not replies.id_prefix:
             return data
-        return b"%b%b%b" % (data[:stop], replies.id_message(number), data[stop:])
+        return data[:stop] + replies.id_message(number) + data[stop:]
 
     def close(self) -> None:
         self._transcript.close(unanswered=bool(self._lone or self._requests.queue))
