@@ -17,5 +17,6 @@ def demo(trino: bool, leave: bool) -> None:
     """
     from gateway.demo.show import run_demo
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):  # A script's background job starts with SIGINT ignored.
+        signal.signal(number, signal.default_int_handler)
     run_demo(with_trino=trino, keep_serving=not leave)
