@@ -1,6 +1,6 @@
 """Any text is read without an error, and every short cut agrees with the full reading."""
 
-from lineage.sqltext import mask_secrets, may_hold_secret, outline, statements, tokens
+from lineage.sqltext import classify, mask_secrets, may_hold_secret, statements, tokens
 from lineage.sqltext.messages import Message
 from tests.support.sqltexts import SOUP
 
@@ -22,7 +22,7 @@ def check(data):
     expected = Message(text, *mode).statements()
     for _ in range(2):  # the second time from the cache
         assert tuple(statements(text, *mode)) == expected
-    assert list(outline(text, *mode)) == [(each.command, each.form.quiet) for each in expected]
+    assert list(classify(text, *mode)) == [(each.command, each.form.session_or_catalog) for each in expected]
     masked = mask_secrets(text, *mode)
     assert len(statements(masked, *mode)) == len(expected)
     assert masked == text or may_hold_secret(text.encode(errors="replace"))

@@ -57,18 +57,18 @@ def read(text: bytes, backslash: bool) -> tuple[bytes, Plan]:
 
 
 def _plan(sql: str, backslash: bool) -> Plan:
-    outline = sqltext.outline(sql, "postgres", backslash)
-    commands = tuple(command for command, _ in outline)
+    classified = sqltext.classify(sql, "postgres", backslash)
+    commands = tuple(command for command, _ in classified)
     names_statements = any(isinstance(command, Prepare | Execute | Deallocate | Discard) for command in commands)
     calls = [call for command in commands if isinstance(command, SetConfig) for call in command.calls]
     config_calls = tuple(filter(_parameters_of, calls))
     return Plan(
-        len(outline),
-        tuple(quiet for _, quiet in outline),
+        len(classified),
+        tuple(quiet for _, quiet in classified),
         commands if names_statements else (),
         config_calls,
         sets=any(isinstance(command, sqltext.Set | sqltext.Reset | Discard | SetConfig) for command in commands),
-        plain=len(outline) == 1 and not names_statements and not config_calls,
+        plain=len(classified) == 1 and not names_statements and not config_calls,
     )
 
 

@@ -13,7 +13,7 @@ import zstandard
 
 from gateway.trino.headers import Headers, first, items, trino
 from lineage.model.execution import Json
-from lineage.sqltext import Execute, has_too_many_tokens, mask_secrets, may_hold_secret, outline, tokens
+from lineage.sqltext import Execute, classify, has_too_many_tokens, mask_secrets, may_hold_secret, tokens
 
 MAX_STATEMENT_BYTES = 32 << 20
 
@@ -117,7 +117,7 @@ def _without_parameters(sql: str) -> str:
     lowered = sql.lower()
     if "execute" not in lowered or "using" not in lowered:
         return sql
-    if not any(isinstance(command, Execute) for command, _ in outline(sql, "trino")):
+    if not any(isinstance(command, Execute) for command, _ in classify(sql, "trino")):
         return sql
     code = [token for token in tokens(sql, "trino", elide=True) if token.kind != "comment"]
     using = next((token for token in code if token.key == "using"), None)

@@ -19,7 +19,7 @@ from lineage.model.analysis import Analysis, opaque
 from lineage.model.catalog import Change, Definitions, Refetch
 from lineage.model.execution import Kind
 from lineage.model.names import Dialect, TableName
-from lineage.sqltext import outline
+from lineage.sqltext import classify
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ def _reads_only_catalog(source: Source, statements: Statements) -> bool:
     relations = [*statements.findings.tables, *statements.findings.views]
     if relations:
         return all(map(statements.session.builtins.owns, relations))
-    return any(quiet for _, quiet in outline(source.sql, source.dialect))
+    return any(each.session_or_catalog for each in classify(source.sql, source.dialect))
 
 
 def _opaque(verb: str, cause: Opaque) -> Analysis:

@@ -30,11 +30,11 @@ def analyze(
     """
     script = _Script(dialect, catalog, database, search_path)
     sql = sql.removeprefix("\ufeff")
-    outlines = sqltext.outline(sql, script.dialect)
-    if len(outlines) != 1:
-        detail = f"the text holds {len(outlines)} statements, and analyze takes one"
-        return Analysis(opaque("several_statements" if outlines else "no_statement", detail))
-    return script.run(sql, outlines[0][0])
+    classified = sqltext.classify(sql, script.dialect)
+    if len(classified) != 1:
+        detail = f"the text holds {len(classified)} statements, and analyze takes one"
+        return Analysis(opaque("several_statements" if classified else "no_statement", detail))
+    return script.run(sql, classified[0][0])
 
 
 def analyze_script(

@@ -17,7 +17,7 @@ from lineage.model.upstream import Upstream
 from lineage.recording.resolver import Namespace, Resolver
 from lineage.recording.resolver.shapes import make_shape
 from lineage.recording.settings import RecorderSettings
-from lineage.sqltext import Form, Statement
+from lineage.sqltext import NormalForm, Statement
 
 _NOT_A_HOME = ("$user", "pg_temp", "pg_catalog")
 
@@ -72,17 +72,17 @@ class Ledger:
 
 
 @lru_cache(maxsize=1024)
-def session_shape(form: Form) -> Shape:
+def session_shape(form: NormalForm) -> Shape:
     """The shape of a statement that runs no query."""
     return make_shape(form, analysis.empty("session"))
 
 
 @lru_cache(maxsize=256)
-def opaque_shape(form: Form, code: str, detail: str) -> Shape:
+def opaque_shape(form: NormalForm, code: str, detail: str) -> Shape:
     return make_shape(form, analysis.opaque(code, detail))
 
 
-def waiting_shape(form: Form) -> Shape:
+def waiting_shape(form: NormalForm) -> Shape:
     return opaque_shape(form, "not_started", "The statements before it have yet to decide what its names mean.")
 
 

@@ -2,19 +2,20 @@
 
 Nothing here does I/O or raises on any text, and time is linear in the text.
 
-    patterns, lexer, lists     tokens, and the runs of a bulk load that need none
-    literals, cursor           the values of tokens, and a position among them
-    splitting                  where statements end
-    commands, parameters       transaction, session and wrapper statements
-    shapes, quiet              the form that statements share when they differ only in literals
-    messages, templates        the above put together, and the cache in front of it
-    outlines                   the little that the relay needs, at the speed of a regex
-    secrets                    what must not be written down
+    patterns, lexer, lists    tokens, and the long lists of a bulk load, which need none
+    literals, cursor          the values of tokens, and a position among them
+    splitting                 where statements end
+    commands, parameters      transaction, session and wrapper statements
+    normalizer                the normal form that statements share when they differ only in literals
+    catalog_queries           whether a query reads only the engine's own catalog
+    messages, templates       the above put together, and the cache in front of it
+    classification            the little that the relay needs, at the speed of a regex
+    secrets                   what must not be written down
 """
 
+from lineage.sqltext.classification import classify
 from lineage.sqltext.lexer import Token, has_too_many_tokens, tokens
 from lineage.sqltext.literals import name_value, parse_search_path, string_value
-from lineage.sqltext.outlines import outline
 from lineage.sqltext.secrets import mask_secrets, may_hold_secret
 from lineage.sqltext.templates import statements, without_literals
 from lineage.sqltext.values import (
@@ -29,8 +30,7 @@ from lineage.sqltext.values import (
     Execute,
     ExecuteImmediate,
     Fetch,
-    Form,
-    Housekeeping,
+    NormalForm,
     Prepare,
     PrepareTransaction,
     Release,
@@ -41,6 +41,7 @@ from lineage.sqltext.values import (
     Set,
     SetConfig,
     Statement,
+    UntrackedCommand,
     Use,
     is_session,
 )
@@ -57,8 +58,7 @@ __all__ = [
     "Execute",
     "ExecuteImmediate",
     "Fetch",
-    "Form",
-    "Housekeeping",
+    "NormalForm",
     "Prepare",
     "PrepareTransaction",
     "Release",
@@ -70,13 +70,14 @@ __all__ = [
     "SetConfig",
     "Statement",
     "Token",
+    "UntrackedCommand",
     "Use",
+    "classify",
     "has_too_many_tokens",
     "is_session",
     "mask_secrets",
     "may_hold_secret",
     "name_value",
-    "outline",
     "parse_search_path",
     "statements",
     "string_value",

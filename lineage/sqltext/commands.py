@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from lineage.sqltext import values
-from lineage.sqltext.cursor import Cursor
+from lineage.sqltext.cursor import TokenCursor
 from lineage.sqltext.literals import name_value, spelling, string_value
 from lineage.sqltext.parameters import isolation_level, read_reset, read_set, read_set_config
 from lineage.sqltext.values import Command, Statement
 
-_HOUSEKEEPING = frozenset({"show", "describe", "desc", "listen", "unlisten", "notify", "lock", "load", "checkpoint"})
+_UNTRACKED = frozenset({"show", "describe", "desc", "listen", "unlisten", "notify", "lock", "load", "checkpoint"})
 _QUERIES = frozenset({"select", "with", "values", "insert", "update", "delete", "merge", "("})
 _WRAPPERS = frozenset({"prepare", "declare", "execute"})
 _DISCARDED: dict[str, Literal["all", "temp", "plans", "sequences"]] = {
@@ -26,7 +26,7 @@ _DISCARDED: dict[str, Literal["all", "temp", "plans", "sequences"]] = {
 class CommandReader:
     """Reads one statement, which ends at `end` in `text`. `split` reads the statement that a wrapper holds."""
 
-    def __init__(self, cursor: Cursor, text: str, end: int, split: Callable[[str], Sequence[Statement]]) -> None:
+    def __init__(self, cursor: TokenCursor, text: str, end: int, split: Callable[[str], Sequence[Statement]]) -> None:
         self._cursor = cursor
         self._text = text
         self._end = end
@@ -67,7 +67,7 @@ class CommandReader:
                 return values.Close(None if cursor.accept("all") else self._last_name())
             case "use" if cursor.dialect == "trino" and (parts := cursor.dotted_name()):
                 return values.Use(parts[0] if len(parts) > 1 else None, parts[-1])
-        return values.Housekeeping() if key in _HOUSEKEEPING else None
+        return values.UntrackedCommand() if key in _UNTRACKED else None
 
     def _last_name(self) -> str:
         return name_value(self._cursor.code[-1], self._cursor.dialect)
@@ -80,7 +80,7 @@ class CommandReader:
     def _end_transaction(self, *, commit: bool) -> Command:
         cursor = self._cursor
         if cursor.accept("prepared"):
-            return values.Housekeeping()
+            return values.UntrackedCommand()
         if not commit and cursor.seek("to"):
             return values.RollbackTo(self._last_name())
         chain = cursor.seek("and", "chain")

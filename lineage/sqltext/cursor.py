@@ -7,7 +7,7 @@ from lineage.sqltext.lexer import NOTHING, Token
 from lineage.sqltext.literals import name_value
 
 
-class Cursor:
+class TokenCursor:
     """Reading past the end gives `NOTHING`, so that a statement that is cut short needs no special case."""
 
     def __init__(self, code: list[Token], dialect: Dialect, backslash: bool = False) -> None:

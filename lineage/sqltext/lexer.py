@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lineage.model.names import Dialect
 from lineage.sqltext import lists
-from lineage.sqltext.patterns import ESCAPE_STRING, GAP, LINE_COMMENT, STANDARD_STRING, continued, many
+from lineage.sqltext.patterns import ESCAPE_STRING, LINE_COMMENT, SPACE, STANDARD_STRING, continued, many
 
 MAX_TOKENS = 4_000_000  # in one message, once long lists are stepped over; reading takes about 250 bytes for each
 ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -38,7 +38,7 @@ _NUMBER = (
     r"0[xX][0-9a-fA-F_]++|0[oO][0-7_]++|0[bB][01_]++"
     rf"|(?:{_DIGITS}(?:\.(?!\.)(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?{_DIGITS})?"
 )
-_UESCAPE = rf"(?:{GAP}(?ai:uescape){GAP}'[^']')?"
+_UESCAPE = rf"(?:{SPACE}(?ai:uescape){SPACE}'[^']')?"
 _OPERATOR_CHARACTER = r"(?:[+*<>=~!@#%^&|`?]|-(?!-)|/(?!\*))"
 # An operator may end in + or - only if it holds a character that standard SQL does not use: `a=-1` is `a = -1`.
 _OPERATOR = (
@@ -60,7 +60,7 @@ def _scanner(dialect: Dialect, backslash: bool) -> re.Pattern[str]:
         quoted, unterminated = _QUOTED, r"""['"]"""
         dollar, parameter, operator = r"\$\$", r"\?", r"<>|[<>!]=|\|\||->|=>"
     return re.compile(
-        rf"{GAP}(?:(?P<string>{strings})|(?P<quoted>{quoted})|(?P<unterminated>(?:{unterminated})[\s\S]*+)"
+        rf"{SPACE}(?:(?P<string>{strings})|(?P<quoted>{quoted})|(?P<unterminated>(?:{unterminated})[\s\S]*+)"
         rf"|(?P<word>{_WORD})|(?P<number>{_NUMBER})|(?P<parameter>{parameter})|(?P<comment>{LINE_COMMENT})"
         rf"|(?P<block>/\*)|(?P<dollar>{dollar})|(?P<symbol>[(),;]|::|:=|\.\.|{operator}|[\s\S]))"
     )

@@ -1,6 +1,6 @@
 """Finds the long runs in IN, ARRAY and VALUES lists that add nothing to lineage, so that the lexer can step over them.
 
-This is only a short cut: what it leaves, `shapes` compares token by token.
+This is only a short cut: what it leaves, `normalizer` compares token by token.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from lineage.model.names import Dialect
-from lineage.sqltext.patterns import BLANKS, GAP, many, simple_string
+from lineage.sqltext.patterns import BLANKS, SPACE, many, simple_string
 
 _OPENERS = {"in": r"\(", "array": r"\[", "values": ""}
 KEYWORDS = tuple(_OPENERS)
@@ -73,7 +73,7 @@ class Lists:
         self._patterns_left -= 1
         value = _value(self._dialect, self._backslash) + r"(?![\w.$'])"
         like_it = value.join(map(re.escape, re.split(_STARTS_VALUE + value, row[1])))
-        return re.compile(f"({many(f'{GAP},{GAP}{like_it}')})").match(self._text, row.end())
+        return re.compile(f"({many(f'{SPACE},{SPACE}{like_it}')})").match(self._text, row.end())
 
 
 def _value(dialect: Dialect, backslash: bool) -> str:
@@ -85,14 +85,14 @@ def _value(dialect: Dialect, backslash: bool) -> str:
 def _constants(dialect: Dialect, backslash: bool, keyword: str) -> re.Pattern[str]:
     """Constants, or rows of them. Group 1 is all but the first."""
     typed = r"(?ai:date|timestamp|time|decimal|double|real|uuid|json) ++'[^'\\]*+'|[xX]'[0-9a-fA-F]*+'"
-    constant = rf"(?:{_value(dialect, backslash)}|{typed})(?:::[A-Za-z_][A-Za-z0-9_]*+(?:\[\])?)?{GAP}"
-    element = rf"(?:\({GAP}{constant}{many(f',{GAP}{constant}')}\)|{constant}(?=[,)\];]|\Z))"
-    return re.compile(rf"{GAP}{_OPENERS[keyword]}{GAP}{element}({many(f'{GAP},{GAP}{element}')})")
+    constant = rf"(?:{_value(dialect, backslash)}|{typed})(?:::[A-Za-z_][A-Za-z0-9_]*+(?:\[\])?)?{SPACE}"
+    element = rf"(?:\({SPACE}{constant}{many(f',{SPACE}{constant}')}\)|{constant}(?=[,)\];]|\Z))"
+    return re.compile(rf"{SPACE}{_OPENERS[keyword]}{SPACE}{element}({many(f'{SPACE},{SPACE}{element}')})")
 
 
 @cache
 def _row(dialect: Dialect, backslash: bool) -> re.Pattern[str]:
-    return re.compile(rf"{GAP}((?=\(){_brackets(_flat(dialect, backslash))})")
+    return re.compile(rf"{SPACE}((?=\(){_brackets(_flat(dialect, backslash))})")
 
 
 @cache
@@ -101,7 +101,7 @@ def _elements(dialect: Dialect, backslash: bool, keyword: str) -> tuple[re.Patte
     flat = _flat(dialect, backslash, names=True)
     brackets = _brackets(flat)
     element = rf"((?=\(){brackets})" if keyword == "values" else rf"({many(f'{flat}|{brackets}')})(?=[,)\]])"
-    return re.compile(rf"{GAP}{_OPENERS[keyword]}{GAP}{element}"), re.compile(rf"{GAP},{GAP}{element}")
+    return re.compile(rf"{SPACE}{_OPENERS[keyword]}{SPACE}{element}"), re.compile(rf"{SPACE},{SPACE}{element}")
 
 
 @cache
@@ -113,7 +113,7 @@ def _values(dialect: Dialect, backslash: bool) -> re.Pattern[str]:
 
 def _flat(dialect: Dialect, backslash: bool, *, names: bool = False) -> str:
     """Code with no comma, bracket, comment or unusual string."""
-    string = rf"{_STARTS_VALUE}{simple_string(dialect, backslash)}(?!{GAP}')"
+    string = rf"{_STARTS_VALUE}{simple_string(dialect, backslash)}(?!{SPACE}')"
     name = f"|(?<!&){_PLAIN_NAME}" if names else ""
     return rf"""{string}|[^][(),'";$/eE-]++|[eE]|\$(?=[0-9])|-(?!-)|/(?!\*){name}"""
 

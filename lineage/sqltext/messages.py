@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lineage.model.names import Dialect
+from lineage.sqltext.catalog_queries import reads_only_catalog
 from lineage.sqltext.commands import CommandReader
-from lineage.sqltext.cursor import Cursor
+from lineage.sqltext.cursor import TokenCursor
 from lineage.sqltext.lexer import Token, comment_body, tokens
+from lineage.sqltext.normalizer import Normalizer
 from lineage.sqltext.patterns import BLANKS
-from lineage.sqltext.quiet import reads_only_catalog
-from lineage.sqltext.shapes import Shaper
 from lineage.sqltext.splitting import Piece, pieces
-from lineage.sqltext.values import Command, Declare, Execute, Form, Prepare, Statement, is_session
+from lineage.sqltext.values import Command, Declare, Execute, NormalForm, Prepare, Statement, is_session
 
 
 class Part(NamedTuple):
@@ -21,7 +21,7 @@ class Part(NamedTuple):
 
     spans: list[tuple[int, int]]  # several only when comments lie beyond the semicolon of a lone statement
     comments: list[Token]
-    form: Form
+    form: NormalForm
     command: Command | None
 
 
@@ -56,11 +56,11 @@ class Message:
         )
 
     def _part(self, piece: Piece, shown: list[Piece], comments: list[Token]) -> Part:
-        cursor = Cursor(piece.code, self._dialect, self._backslash)
+        cursor = TokenCursor(piece.code, self._dialect, self._backslash)
         command = CommandReader(cursor, self.text, piece.end, self._split).read()
-        shaper = Shaper(piece.code, self._dialect)
-        form = shaper.form(quiet=is_session(command) or reads_only_catalog(piece.code, self._dialect))
-        self.free += _free(piece.tokens, command, set(shaper.kept))
+        normalizer = Normalizer(piece.code, self._dialect)
+        form = normalizer.form(session_or_catalog=is_session(command) or reads_only_catalog(piece.code, self._dialect))
+        self.free += _free(piece.tokens, command, set(normalizer.kept))
         return Part([(each.start, each.end) for each in shown], comments, form, command)
 
     def _split(self, text: str) -> Sequence[Statement]:

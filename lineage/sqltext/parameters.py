@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lineage.sqltext.cursor import Cursor
+from lineage.sqltext.cursor import TokenCursor
 from lineage.sqltext.lexer import ASCII_LOWER, Token
 from lineage.sqltext.literals import quote_name, string_value
-from lineage.sqltext.values import Command, ConfigCall, Housekeeping, Reset, Set, SetConfig
+from lineage.sqltext.values import Command, ConfigCall, Reset, Set, SetConfig, UntrackedCommand
 
 _SPELLED_OUT = {
     ("session", "authorization"): "session_authorization",
@@ -28,14 +28,14 @@ _TRUTH |= {"f": False, "false": False, "n": False, "no": False, "off": False, "0
 _LONGEST_CONSTANT = 12  # tokens, as in `CAST(($1) AS text)`
 
 
-def isolation_level(cursor: Cursor) -> str | None:
+def isolation_level(cursor: TokenCursor) -> str | None:
     level = None
     while cursor.seek("isolation", "level"):  # the last one counts
         level = next((" ".join(words) for words in _ISOLATION_LEVELS if cursor.accept(*words)), level)
     return level
 
 
-def read_set(cursor: Cursor) -> Command:
+def read_set(cursor: TokenCursor) -> Command:
     """What follows SET."""
     local = _scope(cursor) == "local"
     if cursor.peek(1).key != ".":
@@ -47,7 +47,7 @@ def read_set(cursor: Cursor) -> Command:
     if name is None:
         name = parameter_name(cursor)
         if not (cursor.accept("=") or cursor.accept("to")):
-            return Housekeeping()
+            return UntrackedCommand()
     elif not cursor.accept("="):
         cursor.accept("to")
     if cursor.done or cursor.accept("default") or (name == "timezone" and cursor.accept("local")):
@@ -56,7 +56,7 @@ def read_set(cursor: Cursor) -> Command:
     return Set(name, ", ".join(map(quote_name, values) if name == "search_path" else values), local)
 
 
-def read_reset(cursor: Cursor) -> Command:
+def read_reset(cursor: TokenCursor) -> Command:
     """What follows RESET."""
     if cursor.accept("all"):
         return Reset(None)
@@ -64,12 +64,12 @@ def read_reset(cursor: Cursor) -> Command:
     return Reset(_spelled_out(cursor) or parameter_name(cursor))
 
 
-def parameter_name(cursor: Cursor) -> str:
+def parameter_name(cursor: TokenCursor) -> str:
     """The names of parameters ignore case, even when quoted."""
     return ".".join(cursor.dotted_name()).translate(ASCII_LOWER)
 
 
-def _scope(cursor: Cursor) -> str:
+def _scope(cursor: TokenCursor) -> str:
     if cursor.peek().key in ("local", "session") and cursor.peek(1).key not in (
         ".",
         "authorization",
@@ -79,18 +79,18 @@ def _scope(cursor: Cursor) -> str:
     return ""
 
 
-def _spelled_out(cursor: Cursor) -> str | None:
+def _spelled_out(cursor: TokenCursor) -> str | None:
     if cursor.peek(1).key == ".":
         return None
     return next((name for words, name in _SPELLED_OUT.items() if cursor.accept(*words)), None)
 
 
-def _set_isolation(cursor: Cursor, name: str, *, local: bool) -> Command:
+def _set_isolation(cursor: TokenCursor, name: str, *, local: bool) -> Command:
     level = isolation_level(cursor)
-    return Set(name, level, local) if level else Housekeeping()
+    return Set(name, level, local) if level else UntrackedCommand()
 
 
-def _values(cursor: Cursor) -> list[str]:
+def _values(cursor: TokenCursor) -> list[str]:
     values: list[list[str]] = [[]]
     while not cursor.done:
         if cursor.accept(","):
@@ -141,7 +141,7 @@ def _set_config_start(code: list[Token], bracket: int) -> int | None:
     return bracket - 3 if code[bracket - 3].text.strip('"').lower() == "pg_catalog" else None
 
 
-def read_set_config(cursor: Cursor) -> SetConfig | None:
+def read_set_config(cursor: TokenCursor) -> SetConfig | None:
     """The calls in a query. One is certain to run when it is an output of a SELECT that has no other clause."""
     code = cursor.code
     calls = list(set_config_calls(code)) if any("set_config" in (token.key or token.text) for token in code) else []
@@ -175,7 +175,7 @@ def _is_alias(code: list[Token], call: Call, outputs: dict[int, int]) -> bool:
     return len(rest) <= 1 or (len(rest) == 2 and rest[0].key == "as")
 
 
-def _config_call(cursor: Cursor, call: Call, certain: bool) -> ConfigCall:
+def _config_call(cursor: TokenCursor, call: Call, certain: bool) -> ConfigCall:
     name, value, local = (argument_value(cursor, argument) for argument in call.arguments)
     if isinstance(name, str):
         name = name.translate(ASCII_LOWER)
@@ -187,7 +187,7 @@ def _config_call(cursor: Cursor, call: Call, certain: bool) -> ConfigCall:
     return ConfigCall(name, value, bool(words["true"]) if any(words.values()) else local, certain)
 
 
-def argument_value(cursor: Cursor, argument: range) -> str | int | None:
+def argument_value(cursor: TokenCursor, argument: range) -> str | int | None:
     """A string's value, the number of a parameter, or None for any other expression."""
     if token := _constant(cursor.code, argument, "string"):
         return string_value(token, cursor.backslash)

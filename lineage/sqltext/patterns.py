@@ -18,7 +18,7 @@ def many(pattern: str) -> str:
 
 
 BLANKS = " \t\n\r\f\v"
-GAP = rf"[{BLANKS}]*+"
+SPACE = rf"[{BLANKS}]*+"
 LINE_COMMENT = r"--[^\n\r]*+"
 FLAT_COMMENT_BODY = many(r"[^*/]++|\*(?!/)|/(?!\*)")  # nothing nests in it, so both engines read it alike
 STANDARD_STRING = "'" + many(r"[^']++|''") + "'"

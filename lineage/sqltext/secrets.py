@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from lineage.model.names import Dialect
-from lineage.sqltext.cursor import Cursor
+from lineage.sqltext.cursor import TokenCursor
 from lineage.sqltext.lexer import Token, comment_body, tokens
 from lineage.sqltext.literals import string_value
 from lineage.sqltext.parameters import argument_value, parameter_name, set_config_calls
@@ -57,7 +57,7 @@ def mask_secrets(text: str, dialect: Dialect, backslash: bool = False) -> str:
     edits = {token: _masked_comment(token.text) for token in found if token.kind == "comment"}
     for piece in pieces(found, len(text), dialect):
         if piece.code:
-            edits.update(_statement_edits(Cursor(piece.code, dialect, backslash)))
+            edits.update(_statement_edits(TokenCursor(piece.code, dialect, backslash)))
     output: list[str] = []
     position = 0
     for token in sorted(edits, key=lambda token: token.start):
@@ -81,7 +81,7 @@ def _masked_pair(pair: re.Match[str]) -> str:
     return f"{key}={_MASK}" if _mentions(key.lower()) and not key.lower().startswith("note.") else pair[0]
 
 
-def _statement_edits(cursor: Cursor) -> Iterator[_Edit]:
+def _statement_edits(cursor: TokenCursor) -> Iterator[_Edit]:
     code = cursor.code
     if cursor.accept("set"):
         yield from _assignment(cursor)
@@ -113,7 +113,7 @@ def _is_inline_body(code: list[Token], index: int) -> bool:
     return code[index].text[:2] == "$$" and code[index - 1].key == "as" and any(t.key == "function" for t in code[:12])
 
 
-def _masked_literal(cursor: Cursor, index: int, *, numbers: bool) -> Iterator[_Edit]:
+def _masked_literal(cursor: TokenCursor, index: int, *, numbers: bool) -> Iterator[_Edit]:
     code = cursor.code
     token, previous = code[index], code[index - 1].key
     if token.kind == "string" and previous != "language":
@@ -139,7 +139,7 @@ def _is_private(name: str) -> bool:
     return not name.startswith("lineage.") and ("." in name or _mentions(name) is not None)
 
 
-def _assignment(cursor: Cursor) -> Iterator[_Edit]:
+def _assignment(cursor: TokenCursor) -> Iterator[_Edit]:
     """The value after SET, where even a bare word or a quoted name is a string."""
     if cursor.peek().key in ("session", "local") and cursor.peek(1).key != ".":
         cursor.take()
@@ -158,7 +158,7 @@ def _assignment(cursor: Cursor) -> Iterator[_Edit]:
                 return
 
 
-def _set_config_arguments(cursor: Cursor) -> tuple[set[Token], set[Token]]:
+def _set_config_arguments(cursor: TokenCursor) -> tuple[set[Token], set[Token]]:
     """The tokens of `set_config` calls that must be masked, and those that must not."""
     code = cursor.code
     kept: set[Token] = set()

@@ -18,7 +18,7 @@ from lineage.model.names import Dialect
 from lineage.sqltext.lexer import Token, comment_body
 from lineage.sqltext.messages import Message, joined
 from lineage.sqltext.patterns import BLANKS, FLAT_COMMENT_BODY, many
-from lineage.sqltext.values import Command, Form, Statement
+from lineage.sqltext.values import Command, NormalForm, Statement
 
 _LONGEST_TEXT = 16_000
 _BUDGET = 8_000_000  # characters of remembered texts; each also counts as `_OVERHEAD` more
@@ -38,7 +38,7 @@ _Place = tuple[int, int]  # an offset in the skeleton, and the number of holes b
 class _Part(NamedTuple):
     spans: list[tuple[_Place, _Place]]
     comments: list[int]  # holes
-    form: Form
+    form: NormalForm
     command: Command | None
 
 

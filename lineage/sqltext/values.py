@@ -7,14 +7,14 @@ from typing import Literal
 
 
 @dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
-class Form:
+class NormalForm:
     """A statement without its literals. Statements of one shape share one object."""
 
     fingerprint: str
     masked: str  # for display: `?` for literals, and no comments
     neutral: str  # for the parser: every literal that is not structure gives way to a fixed one of its kind
     depth: int  # the deepest nesting of brackets
-    quiet: bool  # a session statement, or one that seems to read only the engine's catalog
+    session_or_catalog: bool  # a session statement, or one that seems to read only the engine's catalog
 
 
 @dataclass(slots=True)
@@ -24,7 +24,7 @@ class Statement:
     sql: str
     comments: tuple[str, ...]  # the bodies of the comments at its two ends
     outer_comments: tuple[str, ...]  # of those at the very ends of a message of several statements
-    form: Form
+    form: NormalForm
     command: Command | None  # None for what the analysis reads
 
 
@@ -146,7 +146,7 @@ class Use:
 
 
 @dataclass(frozen=True, slots=True)
-class Housekeeping:
+class UntrackedCommand:
     """A session statement that changes nothing we track, such as SHOW or LISTEN."""
 
 
@@ -170,7 +170,7 @@ Command = (
     | Fetch
     | Close
     | Use
-    | Housekeeping
+    | UntrackedCommand
 )
 
 

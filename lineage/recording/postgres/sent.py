@@ -10,10 +10,10 @@ from lineage.labels import Claims
 from lineage.model.execution import Execution
 from lineage.recording.postgres.identity import comment_claims
 from lineage.recording.postgres.variables import Values
-from lineage.sqltext import Declare, Execute, Form, Statement
+from lineage.sqltext import Declare, Execute, NormalForm, Statement
 
 UNKNOWN_STATEMENT = ("unknown_statement", "The gateway did not see the text of this prepared statement.")
-_NO_TEXT = Statement("", (), (), Form("", "", "", 0, quiet=False), None)
+_NO_TEXT = Statement("", (), (), NormalForm("", "", "", 0, session_or_catalog=False), None)
 
 
 @dataclass(slots=True, eq=False)

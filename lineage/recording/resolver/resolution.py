@@ -24,7 +24,7 @@ from lineage.model.names import TableName, dotted
 from lineage.recording import verdict
 from lineage.recording.analyser import Request
 from lineage.recording.resolver.shapes import Analysed, Shapes, make_shape
-from lineage.sqltext import Form
+from lineage.sqltext import NormalForm
 
 DdlAhead = Callable[[str, int], Iterable[str]]
 
@@ -114,7 +114,7 @@ class Resolution:
     def request(self, sql: str, database: str | None, path: tuple[str, ...], *, has_catalog: bool = True) -> Request:
         return Request(sql, self._upstream, database, path, has_catalog)
 
-    def resolve(self, form: Form, namespace: Namespace, overlay: Overlay, run: Run) -> tuple[Resolved, int]:
+    def resolve(self, form: NormalForm, namespace: Namespace, overlay: Overlay, run: Run) -> tuple[Resolved, int]:
         """The result, and the time until which it holds for a repeat, unless the history or the overlay changes."""
         database = namespace.database or ""
         has_catalog = self.catalog.prepare(database, namespace.user)
@@ -211,7 +211,7 @@ def _read_long_after(name: TableName, moment: Moment) -> bool:
     return reading is not None and reading.since - moment.at > _SOON
 
 
-def _finish(form: Form, chosen: _Attempt, gaps: list[tuple[str, str]]) -> Resolved:
+def _finish(form: NormalForm, chosen: _Attempt, gaps: list[tuple[str, str]]) -> Resolved:
     shape, changes = chosen.analysed.shape, chosen.analysed.analysis.changes
     if not changes and not gaps:
         return Resolved(shape, chosen.check)

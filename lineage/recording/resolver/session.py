@@ -13,12 +13,12 @@ from lineage.model.catalog import TEMP_SCHEMA, Refetch
 from lineage.model.names import TableName
 from lineage.recording.resolver.resolution import Namespace, Resolution, Resolved, Run
 from lineage.recording.resolver.shapes import unanalysed
-from lineage.sqltext import Form
+from lineage.sqltext import NormalForm
 
 log = logging.getLogger(__name__)
 
 # To the result, the time until which it holds, and the revision of the history that it was made with.
-_Repeats = dict[tuple[Form, Namespace, Description | None, bool], tuple[Resolved, int, int]]
+_Repeats = dict[tuple[NormalForm, Namespace, Description | None, bool], tuple[Resolved, int, int]]
 
 _MAX_REPEATS = 1024
 _MAX_REPEAT_LENGTH = 20_000
@@ -51,7 +51,7 @@ class SessionCatalog:
 
     def resolve(
         self,
-        form: Form,
+        form: NormalForm,
         namespace: Namespace,
         at: int,
         description: Description | None,
@@ -117,7 +117,7 @@ class SessionCatalog:
             self._source.unsaved[self._key] = None
             self._announce(False)
 
-    def _resolve(self, form: Form, namespace: Namespace, run: Run) -> tuple[Resolved, int]:
+    def _resolve(self, form: NormalForm, namespace: Namespace, run: Run) -> tuple[Resolved, int]:
         if self._source.resolution is None:
             return _opaque(form, "not_parsed", self._source.unparsed_because), _FOREVER
         try:
@@ -140,5 +140,5 @@ class SessionCatalog:
                 resolution.uncommitted.pop(self._key, None)
 
 
-def _opaque(form: Form, code: str, detail: str) -> Resolved:
+def _opaque(form: NormalForm, code: str, detail: str) -> Resolved:
     return Resolved(unanalysed(form, code, detail).shape, "unchecked")

@@ -13,7 +13,7 @@ from lineage.catalog.settings import AnalysisSettings
 from lineage.model.analysis import Analysis, opaque
 from lineage.model.execution import DatasetChange, Json, Shape
 from lineage.recording.analyser import Analyser, AnalysisFailed, Lookup, Lookups, Request, still_hold
-from lineage.sqltext import Form
+from lineage.sqltext import NormalForm
 
 FAILED = "catalog/failed/"
 
@@ -28,11 +28,11 @@ class Analysed(NamedTuple):
     size: int = 0
 
 
-def make_shape(form: Form, analysis: Json, changes: Sequence[DatasetChange] = ()) -> Shape:
+def make_shape(form: NormalForm, analysis: Json, changes: Sequence[DatasetChange] = ()) -> Shape:
     return _shape_and_size(form, analysis, tuple(changes))[0]
 
 
-def _shape_and_size(form: Form, analysis: Json, changes: tuple[DatasetChange, ...]) -> tuple[Shape, int]:
+def _shape_and_size(form: NormalForm, analysis: Json, changes: tuple[DatasetChange, ...]) -> tuple[Shape, int]:
     content = (form.fingerprint, form.masked, analysis, changes)
     try:
         data = orjson.dumps(content)
@@ -42,8 +42,8 @@ def _shape_and_size(form: Form, analysis: Json, changes: tuple[DatasetChange, ..
     return Shape(key, form.fingerprint, form.masked, analysis["kind"], analysis, changes), len(data)
 
 
-def unanalysed(form: Form, code: str, detail: str) -> Analysed:
-    analysis = opaque(code, detail, "catalog" if form.quiet else "other")
+def unanalysed(form: NormalForm, code: str, detail: str) -> Analysed:
+    analysis = opaque(code, detail, "catalog" if form.session_or_catalog else "other")
     return Analysed(Analysis(analysis), make_shape(form, analysis), {})
 
 
@@ -58,7 +58,7 @@ class Shapes:
         # A shape that ended the child would do so again each time that a client retries it, or the journal is replayed.
         self._failures = {key: value for key, value in state.items() if key.startswith(FAILED)}
 
-    def analyse(self, form: Form, request: Request, lookup: Lookup) -> Analysed:
+    def analyse(self, form: NormalForm, request: Request, lookup: Lookup) -> Analysed:
         key = (form.fingerprint, request.sql, request.upstream.name, *request[2:])
         for known in self._cache.get(key, ()):
             if still_hold(known.lookups, lookup):
@@ -77,7 +77,7 @@ class Shapes:
         shape, size = _shape_and_size(form, analysis.to_dict(), ())
         return self._keep(key, Analysed(analysis, shape, lookups, size + len(request.sql)))
 
-    def _refusal(self, form: Form) -> tuple[str, str] | None:
+    def _refusal(self, form: NormalForm) -> tuple[str, str] | None:
         if len(form.neutral) > self._settings.max_length:
             return (
                 "too_long",
@@ -90,11 +90,11 @@ class Shapes:
             return code, detail
         return None
 
-    def _failure_key(self, form: Form) -> str:
+    def _failure_key(self, form: NormalForm) -> str:
         # With other limits, a shape has another try.
         return f"{FAILED}{form.fingerprint}/{self._settings.cpu_seconds:g}/{self._settings.memory_mb}"
 
-    def _remember(self, form: Form, failure: AnalysisFailed) -> None:
+    def _remember(self, form: NormalForm, failure: AnalysisFailed) -> None:
         if len(self._failures) >= _MAX_FAILURES:
             oldest = next(iter(self._failures))
             del self._failures[oldest]

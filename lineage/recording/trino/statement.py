@@ -10,11 +10,11 @@ from lineage import labels, sqltext
 from lineage.capture import TRINO_SENT, TrinoSent
 from lineage.journal import Frame
 from lineage.labels import Claims
-from lineage.sqltext import Execute, ExecuteImmediate, Form, Statement
+from lineage.sqltext import Execute, ExecuteImmediate, NormalForm, Statement
 
 Gap = tuple[str, str]
 
-_NO_TEXT = Statement("", (), (), Form("", "", "", 0, quiet=False), None)
+_NO_TEXT = Statement("", (), (), NormalForm("", "", "", 0, session_or_catalog=False), None)
 _NOT_ONE = ("several_statements", "Trino takes exactly one statement at a time.")
 _NOT_PREPARED = ("unknown_statement", "The request holds no prepared statement of this name.")
 

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from lineage.model.names import Dialect
 from lineage.sqltext.lexer import NOTHING, Token
-from lineage.sqltext.values import Form
+from lineage.sqltext.values import NormalForm
 
 _MODIFIED_TYPES = frozenset(
     {"bit", "bpchar", "char", "character", "dec", "decimal", "float", "interval", "nchar", "numeric", "second"}
@@ -21,7 +21,7 @@ _BEFORE_GROUPING = _BEFORE_ORDINAL | {"rollup", "cube", "sets"}
 _WORD_OPERATORS = frozenset({"and", "or", "not", "is", "in", "like", "ilike", "between", "isnull", "notnull"})
 _LONGEST_REPEAT = 4000  # tokens; comparing longer elements could make nested lists quadratic
 
-_forms: WeakValueDictionary[str, Form] = WeakValueDictionary()
+_forms: WeakValueDictionary[str, NormalForm] = WeakValueDictionary()
 
 
 @dataclass(slots=True)
@@ -35,7 +35,7 @@ class _Level:
     seen: set[str] = field(default_factory=set)
 
 
-class Shaper:
+class Normalizer:
     """One pass over a statement. Afterwards, `kept` holds the literals that are part of its form."""
 
     def __init__(self, code: list[Token], dialect: Dialect) -> None:
@@ -52,33 +52,33 @@ class Shaper:
         if self._levels[-1].clause == "rows":
             self._end_element(self._levels[-1])
 
-    def form(self, *, quiet: bool) -> Form:
+    def form(self, *, session_or_catalog: bool) -> NormalForm:
         masked, neutral = "".join(self._masked).lstrip(" "), "".join(self._neutral).lstrip(" ")
-        identity = f"{self._dialect}\0{quiet}\0{masked}\0{neutral}".encode(errors="surrogatepass")
+        identity = f"{self._dialect}\0{session_or_catalog}\0{masked}\0{neutral}".encode(errors="surrogatepass")
         fingerprint = hashlib.blake2b(identity, digest_size=16).hexdigest()
-        return _forms.setdefault(fingerprint, Form(fingerprint, masked, neutral, self._depth, quiet))
+        return _forms.setdefault(fingerprint, NormalForm(fingerprint, masked, neutral, self._depth, session_or_catalog))
 
     def _step(self, index: int) -> None:
         token, previous = self._code[index], self._code[index - 1]
-        gap = " " if token.start > previous.end else ""
+        space = " " if token.start > previous.end else ""
         if token.key:
-            self._keyed(index, gap)
+            self._keyed(index, space)
         elif token.kind in ("string", "number") and not self._is_structure(index):
             # Without a blank, `SELECT.5` would become the word `SELECT1`.
-            self._write(" " if previous.kind == "word" else gap, _neutral(token), "?", "?")
+            self._write(" " if previous.kind == "word" else space, _neutral(token), "?", "?")
         elif token.kind == "unterminated":
-            self._write(gap, "'?", "?", "?")
+            self._write(space, "'?", "?", "?")
         elif token.kind != "elided":
-            self._write(gap, token.text, token.text, "?" if token.kind == "parameter" else token.text)
+            self._write(space, token.text, token.text, "?" if token.kind == "parameter" else token.text)
             if token.kind in ("string", "number"):
                 self.kept.append(token)
 
-    def _write(self, gap: str, neutral: str, masked: str, compared: str) -> None:
-        self._neutral.append(gap + neutral)
-        self._masked.append(gap + masked)
+    def _write(self, space: str, neutral: str, masked: str, compared: str) -> None:
+        self._neutral.append(space + neutral)
+        self._masked.append(space + masked)
         self._compared.append(compared)
 
-    def _keyed(self, index: int, gap: str) -> None:
+    def _keyed(self, index: int, space: str) -> None:
         token, level = self._code[index], self._levels[-1]
         key = token.key
         if level.clause in ("list", "rows") and key in (",", ")", "]"):
@@ -86,7 +86,7 @@ class Shaper:
         elif level.clause == "rows" and token.kind == "word" and _ends_row(self._code[index - 1]):
             self._end_element(level)
             level.clause = ""
-        self._write(gap, token.text, token.text, token.text)
+        self._write(space, token.text, token.text, token.text)
         if key in ("(", "["):
             self._levels.append(_Level(self._bracket_clause(index), opened=index, comma=len(self._compared) - 1))
             self._depth = max(self._depth, len(self._levels) - 1)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from lineage.model.names import Dialect
-from lineage.sqltext.cursor import Cursor
+from lineage.sqltext.cursor import TokenCursor
 from lineage.sqltext.lexer import Token
 
 _WRITES = frozenset({"insert", "update", "delete", "merge", "into"})
@@ -17,7 +17,7 @@ _CATALOG_FUNCTION = re.compile(
     r"|pg_(?:get_\w+|\w+_is_visible|backend_pid|is_in_recovery|client_encoding|encoding_to_char|advisory_unlock_all)"
 )
 
-# The text of a quiet query, in lower case, holds one of these.
+# The text of a catalog query, in lower case, holds one of these.
 CATALOG_HINTS = (
     *("pg_", "information_schema", "system", "u&", "version", "current_database", "current_setting", "format_type"),
     *("to_reg", "_description", "_privilege", *_SESSION_VALUES),
@@ -30,7 +30,7 @@ def reads_only_catalog(code: list[Token], dialect: Dialect) -> bool:
         return False
     local = _common_tables(code) if "with" in keys else set()
     evidence = False
-    for name in _relations(Cursor(code, dialect)):
+    for name in _relations(TokenCursor(code, dialect)):
         if _in_catalog(name, dialect):
             evidence = True
         elif len(name) != 1 or name[0] not in local:
@@ -61,7 +61,7 @@ def _common_tables(code: list[Token]) -> set[str]:
     return names
 
 
-def _relations(cursor: Cursor) -> Iterator[list[str]]:
+def _relations(cursor: TokenCursor) -> Iterator[list[str]]:
     """The dotted names that stand where a table may."""
     clauses = [""]  # for each level of brackets: "select", "from" or neither
     previous, expected = "", False

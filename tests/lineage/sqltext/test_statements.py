@@ -118,7 +118,7 @@ def test_a_row_that_reads_a_table_survives_among_bulk_rows():
 
 
 @pytest.mark.parametrize(
-    ("dialect", "sql", "quiet"),
+    ("dialect", "sql", "session_or_catalog"),
     [
         ("postgres", "select pg_catalog.version()", True),
         ("postgres", "select current_schema", True),
@@ -136,5 +136,5 @@ def test_a_row_that_reads_a_table_survives_among_bulk_rows():
         ("trino", "SELECT 1 FROM pg_class", False),
     ],
 )
-def test_quiet(dialect, sql, quiet):
-    assert one(sql, dialect).form.quiet is quiet
+def test_session_and_catalog_statements_are_told_apart(dialect, sql, session_or_catalog):
+    assert one(sql, dialect).form.session_or_catalog is session_or_catalog

@@ -6,11 +6,11 @@ import pytest
 from lineage.sqltext import (
     ExecuteImmediate,
     Set,
+    classify,
     has_too_many_tokens,
     lexer,
     mask_secrets,
     may_hold_secret,
-    outline,
     statements,
     tokens,
 )
@@ -36,7 +36,9 @@ def test_the_short_cuts_agree_with_a_full_reading(mode):
         for text in (sample, sample, with_other_literals(sample, random)):
             expected = Message(text, *mode).statements()
             assert tuple(statements(text, *mode)) == expected, (sample, text)
-            assert list(outline(text, *mode)) == [(each.command, each.form.quiet) for each in expected], text
+            assert list(classify(text, *mode)) == [(each.command, each.form.session_or_catalog) for each in expected], (
+                text
+            )
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -82,7 +84,7 @@ def test_bodies_are_split_as_postgres_splits_them(each_database):
     """
     with each_database.connect() as connection:
         results = sum(1 for _ in connection.execute(text).results())
-    assert len(statements(text, "postgres")) == len(outline(text, "postgres")) == results == 8
+    assert len(statements(text, "postgres")) == len(classify(text, "postgres")) == results == 8
 
 
 def test_execute_immediate_gives_back_any_query():
@@ -93,7 +95,7 @@ def test_execute_immediate_gives_back_any_query():
         assert outer.command == ExecuteImmediate(replace(statements(inner, "trino")[0], sql=inner))
 
 
-@pytest.mark.parametrize("function", [statements, outline, mask_secrets])
+@pytest.mark.parametrize("function", [statements, classify, mask_secrets])
 @pytest.mark.parametrize(
     ("head", "element", "tail"),
     [

@@ -1,6 +1,6 @@
 """Every release must open the stores of all earlier ones. Their fixtures are never changed.
 
-`python -m tests.store.test_released_stores` adds the fixture of a new schema version.
+`python -m tests.lineage.store.test_released_stores` adds the fixture of a new schema version.
 """
 
 import gzip

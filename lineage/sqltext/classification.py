@@ -1,4 +1,4 @@
-"""What the relay needs of a message: each statement's command, and whether it is quiet.
+"""What the relay needs of a message: each statement's command, and whether it is a session or catalog statement.
 
 Most statements are plainly the user's own queries and writes, which a few patterns can tell without making a token.
 Whatever they cannot vouch for goes to `statements`, so the two always agree.
@@ -9,8 +9,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from lineage.model.names import Dialect
+from lineage.sqltext.catalog_queries import CATALOG_HINTS
 from lineage.sqltext.patterns import (
     BLANKS,
     ESCAPE_STRING,
@@ -20,39 +22,42 @@ from lineage.sqltext.patterns import (
     continued,
     many,
 )
-from lineage.sqltext.quiet import CATALOG_HINTS
 from lineage.sqltext.templates import statements
 from lineage.sqltext.values import Command
 
-Outline = tuple[Command | None, bool]
 
-_ORDINARY: Sequence[Outline] = ((None, False),)
+class Classification(NamedTuple):
+    command: Command | None
+    session_or_catalog: bool
+
+
+_ORDINARY: Sequence[Classification] = (Classification(None, session_or_catalog=False),)
 _COMMENT = rf"{LINE_COMMENT}|/\*{FLAT_COMMENT_BODY}\*/"
 _OPENING = many(f"[{BLANKS}]++|{_COMMENT}")
 _first_word = re.compile(rf"{_OPENING}(?ai:(select|with)|insert|update|delete|merge)[{BLANKS}]").match
 
 
-def outline(text: str, dialect: Dialect, backslash: bool = False) -> Sequence[Outline]:
-    """The `command` and `form.quiet` of each of `statements(text, ...)`."""
+def classify(text: str, dialect: Dialect, backslash: bool = False) -> Sequence[Classification]:
+    """The `command` and `form.session_or_catalog` of each of `statements(text, ...)`."""
     text_end = len(text.rstrip(BLANKS + ";"))
     if text.find(";", 0, text_end) < 0:
         return _ORDINARY if _is_ordinary(text, dialect) else _in_full(text, dialect, backslash)
-    outlines: list[Outline] = []
+    found: list[Classification] = []
     start, piece = 0, _piece(dialect, backslash).match
     while start < text_end:
         match = piece(text, start)
         if match and _is_ordinary(match[1], dialect):
-            outlines += _ORDINARY
+            found += _ORDINARY
         elif match and not _may_have_body(match[1].lower()):
-            outlines += _in_full(match[1], dialect, backslash)
+            found += _in_full(match[1], dialect, backslash)
         else:
-            return [*outlines, *_in_full(text[start:], dialect, backslash)]
+            return [*found, *_in_full(text[start:], dialect, backslash)]
         start = match.end()
-    return outlines
+    return found
 
 
-def _in_full(text: str, dialect: Dialect, backslash: bool) -> list[Outline]:
-    return [(statement.command, statement.form.quiet) for statement in statements(text, dialect, backslash)]
+def _in_full(text: str, dialect: Dialect, backslash: bool) -> list[Classification]:
+    return [Classification(each.command, each.form.session_or_catalog) for each in statements(text, dialect, backslash)]
 
 
 def _is_ordinary(text: str, dialect: Dialect) -> bool:
