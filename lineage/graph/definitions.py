@@ -8,8 +8,8 @@ from lineage.database import Transaction
 from lineage.graph import footprint, words
 from lineage.graph.ids import column_id, key_of, type_at
 from lineage.graph.tables import CATALOG, EdgeRow, NodeRow, grade, node_row, put_edges, put_nodes
+from lineage.model import dbt
 from lineage.model.execution import Definition, Json
-from lineage.model.names import final_name
 
 
 def define(tx: Transaction, definitions: Iterable[Definition]) -> None:
@@ -17,7 +17,7 @@ def define(tx: Transaction, definitions: Iterable[Definition]) -> None:
     latest = {
         definition.dataset: definition
         for definition in definitions
-        if footprint.is_graphed(definition.dataset) and final_name(definition.dataset) == definition.dataset
+        if footprint.is_graphed(definition.dataset) and not dbt.is_temporary_name(definition.dataset)
     }
     if not latest:
         return

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from lineage.database import clean
 from lineage.graph.ids import column_id, short_hash
+from lineage.model import dbt
 from lineage.model.analysis import upstream_of
 from lineage.model.execution import Json, Shape
-from lineage.model.names import final_name, split_dotted
+from lineage.model.names import split_dotted
 
 _UNGRAPHED_SCHEMAS = ("pg_catalog", "information_schema", "pg_temp", "lineage_stamps")
 _ROW_ROLES = ("filter_columns", "join_columns", "group_columns")
@@ -52,7 +53,7 @@ def is_graphed(dataset: str) -> bool:
 
 
 def of_shape(shape: Shape) -> Footprint:
-    analysis, masked = shape.analysis, final_name(shape.masked)
+    analysis, masked = shape.analysis, dbt.model_name(shape.masked)
     footprint = _reading(analysis)
     writes = [write for write in analysis.get("writes", ()) if is_graphed(write["dataset"])]
     if shape.kind == "write":
@@ -63,7 +64,7 @@ def of_shape(shape: Shape) -> Footprint:
     elif shape.kind == "ddl":
         footprint.reads.clear()
         for write in writes:
-            footprint.add_dataset(final_name(write["dataset"]))
+            footprint.add_dataset(dbt.model_name(write["dataset"]))
     elif footprint.reads:
         footprint.nodes[query := f"query:{shape.key}"] = Member(detail=masked[:_SQL_LENGTH])
         footprint.made.add(query)
@@ -82,27 +83,30 @@ def _reading(analysis: Json) -> Footprint:
     outputs += [output for write in analysis.get("writes", ()) for output in write["column_lineage"]]
     carried = _inputs(outputs)
     for source in analysis["sources"]:
-        if is_graphed(dataset := final_name(source["dataset"])):
+        if is_graphed(dataset := dbt.model_name(source["dataset"])):
             footprint.reads[footprint.add_dataset(dataset)] = Role()
             shaping = {column for role in _ROW_ROLES for column in source[role]}
             for column in source["columns_read"]:
                 node = footprint.add_column(dataset, column)
                 footprint.reads[node] = Role(int(node in carried), int(column in shaping or node not in carried))
     for view in analysis.get("view_datasets", ()):
-        if is_graphed(view) and final_name(view) == view:  # A model that dbt fills through a view does not read itself.
+        # A model that dbt fills through a view does not read itself.
+        if is_graphed(view) and not dbt.is_temporary_name(view):
             footprint.reads[footprint.add_dataset(view)] = Role()
     return footprint
 
 
 def _add_write(footprint: Footprint, analysis: Json, write: Json, suffix: str) -> None:
-    dataset, operation, outputs = final_name(write["dataset"]), write["operation"], write["column_lineage"]
+    dataset, operation, outputs = dbt.model_name(write["dataset"]), write["operation"], write["column_lineage"]
     written = [footprint.add_dataset(dataset), *(footprint.add_column(dataset, item["output"]) for item in outputs)]
     footprint.made.update(written)
     footprint.replaces |= operation.startswith(("create", "refresh", "truncate"))
     if operation not in ("delete", "truncate"):
         footprint.loads += written
     upstream = set(upstream_of(write, analysis))
-    unrelated = {final_name(source["dataset"]) for source in analysis["sources"] if source["dataset"] not in upstream}
+    unrelated = {
+        dbt.model_name(source["dataset"]) for source in analysis["sources"] if source["dataset"] not in upstream
+    }
     reads = {node: role for node, role in footprint.reads.items() if footprint.nodes[node].dataset not in unrelated}
     if reads or analysis["coverage"] != "complete":
         _add_derivation(footprint, reads, dataset, suffix, operation, outputs)
@@ -125,4 +129,6 @@ def _add_derivation(
 
 
 def _inputs(outputs: Iterable[Json]) -> set[str]:
-    return {column_id(final_name(item["dataset"]), item["column"]) for output in outputs for item in output["inputs"]}
+    return {
+        column_id(dbt.model_name(item["dataset"]), item["column"]) for output in outputs for item in output["inputs"]
+    }

@@ -27,15 +27,15 @@ from lineage.graph.tables import (
     put_nodes,
 )
 from lineage.graph.words import Field, WordRow
+from lineage.model import dbt
 from lineage.model.execution import DatasetChange
-from lineage.model.names import final_name
 
 
 def apply(tx: Transaction, change: DatasetChange, tenant: str, at: int) -> None:
     dataset = change.dataset
     if change.action == "rename" and change.to:
         _rename(tx, dataset, change.to, tenant, at)
-    elif final_name(dataset) != dataset:
+    elif dbt.is_temporary_name(dataset):
         return
     elif change.action == "create":
         _revive(tx, dataset, tenant, at)
@@ -50,11 +50,11 @@ def apply(tx: Transaction, change: DatasetChange, tenant: str, at: int) -> None:
 
 
 def _rename(tx: Transaction, old: str, new: str, tenant: str, at: int) -> None:
-    if final_name(old) == final_name(new):
-        if final_name(new) == new:
+    if dbt.is_swap_step(old, new):
+        if dbt.swaps_in(old, new):
             _finish_dbt_model(tx, new, tenant)
         return
-    old, new = final_name(old), final_name(new)
+    old, new = dbt.model_name(old), dbt.model_name(new)
     tx.run("DELETE FROM graph_renames WHERE name IN ? OR at < ?", [old, new], at - DAY)
     aside = tx.value("SELECT name FROM graph_renames WHERE former = ? ORDER BY at DESC LIMIT 1", new)
     if aside is None:

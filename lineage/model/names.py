@@ -8,8 +8,6 @@ from typing import Literal, NamedTuple
 Dialect = Literal["postgres", "trino"]
 
 _PART = re.compile(r'"((?:[^"]|"")*)"(?=\.|\Z)|([^.]*)')
-# dbt builds a model under one suffix and sets the old table aside under another. Some adapters add a number.
-_DBT_SUFFIX = re.compile(r"(?<=\S)__dbt_(?:tmp|backup)\d*\b")
 
 
 class TableName(NamedTuple):
@@ -35,8 +33,3 @@ def split_dotted(name: str) -> list[str]:
         parts.append(match[2] if match[1] is None else match[1].replace('""', '"'))
         position = match.end() + 1
     return parts
-
-
-def final_name(text: str) -> str:
-    """The text with each of dbt's temporary names turned into the name of its model."""
-    return _DBT_SUFFIX.sub("", text) if "__dbt_" in text else text

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from lineage.model import dbt
 from lineage.model.execution import Execution, Json, Shape
-from lineage.model.names import final_name
 from lineage.recording.ledger import revised
 
 
@@ -15,11 +15,11 @@ def name_after_models(committed: Sequence[Execution]) -> None:
     changes = [change for each in committed for change in each.shape.changes]
     if not changes:
         return
-    renamed = {each.dataset for each in changes if each.action == "rename" and each.to == final_name(each.dataset)}
+    renamed = {each.dataset for each in changes if each.action == "rename" and dbt.swaps_in(each.dataset, each.to)}
     # One that was there before, or that is read by its temporary name, keeps the history that its renames give it.
     created = {each.dataset for each in changes if each.action == "create"}
     read = {source["dataset"] for each in committed for source in each.shape.analysis["sources"]}
-    if swapped := {built: final_name(built) for built in (renamed & created) - read}:
+    if swapped := {built: dbt.model_name(built) for built in (renamed & created) - read}:
         for execution in committed:
             execution.shape = _swapped(execution.shape, swapped)
 
@@ -35,13 +35,13 @@ def _swapped(shape: Shape, models: Mapping[str, str]) -> Shape:
 
 
 def _is_a_step(old: str, new: str, models: Mapping[str, str]) -> bool:
-    return final_name(old) == final_name(new) and final_name(new) in models.values()
+    return dbt.is_swap_step(old, new) and dbt.model_name(new) in models.values()
 
 
 def _renamed(analysis: Json, models: Mapping[str, str]) -> Json:
     def table(write: Json | None) -> Json | None:
         if write is None or write["dataset"] not in models:
             return write
-        return write | {"table": final_name(write["table"]), "dataset": models[write["dataset"]]}
+        return write | {"table": dbt.model_name(write["table"]), "dataset": models[write["dataset"]]}
 
     return analysis | {"target": table(analysis["target"]), "writes": [*map(table, analysis["writes"])]}
