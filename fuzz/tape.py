@@ -3,6 +3,7 @@
 from contextlib import closing
 
 from lineage.catalog.settings import AnalysisSettings
+from lineage.journal import Frame
 from lineage.model.upstream import Upstream
 from lineage.recording.interpreter import Interpreter
 from lineage.recording.settings import RecorderSettings
@@ -34,7 +35,7 @@ class Tape:
     def append_eventually(self, kind, key, payload, statements=0):
         position, self.end = self.end, self.end + len(payload) + 40
         self.journalled += statements
-        self.frames.append((position, self.end, position, self.journalled, statements, kind, key, payload))
+        self.frames.append(Frame(position, self.end, position, self.journalled, statements, kind, key, payload))
         return position
 
     def drop(self, statements):

@@ -5,15 +5,26 @@ from __future__ import annotations
 import os
 import struct
 from pathlib import Path
+from typing import NamedTuple
 from zlib import crc32
 
 from lineage.journal.files import DROPPED, END, HEAD, JOURNALLED, MARK, SEAL, Control, JournalError, Segment, segments
 
-# Position, position of the next byte, time, statements so far, statements in it, kind, key, payload.
-Frame = tuple[int, int, int, int, int, int, int, bytes]
-
 _CHUNK = 512 * 1024
 _HEADER = struct.Struct(SEAL.format + HEAD.format[1:])
+
+
+class Frame(NamedTuple):
+    """One event, as it stands in the journal. `lineage.capture` says what each kind's key and payload mean."""
+
+    position: int
+    end: int  # the position of the byte behind it
+    time: int  # in microseconds since 1970
+    journalled: int  # the statements in the journal so far, this frame's included
+    statements: int  # that this event sends to the engine
+    kind: int
+    key: int
+    payload: bytes
 
 
 class JournalReader:
@@ -92,6 +103,7 @@ def _parse(data: bytes, base: int, *, more: bool) -> tuple[list[Frame], int]:
     """`more` says that the segment goes on behind `data`, so that a frame cut off here is whole in the next chunk."""
     frames: list[Frame] = []
     unpack, header, seal = _HEADER.unpack_from, _HEADER.size, SEAL.size
+    new = tuple.__new__  # Twice as fast as calling Frame, and the recorder pays this for every event.
     offset, size = 0, len(data)
     while offset + header <= size:
         mark, length, checksum, time, total, statements, kind, key = unpack(data, offset)
@@ -99,9 +111,8 @@ def _parse(data: bytes, base: int, *, more: bool) -> tuple[list[Frame], int]:
         if mark == MARK and stop > size and more and offset:
             return frames, offset
         if mark == MARK and offset + header <= stop <= size and crc32(data[offset + seal : stop]) == checksum:
-            frames.append(
-                (base + offset, base + stop, time, total, statements, kind, key, data[offset + header : stop])
-            )
+            fields = base + offset, base + stop, time, total, statements, kind, key, data[offset + header : stop]
+            frames.append(new(Frame, fields))
             offset = stop
         else:
             found = data.find(MARK, offset + 1)

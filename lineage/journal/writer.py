@@ -226,5 +226,5 @@ def _last_total(segment: Segment) -> int:
     total, position = 0, segment.start
     while position < segment.start + segment.size:
         frames, position = read_frames(segment, position, segment.start + segment.size)
-        total = frames[-1][3] if frames else total
+        total = frames[-1].journalled if frames else total
     return total

@@ -22,7 +22,7 @@ def read_all(directory, position=0):
     """Position to payload, of every statement."""
     with closing(JournalReader(directory, position)) as reader:
         frames = [frame for frames in iter(reader.read, []) for frame in frames]
-    return {frame[0]: frame[7] for frame in frames if frame[5] == capture.QUERY}
+    return {frame.position: frame.payload for frame in frames if frame.kind == capture.QUERY}
 
 
 def write(journal, payloads):
@@ -109,7 +109,7 @@ def test_an_ending_that_finds_no_room_is_written_before_anything_later(tmp_path)
         reader.position = reader.end
         reader.erase_until(reader.end)
         journal.append(capture.QUERY, 8, b"next", 1)
-        assert [frame[5] for frame in reader.read()] == [capture.CLOSED, capture.QUERY]
+        assert [frame.kind for frame in reader.read()] == [capture.CLOSED, capture.QUERY]
 
 
 def test_refuse_turns_statements_away_and_drops_none(tmp_path):
