@@ -22,11 +22,12 @@ from multiprocessing import get_context
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import msgspec
 import orjson
 import psycopg
 
-from lineage.model import analysis
-from lineage.model.execution import Batch, Context, Execution, Shape, query_id
+from lineage.model.execution import Batch, Execution, Shape, StatementContext, query_id
+from lineage.model.lineage import Lineage
 from lineage.service import Service
 from lineage.store import Filters, open_store
 
@@ -50,14 +51,18 @@ def source(number, columns, **roles):
 
 def output(number, column):
     inputs = [{"table": "", "schema": "mart", "column": column, "dataset": dataset(number)}]
-    return {"output": column, "kind": "direct", "transformation": None, "inputs": inputs}
+    return {"output": column, "kind": "direct", "transformation": None, "inputs": inputs, "expression": None}
+
+
+def typed(kind, members):
+    return msgspec.convert(Lineage.empty(kind).to_dict() | members, Lineage)
 
 
 def write(key, number, operation, sources, outputs):
     target = {"table": dataset(number).split(".", 2)[2], "dataset": dataset(number), "operation": operation}
     lineage = {"sources": sources, "column_lineage": outputs, "target": target}
     lineage["writes"] = [target | {"column_lineage": outputs}]
-    return Shape(key, key, f"{operation} t{number} ...", "write", analysis.empty("write") | lineage)
+    return Shape(key, key, f"{operation} t{number} ...", "write", typed("write", lineage))
 
 
 @cache
@@ -76,7 +81,7 @@ def read(number, variant):
     lineage = {"sources": [source(number, [*shown, filtered], filter_columns=[filtered])]}
     lineage["column_lineage"] = [output(number, column) for column in shown]
     key = f"r{number}.{variant}"
-    return Shape(key, key, f"SELECT {', '.join(shown)} FROM t{number} ...", "read", analysis.empty("read") | lineage)
+    return Shape(key, key, f"SELECT {', '.join(shown)} FROM t{number} ...", "read", typed("read", lineage))
 
 
 @cache
@@ -88,7 +93,7 @@ def context(question=None):
         )
         labels = {"user_question": text, "agent_pipeline": f"router,agent_{question % 20}"}
         labels["session_id"] = f"session{question // 5}"
-    return Context(f"c{question}", "acme", "postgres", "postgres", "shop", "mart", "app", labels, (), {})
+    return StatementContext(f"c{question}", "acme", "postgres", "postgres", "shop", "mart", "app", labels, (), {})
 
 
 def statement(number, executions, datasets, chance):

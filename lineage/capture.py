@@ -12,7 +12,7 @@ import struct
 from dataclasses import dataclass, field
 from typing import Final
 
-from lineage.model.execution import Json, Status
+from lineage.model.execution import Json, StatementStatus
 
 Description = tuple[tuple[str, int, int], ...]  # each result column's name, table OID and attribute number
 
@@ -90,7 +90,7 @@ class TrinoSent:
 
 @dataclass(frozen=True, slots=True)
 class TrinoDone:
-    status: Status
+    status: StatementStatus
     rows: int | None = None
     error_code: str | None = None
     duration: int | None = None  # microseconds

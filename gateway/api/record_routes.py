@@ -9,13 +9,13 @@ from pydantic import AfterValidator, BeforeValidator
 from gateway.api.routing import Routes, about
 from gateway.api.schemas import ref
 from lineage.model.errors import bad_parameter
-from lineage.model.execution import Json, Kind, Status, Viewer
+from lineage.model.execution import Json, StatementKind, StatementStatus, Viewer
 from lineage.service import Filters, Service
 
 routes = Routes()
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_KINDS = (*get_args(Kind), "all")
+_KINDS = (*get_args(StatementKind), "all")
 _PENDING = "The recorder has not caught up yet. Ask again after `Retry-After` seconds."
 
 Cursor = Annotated[str | None, about("The `next_cursor` of the page before.")]
@@ -73,7 +73,7 @@ def list_queries(
     kind: Annotated[
         str | None, AfterValidator(_kinds), about("Kinds, comma-separated, or `all`. Default: no catalog or session.")
     ] = None,
-    status: Annotated[Status | None, BeforeValidator(str.lower), about("The statement's status.")] = None,
+    status: Annotated[StatementStatus | None, BeforeValidator(str.lower), about("The statement's status.")] = None,
     since: Annotated[datetime | None, BeforeValidator(_time), about("ISO 8601; UTC if it names no zone.")] = None,
     until: Annotated[datetime | None, BeforeValidator(_time), about("ISO 8601; UTC if it names no zone.")] = None,
     limit: Annotated[int, about("Statements a page.", ge=1, le=1000)] = 50,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import get_args
 
-from lineage.model.execution import Check, Json, Kind, Outcome, Status
+from lineage.model.execution import Json, ResultCheck, StatementKind, StatementStatus, TransactionOutcome
 
 
 def ref(name: str) -> Json:
@@ -34,17 +34,17 @@ TEXTS = array(TEXT)
 _EXECUTION: Json = {
     "query_id": TEXT,
     "query": members(sql=TEXT, dialect=one_of("postgres", "trino")),
-    "kind": one_of(*get_args(Kind)),
+    "kind": one_of(*get_args(StatementKind)),
     "coverage": one_of("complete", "partial", "opaque"),
-    "check": one_of(*get_args(Check)),
+    "check": one_of(*get_args(ResultCheck)),
     "upstream_tables": TEXTS,
     "tenant_id": TEXT,
     "session_id": nullable(TEXT),
     "timestamp": {"type": "string", "format": "date-time"},
     "agent_pipeline": TEXTS,
     "user_question": nullable(TEXT),
-    "status": one_of(*get_args(Status)),
-    "transaction": one_of(*get_args(Outcome)),
+    "status": one_of(*get_args(StatementStatus)),
+    "transaction": one_of(*get_args(TransactionOutcome)),
     "rows": nullable(COUNT),
 }
 _VERSIONING: Json = {

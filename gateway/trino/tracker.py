@@ -20,7 +20,7 @@ from gateway.trino.pages import Address, Page, address_in, read_page
 from gateway.trino.submission import Submission
 from lineage.capture import TRINO_DONE, TRINO_SENT, TrinoDone, TrinoSent
 from lineage.journal import Journal
-from lineage.model.execution import Status
+from lineage.model.execution import StatementStatus
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class _Query:
             self.rows = self.rows + rows if in_turn and self.rows is not None and rows is not None else None
             self.counted = address.token
 
-    def outcome(self, status: Status, error_code: str | None, timed: bool) -> TrinoDone:
+    def outcome(self, status: StatementStatus, error_code: str | None, timed: bool) -> TrinoDone:
         rows = self.update_count if self.updates else self.rows
         return TrinoDone(
             status,
@@ -164,7 +164,7 @@ class Tracker:
     def _give_up(self, query: _Query) -> None:
         self._end(query, "ok" if query.finished else "unknown", timed=query.finished)
 
-    def _end(self, query: _Query, status: Status, error_code: str | None = None, timed: bool = True) -> None:
+    def _end(self, query: _Query, status: StatementStatus, error_code: str | None = None, timed: bool = True) -> None:
         del self._queries[query.id]
         self._journal.append_eventually(
             TRINO_DONE, query.number, orjson.dumps(query.outcome(status, error_code, timed))

@@ -1,7 +1,7 @@
 """Column lineage from SQL text and a catalog. It does no I/O but to read a catalog file, and alone imports sqlglot.
 
 tokens, repair/, parse       text to sqlglot's tree
-resolve/, session            one pass over that tree, which finds every name
+resolve/, environment        one pass over that tree, which finds every name
 statements, create, ddl      the statements around queries, and their changes to the catalog
 report                       the public analysis
 analyzer, scripts            the entry points

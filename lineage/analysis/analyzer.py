@@ -8,16 +8,17 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from lineage.analysis.environment import Environment
 from lineage.analysis.errors import MAX_DEPTH, Opaque, too_complex, too_deep
 from lineage.analysis.repair.keywords import WRITE_STARTS
 from lineage.analysis.report import Report
-from lineage.analysis.session import Session
-from lineage.analysis.statements import Statements
+from lineage.analysis.statements import StatementAnalyzer
 from lineage.analysis.temporary import changes_to_temporary_tables
-from lineage.analysis.tokens import Source
-from lineage.model.analysis import Analysis, opaque
-from lineage.model.catalog import Change, Definitions, Refetch
-from lineage.model.execution import Kind
+from lineage.analysis.tokens import SqlText
+from lineage.model.analysis import Analysis
+from lineage.model.catalog import CatalogLookup, Change, Refetch
+from lineage.model.execution import StatementKind
+from lineage.model.lineage import Lineage
 from lineage.model.names import Dialect, TableName
 from lineage.sqltext import classify
 
@@ -32,23 +33,23 @@ _DDL = frozenset({"ALTER", "CREATE", "DROP"})
 def analyze_statement(
     sql: str,
     dialect: Dialect,
-    definitions: Definitions | None,
+    definitions: CatalogLookup | None,
     *,
     database: str | None,
     search_path: Sequence[str],
     dataset: Callable[[TableName], str],
 ) -> Analysis:
     """The lineage of a query, a write or DDL. It never raises: what it cannot follow is a gap."""
-    session = Session(dialect, definitions, database, tuple(search_path))
+    environment = Environment(dialect, definitions, database, tuple(search_path))
     verb = ""
     try:
-        source = Source(sql, dialect)
+        source = SqlText(sql, dialect)
         verb = source.tokens[0].key.upper() if source.tokens else ""
         try:
-            return _analyze(source, session, dataset)
+            return _analyze(source, environment, dataset)
         except RecursionError:
             with _deep_recursion():
-                return _analyze(source, session, dataset)
+                return _analyze(source, environment, dataset)
     except Opaque as error:
         return _opaque(verb, error)
     except RecursionError:
@@ -60,28 +61,28 @@ def analyze_statement(
         return _opaque(verb, Opaque("internal_error", f"the analysis failed with {type(error).__name__}"))
 
 
-def _analyze(source: Source, session: Session, dataset: Callable[[TableName], str]) -> Analysis:
-    statements = Statements(session)
-    outcome = statements.statement(source.cursor())
-    findings = statements.findings
-    if outcome.kind == "read" and _reads_only_catalog(source, statements):
-        outcome.kind = "catalog"
-    report = Report(session, findings, dataset)
-    changes = (*changes_to_temporary_tables(findings), *outcome.changes)
-    return Analysis(report.public(outcome), changes, report.result(outcome))
+def _analyze(source: SqlText, environment: Environment, dataset: Callable[[TableName], str]) -> Analysis:
+    analyzer = StatementAnalyzer(environment)
+    statement = analyzer.statement(source.cursor())
+    findings = analyzer.findings
+    if statement.kind == "read" and _reads_only_catalog(source, analyzer):
+        statement.kind = "catalog"
+    report = Report(environment, findings, dataset)
+    changes = (*changes_to_temporary_tables(findings), *statement.changes)
+    return Analysis(report.lineage(statement), changes, report.result(statement))
 
 
-def _reads_only_catalog(source: Source, statements: Statements) -> bool:
-    relations = [*statements.findings.tables, *statements.findings.views]
+def _reads_only_catalog(source: SqlText, analyzer: StatementAnalyzer) -> bool:
+    relations = [*analyzer.findings.tables, *analyzer.findings.views]
     if relations:
-        return all(map(statements.session.builtins.owns, relations))
+        return all(map(analyzer.environment.builtins.owns, relations))
     return any(each.session_or_catalog for each in classify(source.sql, source.dialect))
 
 
 def _opaque(verb: str, cause: Opaque) -> Analysis:
-    kind: Kind = "write" if verb in _WRITES else "ddl" if verb in _DDL else "other"
+    kind: StatementKind = "write" if verb in _WRITES else "ddl" if verb in _DDL else "other"
     changes: tuple[Change, ...] = (Refetch(),) if verb in _DDL or verb in ("CALL", "DO") else ()
-    return Analysis(opaque(cause.code, cause.detail, kind), changes)
+    return Analysis(Lineage.opaque(cause.code, cause.detail, kind), changes)
 
 
 @contextmanager

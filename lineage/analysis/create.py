@@ -7,16 +7,16 @@ from typing import Literal
 
 from sqlglot import exp
 
-from lineage.analysis.findings import Findings, Write
+from lineage.analysis.environment import Environment
+from lineage.analysis.findings import Findings, FoundWrite
 from lineage.analysis.parse import parse
-from lineage.analysis.repair.forms import Notes
+from lineage.analysis.repair.forms import RepairNotes
 from lineage.analysis.repair.keywords import words
-from lineage.analysis.report import Outcome
+from lineage.analysis.report import ResolvedStatement
 from lineage.analysis.resolve.scope import Scope
-from lineage.analysis.resolve.writes import Resolver
-from lineage.analysis.session import Session
+from lineage.analysis.resolve.writes import StatementResolver
 from lineage.analysis.temporary import filled
-from lineage.analysis.tokens import Cursor, Node, Source, quoted
+from lineage.analysis.tokens import Node, NodeCursor, SqlText, quoted
 from lineage.analysis.types import Type, read_type, spell
 from lineage.analysis.values import Field, known_prefix
 from lineage.model.catalog import TEMP_SCHEMA, Change, Contents, Define, Refetch, Relation
@@ -35,99 +35,105 @@ _ENDINGS = (
 )
 
 
-class Create:
-    def __init__(self, session: Session) -> None:
-        self.session = session
+class CreateAnalyzer:
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
         self.findings = Findings()
 
-    def resolver(self, cursor: Cursor) -> Resolver:
-        return Resolver(self.session, Notes(cursor.source), self.findings)
+    def resolver(self, cursor: NodeCursor) -> StatementResolver:
+        return StatementResolver(self.environment, RepairNotes(cursor.source), self.findings)
 
-    def resolve(self, cursor: Cursor) -> tuple[exp.Expr, list[Field]]:
+    def resolve(self, cursor: NodeCursor) -> tuple[exp.Expr, list[Field]]:
         tree, notes = parse(cursor)
-        return tree, Resolver(self.session, notes, self.findings).query(tree, Scope([], None))
+        return tree, StatementResolver(self.environment, notes, self.findings).query(tree, Scope([], None))
 
-    def persistence(self, cursor: Cursor) -> bool:
+    def persistence(self, cursor: NodeCursor) -> bool:
         """Step over TEMPORARY, UNLOGGED and their kind, and tell whether the relation is temporary."""
         if cursor.peek() in ("TEMP", "TEMPORARY"):
             cursor.take_any(("GLOBAL", "LOCAL"))
         is_keyword = cursor.peek_name() is not None and cursor.peek() != "FROM"  # `SELECT a INTO temp FROM t`
         return is_keyword and cursor.take_any(("TEMP", "TEMPORARY", "UNLOGGED")) in ("TEMP", "TEMPORARY")
 
-    def create_relation(self, cursor: Cursor, kind: RelationKind, *, temporary: bool, recursive: bool) -> Outcome:
+    def create_relation(
+        self, cursor: NodeCursor, kind: RelationKind, *, temporary: bool, recursive: bool
+    ) -> ResolvedStatement:
         optional = cursor.take("IF", "NOT", "EXISTS")
-        name = self.session.new_name(cursor.qualified_name(), temporary=temporary)
-        exists = optional and self.session.relation(name) is not None
-        if exists and self.session.dialect == "postgres":
-            return Outcome("ddl")
+        name = self.environment.new_name(cursor.qualified_name(), temporary=temporary)
+        exists = optional and self.environment.relation(name) is not None
+        if exists and self.environment.dialect == "postgres":
+            return ResolvedStatement("ddl")
         elements = cursor.group().split() if cursor.key == "(" else None
-        options = Cursor(cursor.until(("AS",)), cursor.source)
+        options = NodeCursor(cursor.until(("AS",)), cursor.source)
         if not cursor.take("AS"):
-            outcome = self._create_table(name, elements, options)
+            statement = self._create_table(name, elements, options)
         else:
             columns = [element.name() for element in elements or []]
             query = _without_ending(cursor)
-            outcome = self.create_as(name, kind, columns, _recursive(name, columns, query) if recursive else query)
+            statement = self.create_as(name, kind, columns, _recursive(name, columns, query) if recursive else query)
         if exists:  # Trino's catalog is read after the statement has run
             self.findings.gap("conditional", f"{dotted(*name[1:])} is in the catalog, and may have been there before")
-            outcome.changes = [Refetch(name)]
+            statement.changes = [Refetch(name)]
         drop, empty = _on_commit(options, "DROP"), _on_commit(options, "DELETE")
-        outcome.changes = [Define(c.relation, drop, empty) if isinstance(c, Define) else c for c in outcome.changes]
-        return outcome
+        statement.changes = [Define(c.relation, drop, empty) if isinstance(c, Define) else c for c in statement.changes]
+        return statement
 
-    def create_as(self, name: TableName, kind: RelationKind, columns: list[str], query: Cursor) -> Outcome:
+    def create_as(
+        self, name: TableName, kind: RelationKind, columns: list[str], query: NodeCursor
+    ) -> ResolvedStatement:
         fields = self.resolver(query).renamed(self.resolve(query)[1], columns)
         if kind == "view" and any(each.schema == TEMP_SCHEMA for each in self.findings.bindings):
             name = name._replace(schema=TEMP_SCHEMA)  # a view of a temporary relation is temporary
         values = {each.name or f"_col{at}": each.value for at, each in enumerate(fields) if not each.lookup}
         types = {
-            column: spell(value.type if value.origin or _is_nested(value.type) else None, self.session.dialect)
+            column: spell(value.type if value.origin or _is_nested(value.type) else None, self.environment.dialect)
             for column, value in values.items()
         }
         relation = Relation(name, kind, types)
-        write = Write(name, None, _OPERATIONS[kind], values)
+        write = FoundWrite(name, None, _OPERATIONS[kind], values)
         if kind != "table":
-            bindings = dict(self.findings.bindings) if self.session.dialect == "postgres" else {}
+            bindings = dict(self.findings.bindings) if self.environment.dialect == "postgres" else {}
             sql = query.source.text(query.nodes)
-            relation = replace(relation, sql=sql, search_path=self.session.search_path, bindings=bindings)
+            relation = replace(relation, sql=sql, search_path=self.environment.search_path, bindings=bindings)
         elif name.schema == TEMP_SCHEMA:
             relation = filled(replace(relation, contents=Contents()), write, self.findings)
         self.findings.writes.append(write)
         change = Define(relation) if len(known_prefix(fields)) == len(fields) else Refetch(name)
-        return Outcome("ddl" if kind == "view" else "write", target=write, changes=[change])
+        return ResolvedStatement("ddl" if kind == "view" else "write", target=write, changes=[change])
 
-    def _create_table(self, name: TableName, elements: list[Cursor] | None, options: Cursor) -> Outcome:
+    def _create_table(
+        self, name: TableName, elements: list[NodeCursor] | None, options: NodeCursor
+    ) -> ResolvedStatement:
         parts = [*self._inherited(options), *map(self._element, [] if _is_derived(options) else elements or [])]
         columns = {column: data_type for part in parts for column, data_type in (part or {}).items()}
         contents = Contents() if name.schema == TEMP_SCHEMA else None
         change: Change = Refetch(name) if None in parts else Define(Relation(name, "table", columns, contents=contents))
-        write = Write(name, None, "create_table")
+        write = FoundWrite(name, None, "create_table")
         self.findings.writes.append(write)
-        return Outcome("ddl", target=write, changes=[change])
+        return ResolvedStatement("ddl", target=write, changes=[change])
 
-    def _inherited(self, options: Cursor) -> list[dict[str, str] | None]:
+    def _inherited(self, options: NodeCursor) -> list[dict[str, str] | None]:
         """The columns of the tables in INHERITS or PARTITION OF, or of the type in OF."""
-        options = Cursor(options.nodes, options.source)
+        options = NodeCursor(options.nodes, options.source)
         if options.take("PARTITION", "OF"):
             return [self._columns_of(options)]
         if options.take("OF"):
-            members = self.session.fields_of(read_type(options))
-            return [{name or "": spell(each, self.session.dialect) for name, each in members} if members else None]
+            members = self.environment.fields_of(read_type(options))
+            return [{name or "": spell(each, self.environment.dialect) for name, each in members} if members else None]
         return [self._columns_of(parent) for parent in options.group().split()] if options.take("INHERITS") else []
 
-    def _element(self, element: Cursor) -> dict[str, str] | None:
+    def _element(self, element: NodeCursor) -> dict[str, str] | None:
         if element.take("LIKE"):
             return self._columns_of(element)
         if element.key in CONSTRAINTS or (element.key == "EXCLUDE" and element.peek() in ("USING", "(")):
             return {}
         return {element.name(): type_text(element)}
 
-    def _columns_of(self, cursor: Cursor) -> dict[str, str] | None:
-        relation = self.session.find(cursor.qualified_name())
+    def _columns_of(self, cursor: NodeCursor) -> dict[str, str] | None:
+        relation = self.environment.find(cursor.qualified_name())
         return dict(relation.columns) if relation else None
 
 
-def type_text(cursor: Cursor) -> str:
+def type_text(cursor: NodeCursor) -> str:
     start = cursor.at
     read_type(cursor)
     return cursor.source.text(cursor.nodes[start : cursor.at])
@@ -137,24 +143,24 @@ def _is_nested(data_type: Type | None) -> bool:
     return data_type is not None and bool(data_type.members or data_type.qualifier)
 
 
-def _is_derived(options: Cursor) -> bool:
+def _is_derived(options: NodeCursor) -> bool:
     return options.key == "OF" or (options.key == "PARTITION" and options.peek() == "OF")
 
 
-def _on_commit(options: Cursor, action: str) -> bool:
+def _on_commit(options: NodeCursor, action: str) -> bool:
     keys = [node.key for node in options.nodes]
     return any(keys[at : at + 2] == ["COMMIT", action] for at in range(len(keys)))
 
 
-def _without_ending(cursor: Cursor) -> Cursor:
+def _without_ending(cursor: NodeCursor) -> NodeCursor:
     nodes: list[Node] = cursor.until(())
     for ending in _ENDINGS:
         if tuple(node.key for node in nodes[-len(ending) :]) == ending:
             nodes = nodes[: -len(ending)]
-    return Cursor(nodes, cursor.source)
+    return NodeCursor(nodes, cursor.source)
 
 
-def _recursive(name: TableName, columns: list[str], query: Cursor) -> Cursor:
+def _recursive(name: TableName, columns: list[str], query: NodeCursor) -> NodeCursor:
     """CREATE RECURSIVE VIEW is short for a view of a recursive CTE of the same name."""
     view, names, body = quoted(name.name), ", ".join(map(quoted, columns)), query.source.text(query.nodes)
-    return Source(f"WITH RECURSIVE {view} ({names}) AS ({body}) TABLE {view}", query.source.dialect).cursor()
+    return SqlText(f"WITH RECURSIVE {view} ({names}) AS ({body}) TABLE {view}", query.source.dialect).cursor()

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from lineage.analysis.create import CONSTRAINTS, Create, RelationKind, type_text
+from lineage.analysis.create import CONSTRAINTS, CreateAnalyzer, RelationKind, type_text
+from lineage.analysis.environment import UNKNOWN_NAME
 from lineage.analysis.repair.keywords import words
-from lineage.analysis.report import Outcome
-from lineage.analysis.session import UNKNOWN_NAME
-from lineage.analysis.tokens import Cursor
+from lineage.analysis.report import ResolvedStatement
+from lineage.analysis.tokens import NodeCursor
 from lineage.model.catalog import (
     TEMP_SCHEMA,
     Change,
@@ -33,12 +33,12 @@ _UNRELATED = words(
 _HARMLESS = words("CLUSTER DISABLE ENABLE EXECUTE FORCE NO OWNER REPLICA RESET SET VALIDATE ATTACH DETACH")
 
 
-class Ddl(Create):
-    def unmodelled(self, cursor: Cursor) -> Outcome:
+class DdlAnalyzer(CreateAnalyzer):
+    def unmodelled(self, cursor: NodeCursor) -> ResolvedStatement:
         is_harmless = cursor.key in _UNRELATED and not cursor.has("CASCADE")
-        return Outcome("ddl", changes=[] if is_harmless else [Refetch()])
+        return ResolvedStatement("ddl", changes=[] if is_harmless else [Refetch()])
 
-    def create(self, cursor: Cursor) -> Outcome:
+    def create(self, cursor: NodeCursor) -> ResolvedStatement:
         cursor.take("OR", "REPLACE")
         temporary = self.persistence(cursor)
         recursive = cursor.take("RECURSIVE")
@@ -47,14 +47,14 @@ class Ddl(Create):
         if cursor.take("SCHEMA") and not cursor.has("CREATE"):
             cursor.take("IF", "NOT", "EXISTS")
             cursor.take("AUTHORIZATION")
-            return Outcome("ddl", changes=[CreateSchema(*self._schema(cursor))])
+            return ResolvedStatement("ddl", changes=[CreateSchema(*self._schema(cursor))])
         return self.unmodelled(cursor)
 
-    def _schema(self, cursor: Cursor) -> tuple[str, str]:
+    def _schema(self, cursor: NodeCursor) -> tuple[str, str]:
         *database, schema = cursor.qualified_name()
-        return database[-1] if database else self.session.database or UNKNOWN_NAME, schema
+        return database[-1] if database else self.environment.database or UNKNOWN_NAME, schema
 
-    def drop(self, cursor: Cursor) -> Outcome:
+    def drop(self, cursor: NodeCursor) -> ResolvedStatement:
         is_schema = cursor.take("SCHEMA")
         if not is_schema and not _relation_kind(cursor):
             return self.unmodelled(cursor)
@@ -65,48 +65,50 @@ class Ddl(Create):
                 changes.append(DropSchema(*self._schema(cursor)))
                 continue
             parts = cursor.qualified_name()
-            if relation := self.session.find(parts):
+            if relation := self.environment.find(parts):
                 changes.append(Drop(relation.name, cascade))
-            elif not optional or self.session.dialect == "trino" or len(parts) > 1:
+            elif not optional or self.environment.dialect == "trino" or len(parts) > 1:
                 # Trino's catalog is read lazily, so it may already show the table as gone.
-                changes.append(Drop(self.session.new_name(parts), cascade))
-        return Outcome("ddl", changes=changes)
+                changes.append(Drop(self.environment.new_name(parts), cascade))
+        return ResolvedStatement("ddl", changes=changes)
 
-    def comment(self, cursor: Cursor) -> Outcome:
+    def comment(self, cursor: NodeCursor) -> ResolvedStatement:
         cursor.expect("ON")
         is_column = cursor.take("COLUMN")
         if not is_column and not _relation_kind(cursor):
-            return Outcome("ddl")
+            return ResolvedStatement("ddl")
         parts = cursor.qualified_name()
-        relation = self.session.find(parts[:-1] or parts if is_column else parts)
+        relation = self.environment.find(parts[:-1] or parts if is_column else parts)
         is_shared = relation is not None and relation.name.schema != TEMP_SCHEMA
-        return Outcome("ddl", changes=[Refetch(relation.name)] if relation and is_shared else [])
+        return ResolvedStatement("ddl", changes=[Refetch(relation.name)] if relation and is_shared else [])
 
-    def alter(self, cursor: Cursor) -> Outcome:
+    def alter(self, cursor: NodeCursor) -> ResolvedStatement:
         if cursor.take("SCHEMA"):
             schema = self._schema(cursor)
-            return Outcome("ddl", changes=[RenameSchema(*schema, cursor.name())] if cursor.take("RENAME", "TO") else [])
+            return ResolvedStatement(
+                "ddl", changes=[RenameSchema(*schema, cursor.name())] if cursor.take("RENAME", "TO") else []
+            )
         if not _relation_kind(cursor) or cursor.take("ALL", "IN"):
             return self.unmodelled(cursor)
         optional = cursor.take("IF", "EXISTS")
         cursor.take("ONLY")
         parts = cursor.qualified_name()
         cursor.take("*")
-        relation = self.session.find(parts)
-        if relation is None and optional and self.session.dialect == "postgres":
-            return Outcome("ddl")
-        name = relation.name if relation else self.session.new_name(parts)
+        relation = self.environment.find(parts)
+        if relation is None and optional and self.environment.dialect == "postgres":
+            return ResolvedStatement("ddl")
+        name = relation.name if relation else self.environment.new_name(parts)
         if cursor.take("RENAME", "TO"):
             to = cursor.qualified_name()
-            return Outcome("ddl", changes=[Rename(name, TableName(*name[: -len(to)], *to[-3:]))])
+            return ResolvedStatement("ddl", changes=[Rename(name, TableName(*name[: -len(to)], *to[-3:]))])
         if cursor.take("SET", "SCHEMA"):
-            return Outcome("ddl", changes=[Rename(name, name._replace(schema=cursor.name()))])
+            return ResolvedStatement("ddl", changes=[Rename(name, name._replace(schema=cursor.name()))])
         if cursor.take("RENAME"):
-            return Outcome("ddl", changes=_rename_column(name, cursor))
-        return Outcome("ddl", changes=_alter_columns(relation, cursor) if relation else [Refetch(name)])
+            return ResolvedStatement("ddl", changes=_rename_column(name, cursor))
+        return ResolvedStatement("ddl", changes=_alter_columns(relation, cursor) if relation else [Refetch(name)])
 
 
-def _relation_kind(cursor: Cursor) -> RelationKind | None:
+def _relation_kind(cursor: NodeCursor) -> RelationKind | None:
     if cursor.take("TABLE") or cursor.take("FOREIGN", "TABLE"):
         return "table"
     if cursor.take("MATERIALIZED", "VIEW"):
@@ -114,7 +116,7 @@ def _relation_kind(cursor: Cursor) -> RelationKind | None:
     return "view" if cursor.take("VIEW") else None
 
 
-def _rename_column(table: TableName, cursor: Cursor) -> list[Change]:
+def _rename_column(table: TableName, cursor: NodeCursor) -> list[Change]:
     if cursor.take("CONSTRAINT"):
         return []
     cursor.take("COLUMN")
@@ -124,7 +126,7 @@ def _rename_column(table: TableName, cursor: Cursor) -> list[Change]:
     return [Refetch(table) if fields else RenameColumn(table, column, cursor.name())]
 
 
-def _alter_columns(relation: Relation, cursor: Cursor) -> list[Change]:
+def _alter_columns(relation: Relation, cursor: NodeCursor) -> list[Change]:
     columns, cascade = dict(relation.columns), cursor.has("CASCADE")
     modelled = [_apply(action, columns) for action in cursor.split()]
     changes: list[Change] = []
@@ -138,7 +140,7 @@ def _alter_columns(relation: Relation, cursor: Cursor) -> list[Change]:
     return changes if all(modelled) or relation.name.schema == TEMP_SCHEMA else [*changes, Refetch(relation.name)]
 
 
-def _apply(action: Cursor, columns: dict[str, str]) -> bool:
+def _apply(action: NodeCursor, columns: dict[str, str]) -> bool:
     """Apply one action of an ALTER TABLE, and tell whether it is one that is modelled."""
     verb = action.next().key
     if verb not in ("ADD", "DROP", "ALTER"):

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lineage.analysis.errors import too_complex
-from lineage.analysis.values import Field, Text, Value
-from lineage.model.catalog import BaseColumn, Binding, Relation, Role
+from lineage.analysis.values import Field, TextSpan, Value
+from lineage.model.catalog import BaseColumn, Binding, ColumnRole, Relation
 from lineage.model.names import TableName
 
-ROLES: tuple[Role, ...] = ("read", "filter", "join", "group", "sort")
+ROLES: tuple[ColumnRole, ...] = ("read", "filter", "join", "group", "sort")
 MAX_STEPS = 1_000_000
 
 
@@ -22,7 +22,7 @@ class JoinPair(NamedTuple):
 
 
 @dataclass(slots=True)
-class Write:
+class FoundWrite:
     table: TableName
     relation: Relation | None  # as it will be when the statement runs; None where it is not known
     operation: str
@@ -37,15 +37,15 @@ class Findings:
     scanned: set[TableName] = field(default_factory=set)  # those of `tables` that no temporary table stands in for
     views: set[TableName] = field(default_factory=set)  # and temporary tables
     expanded: dict[TableName, list[Field] | None] = field(default_factory=dict)  # None while a view is being read
-    uses: dict[Role, dict[BaseColumn, None]] = field(default_factory=lambda: {role: {} for role in ROLES})
+    uses: dict[ColumnRole, dict[BaseColumn, None]] = field(default_factory=lambda: {role: {} for role in ROLES})
     joins: dict[JoinPair, None] = field(default_factory=dict)
-    filters: dict[Text, tuple[BaseColumn, ...]] = field(default_factory=dict)
+    filters: dict[TextSpan, tuple[BaseColumn, ...]] = field(default_factory=dict)
     gaps: dict[tuple[str, str], None] = field(default_factory=dict)
-    writes: list[Write] = field(default_factory=list)
+    writes: list[FoundWrite] = field(default_factory=list)
     bindings: dict[TableName, Binding] = field(default_factory=dict)  # of the relations that the text itself names
     steps: int = 0
 
-    def use(self, role: Role, columns: Iterable[BaseColumn]) -> None:
+    def use(self, role: ColumnRole, columns: Iterable[BaseColumn]) -> None:
         used = dict.fromkeys(columns)
         self.uses[role].update(used)
         self.uses["read"].update(used)

@@ -11,9 +11,9 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage.analysis.errors import MAX_DEPTH, Opaque, too_complex, too_deep
-from lineage.analysis.repair.forms import Notes
-from lineage.analysis.repair.writes import Writes
-from lineage.analysis.tokens import Cursor, Source
+from lineage.analysis.repair.forms import RepairNotes
+from lineage.analysis.repair.writes import WriteRepair
+from lineage.analysis.tokens import NodeCursor, SqlText
 from lineage.model.names import Dialect
 
 MAX_PARSED_TOKENS = 500_000
@@ -25,12 +25,12 @@ _NESTING = {TokenType.L_PAREN: 1, TokenType.CASE: 1, TokenType.R_PAREN: -1, Toke
 
 class Parsed(NamedTuple):
     tree: exp.Expr
-    notes: Notes
+    notes: RepairNotes
 
 
-def parse(cursor: Cursor) -> Parsed:
+def parse(cursor: NodeCursor) -> Parsed:
     """Parse the query or write that takes up the rest of the cursor."""
-    output = Writes(cursor.source)
+    output = WriteRepair(cursor.source)
     output.statement(cursor)
     _check_size(output.tokens)
     try:
@@ -45,7 +45,7 @@ def parse(cursor: Cursor) -> Parsed:
 @lru_cache(maxsize=256)
 def parse_view(sql: str, dialect: Dialect) -> Parsed:
     """The resolver never changes a tree, so statements can share one."""
-    return parse(Source(sql, dialect).cursor())
+    return parse(SqlText(sql, dialect).cursor())
 
 
 def _check_size(tokens: list[Token]) -> None:

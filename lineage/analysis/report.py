@@ -2,137 +2,149 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from lineage.analysis.findings import ROLES, Findings, Write
-from lineage.analysis.resolve.names import POSTGRES_UNNAMED
-from lineage.analysis.session import UNKNOWN_NAME, Session
-from lineage.analysis.values import Field, Value
-from lineage.model.analysis import ResultColumn, gap
-from lineage.model.catalog import TEMP_SCHEMA, BaseColumn, Change
-from lineage.model.execution import Json, Kind
-from lineage.model.names import TableName, dotted
+from msgspec import UNSET
 
-_ROLE_KEYS = dict(
-    zip(ROLES, ("columns_read", "filter_columns", "join_columns", "group_columns", "sort_columns"), strict=True)
+from lineage.analysis.environment import UNKNOWN_NAME, Environment
+from lineage.analysis.findings import ROLES, Findings, FoundWrite
+from lineage.analysis.resolve.names import POSTGRES_UNNAMED
+from lineage.analysis.values import Field, Value
+from lineage.model.analysis import ResultColumn
+from lineage.model.catalog import TEMP_SCHEMA, BaseColumn, Change, ColumnRole
+from lineage.model.execution import StatementKind
+from lineage.model.lineage import (
+    ColumnLineage,
+    Gap,
+    InputColumn,
+    Join,
+    Lineage,
+    SourceTable,
+    Target,
+    Transformation,
+    Write,
 )
+from lineage.model.names import TableName, dotted
 
 
 @dataclass(slots=True)
-class Outcome:
+class ResolvedStatement:
     """What a statement does, apart from its findings."""
 
-    kind: Kind
+    kind: StatementKind
     outputs: list[Field] = field(default_factory=list)  # those of a query, or what a write returns
-    target: Write | None = None
+    target: FoundWrite | None = None
     describable: bool = False  # the engine describes `outputs` to the client
     changes: list[Change] = field(default_factory=list)
 
 
 class Report:
-    def __init__(self, session: Session, findings: Findings, dataset: Callable[[TableName], str]) -> None:
-        self._session = session
+    def __init__(self, environment: Environment, findings: Findings, dataset: Callable[[TableName], str]) -> None:
+        self._environment = environment
         self._findings = findings
         self._dataset = dataset
         self._datasets: dict[TableName, str] = {}
 
-    def public(self, outcome: Outcome) -> Json:
-        findings, target = self._findings, outcome.target
-        outputs = self._lineage((_output_name(each, at), each.value) for at, each in enumerate(outcome.outputs, 1))
-        lineage = self._lineage(target.columns.items()) if target else outputs
+    def lineage(self, statement: ResolvedStatement) -> Lineage:
+        findings, target = self._findings, statement.target
+        outputs = self._columns((_output_name(each, at), each.value) for at, each in enumerate(statement.outputs, 1))
+        columns = self._columns(target.columns.items()) if target else outputs
         sources = self._sources()
         views = sorted(findings.views)
         writes = sorted(findings.writes, key=lambda write: write is not target)
-        copied = [self._dataset_of(table) for table in sorted(findings.tables - findings.scanned)]
-        return {
-            "upstream_tables": [source["table"] for source in sources],
-            "column_lineage": lineage,
-            "sources": sources,
-            "joins": [
-                {"type": pair.type, "left": self._input(pair.left), "right": self._input(pair.right)}
-                for pair in findings.joins
-            ],
-            "transformations": [*_column_transformations(lineage), *self._row_transformations()],
-            "views": [self._table(view) for view in views],
-            "view_datasets": [self._dataset(view) for view in views if view.schema != TEMP_SCHEMA],
-            **({"copied_datasets": copied} if copied else {}),
-            "target": self._target(target) if target else None,
-            "writes": [self._write(write) for write in writes if write.table.schema != TEMP_SCHEMA],
-            "returning": outputs if target else [],
-            "kind": outcome.kind,
-            "coverage": "partial" if findings.gaps else "complete",
-            "gaps": [gap(code, detail) for code, detail in findings.gaps],
-        }
+        return Lineage(
+            upstream_tables=[source.table for source in sources],
+            column_lineage=columns,
+            sources=sources,
+            joins=[Join(pair.type, self._input(pair.left), self._input(pair.right)) for pair in findings.joins],
+            transformations=[*_column_transformations(columns), *self._row_transformations()],
+            views=[self._table(view) for view in views],
+            view_datasets=[self._dataset(view) for view in views if view.schema != TEMP_SCHEMA],
+            copied_datasets=[self._dataset_of(table) for table in sorted(findings.tables - findings.scanned)],
+            target=self._target(target) if target else None,
+            writes=[self._write(write) for write in writes if write.table.schema != TEMP_SCHEMA],
+            returning=outputs if target else [],
+            kind=statement.kind,
+            coverage="partial" if findings.gaps else "complete",
+            gaps=[Gap(code, detail) for code, detail in findings.gaps],
+        )
 
-    def result(self, outcome: Outcome) -> tuple[ResultColumn, ...] | None:
-        if not outcome.describable or any(each.lookup for each in outcome.outputs):
+    def result(self, statement: ResolvedStatement) -> tuple[ResultColumn, ...] | None:
+        if not statement.describable or any(each.lookup for each in statement.outputs):
             return None
-        if self._session.dialect == "trino":
-            return tuple(ResultColumn(each.name, None) for each in outcome.outputs)
-        return tuple(ResultColumn(each.name, each.value.origin) for each in outcome.outputs)
+        if self._environment.dialect == "trino":
+            return tuple(ResultColumn(each.name, None) for each in statement.outputs)
+        return tuple(ResultColumn(each.name, each.value.origin) for each in statement.outputs)
 
     def _table(self, name: TableName) -> str:
-        database = self._session.database
+        database = self._environment.database
         is_local = name.database == database or (database is None and name.database == UNKNOWN_NAME)
         return dotted(*name[1:]) if is_local else dotted(*name)
 
     def _dataset_of(self, name: TableName) -> str:
         return self._datasets.get(name) or self._datasets.setdefault(name, self._dataset(name))
 
-    def _input(self, column: BaseColumn) -> Json:
+    def _input(self, column: BaseColumn) -> InputColumn:
         table = column.table
-        return {
-            "table": table.name,
-            "column": column.column,
-            "schema": table.schema,
-            "dataset": self._dataset_of(table),
-        }
+        return InputColumn(table.name, column.column, table.schema, self._dataset_of(table))
 
-    def _target(self, write: Write) -> Json:
+    def _target(self, write: FoundWrite) -> Target:
         table = write.table
-        target: Json = {"table": self._table(table), "dataset": self._dataset_of(table), "operation": write.operation}
-        return target | {"temporary": True} if table.schema == TEMP_SCHEMA else target
+        return Target(self._table(table), self._dataset_of(table), write.operation, table.schema == TEMP_SCHEMA)
 
-    def _lineage(self, outputs: Iterable[tuple[str, Value]]) -> list[Json]:
+    def _columns(self, outputs: Iterable[tuple[str, Value]]) -> list[ColumnLineage]:
         return [
-            {
-                "output": name,
-                "kind": value.kind,
-                "transformation": value.transformation,
-                "inputs": [self._input(column) for column in value.inputs],
-                "expression": value.text.masked() if value.text else None,
-            }
+            ColumnLineage(
+                output=name,
+                kind=value.kind,
+                transformation=value.transformation,
+                inputs=[self._input(column) for column in value.inputs],
+                expression=value.text.masked() if value.text else None,
+            )
             for name, value in outputs
         ]
 
-    def _write(self, write: Write) -> Json:
-        entry = self._target(write) | {"column_lineage": self._lineage(write.columns.items())}
-        if write.upstream is None or write.upstream == self._findings.tables_read():
-            return entry
-        return entry | {"upstream_datasets": [self._dataset_of(table) for table in sorted(write.upstream)]}
+    def _write(self, write: FoundWrite) -> Write:
+        is_fed_by_all = write.upstream is None or write.upstream == self._findings.tables_read()
+        upstream = [self._dataset_of(table) for table in sorted(write.upstream or ())]
+        return Write(
+            table=self._table(write.table),
+            dataset=self._dataset_of(write.table),
+            operation=write.operation,
+            column_lineage=self._columns(write.columns.items()),
+            upstream_datasets=UNSET if is_fed_by_all else upstream,
+        )
 
-    def _sources(self) -> list[Json]:
+    def _sources(self) -> list[SourceTable]:
+        columns: dict[TableName, dict[ColumnRole, list[str]]] = {
+            table: {role: [] for role in ROLES} for table in sorted(self._findings.tables_read())
+        }
+        for role in ROLES:
+            for column in sorted(self._findings.uses[role]):
+                columns[column.table][role].append(column.column)
+        return [
+            SourceTable(
+                table=self._table(table),
+                dataset=self._dataset_of(table),
+                columns_read=by_role["read"],
+                filter_columns=by_role["filter"],
+                join_columns=by_role["join"],
+                group_columns=by_role["group"],
+                sort_columns=by_role["sort"],
+            )
+            for table, by_role in columns.items()
+        ]
+
+    def _row_transformations(self) -> list[Transformation]:
         uses = self._findings.uses
-        sources: dict[TableName, Json] = {}
-        for table in sorted(self._findings.tables_read()):
-            sources[table] = {"table": self._table(table), "dataset": self._dataset_of(table)}
-            sources[table].update({key: [] for key in _ROLE_KEYS.values()})
-        for role, key in _ROLE_KEYS.items():
-            for column in sorted(uses[role]):
-                sources[column.table][key].append(column.column)
-        return list(sources.values())
-
-    def _row_transformations(self) -> list[Json]:
-        findings = self._findings
-        found: list[Json] = []
-        if findings.uses["group"]:
-            found.append({"type": "group_by", "columns": _names(findings.uses["group"])})
-        for text, columns in findings.filters.items():
-            found.append({"type": "filter", "columns": _names(columns), "expression": text.masked()})
-        for role in ("join", "sort"):
-            if findings.uses[role]:
-                found.append({"type": role, "columns": _names(findings.uses[role])})
+        found = [Transformation("group_by", columns=_names(uses["group"]))] if uses["group"] else []
+        for text, columns in self._findings.filters.items():
+            found.append(Transformation("filter", columns=_names(columns), expression=text.masked()))
+        if uses["join"]:
+            found.append(Transformation("join", columns=_names(uses["join"])))
+        if uses["sort"]:
+            found.append(Transformation("sort", columns=_names(uses["sort"])))
         return found
 
 
@@ -145,12 +157,14 @@ def _names(columns: Iterable[BaseColumn]) -> list[str]:
     return list(dict.fromkeys(column.column for column in columns))
 
 
-def _column_transformations(lineage: list[Json]) -> list[Json]:
-    found = []
-    for output in lineage:
-        if output["kind"] in ("aggregation", "window", "derived") and output["transformation"]:
-            columns = [each["column"] for each in output["inputs"]]
-            entry = {"type": output["kind"], "function": output["transformation"]}
-            entry |= {"input_column": next(iter(columns), None), "output_alias": output["output"]}
-            found.append(entry | {"input_columns": columns} if len(columns) > 1 else entry)
-    return found
+def _column_transformations(columns: list[ColumnLineage]) -> Iterator[Transformation]:
+    for column in columns:
+        if column.kind != "direct" and column.kind != "constant" and column.transformation:
+            inputs = [each.column for each in column.inputs]
+            yield Transformation(
+                column.kind,
+                function=column.transformation,
+                input_column=next(iter(inputs), None),
+                output_alias=column.output,
+                input_columns=inputs if len(inputs) > 1 else UNSET,
+            )

@@ -6,11 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
+from msgspec import structs
+
 from lineage import sqltext
 from lineage.analysis.analyzer import analyze_statement
 from lineage.analysis.catalog_file import Catalog
-from lineage.model.analysis import Analysis, empty, opaque
-from lineage.model.catalog import Change, CreateSchema, Define, Definitions, Drop, Relation, Rename, RenameColumn
+from lineage.model.analysis import Analysis
+from lineage.model.catalog import CatalogLookup, Change, CreateSchema, Define, Drop, Relation, Rename, RenameColumn
+from lineage.model.lineage import Lineage
 from lineage.model.names import Dialect, TableName, dotted
 
 _DEFAULT_PATHS = {"postgres": ("public",), "trino": ("default",)}
@@ -19,7 +22,7 @@ _DEFAULT_PATHS = {"postgres": ("public",), "trino": ("default",)}
 def analyze(
     sql: str,
     dialect: Dialect = "postgres",
-    catalog: Definitions | None = None,
+    catalog: CatalogLookup | None = None,
     database: str | None = None,
     search_path: Sequence[str] | None = None,
 ) -> Analysis:
@@ -33,14 +36,14 @@ def analyze(
     classified = sqltext.classify(sql, script.dialect)
     if len(classified) != 1:
         detail = f"the text holds {len(classified)} statements, and analyze takes one"
-        return Analysis(opaque("several_statements" if classified else "no_statement", detail))
+        return Analysis(Lineage.opaque("several_statements" if classified else "no_statement", detail))
     return script.run(sql, classified[0][0])
 
 
 def analyze_script(
     sql: str,
     dialect: Dialect = "postgres",
-    catalog: Definitions | None = None,
+    catalog: CatalogLookup | None = None,
     database: str | None = None,
     search_path: Sequence[str] | None = None,
 ) -> list[Analysis]:
@@ -53,7 +56,7 @@ def analyze_script(
 
 class _Script:
     def __init__(
-        self, dialect: Dialect, catalog: Definitions | None, database: str | None, search_path: Sequence[str] | None
+        self, dialect: Dialect, catalog: CatalogLookup | None, database: str | None, search_path: Sequence[str] | None
     ) -> None:
         if dialect not in get_args(Dialect):
             raise ValueError(f"unknown dialect {dialect!r}: use {' or '.join(get_args(Dialect))}")
@@ -80,14 +83,16 @@ class _Script:
                 return self.run(statement.sql, statement.command)
             case sqltext.Execute(name, prefix, suffix):
                 if name not in self._prepared:
-                    return Analysis(opaque("unknown_prepared_statement", f"no statement was prepared as {name}"))
+                    return Analysis(
+                        Lineage.opaque("unknown_prepared_statement", f"no statement was prepared as {name}")
+                    )
                 return self.run(prefix + self._prepared[name].sql + suffix, None)
         if sqltext.is_session(command):
             self._follow(command)
             if isinstance(command, sqltext.SetConfig):  # a SELECT, which has outputs
                 analysis = self._analyze(sql)
-                return replace(analysis, public=analysis.public | {"kind": "session"})
-            return Analysis(empty("session"))
+                return replace(analysis, lineage=structs.replace(analysis.lineage, kind="session"))
+            return Analysis(Lineage.empty("session"))
         analysis = self._analyze(sql)
         if analysis.changes:
             self._catalog = overlay = self._catalog if isinstance(self._catalog, _Overlay) else _Overlay(self._catalog)
@@ -120,7 +125,7 @@ class _Script:
 class _Overlay:
     """A catalog, with the changes that a script has made to it."""
 
-    def __init__(self, base: Definitions | None) -> None:
+    def __init__(self, base: CatalogLookup | None) -> None:
         self._base = base or Catalog()
         self._relations: dict[TableName, Relation | None] = {}
         self._schemas: set[tuple[str, str]] = set()

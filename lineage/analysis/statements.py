@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from lineage.analysis.ddl import Ddl
+from lineage.analysis.ddl import DdlAnalyzer
 from lineage.analysis.errors import Opaque
-from lineage.analysis.findings import Write
+from lineage.analysis.findings import FoundWrite
 from lineage.analysis.repair.keywords import QUERY_STARTS, WRITE_STARTS, words
-from lineage.analysis.report import Outcome
+from lineage.analysis.report import ResolvedStatement
 from lineage.analysis.resolve.scope import Scope
-from lineage.analysis.tokens import Cursor
+from lineage.analysis.tokens import NodeCursor
 from lineage.analysis.values import CONSTANT, Field, known_prefix
 from lineage.model.names import dotted
 
@@ -20,13 +20,13 @@ _PERMISSIONS = words("DENY GRANT REASSIGN REVOKE SECURITY")
 _FALSE = ("false", "off", "0", "'false'", "'off'", "'0'")
 
 
-class Statements(Ddl):
-    def statement(self, cursor: Cursor) -> Outcome:
+class StatementAnalyzer(DdlAnalyzer):
+    def statement(self, cursor: NodeCursor) -> ResolvedStatement:
         if cursor.key in QUERY_OR_WRITE:
             return self._select_into(cursor) or self._rows(cursor)
         verb = cursor.next().key
         if verb in _MAINTENANCE or verb in _PERMISSIONS:
-            return Outcome("other" if verb in _MAINTENANCE else "ddl")
+            return ResolvedStatement("other" if verb in _MAINTENANCE else "ddl")
         if verb in ("CALL", "DO"):
             raise Opaque("procedure", f"what a {verb} statement reads and writes is not seen")
         handlers = {
@@ -44,14 +44,14 @@ class Statements(Ddl):
             raise Opaque("syntax_error", "the statement could not be parsed: its first word starts no known statement")
         return handlers[verb](cursor)
 
-    def _rows(self, cursor: Cursor) -> Outcome:
+    def _rows(self, cursor: NodeCursor) -> ResolvedStatement:
         tree, outputs = self.resolve(cursor)
         writes = self.findings.writes
         if isinstance(tree, exp.Query):
-            return Outcome("write" if writes else "read", outputs, describable=True)
-        return Outcome("write", outputs, writes[-1], describable=bool(outputs))
+            return ResolvedStatement("write" if writes else "read", outputs, describable=True)
+        return ResolvedStatement("write", outputs, writes[-1], describable=bool(outputs))
 
-    def _select_into(self, cursor: Cursor) -> Outcome | None:
+    def _select_into(self, cursor: NodeCursor) -> ResolvedStatement | None:
         """`SELECT a INTO t FROM u` is `CREATE TABLE t AS SELECT a FROM u`."""
         keys = [node.key for node in cursor.nodes]
         places = [
@@ -63,10 +63,10 @@ class Statements(Ddl):
         cursor.seek(places[0] + 1)
         temporary = self.persistence(cursor)
         cursor.take("TABLE")
-        name = self.session.new_name(cursor.qualified_name(), temporary=temporary)
-        return self.create_as(name, "table", [], Cursor(before + cursor.until(()), cursor.source))
+        name = self.environment.new_name(cursor.qualified_name(), temporary=temporary)
+        return self.create_as(name, "table", [], NodeCursor(before + cursor.until(()), cursor.source))
 
-    def _explain(self, cursor: Cursor) -> Outcome:
+    def _explain(self, cursor: NodeCursor) -> ResolvedStatement:
         """Only EXPLAIN ANALYZE runs its statement, and then the client gets the plan in place of the rows."""
         runs = bool(cursor.take_any(("ANALYZE", "ANALYSE")))
         cursor.take("VERBOSE")
@@ -75,21 +75,21 @@ class Statements(Ddl):
                 if option.node.name in ("analyze", "analyse"):
                     runs = option.nodes[-1].text.lower() not in _FALSE
         if not runs:
-            return Outcome("other")
+            return ResolvedStatement("other")
         if cursor.key == "EXPLAIN":
             raise cursor.unexpected()
         if cursor.take("DECLARE"):
             cursor.until(("FOR",))
             cursor.expect("FOR")
-        outcome = self.statement(cursor)
-        outcome.describable = False
-        return outcome
+        statement = self.statement(cursor)
+        statement.describable = False
+        return statement
 
-    def _copy(self, cursor: Cursor) -> Outcome:
+    def _copy(self, cursor: NodeCursor) -> ResolvedStatement:
         if cursor.key == "(":
-            outcome = self._rows(cursor.group())
-            outcome.describable = False
-            return outcome
+            statement = self._rows(cursor.group())
+            statement.describable = False
+            return statement
         cursor.take("BINARY")
         parts = cursor.qualified_name()
         columns = cursor.group().names() if cursor.key == "(" else []
@@ -99,39 +99,39 @@ class Statements(Ddl):
         resolver = self.resolver(cursor)
         scope = Scope([resolver.named_relation(parts, Scope([], None))], None)
         outputs = [Field(name, resolver.column([name], scope)) for name in columns]
-        return Outcome("read", outputs or resolver.star([], scope))
+        return ResolvedStatement("read", outputs or resolver.star([], scope))
 
-    def _copy_from(self, parts: list[str], columns: list[str], cursor: Cursor) -> Outcome:
+    def _copy_from(self, parts: list[str], columns: list[str], cursor: NodeCursor) -> ResolvedStatement:
         resolver = self.resolver(cursor)
         target = resolver.target(parts, "copy")
         for name in columns or target.columns:
             resolver.assign(target, name, CONSTANT)
         self.findings.writes.append(target.write)
         # The WHERE of a COPY FROM tests the incoming rows, which no table holds yet.
-        return Outcome("write", target=target.write)
+        return ResolvedStatement("write", target=target.write)
 
-    def _refresh(self, cursor: Cursor) -> Outcome:
+    def _refresh(self, cursor: NodeCursor) -> ResolvedStatement:
         cursor.expect("MATERIALIZED", "VIEW")
         cursor.take("CONCURRENTLY")
         resolver = self.resolver(cursor)
         name, view = resolver.locate(cursor.qualified_name())
         emptied = cursor.take("WITH", "NO", "DATA")
-        write = Write(name, view, "truncate" if emptied else "refresh")
+        write = FoundWrite(name, view, "truncate" if emptied else "refresh")
         if view and not emptied:
             fields = known_prefix(resolver.defining_query(view, in_view=False))
             if len(fields) != len(view.columns):
                 self.findings.gap("unreadable_view", f"the columns of {dotted(*name[1:])} are not all known")
             write.columns = {column: each.value for column, each in zip(view.columns, fields, strict=False)}
         self.findings.writes.append(write)
-        return Outcome("write", target=write)
+        return ResolvedStatement("write", target=write)
 
-    def _truncate(self, cursor: Cursor) -> Outcome:
+    def _truncate(self, cursor: NodeCursor) -> ResolvedStatement:
         cursor.take("TABLE")
         resolver = self.resolver(cursor)
         for _ in cursor.commas():
             cursor.take("ONLY")
-            self.findings.writes.append(Write(*resolver.locate(cursor.qualified_name()), "truncate"))
+            self.findings.writes.append(FoundWrite(*resolver.locate(cursor.qualified_name()), "truncate"))
             cursor.take("*")
         if cursor.has("CASCADE"):
             self.findings.gap("cascade", "CASCADE also empties the tables that have foreign keys to these")
-        return Outcome("write", target=self.findings.writes[0])
+        return ResolvedStatement("write", target=self.findings.writes[0])

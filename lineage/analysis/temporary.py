@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from lineage.analysis.findings import ROLES, Findings, Write
+from lineage.analysis.findings import ROLES, Findings, FoundWrite
 from lineage.analysis.values import Value, either
 from lineage.model.catalog import TEMP_SCHEMA, Change, Contents, Define, Origin, Relation
 
 
-def filled(relation: Relation, write: Write, findings: Findings) -> Relation:
+def filled(relation: Relation, write: FoundWrite, findings: Findings) -> Relation:
     """A temporary table after a write. Rows are never told apart, so each write adds to what is there."""
     if write.operation == "truncate":
         return replace(relation, contents=Contents())

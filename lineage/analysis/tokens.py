@@ -48,7 +48,7 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-class Source:
+class SqlText:
     def __init__(self, sql: str, dialect: Dialect) -> None:
         self.sql = sql
         self.dialect = dialect
@@ -58,7 +58,7 @@ class Source:
         if len(self.tokens) > MAX_TOKENS:
             raise too_complex(f"the statement has more than {MAX_TOKENS:,} tokens")
 
-    def cursor(self) -> Cursor:
+    def cursor(self) -> NodeCursor:
         level: list[Node] = []
         opened: list[tuple[Node, list[Node]]] = []
         known: dict[str, tuple[str, str | None]] = {}
@@ -81,7 +81,7 @@ class Source:
                 raise Opaque("syntax_error", f"the bracket at token {index + 1} closes nothing")
         if opened:
             raise Opaque("syntax_error", f"the bracket at token {opened[-1][0].index + 1} is never closed")
-        return Cursor(level, self)
+        return NodeCursor(level, self)
 
     def _read(self, token: Token) -> tuple[str, str | None]:
         if token.kind == "unterminated":
@@ -109,12 +109,12 @@ class Source:
         return self.sql[self.tokens[nodes[0].index].start : self.tokens[nodes[-1].last].end] if nodes else ""
 
 
-class Cursor:
+class NodeCursor:
     """A position among the nodes of one level. Past the last of them, `key` is empty."""
 
     __slots__ = ("at", "key", "node", "nodes", "source")
 
-    def __init__(self, nodes: list[Node], source: Source) -> None:
+    def __init__(self, nodes: list[Node], source: SqlText) -> None:
         self.nodes = nodes
         self.source = source
         self.seek(0)
@@ -180,11 +180,11 @@ class Cursor:
         place = f"token {self.node.index + 1} was not expected" if self.key else "a clause ends too soon"
         return Opaque("syntax_error", f"the statement could not be parsed: {place}")
 
-    def group(self, bracket: str = "(") -> Cursor:
+    def group(self, bracket: str = "(") -> NodeCursor:
         """Step over a pair of brackets, and give a cursor over what they hold."""
         if self.key != bracket:
             raise self.unexpected()
-        return Cursor(self.next().items, self.source)
+        return NodeCursor(self.next().items, self.source)
 
     def name(self) -> str:
         name = self.node.name
@@ -216,11 +216,11 @@ class Cursor:
             self.seek(self.at + 1)
         return self.nodes[start : self.at]
 
-    def split(self) -> list[Cursor]:
+    def split(self) -> list[NodeCursor]:
         """A cursor for each item of the comma-separated list that is left."""
-        return [Cursor(self.until((",",)), self.source) for _ in self.commas()] if self.key else []
+        return [NodeCursor(self.until((",",)), self.source) for _ in self.commas()] if self.key else []
 
-    def without_repeats(self) -> Cursor:
+    def without_repeats(self) -> NodeCursor:
         """The same list, less the items that differ from an earlier one only in their literals."""
         if len(self.nodes) < _SHORT_LIST:
             return self
@@ -231,4 +231,4 @@ class Cursor:
             if outline not in seen or not outline:
                 seen.add(outline)
                 kept += [Node(",", ",", None, -1, -1, _NO_ITEMS), *item.nodes]
-        return Cursor(kept[1:], self.source)
+        return NodeCursor(kept[1:], self.source)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from lineage.analysis.errors import Opaque
-from lineage.analysis.tokens import Cursor, Node, Source, quoted
+from lineage.analysis.tokens import Node, NodeCursor, SqlText, quoted
 from lineage.model.names import Dialect
 
 
@@ -79,7 +79,7 @@ STRINGS = ("text", "varchar", "bpchar", "name")
 _FAMILIES = (NUMBERS, MOMENTS, ("time", "timetz"), ("cidr", "inet"))
 
 
-def read_type(cursor: Cursor) -> Type:
+def read_type(cursor: NodeCursor) -> Type:
     """Read a type name, such as `timestamp(3) with time zone[]` or `array(row(a bigint))`."""
     key = cursor.key
     if key in ("ARRAY", "FUNCTION", "MAP", "ROW") and cursor.peek() in ("(", "<"):
@@ -93,7 +93,7 @@ def read_type(cursor: Cursor) -> Type:
     return found
 
 
-def skip_interval_fields(cursor: Cursor) -> None:
+def skip_interval_fields(cursor: NodeCursor) -> None:
     if cursor.take_any(_INTERVAL_FIELDS):
         cursor.take("(")
         if cursor.key == "TO" and cursor.peek() in _INTERVAL_FIELDS:
@@ -101,7 +101,7 @@ def skip_interval_fields(cursor: Cursor) -> None:
             cursor.take("(")
 
 
-def _scalar(cursor: Cursor) -> Type:
+def _scalar(cursor: NodeCursor) -> Type:
     cursor.take("NATIONAL")
     key = cursor.key
     *qualifier, name = cursor.qualified_name()
@@ -117,7 +117,7 @@ def _scalar(cursor: Cursor) -> Type:
     return Type(name if qualifier else _INTERNAL_NAMES.get(key, name), (), modifiers, tuple(qualifier))
 
 
-def _members(cursor: Cursor, *, named: bool) -> tuple[tuple[str | None, Type | None], ...]:
+def _members(cursor: NodeCursor, *, named: bool) -> tuple[tuple[str | None, Type | None], ...]:
     bracketed = cursor.take("<")
     inner = cursor if bracketed else cursor.group()
     members = [_member(inner, named=named) for _ in inner.commas()]
@@ -126,7 +126,7 @@ def _members(cursor: Cursor, *, named: bool) -> tuple[tuple[str | None, Type | N
     return tuple(members)
 
 
-def _member(cursor: Cursor, *, named: bool) -> tuple[str | None, Type]:
+def _member(cursor: NodeCursor, *, named: bool) -> tuple[str | None, Type]:
     """Trino's catalog does not quote a field's name, so that is whatever comes before a whole type."""
     if not named:
         return None, read_type(cursor)
@@ -147,7 +147,7 @@ def _member(cursor: Cursor, *, named: bool) -> tuple[str | None, Type]:
 def parse_type(text: str, dialect: Dialect) -> Type | None:
     """The type that a catalog spells `text`."""
     try:
-        return read_type(Source(text, dialect).cursor())
+        return read_type(SqlText(text, dialect).cursor())
     except Opaque:
         return None
 

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from lineage.analysis.tokens import Source
+from lineage.analysis.tokens import SqlText
 from lineage.analysis.types import Type, common_type, unless_huge
-from lineage.model.catalog import BaseColumn, ColumnKind
+from lineage.model.catalog import BaseColumn
+from lineage.model.lineage import ColumnKind
 
 _RANKS: dict[ColumnKind, int] = {"constant": 0, "direct": 1, "derived": 2, "aggregation": 3, "window": 4}
 
 
-class Text(NamedTuple):
+class TextSpan(NamedTuple):
     """Where an expression is written."""
 
-    source: Source
+    source: SqlText
     first: int
     last: int
 
@@ -29,7 +30,7 @@ class Value(NamedTuple):
     transformation: str | None = None
     type: Type | None = None
     origin: BaseColumn | None = None  # the column of a table or view that this plainly is
-    text: Text | None = None
+    text: TextSpan | None = None
 
 
 CONSTANT = Value()

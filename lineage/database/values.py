@@ -9,14 +9,17 @@ import zlib
 from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import orjson
 
 # PostgreSQL's text cannot hold NUL, and UTF-8 cannot hold a surrogate.
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_T = TypeVar("_T")
 _LONG = 400
 _WINDOW_BITS = 12
+_ENCODER = msgspec.json.Encoder(enc_hook=dict)  # The hook is for a mapping that is no dict.
 _ZLIB_HEADER = b"H"  # with that window. No JSON starts so.
 
 
@@ -35,9 +38,9 @@ def ident(*parts: str) -> int:
 def encode(value: Any) -> bytes:
     """JSON for a BYTEA column."""
     try:
-        return orjson.dumps(value)
-    except TypeError:  # a surrogate, a very large integer, or a mapping that is no dict
-        return clean(json.dumps(value, ensure_ascii=False, default=dict)).encode()
+        return _ENCODER.encode(value)
+    except UnicodeEncodeError:  # a lone surrogate
+        return clean(json.dumps(msgspec.to_builtins(value, enc_hook=dict), ensure_ascii=False)).encode()
 
 
 def squeeze(encoded: bytes) -> bytes:
@@ -47,8 +50,17 @@ def squeeze(encoded: bytes) -> bytes:
 
 def decode(data: bytes) -> Any:
     """Raises ValueError for damaged data."""
+    return orjson.loads(_unsqueeze(data))
+
+
+def decode_as(expected: type[_T], data: bytes) -> _T:
+    """Raises ValueError for damaged data, or data of another type."""
+    return msgspec.json.decode(_unsqueeze(data), type=expected)
+
+
+def _unsqueeze(data: bytes) -> bytes:
     try:
-        return orjson.loads(zlib.decompress(data) if data[:1] == _ZLIB_HEADER else data)
+        return zlib.decompress(data) if data[:1] == _ZLIB_HEADER else data
     except zlib.error as error:
         raise ValueError("damaged JSON") from error
 

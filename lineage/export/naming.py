@@ -9,7 +9,6 @@ from hashlib import blake2b
 import orjson
 
 from lineage.export.settings import Disclosure
-from lineage.model.analysis import upstream_of
 from lineage.model.execution import Json
 from lineage.model.names import split_dotted
 
@@ -45,7 +44,8 @@ def took_effect(record: Json) -> bool:
 
 def inputs(record: Json) -> list[Json]:
     """The sources that may feed what the statement makes. A write is not fed by what its RETURNING reads."""
-    feeding = {dataset for write in record["writes"] for dataset in upstream_of(write, record)}
+    read = [source["dataset"] for source in record["sources"]]
+    feeding = {dataset for write in record["writes"] for dataset in write.get("upstream_datasets", read)}
     return [source for source in record["sources"] if source["dataset"] in feeding or not record["writes"]]
 
 

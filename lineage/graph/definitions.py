@@ -9,7 +9,8 @@ from lineage.graph import footprint, words
 from lineage.graph.ids import column_id, key_of, type_at
 from lineage.graph.tables import CATALOG, EdgeRow, NodeRow, grade, node_row, put_edges, put_nodes
 from lineage.model import dbt
-from lineage.model.execution import Definition, Json
+from lineage.model.execution import Definition
+from lineage.model.lineage import Lineage
 
 
 def define(tx: Transaction, definitions: Iterable[Definition]) -> None:
@@ -29,8 +30,8 @@ def define(tx: Transaction, definitions: Iterable[Definition]) -> None:
     tx.run("UPDATE graph_nodes SET dropped = 1 WHERE node IN ?", list(lost))
     edges: list[EdgeRow] = []
     for dataset, definition in latest.items():
-        if definition.analysis is not None:
-            _add_view(dataset, definition.analysis, nodes, edges)
+        if definition.lineage is not None:
+            _add_view(dataset, definition.lineage, nodes, edges)
     put_nodes(tx, nodes)
     put_edges(tx, edges)
     words.put_words(tx, words.of_nodes(nodes))
@@ -53,9 +54,9 @@ def _described(definition: Definition) -> Iterator[NodeRow]:
         yield node_row(column_id(dataset, column), CATALOG, dataset, data_type, comment)._replace(position=position)
 
 
-def _add_view(dataset: str, analysis: Json, nodes: list[NodeRow], edges: list[EdgeRow]) -> None:
-    touched = footprint.of_view(dataset, analysis)
-    verdict = grade(analysis, "unchecked")
+def _add_view(dataset: str, lineage: Lineage, nodes: list[NodeRow], edges: list[EdgeRow]) -> None:
+    touched = footprint.of_view(dataset, lineage)
+    verdict = grade(lineage, "unchecked")
     for node, member in touched.nodes.items():
         nodes.append(node_row(node, CATALOG, *member)._replace(verdict=verdict if member.dataset == dataset else 0))
     edges += (EdgeRow(key_of(dst), key_of(src), CATALOG, 0, 1, *role) for (src, dst), role in touched.edges.items())

@@ -9,12 +9,11 @@ from typing import NamedTuple
 from lineage.database import clean
 from lineage.graph.ids import column_id, short_hash
 from lineage.model import dbt
-from lineage.model.analysis import upstream_of
-from lineage.model.execution import Json, Shape
+from lineage.model.execution import Shape
+from lineage.model.lineage import ColumnLineage, Lineage, Write
 from lineage.model.names import split_dotted
 
 _UNGRAPHED_SCHEMAS = ("pg_catalog", "information_schema", "pg_temp", "lineage_stamps")
-_ROW_ROLES = ("filter_columns", "join_columns", "group_columns")
 _SQL_LENGTH = 1000
 
 
@@ -53,67 +52,70 @@ def is_graphed(dataset: str) -> bool:
 
 
 def of_shape(shape: Shape) -> Footprint:
-    analysis, masked = shape.analysis, dbt.model_name(shape.masked)
-    footprint = _reading(analysis)
-    writes = [write for write in analysis.get("writes", ()) if is_graphed(write["dataset"])]
+    lineage, masked = shape.lineage, dbt.model_name(shape.masked)
+    footprint = _reading(lineage)
+    writes = [write for write in lineage.writes if is_graphed(write.dataset)]
     if shape.kind == "write":
         # The text names a derivation, so that it stays one node when its tables' definitions change.
         suffix = f"#{short_hash(masked)}"
         for write in writes:
-            _add_write(footprint, analysis, write, suffix)
+            _add_write(footprint, lineage, write, suffix)
     elif shape.kind == "ddl":
         footprint.reads.clear()
         for write in writes:
-            footprint.add_dataset(dbt.model_name(write["dataset"]))
+            footprint.add_dataset(dbt.model_name(write.dataset))
     elif footprint.reads:
         footprint.nodes[query := f"query:{shape.key}"] = Member(detail=masked[:_SQL_LENGTH])
         footprint.made.add(query)
     return footprint
 
 
-def of_view(dataset: str, analysis: Json) -> Footprint:
-    footprint = _reading(analysis)
-    _add_derivation(footprint, footprint.reads, dataset, "", "view", analysis["column_lineage"])
+def of_view(dataset: str, lineage: Lineage) -> Footprint:
+    footprint = _reading(lineage)
+    _add_derivation(footprint, footprint.reads, dataset, "", "view", lineage.column_lineage)
     return footprint
 
 
-def _reading(analysis: Json) -> Footprint:
+def _reading(lineage: Lineage) -> Footprint:
     footprint = Footprint()
-    outputs = [*analysis["column_lineage"], *analysis.get("returning", ())]
-    outputs += [output for write in analysis.get("writes", ()) for output in write["column_lineage"]]
+    outputs = [*lineage.column_lineage, *lineage.returning]
+    outputs += [output for write in lineage.writes for output in write.column_lineage]
     carried = _inputs(outputs)
-    for source in analysis["sources"]:
-        if is_graphed(dataset := dbt.model_name(source["dataset"])):
+    for source in lineage.sources:
+        if is_graphed(dataset := dbt.model_name(source.dataset)):
             footprint.reads[footprint.add_dataset(dataset)] = Role()
-            shaping = {column for role in _ROW_ROLES for column in source[role]}
-            for column in source["columns_read"]:
+            shaping = {*source.filter_columns, *source.join_columns, *source.group_columns}
+            for column in source.columns_read:
                 node = footprint.add_column(dataset, column)
                 footprint.reads[node] = Role(int(node in carried), int(column in shaping or node not in carried))
-    for view in analysis.get("view_datasets", ()):
+    for view in lineage.view_datasets:
         # A model that dbt fills through a view does not read itself.
         if is_graphed(view) and not dbt.is_temporary_name(view):
             footprint.reads[footprint.add_dataset(view)] = Role()
     return footprint
 
 
-def _add_write(footprint: Footprint, analysis: Json, write: Json, suffix: str) -> None:
-    dataset, operation, outputs = dbt.model_name(write["dataset"]), write["operation"], write["column_lineage"]
-    written = [footprint.add_dataset(dataset), *(footprint.add_column(dataset, item["output"]) for item in outputs)]
+def _add_write(footprint: Footprint, lineage: Lineage, write: Write, suffix: str) -> None:
+    dataset, operation, outputs = dbt.model_name(write.dataset), write.operation, write.column_lineage
+    written = [footprint.add_dataset(dataset), *(footprint.add_column(dataset, item.output) for item in outputs)]
     footprint.made.update(written)
     footprint.replaces |= operation.startswith(("create", "refresh", "truncate"))
     if operation not in ("delete", "truncate"):
         footprint.loads += written
-    upstream = set(upstream_of(write, analysis))
-    unrelated = {
-        dbt.model_name(source["dataset"]) for source in analysis["sources"] if source["dataset"] not in upstream
-    }
+    upstream = set(lineage.upstream_of(write))
+    unrelated = {dbt.model_name(source.dataset) for source in lineage.sources if source.dataset not in upstream}
     reads = {node: role for node, role in footprint.reads.items() if footprint.nodes[node].dataset not in unrelated}
-    if reads or analysis["coverage"] != "complete":
+    if reads or lineage.coverage != "complete":
         _add_derivation(footprint, reads, dataset, suffix, operation, outputs)
 
 
 def _add_derivation(
-    footprint: Footprint, reads: dict[str, Role], dataset: str, suffix: str, operation: str, outputs: list[Json]
+    footprint: Footprint,
+    reads: dict[str, Role],
+    dataset: str,
+    suffix: str,
+    operation: str,
+    outputs: list[ColumnLineage],
 ) -> None:
     derivation = f"derivation:{dataset}{suffix}"
     footprint.nodes[derivation] = Member(dataset, operation)
@@ -121,14 +123,12 @@ def _add_derivation(
     footprint.edges[derivation, footprint.add_dataset(dataset)] = Role()
     footprint.edges.update(((node, derivation), role) for node, role in reads.items())
     for output in outputs:
-        column = footprint.add_column(dataset, output["output"])
+        column = footprint.add_column(dataset, output.output)
         footprint.edges[derivation, column] = Role()
         for source in _inputs([output]) - {column}:
             if source in footprint.nodes:
-                footprint.edges[source, column] = Role(transformation=clean(output["transformation"] or ""))
+                footprint.edges[source, column] = Role(transformation=clean(output.transformation or ""))
 
 
-def _inputs(outputs: Iterable[Json]) -> set[str]:
-    return {
-        column_id(dbt.model_name(item["dataset"]), item["column"]) for output in outputs for item in output["inputs"]
-    }
+def _inputs(outputs: Iterable[ColumnLineage]) -> set[str]:
+    return {column_id(dbt.model_name(item.dataset), item.column) for output in outputs for item in output.inputs}

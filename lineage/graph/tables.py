@@ -14,7 +14,7 @@ import orjson
 
 from lineage.database import Row, Transaction, clean
 from lineage.graph.ids import HASH_BITS, PASSING, TYPES, key_of, name_of
-from lineage.model.execution import Json
+from lineage.model.lineage import Lineage
 
 CATALOG = ""  # the tenant of what the engine's catalog says
 DAY = 86_400_000_000
@@ -200,12 +200,12 @@ def fold(name: str, description: str) -> str:
     return f"{name}\n{description}".casefold()
 
 
-def grade(analysis: Json, check: str) -> int:
+def grade(lineage: Lineage, check: str) -> int:
     """A statement's position in VERDICTS."""
     if check == "mismatch":
         return VERDICTS.index("mismatch")
-    complete = analysis["coverage"] == "complete"
-    return VERDICTS.index("checked" if complete and check == "matches" else analysis["coverage"])
+    complete = lineage.coverage == "complete"
+    return VERDICTS.index("checked" if complete and check == "matches" else lineage.coverage)
 
 
 def rank_verdict(position: int, day: int, written: bool) -> int:

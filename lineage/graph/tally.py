@@ -13,7 +13,7 @@ from lineage.graph import footprint
 from lineage.graph.footprint import Role
 from lineage.graph.ids import key_of, label_id, name_of, type_at, type_of
 from lineage.graph.tables import DAY, NodeRow, Run, grade, node_row, rank_verdict
-from lineage.model.execution import Context, Execution, Shape, query_id
+from lineage.model.execution import Execution, Shape, StatementContext, query_id
 
 Owned = tuple[int, str]  # a node's key, and a tenant
 Link = tuple[int, int, Role]  # to, from
@@ -87,7 +87,7 @@ class Tally:
             last_run=last_run,
             last_effect="" if effect is None else last_run if effect is group[-1] else self._packed(effect),
             seen=ended((good or group)[-1]),
-            grade=max([grade(shape.analysis, check) for check in {execution.check for execution in good}], default=0),
+            grade=max([grade(shape.lineage, check) for check in {execution.check for execution in good}], default=0),
         )
 
     def _packed(self, execution: Execution) -> str:
@@ -172,7 +172,7 @@ def _merged(one: Row, other: Row) -> Row:
 
 def _grouped(executions: Iterable[Execution]) -> dict[tuple[Audience, Shape], list[Execution]]:
     # Contexts and shapes hash by identity, so this first pass is all that a repeated statement costs.
-    by_context: dict[tuple[Context, Shape], list[Execution]] = defaultdict(list)
+    by_context: dict[tuple[StatementContext, Shape], list[Execution]] = defaultdict(list)
     for execution in executions:
         by_context[execution.context, execution.shape].append(execution)
     groups: dict[tuple[Audience, Shape], list[Execution]] = defaultdict(list)
@@ -183,7 +183,7 @@ def _grouped(executions: Iterable[Execution]) -> dict[tuple[Audience, Shape], li
     return groups
 
 
-def _audience(context: Context) -> Audience:
+def _audience(context: StatementContext) -> Audience:
     labels, client = context.labels, context.client
     named = [label_id(kind, client[kind]) for kind in ("dashboard", "model") if kind in client]
     if (consumer := labels.get("consumer", "")).startswith(_NAMED_CONSUMERS):

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
+from lineage.model.lineage import ColumnKind
 from lineage.model.names import TableName
 
 TEMP_SCHEMA = "pg_temp"
 
 _T = TypeVar("_T")
-ColumnKind = Literal["direct", "aggregation", "window", "derived", "constant"]
-Role = Literal["read", "filter", "join", "group", "sort"]
+ColumnRole = Literal["read", "filter", "join", "group", "sort"]
 
 
 class BaseColumn(NamedTuple):
@@ -34,7 +34,7 @@ class Contents:
 
     origins: Mapping[str, Origin] = field(default_factory=dict)  # of the columns that were written
     tables: tuple[TableName, ...] = ()
-    uses: tuple[tuple[Role, BaseColumn], ...] = ()  # the columns that chose, joined, grouped or sorted its rows
+    uses: tuple[tuple[ColumnRole, BaseColumn], ...] = ()  # the columns that chose, joined, grouped or sorted its rows
     gaps: tuple[tuple[str, str], ...] = ()
     is_empty: bool = False  # Its query gave no rows, so all this stands only until the next write.
 
@@ -87,7 +87,7 @@ class Relation:
         return replace(self, columns=renamed(self.columns), contents=contents)
 
 
-class Definitions(Protocol):
+class CatalogLookup(Protocol):
     """Exact-name lookups. An analysis depends on nothing but its text, its session and these answers."""
 
     def relation(self, name: TableName) -> Relation | None: ...

@@ -8,13 +8,16 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
+from msgspec import Struct
+
+from lineage.model.lineage import Json as Json
+from lineage.model.lineage import Lineage
+from lineage.model.lineage import StatementKind as StatementKind
 from lineage.model.names import Dialect
 
-Json = dict[str, Any]
-Kind = Literal["read", "write", "ddl", "catalog", "session", "other"]
-Status = Literal["running", "ok", "error", "skipped", "unknown"]
-Outcome = Literal["open", "committed", "rolled_back", "unknown"]
-Check = Literal["matches", "mismatch", "unchecked"]
+StatementStatus = Literal["running", "ok", "error", "skipped", "unknown"]
+TransactionOutcome = Literal["open", "committed", "rolled_back", "unknown"]
+ResultCheck = Literal["matches", "mismatch", "unchecked"]
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MINTED_ID = re.compile(r"q-([0-9a-f]{10})([1-9a-f][0-9a-f]{0,14})")
@@ -51,8 +54,7 @@ class Viewer:
         return (self.tenant,) if self.shared is None or self.shared == self.tenant else (self.tenant, self.shared)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Context:
+class StatementContext(Struct, frozen=True, eq=False):
     """Who sent a statement, and why. Many statements share one; `key` is a hash of the other fields."""
 
     key: str
@@ -77,15 +79,14 @@ class DatasetChange:
     column: str | None = None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Shape:
+class Shape(Struct, frozen=True, eq=False, rename={"lineage": "analysis"}):
     """A statement without its literals, analysed against one state of the catalog. `key` hashes the other fields."""
 
     key: str
     fingerprint: str  # a hash of the text alone, the same whatever the catalog held
     masked: str  # the text with `?` for literals and no comments
-    kind: Kind
-    analysis: Json  # the public analysis
+    kind: StatementKind
+    lineage: Lineage
     changes: tuple[DatasetChange, ...] = ()
 
 
@@ -98,18 +99,18 @@ class Execution:
     """
 
     number: int  # unique in its journal, and rising in the order in which statements were sent
-    context: Context
+    context: StatementContext
     shape: Shape
     sql: str
     started: int
     unit: int = 0  # the number of the first statement in its transaction
     snapshot: int = 0  # the time of the data that it read: earlier under REPEATABLE READ, or through a temporary table
-    status: Status = "running"
-    transaction: Outcome = "open"
+    status: StatementStatus = "running"
+    transaction: TransactionOutcome = "open"
     duration: int | None = None
     rows: int | None = None
     error_code: str | None = None
-    check: Check = "unchecked"
+    check: ResultCheck = "unchecked"
     settled: int | None = None  # when `status` and `transaction` became final; one commit gives one time
     engine_id: str | None = None  # Trino's own id, which is then the public one
     stamps: tuple[str, ...] = ()
@@ -125,7 +126,7 @@ class Definition:
     columns: Mapping[str, str]  # name to type, in order
     comment: str | None = None
     column_comments: Mapping[str, str] = field(default_factory=dict)
-    analysis: Json | None = None  # of a view's query, with the view's own column names as outputs
+    lineage: Lineage | None = None  # of a view's query, with the view's own column names as outputs
     dropped: bool = False  # The engine no longer has it, although no statement was seen to drop it.
 
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from hashlib import blake2b
 
 import orjson
+from msgspec.structs import replace
 
 from lineage.labels import Claims
-from lineage.model import analysis
-from lineage.model.execution import Batch, Context, DatasetChange, Execution, Json, Outcome, Shape
+from lineage.model.execution import Batch, DatasetChange, Execution, Json, Shape, StatementContext, TransactionOutcome
+from lineage.model.lineage import Lineage
 from lineage.model.upstream import Upstream
 from lineage.recording.resolver import Namespace, Resolver
 from lineage.recording.resolver.shapes import make_shape
@@ -30,7 +30,9 @@ class Ledger:
         self.settled: list[Execution] = []
         self._touched: dict[int, Execution] = {}
 
-    def context(self, upstream: str, tenant: str, user: str, namespace: Namespace, claims: Sequence[Claims]) -> Context:
+    def context(
+        self, upstream: str, tenant: str, user: str, namespace: Namespace, claims: Sequence[Claims]
+    ) -> StatementContext:
         """Who is asking. Of the claims, a later one overrides an earlier."""
         labels: dict[str, str] = {}
         client: Json = {}
@@ -41,9 +43,9 @@ class Ledger:
         schema = next((schema for schema in namespace.search_path if schema not in _NOT_A_HOME), None)
         dialect = self.upstreams[upstream].dialect
         fields = (tenant, upstream, dialect, namespace.database, schema, user, labels, errors, client)
-        return Context(_key(fields), *fields)
+        return StatementContext(_key(fields), *fields)
 
-    def begin(self, number: int, context: Context, statement: Statement, at: int) -> Execution:
+    def begin(self, number: int, context: StatementContext, statement: Statement, at: int) -> Execution:
         """A running execution, a transaction of its own until told otherwise, that has yet to be given its shape."""
         execution = Execution(number, context, waiting_shape(statement.form), self.sql(statement), at, number, at)
         self.touch(execution)
@@ -56,7 +58,7 @@ class Ledger:
         """An unsettled execution is new or has changed."""
         self._touched[execution.number] = execution
 
-    def settle(self, executions: Iterable[Execution], outcome: Outcome, at: int) -> None:
+    def settle(self, executions: Iterable[Execution], outcome: TransactionOutcome, at: int) -> None:
         for execution in executions:
             execution.transaction, execution.settled = outcome, at
             self.settled.append(execution)
@@ -66,7 +68,7 @@ class Ledger:
         batch.executions += [execution for execution in self._touched.values() if execution.settled is None]
         metrics = Counter[str](recorded=[execution.stored for execution in batch.executions].count(False))
         for shape, count in Counter([execution.shape for execution in self.settled]).items():
-            metrics[f"coverage_{shape.analysis['coverage']}"] += count
+            metrics[f"coverage_{shape.lineage.coverage}"] += count
         batch.metrics |= +metrics
         self.settled, self._touched = [], {}
 
@@ -74,12 +76,12 @@ class Ledger:
 @lru_cache(maxsize=1024)
 def session_shape(form: NormalForm) -> Shape:
     """The shape of a statement that runs no query."""
-    return make_shape(form, analysis.empty("session"))
+    return make_shape(form, Lineage.empty("session"))
 
 
 @lru_cache(maxsize=256)
 def opaque_shape(form: NormalForm, code: str, detail: str) -> Shape:
-    return make_shape(form, analysis.opaque(code, detail))
+    return make_shape(form, Lineage.opaque(code, detail))
 
 
 def waiting_shape(form: NormalForm) -> Shape:
@@ -88,11 +90,11 @@ def waiting_shape(form: NormalForm) -> Shape:
 
 @lru_cache(maxsize=256)
 def with_gap(shape: Shape, code: str, detail: str) -> Shape:
-    return replace(shape, key=_key((shape.key, code, detail)), analysis=analysis.with_gap(shape.analysis, code, detail))
+    return replace(shape, key=_key((shape.key, code, detail)), lineage=shape.lineage.with_gap(code, detail))
 
 
-def revised(shape: Shape, analysis: Json, changes: tuple[DatasetChange, ...]) -> Shape:
-    return replace(shape, key=_key((shape.key, ascii((analysis, changes)))), analysis=analysis, changes=changes)
+def revised(shape: Shape, lineage: Lineage, changes: tuple[DatasetChange, ...]) -> Shape:
+    return replace(shape, key=_key((shape.key, ascii((lineage.to_dict(), changes)))), lineage=lineage, changes=changes)
 
 
 def _key(fields: object) -> str:

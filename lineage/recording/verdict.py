@@ -8,11 +8,11 @@ from lineage.capture import Description
 from lineage.catalog.moment import Moment
 from lineage.model.analysis import ResultColumn
 from lineage.model.catalog import BaseColumn
-from lineage.model.execution import Check
+from lineage.model.execution import ResultCheck
 from lineage.model.names import TableName
 
 
-def check(expected: Sequence[ResultColumn] | None, description: Description | None, moment: Moment) -> Check:
+def check(expected: Sequence[ResultColumn] | None, description: Description | None, moment: Moment) -> ResultCheck:
     """Compare the number of columns, their names and, on PostgreSQL, the table and column that each plainly is."""
     if expected is None or description is None:
         return "unchecked"

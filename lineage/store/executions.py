@@ -8,7 +8,7 @@ from typing import Any
 
 from lineage.database import Row, Transaction, clean, ident
 from lineage.database.values import pack
-from lineage.model.execution import Context, Execution, Shape, query_id
+from lineage.model.execution import Execution, Shape, StatementContext, query_id
 from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SILENCE, Gateway
 from lineage.store.parts import CONTEXTS, SHAPES
 
@@ -52,7 +52,7 @@ def save(tx: Transaction, gateway: Gateway, executions: Sequence[Execution]) -> 
     base = gateway.base
     old_spans = delete(tx, [base | each.number for each in executions if each.stored])
     # This loop runs for every statement. The sqlite3 module binds "" and 0 much faster than None.
-    spans: dict[tuple[Context, Shape, int], list[int]] = {}
+    spans: dict[tuple[StatementContext, Shape, int], list[int]] = {}
     rows = []
     for each in executions:
         key, started, shape, sql = base | each.number, each.started, each.shape, each.sql
@@ -81,7 +81,7 @@ def _engine_id(text: str) -> str:
     return clean(text[:256])  # it is indexed
 
 
-def _save_spans(tx: Transaction, spans: dict[tuple[Context, Shape, int], list[int]]) -> None:
+def _save_spans(tx: Transaction, spans: dict[tuple[StatementContext, Shape, int], list[int]]) -> None:
     contexts = CONTEXTS.save(tx, {context for context, _, _ in spans})
     shapes = SHAPES.save(tx, {shape for _, shape, _ in spans})
     tenants = {tenant: ident(tenant) for tenant in {context.tenant for context in contexts}}
@@ -117,7 +117,7 @@ def delete(tx: Transaction, ids: Sequence[int]) -> set[int]:
     return set(tx.column("DELETE FROM executions WHERE id IN ? RETURNING span", ids)) if ids else set()
 
 
-def remove_empty_spans(tx: Transaction, spans: set[int]) -> list[Context]:
+def remove_empty_spans(tx: Transaction, spans: set[int]) -> list[StatementContext]:
     """Remove those that hold no execution, and the parts that only they used. Gives the contexts that went."""
     if not spans:
         return []
@@ -150,7 +150,7 @@ def load(tx: Transaction, ids: Sequence[int]) -> list[Stored]:
     return [found[key] for key in ids if key in found]
 
 
-def _execution(context: Context, shape: Shape, row: Sequence[Any]) -> Execution:
+def _execution(context: StatementContext, shape: Shape, row: Sequence[Any]) -> Execution:
     key, _, sql, started, snapshot, settled, unit, duration, rows, status, outcome, check, error_code, engine_id = row
     return Execution(
         number=key & NUMBER_MASK,

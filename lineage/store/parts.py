@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from lineage.database import Row, Transaction, clean, decode, encode, ident
-from lineage.database.values import pack, squeeze, unpack
-from lineage.model.execution import Context, DatasetChange, Json, Shape
+from lineage.database import Row, Transaction, clean, encode, ident
+from lineage.database.values import decode_as, pack, squeeze, unpack
+from lineage.model.execution import Shape, StatementContext
 from lineage.store import terms
 
-Part = TypeVar("Part", bound=Context | Shape)
+Part = TypeVar("Part", bound=StatementContext | Shape)
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Parts(Generic[Part]):
     columns: tuple[str, ...]
     terms_of: Callable[[Part], set[int]]
     to_row: Callable[[Part], Row]
-    from_body: Callable[[Json], Part]
+    type: type[Part]
 
     def save(self, tx: Transaction, parts: Iterable[Part]) -> dict[Part, int]:
         """Store those that are new, and give the id of each."""
@@ -41,7 +41,7 @@ class Parts(Generic[Part]):
 
     def load(self, tx: Transaction, ids: Iterable[int]) -> Mapping[int, Part]:
         rows = tx.rows(f"SELECT id, body FROM {self.table} WHERE id IN ?", list(set(ids)))
-        return {key: self.from_body(decode(body)) for key, body in rows}
+        return {key: decode_as(self.type, body) for key, body in rows}
 
     def remove_unused(self, tx: Transaction, ids: Iterable[int]) -> list[Part]:
         rows = tx.rows(
@@ -52,30 +52,16 @@ class Parts(Generic[Part]):
         )
         facets = sorted((term, key) for key, packed, _ in rows for term in unpack(packed))
         tx.many("DELETE FROM facets WHERE term = ? AND owner = ?", facets)
-        return [self.from_body(decode(body)) for _, _, body in rows]
+        return [decode_as(self.type, body) for _, _, body in rows]
 
 
-def _fields(part: Context | Shape) -> dict[str, Any]:
-    return {name: getattr(part, name) for name in part.__slots__}
-
-
-def _context_row(context: Context) -> Row:
-    return clean(context.labels.get("user_question", "")).casefold(), encode(_fields(context))
-
-
-def _context(body: Json) -> Context:
-    body["label_errors"] = tuple(body["label_errors"])
-    return Context(**body)
+def _context_row(context: StatementContext) -> Row:
+    return clean(context.labels.get("user_question", "")).casefold(), encode(context)
 
 
 def _shape_row(shape: Shape) -> Row:
-    return (squeeze(encode(_fields(shape) | {"changes": [asdict(change) for change in shape.changes]})),)
+    return (squeeze(encode(shape)),)
 
 
-def _shape(body: Json) -> Shape:
-    body["changes"] = tuple(DatasetChange(**change) for change in body["changes"])
-    return Shape(**body)
-
-
-CONTEXTS = Parts("contexts", "context", ("question", "body"), terms.of_context, _context_row, _context)
-SHAPES = Parts("shapes", "shape", ("body",), terms.of_shape, _shape_row, _shape)
+CONTEXTS = Parts("contexts", "context", ("question", "body"), terms.of_context, _context_row, StatementContext)
+SHAPES = Parts("shapes", "shape", ("body",), terms.of_shape, _shape_row, Shape)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from lineage.database import Transaction, clean
 from lineage.model.execution import Json, Viewer, timestamp
+from lineage.model.lineage import Lineage, Target, Write
 from lineage.store import executions, terms
 from lineage.store.executions import Stored
 from lineage.store.search import Place, Search
@@ -16,10 +17,13 @@ _PLAIN_LABELS = ("session_id", "user_question", "user_id", "note", "source", "co
 
 def summary(stored: Stored) -> Json:
     """An item of the list."""
-    analysis = stored.execution.shape.analysis
+    lineage = stored.execution.shape.lineage
     return {
         "query_id": stored.query_id,
-        **{name: analysis.get(name) for name in ("upstream_tables", "target", "kind", "coverage")},
+        "upstream_tables": lineage.upstream_tables,
+        "target": lineage.target and lineage.target.to_dict(),
+        "kind": lineage.kind,
+        "coverage": lineage.coverage,
         **_facts(stored),
     }
 
@@ -41,8 +45,8 @@ def settled(stored: Stored, pins: Pins) -> Json:
         "query_id": stored.query_id,
         "upstream_tables": [],
         "downstream_consumers": [],
-        **shape.analysis,
-        **_versioned(shape.analysis, pins),
+        **shape.lineage.to_dict(),
+        **_versioned(shape.lineage, pins),
         **_facts(stored),
         "masked_sql": shape.masked,
         "fingerprint": shape.fingerprint,
@@ -52,15 +56,15 @@ def settled(stored: Stored, pins: Pins) -> Json:
     }
 
 
-def _versioned(analysis: Json, pins: Pins) -> Json:
-    def with_version(table: Json) -> Json:
-        made = pins.made.get(clean(table["dataset"]))
-        return table | {"version": made.number if made else None}
+def _versioned(lineage: Lineage, pins: Pins) -> Json:
+    def with_version(table: Target | Write) -> Json:
+        made = pins.made.get(clean(table.dataset))
+        return table.to_dict() | {"version": made.number if made else None}
 
-    target = analysis.get("target")
+    target = lineage.target
     return {
         "target": target and with_version(target),
-        "writes": [with_version(write) for write in analysis.get("writes", ())],
+        "writes": [with_version(write) for write in lineage.writes],
         "parents": [parent.to_json() for parent in pins.parents],
         "source_lineage": [source._asdict() for source in pins.sources],
     }

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 
 from lineage.database import Transaction, ident
 from lineage.model.errors import BadParameter, bad_parameter
-from lineage.model.execution import Kind, Viewer
+from lineage.model.execution import StatementKind, Viewer
 from lineage.model.names import split_dotted
 from lineage.store import terms
 from lineage.store.executions import BUCKET_BITS
@@ -187,7 +187,7 @@ def _filter_kinds(search: Search, text: str | None) -> None:
     if not text:
         search.listed()
         return
-    kinds = get_args(Kind) if text == "all" else [kind.strip() for kind in text.split(",")]
+    kinds = get_args(StatementKind) if text == "all" else [kind.strip() for kind in text.split(",")]
     if len(kinds) == 1:
         search.having("shape", terms.exact("kind", kinds[0]))
     else:

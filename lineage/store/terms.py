@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from lineage.database import ident
-from lineage.model.execution import Context, Json, Shape
+from lineage.model.execution import Shape, StatementContext
+from lineage.model.lineage import Lineage, SourceTable, Write
 from lineage.model.names import split_dotted
 
 _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(?:-.*)?")
@@ -39,7 +40,7 @@ def exact(field: str, value: str) -> int:
     return ident(field, value)
 
 
-def of_context(context: Context) -> set[int]:
+def of_context(context: StatementContext) -> set[int]:
     labels = context.labels
     found = {exact("agent", name) for name in agent_pipeline(labels)}
     found.update(exact(name, labels[name]) for name in ("session_id", "query_id") if name in labels)
@@ -49,25 +50,25 @@ def of_context(context: Context) -> set[int]:
 
 
 def of_shape(shape: Shape) -> set[int]:
-    analysis = shape.analysis
-    found = {exact("kind", shape.kind), *(reads(source["dataset"]) for source in analysis.get("sources", ()))}
+    lineage = shape.lineage
+    found = {exact("kind", shape.kind), *(reads(source.dataset) for source in lineage.sources)}
     found.update(table(*parts) for parts in _table_names(shape))
-    for dataset, names in _columns(analysis):
+    for dataset, names in _columns(lineage):
         own_name = split_dotted(dataset)[-1]
         found.update(term for name in names for term in (column(name), column(own_name, name)))
     return found
 
 
 def _table_names(shape: Shape) -> set[tuple[str, ...]]:
-    analysis = shape.analysis
-    tables = [*analysis.get("sources", ()), *analysis.get("writes", ())]
-    names = {*analysis.get("views", ()), *(each[key] for each in tables for key in ("dataset", "table"))}
+    lineage = shape.lineage
+    tables: list[SourceTable | Write] = [*lineage.sources, *lineage.writes]
+    names = {*lineage.views, *(name for each in tables for name in (each.dataset, each.table))}
     names.update(change.dataset for change in shape.changes)
     return {tuple(parts[start:]) for parts in map(split_dotted, names) for start in range(len(parts))}
 
 
-def _columns(analysis: Json) -> Iterator[tuple[str, list[str]]]:
-    for source in analysis.get("sources", ()):
-        yield source["dataset"], source["columns_read"]
-    for write in analysis.get("writes", ()):
-        yield write["dataset"], [written["output"] for written in write["column_lineage"]]
+def _columns(lineage: Lineage) -> Iterator[tuple[str, list[str]]]:
+    for source in lineage.sources:
+        yield source.dataset, source.columns_read
+    for write in lineage.writes:
+        yield write.dataset, [written.output for written in write.column_lineage]

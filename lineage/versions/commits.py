@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from lineage.database import clean
-from lineage.model.analysis import upstream_of
 from lineage.model.execution import Execution, Shape, query_id
 
 Action = Literal["change", "replace", "empty", "create", "rename"]
@@ -60,24 +59,24 @@ def datasets_read(shape: Shape) -> tuple[str, ...]:
     """CREATE VIEW names its tables and reads nothing, and an engine's own tables have no versions."""
     if shape.kind not in ("read", "write"):
         return ()
-    return tuple(dict.fromkeys(clean(source["dataset"]) for source in shape.analysis.get("sources", ())))
+    return tuple(dict.fromkeys(clean(source.dataset) for source in shape.lineage.sources))
 
 
 def effects_of(shape: Shape) -> list[Effect]:
-    target = shape.analysis.get("target") or {}
-    writes = shape.analysis.get("writes", ())
-    names = [write["dataset"] for write in writes]
+    target = shape.lineage.target
+    writes = shape.lineage.writes
+    names = [write.dataset for write in writes]
     creates = any(change.action == "create" for change in shape.changes)
     effects = []
     for write in writes:
-        action, dataset = _ACTIONS.get(write["operation"], "change"), write["dataset"]
+        action, dataset = _ACTIONS.get(write.operation, "change"), write.dataset
         if action is None or (action != "change" and not creates and _IF_NOT_EXISTS.search(shape.masked)):
             continue
         if action == "replace" and _NO_DATA.search(shape.masked[-100:]):
-            action = "create" if write["operation"] == "create_table_as" else "empty"
-        restores = dataset in shape.analysis.get("copied_datasets", ())
-        counted = action == "change" and dataset == target.get("dataset") and names.count(dataset) == 1
-        upstream = upstream_of(write, shape.analysis) if action in ("change", "replace") else ()
+            action = "create" if write.operation == "create_table_as" else "empty"
+        restores = dataset in shape.lineage.copied_datasets
+        counted = action == "change" and target is not None and dataset == target.dataset and names.count(dataset) == 1
+        upstream = shape.lineage.upstream_of(write) if action in ("change", "replace") else ()
         reads = tuple(dict.fromkeys(map(clean, upstream)))
         effects.append(Effect(action, clean(dataset), reads, "", counted, restores))
     renames = [change for change in shape.changes if change.action == "rename"]

@@ -47,7 +47,7 @@ def pins_of(history: History, execution: Execution, key: int, unit: int) -> Pins
 
 
 def _made(history: History, execution: Execution, key: int, unit: int, committed: int) -> dict[str, Version]:
-    if not execution.shape.analysis.get("writes"):
+    if not execution.shape.lineage.writes:
         return {}
     datasets = [step.effect.dataset for step in steps_of(execution, effects_of(execution.shape), key, "")]
     return {name: version for name in datasets if (version := history.made_by(name, unit, committed, key))}

@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 
 from lineage import Catalog, analyze
 from lineage.export.follower import Follower
-from lineage.model.execution import Context, Shape
+from lineage.model.execution import Shape, StatementContext
 from lineage.model.upstream import Upstream
 from lineage.sqltext import statements
 from tests.support.stores import Gateway
@@ -63,7 +63,7 @@ def shape_of(sql):
 
 def context_of(tenant="acme", **labels):
     fields = (tenant, "postgres", "postgres", "shop", "public", "agent", labels, (), {})
-    return Context(repr(fields), *fields)
+    return StatementContext(repr(fields), *fields)
 
 
 class Recorded:

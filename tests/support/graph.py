@@ -6,7 +6,7 @@ import time
 from lineage import Catalog, analyze
 from lineage.graph.service import GraphService
 from lineage.graph.settings import GraphSettings
-from lineage.model.execution import Batch, Context, DatasetChange, Definition, Execution, Shape, Viewer
+from lineage.model.execution import Batch, DatasetChange, Definition, Execution, Shape, StatementContext, Viewer
 
 JOURNAL = "0123456789"
 SHOP = "postgres.shop.public"
@@ -66,11 +66,11 @@ class Traffic:
 
     def run(self, sql, *changes, tenant="acme", labels=None, client=None, **outcome):
         """A change is (action, table, ...), as in DatasetChange. Nothing is written until the graph is asked for."""
-        analysis, number = self._analyse(sql), next(self._numbers)
-        context = Context(
+        lineage, number = self._analyse(sql), next(self._numbers)
+        context = StatementContext(
             f"c{number}", tenant, "postgres", "postgres", "shop", "public", "u", labels or {}, (), client or {}
         )
-        shape = Shape(repr((sql, analysis)), sql, sql, analysis["kind"], analysis, tuple(map(_change, changes)))
+        shape = Shape(repr((sql, lineage)), sql, sql, lineage.kind, lineage, tuple(map(_change, changes)))
         at = time.time_ns() // 1000 - self.days_ago * 86_400_000_000
         outcome = {"status": "ok", "transaction": "committed", "rows": 2, "unit": number, "settled": at, **outcome}
         self._executions.append(Execution(number, context, shape, sql, at, snapshot=at, duration=1, **outcome))
@@ -97,7 +97,7 @@ class Traffic:
         self._definitions.append(Definition(f"{SHOP}.{table}", "table", columns, comment, column_comments))
 
     def define_view(self, view, sql, columns):
-        self._definitions.append(Definition(f"{SHOP}.{view}", "view", _typed(columns), analysis=self._analyse(sql)))
+        self._definitions.append(Definition(f"{SHOP}.{view}", "view", _typed(columns), lineage=self._analyse(sql)))
 
     def flush(self):
         batch = Batch(next(self._numbers), time.time_ns() // 1000, self._executions, self._definitions)
@@ -114,7 +114,7 @@ class Traffic:
             f"shop.public.{name}": {"sql": text, "columns": _typed(names)} for name, (text, names) in VIEWS.items()
         }
         catalog = Catalog.from_dict({"tables": tables, "views": views})
-        return analyze(sql, "postgres", catalog=catalog, database="shop", search_path=["public"]).to_dict()
+        return analyze(sql, "postgres", catalog=catalog, database="shop", search_path=["public"]).lineage
 
 
 def _change(change):

@@ -43,7 +43,7 @@ class Ran:
 
     @property
     def analysis(self):
-        return self.resolved.shape.analysis
+        return self.resolved.shape.lineage.to_dict()
 
     @property
     def inputs(self):

@@ -3,8 +3,10 @@
 from contextlib import ExitStack
 from itertools import count
 
-from lineage.model import analysis
-from lineage.model.execution import Batch, Context, DatasetChange, Execution, Shape, Viewer, query_id
+import msgspec
+
+from lineage.model.execution import Batch, DatasetChange, Execution, Shape, StatementContext, Viewer, query_id
+from lineage.model.lineage import Lineage
 from lineage.store import open_store
 from lineage.store.settings import RetentionSettings
 
@@ -53,7 +55,7 @@ def _table(name):
 def shape(reads=(), into=None, operation="insert", *, kind=None, columns=("id",), changes=(), text=None):
     kind = kind or ("write" if into else "read")
     target = into and _table(into) | {"operation": operation}
-    public = analysis.empty(kind) | {
+    public = Lineage.empty(kind).to_dict() | {
         "upstream_tables": [f"public.{name}" for name in reads],
         "sources": [
             _table(name)
@@ -66,7 +68,7 @@ def shape(reads=(), into=None, operation="insert", *, kind=None, columns=("id",)
     }
     text = text or f"{operation if into else kind} {into or ''} FROM {', '.join(reads)}"
     key = repr((text, public, changes))
-    return Shape(key, f"{hash(text) & 0xFFFFFFFF:x}", text, kind, public, changes)
+    return Shape(key, f"{hash(text) & 0xFFFFFFFF:x}", text, kind, msgspec.convert(public, Lineage), changes)
 
 
 def create_as(into, *reads):
@@ -79,7 +81,7 @@ def rename(old, new):
 
 def context(tenant="acme", errors=(), client=None, **labels):
     fields = (tenant, "pg", "postgres", "shop", "public", f"{tenant}_login", labels, errors, client or {})
-    return Context(repr(fields), *fields)
+    return StatementContext(repr(fields), *fields)
 
 
 class Gateway:

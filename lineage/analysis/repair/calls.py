@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from lineage.analysis.repair.expressions import Expressions, holds_query
-from lineage.analysis.repair.forms import Form, function_token
+from lineage.analysis.repair.expressions import ExpressionRepair, holds_query
+from lineage.analysis.repair.forms import Placeholder, function_token
 from lineage.analysis.repair.keywords import words
 from lineage.analysis.repair.output import COMMA
-from lineage.analysis.tokens import PARAMETER, STRING, Cursor
+from lineage.analysis.tokens import PARAMETER, STRING, NodeCursor
 from lineage.analysis.types import read_type
 
 # Functions with words between their arguments, and the words that may come before the first.
@@ -30,8 +30,8 @@ _SEPARATORS = words(", : DEFAULT FOR FROM PASSING PLACING SIMILAR VALUE")
 _TRIMS = {"LEADING": "ltrim", "TRAILING": "rtrim"}
 
 
-class Calls(Expressions):
-    def call(self, cursor: Cursor, name: list[str]) -> None:
+class CallRepair(ExpressionRepair):
+    def call(self, cursor: NodeCursor, name: list[str]) -> None:
         """Write a call. The keys and conditions of an aggregate become further arguments."""
         is_query = holds_query(cursor.node)
         inner = cursor.group()
@@ -41,7 +41,7 @@ class Calls(Expressions):
         self.emit(function_token(name))
         self.open()
         if is_query:
-            self.subquery(Cursor(inner.until(("FORMAT", "RETURNING")), inner.source) if wordy else inner)
+            self.subquery(NodeCursor(inner.until(("FORMAT", "RETURNING")), inner.source) if wordy else inner)
             self.emit(COMMA)
         elif wordy:
             self.wordy_arguments(inner, wordy)
@@ -51,7 +51,7 @@ class Calls(Expressions):
         self.close()
         self.over(cursor)
 
-    def _arguments(self, inner: Cursor) -> None:
+    def _arguments(self, inner: NodeCursor) -> None:
         if not (inner.take("*") or inner.done):
             _skip_quantifier(inner)
             self.each(inner, self._argument)
@@ -59,7 +59,7 @@ class Calls(Expressions):
             self.sort_keys(inner)
         inner.finish()
 
-    def _argument(self, cursor: Cursor) -> None:
+    def _argument(self, cursor: NodeCursor) -> None:
         if not self.trino:
             cursor.take("VARIADIC")
         following = cursor.peek()
@@ -70,18 +70,18 @@ class Calls(Expressions):
         else:
             self.expression(cursor)
 
-    def _lambda(self, cursor: Cursor) -> None:
-        self.open(Form.LAMBDA)
+    def _lambda(self, cursor: NodeCursor) -> None:
+        self.open(Placeholder.LAMBDA)
         self.names(cursor.group().names() if cursor.key == "(" else [cursor.name()])
         cursor.expect("->")
         self._argument(cursor)
         self.close()
 
-    def wordy_arguments(self, inner: Cursor, function: str) -> None:
+    def wordy_arguments(self, inner: NodeCursor, function: str) -> None:
         """Write the expressions among the arguments, each with a comma after it, and leave out the words."""
         self._skip_opening(inner, function)
         if function == "position" and inner.has("IN"):  # this IN is no operator
-            self.wordy_arguments(Cursor(inner.until(("IN",)), inner.source), function)
+            self.wordy_arguments(NodeCursor(inner.until(("IN",)), inner.source), function)
             inner.next()
         more = not inner.done and inner.key != "RETURNING"
         while more:
@@ -93,7 +93,7 @@ class Calls(Expressions):
             self.emit(COMMA)
             more = function != "normalize" and self._skip_to_argument(inner, function)
 
-    def _skip_opening(self, inner: Cursor, function: str) -> None:
+    def _skip_opening(self, inner: NodeCursor, function: str) -> None:
         _skip_quantifier(inner)
         while word := inner.take_any(_WORDY[function]):
             if word == "NAME":
@@ -104,7 +104,7 @@ class Calls(Expressions):
         if function == "extract" and inner.peek() == "FROM":
             inner.skip(2)
 
-    def _skip_to_argument(self, inner: Cursor, function: str) -> bool:
+    def _skip_to_argument(self, inner: NodeCursor, function: str) -> bool:
         while not inner.done:
             if inner.key == "ORDER" and inner.peek() == "BY":
                 self.sort_keys(inner)
@@ -122,7 +122,7 @@ class Calls(Expressions):
                 return True
         return False
 
-    def _aggregate_clauses(self, cursor: Cursor) -> None:
+    def _aggregate_clauses(self, cursor: NodeCursor) -> None:
         if cursor.take("WITHIN", "GROUP"):
             inner = cursor.group()
             self.sort_keys(inner)
@@ -134,12 +134,12 @@ class Calls(Expressions):
             self.expression(inner)
             inner.finish()
 
-    def sort_keys(self, cursor: Cursor) -> None:
+    def sort_keys(self, cursor: NodeCursor) -> None:
         if cursor.take("ORDER", "BY"):
             self.each(cursor, self.sort_key)
             self.emit(COMMA)
 
-    def sort_key(self, cursor: Cursor) -> None:
+    def sort_key(self, cursor: NodeCursor) -> None:
         self.expression(cursor)
         if cursor.take("USING"):
             cursor.take("OPERATOR")
@@ -149,7 +149,7 @@ class Calls(Expressions):
             cursor.next()
 
 
-def _at_key_word(cursor: Cursor) -> bool:
+def _at_key_word(cursor: NodeCursor) -> bool:
     """Tell `KEY 'k' VALUE v` from the column in `key VALUE v` and in `'k' VALUE key || 'x'`."""
     starts_member = not cursor.at or cursor.nodes[cursor.at - 1].key == ","
     starts_operand = cursor.peek() in (STRING, PARAMETER, "(") or cursor.peek_name() is not None
@@ -157,6 +157,6 @@ def _at_key_word(cursor: Cursor) -> bool:
     return cursor.key == "KEY" and starts_member and starts_operand and not is_column
 
 
-def _skip_quantifier(cursor: Cursor) -> None:
+def _skip_quantifier(cursor: NodeCursor) -> None:
     if cursor.key == "DISTINCT" or (cursor.key == "ALL" and cursor.peek() not in (",", "")):
         cursor.next()

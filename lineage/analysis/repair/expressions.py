@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage.analysis.errors import MAX_DEPTH, Opaque, too_deep
-from lineage.analysis.repair.forms import STAR, Form, form_token, function_token, name_token
+from lineage.analysis.repair.forms import STAR, Placeholder, form_token, function_token, name_token
 from lineage.analysis.repair.keywords import (
     CALLABLE,
     NILADIC,
@@ -17,8 +17,8 @@ from lineage.analysis.repair.keywords import (
     SOFT_CLAUSES,
     words,
 )
-from lineage.analysis.repair.output import CLOSE, COMMA, NULL, OPEN, Output
-from lineage.analysis.tokens import NUMBER, PARAMETER, STRING, Cursor, Node, Source
+from lineage.analysis.repair.output import CLOSE, COMMA, NULL, OPEN, RepairOutput
+from lineage.analysis.tokens import NUMBER, PARAMETER, STRING, Node, NodeCursor, SqlText
 from lineage.analysis.types import read_type, skip_interval_fields
 
 _NATIVE = {
@@ -72,23 +72,23 @@ def _starts_rows(following: list[Node]) -> bool:
     return bool(following) and following[0].key not in (",", ".", "[", "::", "=", "IS")
 
 
-class Expressions(Output, ABC):
-    def __init__(self, source: Source) -> None:
+class ExpressionRepair(RepairOutput, ABC):
+    def __init__(self, source: SqlText) -> None:
         super().__init__(source)
         self.reserved = RESERVED[source.dialect]
         self.niladic = NILADIC[source.dialect]
         self._open_cases = 0
 
     @abstractmethod
-    def subquery(self, inner: Cursor) -> None: ...
+    def subquery(self, inner: NodeCursor) -> None: ...
 
     @abstractmethod
-    def call(self, cursor: Cursor, name: list[str]) -> None: ...
+    def call(self, cursor: NodeCursor, name: list[str]) -> None: ...
 
     @abstractmethod
-    def over(self, cursor: Cursor) -> None: ...
+    def over(self, cursor: NodeCursor) -> None: ...
 
-    def expression(self, cursor: Cursor) -> None:
+    def expression(self, cursor: NodeCursor) -> None:
         """Write one expression, and stop at the first token that cannot continue it."""
         operator: str | None = "AND"
         while operator:
@@ -98,7 +98,7 @@ class Expressions(Output, ABC):
             self._suffixes(start, cursor)
             operator = self._infix(start, cursor)
 
-    def _prefixes(self, cursor: Cursor, *, outermost: bool) -> None:
+    def _prefixes(self, cursor: NodeCursor, *, outermost: bool) -> None:
         """Only a prefix that may be the outermost operator matters; sqlglot would recurse on each of the others."""
         while (key := cursor.key) == "NOT" or key[:1] in _OPERATOR_CHARACTERS or self._at_named_operator(cursor):
             if key == "*":
@@ -113,19 +113,19 @@ class Expressions(Output, ABC):
                 self._operator(first, cursor.last, "||")
             outermost = False
 
-    def _at_named_operator(self, cursor: Cursor) -> bool:
+    def _at_named_operator(self, cursor: NodeCursor) -> bool:
         return cursor.key == "OPERATOR" and cursor.peek() == "(" and not self.trino
 
     def _operator(self, first: int, last: int, native: str) -> None:
-        self.tokens += (form_token(Form.OPERATOR, first, last), OPEN, CLOSE, _NATIVE[native])
+        self.tokens += (form_token(Placeholder.OPERATOR, first, last), OPEN, CLOSE, _NATIVE[native])
 
-    def _stand_in(self, first: int, cursor: Cursor, native: str) -> str:
+    def _stand_in(self, first: int, cursor: NodeCursor, native: str) -> str:
         """Write the operator just read as `|| marker ||`, or likewise with another that binds as tightly."""
         self.emit(_NATIVE[native])
         self._operator(first, cursor.last, native)
         return native
 
-    def _infix(self, start: int, cursor: Cursor) -> str | None:
+    def _infix(self, start: int, cursor: NodeCursor) -> str | None:
         """Write any tests that follow an operand, and then the operator that needs another operand, if there is one."""
         while True:
             key, first = cursor.key, cursor.node.index
@@ -146,7 +146,7 @@ class Expressions(Output, ABC):
             else:
                 return self._word_operator(cursor)
 
-    def _word_operator(self, cursor: Cursor) -> str | None:
+    def _word_operator(self, cursor: NodeCursor) -> str | None:
         key, first = cursor.key, cursor.node.index
         if key in _NATIVE:
             self.emit(_NATIVE[cursor.next().key])
@@ -169,7 +169,7 @@ class Expressions(Output, ABC):
             return None
         return key
 
-    def _test(self, cursor: Cursor) -> bool:
+    def _test(self, cursor: NodeCursor) -> bool:
         """Write a postfix operator, if one is next."""
         first = cursor.node.index
         if cursor.key == "IN" and cursor.peek() == "(":
@@ -185,46 +185,46 @@ class Expressions(Output, ABC):
         return True
 
     def _in_list(self, node: Node) -> None:
-        inner = Cursor(node.items, self.notes.source)
+        inner = NodeCursor(node.items, self.notes.source)
         if holds_query(node):
             self.subquery(inner)
         else:
             self.listed(None, inner.without_repeats(), self.expression)
 
-    def _suffixes(self, start: int, cursor: Cursor) -> None:
+    def _suffixes(self, start: int, cursor: NodeCursor) -> None:
         """Apply casts, subscripts, fields and collations to all that was written since `start`."""
         while (key := cursor.key) in ("::", "[", ".") or (key == "COLLATE" and cursor.peek_name()):
             node = cursor.next()
             if key == "COLLATE":
                 cursor.qualified_name()
-                self.wrap(start, Form.COLLATE)
+                self.wrap(start, Placeholder.COLLATE)
                 self.close()
             elif key == "::":
                 self._cast(start, node, cursor)
             elif key == "[":
-                self._subscript(start, Cursor(node.items, cursor.source))
+                self._subscript(start, NodeCursor(node.items, cursor.source))
             else:
-                self.wrap(start, Form.FIELD)
+                self.wrap(start, Placeholder.FIELD)
                 self.emit(name_token((STAR if cursor.take("*") else cursor.name(),)))
                 self.close()
 
-    def _cast(self, start: int, node: Node, cursor: Cursor) -> None:
+    def _cast(self, start: int, node: Node, cursor: NodeCursor) -> None:
         self.notes.casts[node.index] = read_type(cursor)
-        self.wrap(start, Form.CAST, node.index, node.index)
+        self.wrap(start, Placeholder.CAST, node.index, node.index)
         self.close()
 
-    def _subscript(self, start: int, inner: Cursor) -> None:
-        self.wrap(start, Form.SLICE if inner.has(":") else Form.SUBSCRIPT)
+    def _subscript(self, start: int, inner: NodeCursor) -> None:
+        self.wrap(start, Placeholder.SLICE if inner.has(":") else Placeholder.SUBSCRIPT)
         self.bounds(inner)
         self.close()
 
-    def bounds(self, inner: Cursor) -> None:
+    def bounds(self, inner: NodeCursor) -> None:
         while not inner.done:
             if not inner.take(":"):
                 self.expression(inner)
                 self.emit(COMMA)
 
-    def primary(self, cursor: Cursor) -> None:
+    def primary(self, cursor: NodeCursor) -> None:
         key = cursor.key
         if cursor.node.name is not None:
             self._named(cursor)
@@ -239,11 +239,11 @@ class Expressions(Output, ABC):
         elif key == "(":
             self._bracketed(cursor)
         elif key == "[":
-            self.listed(Form.ARRAY, cursor.group("["), self.expression)
+            self.listed(Placeholder.ARRAY, cursor.group("["), self.expression)
         else:
             raise cursor.unexpected()
 
-    def _bracketed(self, cursor: Cursor) -> None:
+    def _bracketed(self, cursor: NodeCursor) -> None:
         is_query = holds_query(cursor.node)
         inner = cursor.group()
         if is_query:
@@ -251,9 +251,9 @@ class Expressions(Output, ABC):
         elif inner.done:
             raise cursor.unexpected()
         else:
-            self.listed(Form.ROW if inner.has(",") else None, inner, self.expression)
+            self.listed(Placeholder.ROW if inner.has(",") else None, inner, self.expression)
 
-    def _named(self, cursor: Cursor) -> None:
+    def _named(self, cursor: NodeCursor) -> None:
         key, following = cursor.key, cursor.peek()
         if key == "CASE":
             self._case(cursor)
@@ -271,7 +271,7 @@ class Expressions(Output, ABC):
         elif not (key in _LONG_TYPES and self._typed_literal(cursor)):
             self._column_or_call(cursor)
 
-    def _column_or_call(self, cursor: Cursor) -> None:
+    def _column_or_call(self, cursor: NodeCursor) -> None:
         at, first = cursor.at, cursor.node.index
         name = cursor.qualified_name()
         if cursor.key == STRING or (cursor.key == "(" and cursor.peek() == STRING):
@@ -281,7 +281,7 @@ class Expressions(Output, ABC):
         elif cursor.key == "(":
             self.call(cursor, name)
         elif self.trino and cursor.key == "OVER" and cursor.peek() not in (",", "FROM", ""):
-            self.open(Form.MEASURE)
+            self.open(Placeholder.MEASURE)
             self.names(name)
             self.close()
             self.over(cursor)
@@ -290,7 +290,7 @@ class Expressions(Output, ABC):
                 name.append(STAR)
             self.emit(name_token(name, first, cursor.last))
 
-    def _typed_literal(self, cursor: Cursor) -> bool:
+    def _typed_literal(self, cursor: NodeCursor) -> bool:
         """Write `date '2024-01-01'` or `interval '1' day` as a cast, if one is next."""
         at, position = cursor.at, cursor.node.index
         try:
@@ -306,24 +306,24 @@ class Expressions(Output, ABC):
         if data_type.name == "interval":
             skip_interval_fields(cursor)
         self.notes.casts[position] = data_type
-        self.tokens += (form_token(Form.CAST, position, position), OPEN, _STRING, CLOSE)
+        self.tokens += (form_token(Placeholder.CAST, position, position), OPEN, _STRING, CLOSE)
         return True
 
-    def _constructor(self, cursor: Cursor) -> bool:
+    def _constructor(self, cursor: NodeCursor) -> bool:
         """Write a keyword and its brackets, if they are no ordinary call."""
         key = cursor.key
         if key == "ARRAY" and cursor.peek() == "[":
             cursor.next()
-            self.listed(Form.ARRAY, cursor.group("[").without_repeats(), self.expression)
+            self.listed(Placeholder.ARRAY, cursor.group("[").without_repeats(), self.expression)
         elif cursor.peek() == "[":
             return False
         elif key in ("ARRAY", "EXISTS"):
-            self.open(Form[cursor.next().key])
+            self.open(Placeholder[cursor.next().key])
             self.subquery(cursor.group())
             self.close()
         elif key == "ROW":
             cursor.next()
-            self.listed(Form.ROW, cursor.group(), self.expression)
+            self.listed(Placeholder.ROW, cursor.group(), self.expression)
         elif key == "CAST" or (key == "TRY_CAST" and self.trino):
             start, node, inner = len(self.tokens), cursor.next(), cursor.group()
             self.expression(inner)
@@ -334,7 +334,7 @@ class Expressions(Output, ABC):
             return False
         return True
 
-    def _case(self, cursor: Cursor) -> None:
+    def _case(self, cursor: NodeCursor) -> None:
         self._open_cases += 1
         if self._open_cases > MAX_DEPTH:
             raise too_deep()
@@ -349,17 +349,17 @@ class Expressions(Output, ABC):
         self._open_cases -= 1
 
 
-def _skip_string(cursor: Cursor) -> None:
+def _skip_string(cursor: NodeCursor) -> None:
     while cursor.take(STRING):
         cursor.take("UESCAPE")
 
 
-def _skip_is_normalized(cursor: Cursor) -> bool:
+def _skip_is_normalized(cursor: NodeCursor) -> bool:
     """PostgreSQL names this test after the function that it calls."""
     return cursor.take("IS", "NORMALIZED") or any(cursor.take("IS", form, "NORMALIZED") for form in _NORMAL_FORMS)
 
 
-def _skip_is_test(cursor: Cursor) -> bool:
+def _skip_is_test(cursor: NodeCursor) -> bool:
     """Step over `IS [NOT] NULL`, `IS JSON OBJECT WITH UNIQUE KEYS` and their kind."""
     at = cursor.at
     if cursor.take("IS"):

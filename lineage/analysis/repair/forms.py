@@ -9,7 +9,7 @@ from enum import StrEnum
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from lineage.analysis.tokens import Source
+from lineage.analysis.tokens import SqlText
 from lineage.analysis.types import Type
 
 # A name, however qualified, is one token. Each part follows a NUL, which no name holds and no keyword matches.
@@ -17,7 +17,7 @@ _PART = "\0"
 STAR = ""  # as the last part of a name
 
 
-class Form(StrEnum):
+class Placeholder(StrEnum):
     """Syntax that is respelled as a call."""
 
     ARRAY = "#array"  # (element, ...) or (subquery)
@@ -47,10 +47,10 @@ class Form(StrEnum):
 
 
 @dataclass(slots=True)
-class Notes:
+class RepairNotes:
     """What the tree has no place for, by the position of the token that it belongs to."""
 
-    source: Source
+    source: SqlText
     casts: dict[int, Type] = field(default_factory=dict)
     added_columns: dict[int, list[tuple[str, list[str]]]] = field(default_factory=dict)  # by SEARCH and CYCLE
     functions: set[str] = field(default_factory=set)  # defined by Trino's WITH FUNCTION
@@ -69,7 +69,7 @@ def function_token(parts: Iterable[str]) -> Token:
     return Token(TokenType.VAR, _PART + _PART.join(parts))
 
 
-def form_token(form: Form, first: int = 0, last: int = 0) -> Token:
+def form_token(form: Placeholder, first: int = 0, last: int = 0) -> Token:
     return Token(TokenType.VAR, form.value, 1, 1, first, last)
 
 

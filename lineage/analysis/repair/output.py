@@ -8,8 +8,8 @@ from functools import cache
 from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage.analysis.errors import too_complex
-from lineage.analysis.repair.forms import Form, Notes, form_token, keyword, name_token
-from lineage.analysis.tokens import Cursor, Source
+from lineage.analysis.repair.forms import Placeholder, RepairNotes, form_token, keyword, name_token
+from lineage.analysis.tokens import NodeCursor, SqlText
 
 OPEN = Token(TokenType.L_PAREN, "(")
 CLOSE = Token(TokenType.R_PAREN, ")")
@@ -22,10 +22,10 @@ _MOST_MOVED = 100_000_000
 _keyword = cache(keyword)
 
 
-class Output:
-    def __init__(self, source: Source) -> None:
+class RepairOutput:
+    def __init__(self, source: SqlText) -> None:
         self.tokens: list[Token] = []
-        self.notes = Notes(source)
+        self.notes = RepairNotes(source)
         self.trino = source.dialect == "trino"
         self.emit = self.tokens.append
         self._moved = 0
@@ -33,7 +33,7 @@ class Output:
     def words(self, *words: str) -> None:
         self.tokens.extend(map(_keyword, words))
 
-    def open(self, form: Form | None = None, position: int = 0) -> None:
+    def open(self, form: Placeholder | None = None, position: int = 0) -> None:
         if form:
             self.emit(form_token(form, position, position))
         self.emit(OPEN)
@@ -44,7 +44,7 @@ class Output:
             self.tokens.pop()
         self.emit(CLOSE)
 
-    def wrap(self, start: int, form: Form, first: int = 0, last: int = 0) -> None:
+    def wrap(self, start: int, form: Placeholder, first: int = 0, last: int = 0) -> None:
         """Make all that was written since `start` the first argument of a form, which is left open."""
         self._moved += len(self.tokens) - start
         if self._moved > _MOST_MOVED:
@@ -57,7 +57,7 @@ class Output:
             self.emit(name_token((name,)))
             self.emit(COMMA)
 
-    def each(self, cursor: Cursor, item: Callable[[Cursor], object]) -> None:
+    def each(self, cursor: NodeCursor, item: Callable[[NodeCursor], object]) -> None:
         """Write a list of one item or more."""
         item(cursor)
         while cursor.key == ",":
@@ -65,7 +65,7 @@ class Output:
             self.emit(COMMA)
             item(cursor)
 
-    def listed(self, form: Form | None, inner: Cursor, item: Callable[[Cursor], object]) -> None:
+    def listed(self, form: Placeholder | None, inner: NodeCursor, item: Callable[[NodeCursor], object]) -> None:
         """Write all that is between a pair of brackets as the arguments of a form."""
         self.open(form)
         if not inner.done:

@@ -5,28 +5,28 @@ from __future__ import annotations
 from abc import abstractmethod
 
 from lineage.analysis.repair.expressions import holds_query
-from lineage.analysis.repair.forms import STAR, Form, name_token
+from lineage.analysis.repair.forms import STAR, Placeholder, name_token
 from lineage.analysis.repair.keywords import QUERY_STARTS, SET_OPERATORS, WRITE_STARTS
 from lineage.analysis.repair.output import AS, COMMA
-from lineage.analysis.repair.relations import Relations
-from lineage.analysis.tokens import NUMBER, PARAMETER, Cursor
+from lineage.analysis.repair.relations import RelationRepair
+from lineage.analysis.tokens import NUMBER, PARAMETER, NodeCursor
 
 _LOCKS = ("UPDATE", "NO", "SHARE", "KEY", "READ")
 _AFTER_ROW = SET_OPERATORS | {",", "", "ORDER", "LIMIT", "OFFSET", "FETCH"}
 
 
-class Queries(Relations):
+class QueryRepair(RelationRepair):
     @abstractmethod
-    def write(self, cursor: Cursor) -> None: ...
+    def write(self, cursor: NodeCursor) -> None: ...
 
-    def subquery(self, inner: Cursor) -> None:
+    def subquery(self, inner: NodeCursor) -> None:
         while inner.key == "(" and not inner.peek():
             inner = inner.group()
         self.open()
         self.statement(inner)
         self.close()
 
-    def statement(self, cursor: Cursor) -> None:
+    def statement(self, cursor: NodeCursor) -> None:
         """Write a query or a write, which must take up the rest of the cursor."""
         if self.trino:
             self._preamble(cursor)
@@ -41,7 +41,7 @@ class Queries(Relations):
             self._query(cursor)
         cursor.finish()
 
-    def _preamble(self, cursor: Cursor) -> None:
+    def _preamble(self, cursor: NodeCursor) -> None:
         """Step over WITH SESSION and WITH FUNCTION. A routine of Trino's can hold no query."""
         while cursor.key == "WITH" and cursor.peek() in ("FUNCTION", "SESSION") and cursor.peek(2) not in ("AS", "("):
             cursor.next()
@@ -49,7 +49,7 @@ class Queries(Relations):
                 if cursor.next().key == "FUNCTION":
                     self.notes.functions.add(cursor.name())
 
-    def _cte(self, cursor: Cursor) -> None:
+    def _cte(self, cursor: NodeCursor) -> None:
         position = cursor.node.index
         self.emit(name_token((cursor.name(),), position, position))
         if cursor.key == "(":
@@ -62,7 +62,7 @@ class Queries(Relations):
         if cursor.key in ("SEARCH", "CYCLE"):
             self.notes.added_columns[position] = _search_and_cycle(cursor)
 
-    def _query(self, cursor: Cursor) -> None:
+    def _query(self, cursor: NodeCursor) -> None:
         self._term(cursor)
         while operator := cursor.take_any(SET_OPERATORS):
             cursor.take_any(("ALL", "DISTINCT"))
@@ -73,7 +73,7 @@ class Queries(Relations):
             self.each(cursor, self.sort_key)
         self._limits(cursor)
 
-    def _term(self, cursor: Cursor) -> None:
+    def _term(self, cursor: NodeCursor) -> None:
         if cursor.key == "(":
             self.subquery(cursor.group())
         elif cursor.take("VALUES"):
@@ -87,9 +87,9 @@ class Queries(Relations):
             cursor.expect("SELECT")
             self._select(cursor)
 
-    def values(self, cursor: Cursor) -> None:
+    def values(self, cursor: NodeCursor) -> None:
         self.words("SELECT")
-        self.open(Form.VALUES)
+        self.open(Placeholder.VALUES)
         seen = set()
         for _ in cursor.commas():
             bracketed = cursor.key == "(" and cursor.peek() in (",", "")
@@ -103,22 +103,22 @@ class Queries(Relations):
             self.emit(COMMA)
         self.close()
 
-    def _row(self, cursor: Cursor) -> None:
+    def _row(self, cursor: NodeCursor) -> None:
         if self.trino and not _at_listed_row(cursor):
-            self.open(Form.SPREAD)
+            self.open(Placeholder.SPREAD)
             self.cell(cursor)
             self.close()
         else:
             cursor.take("ROW")
-            self.listed(Form.ROW, cursor.group(), self.cell)
+            self.listed(Placeholder.ROW, cursor.group(), self.cell)
 
-    def cell(self, cursor: Cursor) -> None:
+    def cell(self, cursor: NodeCursor) -> None:
         """An expression, with a nameless alias that is positioned on its text."""
         first = cursor.node.index
         self.expression(cursor)
         self.tokens += (AS, name_token(("",), first, cursor.last))
 
-    def _select(self, cursor: Cursor) -> None:
+    def _select(self, cursor: NodeCursor) -> None:
         self.words("SELECT")
         if cursor.take("DISTINCT", "ON"):
             self.words("DISTINCT", "ON")
@@ -138,7 +138,7 @@ class Queries(Relations):
             self.words("WINDOW")
             self.each(cursor, self._named_window)
 
-    def where(self, cursor: Cursor, word: str = "WHERE") -> None:
+    def where(self, cursor: NodeCursor, word: str = "WHERE") -> None:
         if cursor.take(word):
             if cursor.take("CURRENT", "OF"):
                 cursor.name()
@@ -146,7 +146,7 @@ class Queries(Relations):
                 self.words(word)
                 self.condition(cursor)
 
-    def target(self, cursor: Cursor) -> None:
+    def target(self, cursor: NodeCursor) -> None:
         """An item of a select list. It is always given an alias, which is positioned on the item's text."""
         first = cursor.node.index
         if cursor.take("*"):
@@ -159,27 +159,27 @@ class Queries(Relations):
             names = cursor.group().names() if cursor.key == "(" else [cursor.name()]
         self.tokens += (AS, name_token(names, first, last))
 
-    def _group_by(self, cursor: Cursor) -> None:
+    def _group_by(self, cursor: NodeCursor) -> None:
         self.words("GROUP BY")
-        self.open(Form.GROUPING_SET)
+        self.open(Placeholder.GROUPING_SET)
         if cursor.peek() not in (",", ""):
             cursor.take_any(("ALL", "DISTINCT"))
         self.each(cursor, self._grouping_element)
         self.close()
 
-    def _grouping_element(self, cursor: Cursor) -> None:
+    def _grouping_element(self, cursor: NodeCursor) -> None:
         listed = cursor.key in ("ROLLUP", "CUBE") and cursor.peek() == "(" and cursor.next()
         if listed or cursor.take("GROUPING", "SETS") or (cursor.key == "(" and not cursor.node.items):
-            self.listed(Form.GROUPING_SET, cursor.group(), self._grouping_element)
+            self.listed(Placeholder.GROUPING_SET, cursor.group(), self._grouping_element)
         else:
             self.expression(cursor)
 
-    def _named_window(self, cursor: Cursor) -> None:
+    def _named_window(self, cursor: NodeCursor) -> None:
         self.tokens += (name_token((cursor.name(),)), AS)
         cursor.expect("AS")
         self.window(cursor)
 
-    def _limits(self, cursor: Cursor) -> None:
+    def _limits(self, cursor: NodeCursor) -> None:
         """Write whatever LIMIT, OFFSET and FETCH compute as one LIMIT, and step over the locking clauses."""
         start = len(self.tokens)
         while word := cursor.take_any(("LIMIT", "OFFSET", "FETCH", "FOR")):
@@ -196,11 +196,11 @@ class Queries(Relations):
         if counts:
             del self.tokens[start:]
             self.words("LIMIT")
-            self.open(Form.ROW)
+            self.open(Placeholder.ROW)
             self.tokens += counts
             self.close()
 
-    def _count(self, cursor: Cursor) -> None:
+    def _count(self, cursor: NodeCursor) -> None:
         if cursor.key in (NUMBER, PARAMETER) and not cursor.peek():
             cursor.next()
         else:
@@ -208,7 +208,7 @@ class Queries(Relations):
             self.emit(COMMA)
 
 
-def _at_listed_row(cursor: Cursor) -> bool:
+def _at_listed_row(cursor: NodeCursor) -> bool:
     """On Trino a row of VALUES is any expression. Only `ROW(a)` and `(a, b)` list their columns."""
     if cursor.key == "ROW":
         return cursor.peek() == "(" and cursor.peek(2) in _AFTER_ROW
@@ -216,13 +216,13 @@ def _at_listed_row(cursor: Cursor) -> bool:
     return is_list and cursor.peek() in _AFTER_ROW
 
 
-def _skip_lock(cursor: Cursor) -> None:
+def _skip_lock(cursor: NodeCursor) -> None:
     if cursor.key not in _LOCKS:
         raise cursor.unexpected()
     cursor.until(("LIMIT", "OFFSET", "FETCH", "FOR"))
 
 
-def _search_and_cycle(cursor: Cursor) -> list[tuple[str, list[str]]]:
+def _search_and_cycle(cursor: NodeCursor) -> list[tuple[str, list[str]]]:
     """The columns that the two clauses add to a CTE, each with those that it is computed from."""
     added = []
     if cursor.take("SEARCH"):

@@ -6,39 +6,39 @@ from collections.abc import Callable, Iterator
 
 from lineage.analysis.errors import MAX_DEPTH, too_deep
 from lineage.analysis.repair.expressions import holds_query
-from lineage.analysis.repair.forms import Form, function_token, name_token
+from lineage.analysis.repair.forms import Placeholder, function_token, name_token
 from lineage.analysis.repair.keywords import CLAUSES, SOFT_CLAUSES, words
 from lineage.analysis.repair.output import AS, COMMA, NULL
-from lineage.analysis.repair.windows import Windows, match_clauses
-from lineage.analysis.tokens import Cursor
+from lineage.analysis.repair.windows import WindowRepair, match_clauses
+from lineage.analysis.tokens import NodeCursor
 from lineage.analysis.types import read_type
 
 _JOIN_WORDS = words("CROSS FULL INNER JOIN LEFT NATURAL OUTER RIGHT")
 _AFTER_ALIAS = _JOIN_WORDS | CLAUSES | {",", "", "USING"}
 
 
-class Relations(Windows):
-    def at_clause(self, cursor: Cursor) -> bool:
+class RelationRepair(WindowRepair):
+    def at_clause(self, cursor: NodeCursor) -> bool:
         """Whether the next word starts a clause, and so is no alias."""
         key = cursor.key
         if key in SOFT_CLAUSES and self.trino:
             return key != "RETURNING" and cursor.peek() not in _AFTER_ALIAS
         return key in SOFT_CLAUSES or (key in CLAUSES and key in self.reserved)
 
-    def from_list(self, cursor: Cursor) -> None:
+    def from_list(self, cursor: NodeCursor) -> None:
         self.each(cursor, self._joined_table)
 
     def joined(self, write: Callable[[], None]) -> None:
         """Write joins in brackets. sqlglot loses some of them unless they are the FROM of a SELECT."""
         self.open()
         self.words("SELECT")
-        self.open(Form.JOINED)
+        self.open(Placeholder.JOINED)
         self.close()
         self.words("FROM")
         write()
         self.close()
 
-    def _joined_table(self, cursor: Cursor) -> None:
+    def _joined_table(self, cursor: NodeCursor) -> None:
         self._relation(cursor)
         unqualified = 0  # joins that still wait for their ON or USING
         while True:
@@ -52,7 +52,7 @@ class Relations(Windows):
             else:
                 return
 
-    def _join(self, cursor: Cursor) -> bool:
+    def _join(self, cursor: NodeCursor) -> bool:
         kind = [node.key for node in cursor.until(("JOIN",))]
         if not _JOIN_WORDS.issuperset(kind):
             raise cursor.unexpected()
@@ -61,7 +61,7 @@ class Relations(Windows):
         self._relation(cursor)
         return "CROSS" not in kind and "NATURAL" not in kind
 
-    def _qualification(self, cursor: Cursor) -> None:
+    def _qualification(self, cursor: NodeCursor) -> None:
         if not cursor.take("USING"):
             cursor.expect("ON")
             self.words("ON")
@@ -74,13 +74,13 @@ class Relations(Windows):
             self.emit(name_token(("", cursor.name())))  # the alias, told from a column by its two parts
         self.close()
 
-    def _relation(self, cursor: Cursor) -> None:
+    def _relation(self, cursor: NodeCursor) -> None:
         start = len(self.tokens)
         lateral = cursor.key == "LATERAL" and (not self.trino or cursor.peek() == "(") and cursor.take("LATERAL")
         if cursor.key != "(":
             self._named_relation(cursor)
         elif lateral:
-            self.open(Form.LATERAL)
+            self.open(Placeholder.LATERAL)
             self.subquery(cursor.group())
             self.close()
         elif holds_query(cursor.node):
@@ -93,28 +93,28 @@ class Relations(Windows):
         if cursor.take("TABLESAMPLE"):
             self._sample(start, cursor)
 
-    def _enclose(self, start: int, form: Form) -> None:
+    def _enclose(self, start: int, form: Placeholder) -> None:
         """Make the relation that was written since `start` the first argument of a form, which is left open."""
         relation = self.tokens[start:]
         del self.tokens[start:]
         self.open(form)
         self.joined(lambda: self.tokens.extend(relation))
 
-    def _sample(self, start: int, cursor: Cursor) -> None:
-        self._enclose(start, Form.SAMPLED)
+    def _sample(self, start: int, cursor: NodeCursor) -> None:
+        self._enclose(start, Placeholder.SAMPLED)
         cursor.qualified_name()
         self.emit(COMMA)
-        self.listed(Form.ROW, cursor.group(), self.expression)
+        self.listed(Placeholder.ROW, cursor.group(), self.expression)
         if cursor.take("REPEATABLE"):
             self.emit(COMMA)
-            self.listed(Form.ROW, cursor.group(), self.expression)
+            self.listed(Placeholder.ROW, cursor.group(), self.expression)
         self.close()
 
-    def _bracketed_join(self, inner: Cursor) -> None:
+    def _bracketed_join(self, inner: NodeCursor) -> None:
         self.joined(lambda: self._joined_table(inner))
         inner.finish()
 
-    def _named_relation(self, cursor: Cursor) -> None:
+    def _named_relation(self, cursor: NodeCursor) -> None:
         if cursor.take("ROWS", "FROM"):
             self._functions(cursor, cursor.group())
         elif self.trino and cursor.take("TABLE"):
@@ -128,20 +128,20 @@ class Relations(Windows):
                 self.expression(cursor)
                 del self.tokens[start:]
 
-    def _at_function(self, cursor: Cursor) -> bool:
+    def _at_function(self, cursor: NodeCursor) -> bool:
         ahead = 1
         while cursor.peek(ahead) == ".":
             ahead += 2
         return cursor.key != "ONLY" and (cursor.peek(ahead) == "(" or cursor.key in self.niladic)
 
-    def table_name(self, cursor: Cursor) -> None:
+    def table_name(self, cursor: NodeCursor) -> None:
         only = not self.trino and cursor.take("ONLY")
         if cursor.key in self.reserved:
             raise cursor.unexpected()
         self.emit(name_token((cursor.group() if only and cursor.key == "(" else cursor).qualified_name()))
         cursor.take("*")
 
-    def alias(self, cursor: Cursor, *, unless: str = "") -> None:
+    def alias(self, cursor: NodeCursor, *, unless: str = "") -> None:
         explicit = cursor.take("AS")
         if explicit and cursor.key == "(":
             name = ""  # `json_to_record(j) AS (a int)` names the columns alone
@@ -153,20 +153,20 @@ class Relations(Windows):
         if cursor.key == "(":
             self.column_list(cursor.group())
 
-    def _at_alias(self, cursor: Cursor) -> bool:
+    def _at_alias(self, cursor: NodeCursor) -> bool:
         key = cursor.key
         if cursor.node.name is None or key in self.reserved or self.at_clause(cursor):
             return False
         return key not in ("TABLESAMPLE", "MATCH_RECOGNIZE")
 
-    def column_list(self, inner: Cursor) -> None:
+    def column_list(self, inner: NodeCursor) -> None:
         """Write the names in `(a, b)`, `(a int, b text)` or `(a[1], b.c)`."""
         self.open()
         self.names(column.name() for column in inner.split())
         self.close()
 
-    def _functions(self, cursor: Cursor, several: Cursor | None) -> None:
-        self.open(Form.FUNCTIONS)
+    def _functions(self, cursor: NodeCursor, several: NodeCursor | None) -> None:
+        self.open(Placeholder.FUNCTIONS)
         if several:
             self.each(several, self._defined_function)
             several.finish()
@@ -174,30 +174,30 @@ class Relations(Windows):
             self._function(cursor)
         if cursor.take("WITH", "ORDINALITY"):
             self.emit(COMMA)
-            self.open(Form.ORDINALITY)
+            self.open(Placeholder.ORDINALITY)
             self.close()
         self.close()
 
-    def _defined_function(self, cursor: Cursor) -> None:
+    def _defined_function(self, cursor: NodeCursor) -> None:
         start = len(self.tokens)
         self._function(cursor)
         if cursor.take("AS"):
-            self.wrap(start, Form.DEFINED)
+            self.wrap(start, Placeholder.DEFINED)
             self.names(column.name() for column in cursor.group().split())
             self.close()
 
-    def _function(self, cursor: Cursor) -> None:
+    def _function(self, cursor: NodeCursor) -> None:
         if cursor.key in ("JSON_TABLE", "XMLTABLE"):
             self._document_table(cursor.name(), cursor.group())
         else:
             self.primary(cursor)
 
-    def _document_table(self, function: str, inner: Cursor) -> None:
+    def _document_table(self, function: str, inner: NodeCursor) -> None:
         """JSON_TABLE or XMLTABLE: a function of every expression in it, with the columns that it declares."""
-        self.open(Form.DEFINED)
+        self.open(Placeholder.DEFINED)
         self.emit(function_token((function,)))
         self.open()
-        self.wordy_arguments(Cursor(inner.until(("COLUMNS",)), inner.source), function)
+        self.wordy_arguments(NodeCursor(inner.until(("COLUMNS",)), inner.source), function)
         inner.expect("COLUMNS")
         columns = list(self._declared_columns(inner.group() if function == "json_table" else inner))
         self.close()
@@ -205,11 +205,11 @@ class Relations(Windows):
             self.emit(COMMA)
             self.emit(name_token((name,)))
             if is_ordinality:
-                self.wrap(len(self.tokens) - 1, Form.ORDINALITY)
+                self.wrap(len(self.tokens) - 1, Placeholder.ORDINALITY)
                 self.close()
         self.close()
 
-    def _declared_columns(self, inner: Cursor) -> Iterator[tuple[str, bool]]:
+    def _declared_columns(self, inner: NodeCursor) -> Iterator[tuple[str, bool]]:
         nested = []
         for column in inner.split():
             if column.key == "NESTED" and column.has("COLUMNS"):
@@ -225,16 +225,16 @@ class Relations(Windows):
         for group in nested:
             yield from self._declared_columns(group)
 
-    def _column_options(self, column: Cursor) -> None:
+    def _column_options(self, column: NodeCursor) -> None:
         read_type(column)
         while not column.done:
             if column.next().key in ("PATH", "DEFAULT"):
                 self.expression(column)
                 self.emit(COMMA)
 
-    def _table_function(self, inner: Cursor) -> None:
+    def _table_function(self, inner: NodeCursor) -> None:
         """Trino's `TABLE(name(argument, ...))`."""
-        self.open(Form.TABLE_FUNCTION)
+        self.open(Placeholder.TABLE_FUNCTION)
         self.emit(name_token(inner.qualified_name()))
         for argument in inner.group().split():
             self.emit(COMMA)
@@ -243,23 +243,23 @@ class Relations(Windows):
             if argument.take("TABLE"):
                 self._table_argument(argument)
             elif argument.take("DESCRIPTOR"):
-                self.open(Form.DEFINED)
+                self.open(Placeholder.DEFINED)
                 self.names(column.name() for column in argument.group().split())
                 self.close()
             else:
                 self.expression(argument)
         self.close()
 
-    def _table_argument(self, argument: Cursor) -> None:
+    def _table_argument(self, argument: NodeCursor) -> None:
         if holds_query(argument.node):
             self.subquery(argument.group())
         else:
             self._bracketed_join(argument.group())
 
-    def _match_recognize(self, start: int, cursor: Cursor) -> None:
+    def _match_recognize(self, start: int, cursor: NodeCursor) -> None:
         cursor.next()
         clauses = match_clauses(cursor.group())
-        self._enclose(start, Form.MATCH)
+        self._enclose(start, Placeholder.MATCH)
         self.emit(COMMA)
         self.match_clause(clauses.get("PARTITION", []), self.expression)
         self.match_clause(clauses.get("ORDER", []), self.sort_key)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from lineage.analysis.repair.calls import Calls
-from lineage.analysis.repair.forms import Form, name_token
+from lineage.analysis.repair.calls import CallRepair
+from lineage.analysis.repair.forms import Placeholder, name_token
 from lineage.analysis.repair.keywords import words
 from lineage.analysis.repair.output import AS, COMMA, NULL
-from lineage.analysis.tokens import Cursor, Node
+from lineage.analysis.tokens import Node, NodeCursor
 
 Clauses = dict[str, list[Node]]
 
@@ -18,17 +18,17 @@ _AFTER_FRAME = words("AFTER INITIAL PATTERN SEEK")
 _MATCH_CLAUSES = words("AFTER ALL DEFINE INITIAL MEASURES ONE ORDER PATTERN SEEK SUBSET")
 
 
-class Windows(Calls):
-    def over(self, cursor: Cursor) -> None:
+class WindowRepair(CallRepair):
+    def over(self, cursor: NodeCursor) -> None:
         if cursor.key in ("IGNORE", "RESPECT") and cursor.peek() == "NULLS":
             cursor.skip(2)
         if cursor.key == "OVER" and cursor.peek() not in (",", "FROM", ""):
             self.words(cursor.next().key)
             self.window(cursor)
 
-    def window(self, cursor: Cursor) -> None:
+    def window(self, cursor: NodeCursor) -> None:
         """Write a window as `([name] PARTITION BY key, ...)`, with its sort keys, bounds and pattern as keys too."""
-        inner = cursor.group() if cursor.key == "(" else Cursor([cursor.next()], cursor.source)
+        inner = cursor.group() if cursor.key == "(" else NodeCursor([cursor.next()], cursor.source)
         has_pattern = self.trino and inner.has("PATTERN") and inner.has("DEFINE")
         self.open()
         starts_frame = inner.key in _FRAME_UNITS or (has_pattern and inner.key == "MEASURES")
@@ -43,18 +43,18 @@ class Windows(Calls):
         self._frame(self._window_pattern(inner) if has_pattern else inner)
         self.close()
 
-    def _window_pattern(self, inner: Cursor) -> Cursor:
+    def _window_pattern(self, inner: NodeCursor) -> NodeCursor:
         """Write the pattern, and give the frame, which stands between its measures and its other clauses."""
         measures: list[Node] = []
         if inner.take("MEASURES"):
             while not (inner.key == "ROWS" and [node.key for node in measures[-2:-1]] == ["AS"]):
                 measures.append(inner.next())
-        frame = Cursor(inner.until(_AFTER_FRAME), inner.source)
+        frame = NodeCursor(inner.until(_AFTER_FRAME), inner.source)
         self.row_pattern(match_clauses(inner) | {"MEASURES": measures})
         self.emit(COMMA)
         return frame
 
-    def _frame(self, inner: Cursor) -> None:
+    def _frame(self, inner: NodeCursor) -> None:
         if inner.take_any(_FRAME_UNITS):
             while not inner.done:
                 if not inner.take_any(_FRAME_WORDS):
@@ -63,38 +63,38 @@ class Windows(Calls):
         inner.finish()
 
     def row_pattern(self, clauses: Clauses) -> None:
-        self.open(Form.PATTERN)
+        self.open(Placeholder.PATTERN)
         self.match_clause(clauses.get("MEASURES", []), self._measure)
         self.match_clause(clauses.get("DEFINE", []), self._definition)
-        self.open(Form.ROW)
+        self.open(Placeholder.ROW)
         self.names(_pattern_variables([*clauses.get("PATTERN", []), *clauses.get("SUBSET", [])]))
         self.close()
         self.close()
 
-    def match_clause(self, nodes: list[Node], item: Callable[[Cursor], None]) -> None:
-        self.listed(Form.ROW, Cursor(_without_modes(nodes), self.notes.source), item)
+    def match_clause(self, nodes: list[Node], item: Callable[[NodeCursor], None]) -> None:
+        self.listed(Placeholder.ROW, NodeCursor(_without_modes(nodes), self.notes.source), item)
         self.emit(COMMA)
 
-    def _measure(self, cursor: Cursor) -> None:
+    def _measure(self, cursor: NodeCursor) -> None:
         first = cursor.node.index
         self.expression(cursor)
         last = cursor.last
         cursor.expect("AS")
         self.tokens += (AS, name_token((cursor.name(),), first, last))
 
-    def _definition(self, cursor: Cursor) -> None:
+    def _definition(self, cursor: NodeCursor) -> None:
         cursor.name()
         cursor.expect("AS")
         self.condition(cursor)
 
-    def condition(self, cursor: Cursor) -> None:
+    def condition(self, cursor: NodeCursor) -> None:
         start, first = len(self.tokens), cursor.node.index
         self.expression(cursor)
-        self.wrap(start, Form.CONDITION, first, cursor.last)
+        self.wrap(start, Placeholder.CONDITION, first, cursor.last)
         self.close()
 
 
-def match_clauses(inner: Cursor) -> Clauses:
+def match_clauses(inner: NodeCursor) -> Clauses:
     clauses: Clauses = {}
     while not inner.done:
         key = inner.next().key

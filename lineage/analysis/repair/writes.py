@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from lineage.analysis.repair.expressions import holds_query
-from lineage.analysis.repair.forms import STAR, Form, name_token
+from lineage.analysis.repair.forms import STAR, Placeholder, name_token
 from lineage.analysis.repair.output import AS, COMMA, EQUALS
-from lineage.analysis.repair.queries import Queries
-from lineage.analysis.tokens import Cursor, Node
+from lineage.analysis.repair.queries import QueryRepair
+from lineage.analysis.tokens import Node, NodeCursor
 
 
-class Writes(Queries):
-    def write(self, cursor: Cursor) -> None:
+class WriteRepair(QueryRepair):
+    def write(self, cursor: NodeCursor) -> None:
         verb = cursor.next().key
         self.words(verb)
         {"INSERT": self._insert, "UPDATE": self._update, "DELETE": self._delete, "MERGE": self._merge}[verb](cursor)
         if cursor.take("RETURNING"):
             self._returning(cursor)
 
-    def _copy(self, cursor: Cursor, *keys: str) -> None:
+    def _copy(self, cursor: NodeCursor, *keys: str) -> None:
         cursor.expect(*keys)
         self.words(*keys)
 
-    def _insert(self, cursor: Cursor) -> None:
+    def _insert(self, cursor: NodeCursor) -> None:
         self._copy(cursor, "INTO")
         name = cursor.qualified_name()
         self.tokens += (name_token(name), AS, name_token((cursor.name() if cursor.take("AS") else "",)))
@@ -31,11 +31,11 @@ class Writes(Queries):
             self.words("SELECT")
             self.close()
         else:
-            self.subquery(Cursor(self._inserted_query(cursor), cursor.source))
+            self.subquery(NodeCursor(self._inserted_query(cursor), cursor.source))
         if cursor.take("ON", "CONFLICT"):
             self._on_conflict(cursor)
 
-    def _inserted_columns(self, cursor: Cursor) -> None:
+    def _inserted_columns(self, cursor: NodeCursor) -> None:
         if cursor.key == "(" and not holds_query(cursor.node):
             self.column_list(cursor.group())
         else:
@@ -45,19 +45,19 @@ class Writes(Queries):
         if cursor.take("OVERRIDING"):
             cursor.skip(2)
 
-    def _inserted_query(self, cursor: Cursor) -> list[Node]:
+    def _inserted_query(self, cursor: NodeCursor) -> list[Node]:
         nodes: list[Node] = []
         while not cursor.done and (self.trino or not _ends_inserted_query(cursor, nodes)):
             nodes.append(cursor.next())
         return nodes
 
-    def _on_conflict(self, cursor: Cursor) -> None:
+    def _on_conflict(self, cursor: NodeCursor) -> None:
         self.words("ON", "CONFLICT")
         if cursor.take("ON", "CONSTRAINT"):
             cursor.name()
         elif cursor.key == "(":
             self.open()
-            self.open(Form.ROW)
+            self.open(Placeholder.ROW)
             for element in cursor.group().split():  # each may go on with a collation and an operator class
                 self.primary(element)
                 self.emit(COMMA)
@@ -72,11 +72,11 @@ class Writes(Queries):
             self._assignments(cursor)
             self.where(cursor)
 
-    def _target(self, cursor: Cursor) -> None:
+    def _target(self, cursor: NodeCursor) -> None:
         self.table_name(cursor)
         self.alias(cursor, unless="SET")
 
-    def _update(self, cursor: Cursor) -> None:
+    def _update(self, cursor: NodeCursor) -> None:
         self._target(cursor)
         self._assignments(cursor)
         if cursor.take("FROM"):
@@ -84,7 +84,7 @@ class Writes(Queries):
             self.joined(lambda: self.from_list(cursor))
         self.where(cursor)
 
-    def _delete(self, cursor: Cursor) -> None:
+    def _delete(self, cursor: NodeCursor) -> None:
         self._copy(cursor, "FROM")
         self._target(cursor)
         if cursor.take("USING"):
@@ -92,27 +92,27 @@ class Writes(Queries):
             self.joined(lambda: self.from_list(cursor))
         self.where(cursor)
 
-    def _assignments(self, cursor: Cursor) -> None:
+    def _assignments(self, cursor: NodeCursor) -> None:
         self._copy(cursor, "SET")
         self.each(cursor, self._assignment)
 
-    def _assignment(self, cursor: Cursor) -> None:
+    def _assignment(self, cursor: NodeCursor) -> None:
         """Write `target = ROW(value)`, or `ROW(target, ...) = ROW(value)`."""
         if cursor.key == "(":
-            self.listed(Form.ROW, cursor.group(), self._assigned)
+            self.listed(Placeholder.ROW, cursor.group(), self._assigned)
         else:
             self._assigned(cursor)
         cursor.expect("=")
         self.emit(EQUALS)
-        self.open(Form.ROW)
+        self.open(Placeholder.ROW)
         self.cell(cursor)
         self.close()
 
-    def _assigned(self, cursor: Cursor) -> None:
+    def _assigned(self, cursor: NodeCursor) -> None:
         start = len(self.tokens)
         self.emit(name_token((cursor.name(),)))
         if cursor.key in (".", "["):
-            self.wrap(start, Form.SLICE)
+            self.wrap(start, Placeholder.SLICE)
             while cursor.key in (".", "["):
                 if cursor.take("."):
                     cursor.name()
@@ -120,7 +120,7 @@ class Writes(Queries):
                     self.bounds(cursor.group("["))
             self.close()
 
-    def _merge(self, cursor: Cursor) -> None:
+    def _merge(self, cursor: NodeCursor) -> None:
         self._copy(cursor, "INTO")
         self._target(cursor)
         self._copy(cursor, "USING")
@@ -130,7 +130,7 @@ class Writes(Queries):
         while cursor.take("WHEN"):
             self._when(cursor)
 
-    def _when(self, cursor: Cursor) -> None:
+    def _when(self, cursor: NodeCursor) -> None:
         self.words("WHEN")
         if cursor.take("NOT"):
             self.words("NOT")
@@ -143,7 +143,7 @@ class Writes(Queries):
         self._copy(cursor, "THEN")
         self._merge_action(cursor)
 
-    def _merge_action(self, cursor: Cursor) -> None:
+    def _merge_action(self, cursor: NodeCursor) -> None:
         if cursor.take("UPDATE"):
             self.words("UPDATE")
             self._assignments(cursor)
@@ -155,7 +155,7 @@ class Writes(Queries):
             self._copy(cursor, "VALUES")
             self.listed(None, cursor.group(), self.cell)
 
-    def _returning(self, cursor: Cursor) -> None:
+    def _returning(self, cursor: NodeCursor) -> None:
         """The first item written is the two names by which RETURNING knows the old row and the new one."""
         names = {"OLD": "old", "NEW": "new"}
         if cursor.take("WITH"):
@@ -168,7 +168,7 @@ class Writes(Queries):
         self.each(cursor, self.target)
 
 
-def _ends_inserted_query(cursor: Cursor, before: list[Node]) -> bool:
+def _ends_inserted_query(cursor: NodeCursor, before: list[Node]) -> bool:
     if before and before[-1].key in ("AS", "."):
         return False
     return cursor.key == "RETURNING" or (

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from lineage.analysis.environment import Environment
 from lineage.analysis.findings import Findings
-from lineage.analysis.repair.forms import Notes
-from lineage.analysis.resolve.scope import Item, Scope
-from lineage.analysis.session import Session
+from lineage.analysis.repair.forms import RepairNotes
+from lineage.analysis.resolve.scope import FromItem, Scope
 from lineage.analysis.types import Type
 from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, row_type, unknown_columns
 from lineage.model.names import dotted
@@ -16,14 +16,16 @@ _SYSTEM_COLUMNS = frozenset({"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
 _ROW_FUNCTIONS = frozenset({"row_to_json", "to_json", "to_jsonb", "json_agg", "jsonb_agg", "array_agg"})
 
 
-class Columns:
-    def __init__(self, session: Session, notes: Notes, findings: Findings, *, in_view: bool = False) -> None:
-        self.session = session
+class ColumnResolver:
+    def __init__(
+        self, environment: Environment, notes: RepairNotes, findings: Findings, *, in_view: bool = False
+    ) -> None:
+        self.environment = environment
         self.notes = notes
         self.findings = findings
         self.in_view = in_view  # a view's text reads only what its conditions use and what is selected from it
-        self.trino = session.dialect == "trino"
-        self.builtins = session.builtins
+        self.trino = environment.dialect == "trino"
+        self.builtins = environment.builtins
         self.subqueries: dict[int, list[Field]] = {}  # the outputs of those in expressions, by the id of their node
         self.subquery_count = 0
 
@@ -54,7 +56,7 @@ class Columns:
 
     def _scan(self, name: str, scope: Scope) -> Value | None:
         """Search outwards. A relation whose columns are not known gets a name only if nothing else could have it."""
-        possible: list[tuple[Scope, Item, Callable[[str], Value]]] = []
+        possible: list[tuple[Scope, FromItem, Callable[[str], Value]]] = []
         for level in scope.outwards():
             if matches := level.matches(name):
                 if len(matches) > 1 or possible:
@@ -75,7 +77,7 @@ class Columns:
     def _ambiguous(self, parts: Sequence[str]) -> Value:
         return self.unknown("ambiguous_column", f"{dotted(*parts)} could be more than one column")
 
-    def _is_system_column(self, name: str, items: list[Item]) -> bool:
+    def _is_system_column(self, name: str, items: list[FromItem]) -> bool:
         is_system = name.startswith("$") if self.trino else name in _SYSTEM_COLUMNS
         return is_system and any(item.is_table for item in items)
 
@@ -111,7 +113,7 @@ class Columns:
                 return None
         return None
 
-    def column_of(self, item: Item, name: str) -> Value | None:
+    def column_of(self, item: FromItem, name: str) -> Value | None:
         if fields := item.named(name):
             return fields[0].value if len(fields) == 1 else self._ambiguous([name])
         if self._is_system_column(name, [item]):
@@ -120,14 +122,14 @@ class Columns:
             return lookups[0](name) if len(lookups) == 1 else self._ambiguous([name])
         return None
 
-    def whole_row(self, item: Item) -> Value:
+    def whole_row(self, item: FromItem) -> Value:
         if item.is_scalar:
             return item.fields[0].value
         self._note_unknown(item.fields, item.alias)
         data_type = None if item.lookups() else row_type(item.fields)
         return computed("ROW", [each.value for each in item.fields], data_type)
 
-    def relation_named(self, parts: list[str], scope: Scope) -> Item | None:
+    def relation_named(self, parts: list[str], scope: Scope) -> FromItem | None:
         """The relation in `(t).a` or `a(t)`, where PostgreSQL reads one column and not the whole row."""
         starred = not parts[-1]
         if self.trino or not (starred or (len(parts) == 1 and not any(s.matches(parts[0]) for s in scope.outwards()))):
@@ -158,11 +160,11 @@ class Columns:
             self.findings.gap("unknown_columns", f"the columns that {name} stands for are not all known")
 
     def field_of(self, value: Value, name: str) -> Value:
-        return _part(value, dict(self.session.fields_of(value.type) or ()).get(name))
+        return _part(value, dict(self.environment.fields_of(value.type) or ()).get(name))
 
     def expand(self, value: Value) -> list[Field]:
         """The fields of a composite value. Each has all of its inputs."""
-        members = self.session.fields_of(value.type)
+        members = self.environment.fields_of(value.type)
         if members is None:
             self.findings.gap("unknown_columns", "the fields of a composite value are not known")
             return [unknown_columns(lambda _: _part(value, None))]

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from lineage.analysis.builtins import SYSTEM_SCHEMAS
-from lineage.analysis.repair.forms import STAR, Form, form_of, parts_of, span_of
-from lineage.analysis.resolve.columns import Columns
+from lineage.analysis.repair.forms import STAR, Placeholder, form_of, parts_of, span_of
+from lineage.analysis.resolve.columns import ColumnResolver
 from lineage.analysis.resolve.results import lambda_parameters, literal_type, operation_type, result_type
-from lineage.analysis.resolve.scope import Item, Scope, Window
+from lineage.analysis.resolve.scope import FromItem, Scope, Window
 from lineage.analysis.types import SCALAR, Type, array_of, common_type
 from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, inputs_of, row_type
 from lineage.model.names import dotted
@@ -54,7 +54,7 @@ def unwrap(node: exp.Expr) -> exp.Expr:
     return node
 
 
-class Expressions(Columns, ABC):
+class ExpressionResolver(ColumnResolver, ABC):
     @abstractmethod
     def query(self, node: exp.Expr, outer: Scope, *, in_exists: bool = False) -> list[Field]: ...
 
@@ -121,7 +121,7 @@ class Expressions(Columns, ABC):
     def operator_name(self, node: exp.Expr) -> str:
         if type(node) in (exp.DPipe, exp.Pow):
             marker = node.this.expression if type(node.this) is type(node) else node.this
-            if form_of(marker) == Form.OPERATOR:
+            if form_of(marker) == Placeholder.OPERATOR:
                 return self.notes.source.masked(*span_of(marker)).upper()
         return f"NOT {OPERATORS[type(node)]}" if node.args.get("negate") else OPERATORS[type(node)]
 
@@ -140,11 +140,11 @@ class Expressions(Columns, ABC):
             return column
         arguments = self._arguments(name, node.expressions, scope)
         if not is_builtin:
-            if len(arguments) == 1 and name in dict(self.session.fields_of(arguments[0].type) or ()):
+            if len(arguments) == 1 and name in dict(self.environment.fields_of(arguments[0].type) or ()):
                 return self.field_of(arguments[0], name)
             self.findings.gap("user_function", f"{dotted(*parts)}() is not built in, and may read tables")
             return computed(name.upper(), [*arguments, UNKNOWN])
-        data_type = result_type(self.session.dialect, name, _types(arguments))
+        data_type = result_type(self.environment.dialect, name, _types(arguments))
         if name in self.builtins.aggregates:
             return Value(inputs_of(arguments), "aggregation", name.upper(), data_type)
         return computed(name.upper(), arguments, data_type)
@@ -165,19 +165,19 @@ class Expressions(Columns, ABC):
     def _arguments(self, function: str, nodes: list[exp.Expr], scope: Scope) -> list[Value]:
         found: list[Value] = []
         for node in nodes:
-            is_lambda = form_of(node) == Form.LAMBDA
+            is_lambda = form_of(node) == Placeholder.LAMBDA
             found.append(self._lambda(function, node, scope, found) if is_lambda else self.value(node, scope))
         return found
 
     def _lambda(self, function: str, node: exp.Expr, scope: Scope, earlier: list[Value]) -> Value:
         *parameters, body = node.expressions
-        types = lambda_parameters(self.session.dialect, function, _types(earlier), len(parameters))
+        types = lambda_parameters(self.environment.dialect, function, _types(earlier), len(parameters))
         fields = [Field(parts_of(each)[0], Value(type=known)) for each, known in zip(parameters, types, strict=True)]
-        return self.value(body, Scope([Item(None, fields)], scope))
+        return self.value(body, Scope([FromItem(None, fields)], scope))
 
     def _window_function(self, node: exp.Expr, scope: Scope) -> Value:
         function = node.this
-        if form_of(function) == Form.MEASURE:
+        if form_of(function) == Placeholder.MEASURE:
             return self._measure(parts_of(function.expressions[0])[0], self.window(node, scope))
         result = self.call(function, scope)
         inputs = inputs_of([result, *self.window(node, scope).keys])
@@ -193,7 +193,7 @@ class Expressions(Columns, ABC):
         window = self._named_window(parts_of(base)[0], scope) if (base := node.args.get("alias")) else Window([], [])
         keys, measures = list(window.keys), window.measures
         for key in node.args["partition_by"]:
-            if form_of(key) == Form.PATTERN:
+            if form_of(key) == Placeholder.PATTERN:
                 conditions, measures = self._window_pattern(key, scope)
                 keys += conditions
             else:
@@ -212,8 +212,8 @@ class Expressions(Columns, ABC):
     def pattern_scope(self, variables: exp.Expr, scope: Scope) -> Scope:
         """Each variable has every column of the input, and in `classifier(up)` it stands where a column could."""
         labels = dict.fromkeys(parts_of(variable)[0] for variable in variables.expressions)
-        items = [*scope.items, *(Item(label, scope.visible(), qualified_only=True) for label in labels)]
-        return Scope(items, Scope([Item(None, [Field(label, CONSTANT) for label in labels])], scope.parent))
+        items = [*scope.items, *(FromItem(label, scope.visible(), qualified_only=True) for label in labels)]
+        return Scope(items, Scope([FromItem(None, [Field(label, CONSTANT) for label in labels])], scope.parent))
 
     def _named_window(self, name: str, scope: Scope) -> Window:
         named = next((level.windows[name] for level in scope.outwards() if name in level.windows), None)
@@ -222,34 +222,34 @@ class Expressions(Columns, ABC):
     def _form(self, form: str, node: exp.Expr, scope: Scope) -> Value:
         arguments = node.expressions
         match form:
-            case Form.CAST:
+            case Placeholder.CAST:
                 return computed("CAST", self.values(arguments, scope), self.notes.casts[span_of(node)[0]])
-            case Form.COLLATE:
+            case Placeholder.COLLATE:
                 return self.value(arguments[0], scope)._replace(origin=None)
-            case Form.FIELD:
+            case Placeholder.FIELD:
                 return self._field(arguments[0], parts_of(arguments[1])[0], scope)
-            case Form.SUBSCRIPT | Form.SLICE:
+            case Placeholder.SUBSCRIPT | Placeholder.SLICE:
                 return self._subscript(form, arguments, scope)
-            case Form.ROW:
+            case Placeholder.ROW:
                 fields = [each for argument in arguments for each in self.expanded(argument, scope)]
                 names = [None if self.trino else f"f{at}" for at in range(1, len(fields) + 1)]
                 members = tuple(zip(names, [each.value.type for each in fields], strict=True))
                 return computed("ROW", [each.value for each in fields], Type("row", members))
-            case Form.ARRAY:
+            case Placeholder.ARRAY:
                 elements = self.values(arguments, scope)
                 return computed("ARRAY", elements, array_of(common_type(_types(elements) or (SCALAR,))))
-            case Form.EXISTS:
+            case Placeholder.EXISTS:
                 self.query(arguments[0], scope, in_exists=True)
                 self.subquery_count += 1
                 return Value(kind="derived", transformation="EXISTS")
-            case Form.OPERATOR:
+            case Placeholder.OPERATOR:
                 return CONSTANT
         return self.unknown("unsupported_syntax", f"{form[1:]} is out of place")
 
     def _subscript(self, form: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         operands = self.values(arguments, scope)
         container = operands[0].type
-        data_type = container if form == Form.SLICE else container and container.element
+        data_type = container if form == Placeholder.SLICE else container and container.element
         return computed("SUBSCRIPT", operands, data_type)
 
     def _field(self, base: exp.Expr, name: str, scope: Scope) -> Value:
@@ -259,7 +259,7 @@ class Expressions(Columns, ABC):
         value = self.value(base, scope)
         return value if name == STAR else self.field_of(value, name)
 
-    def _relation_in(self, node: exp.Expr, scope: Scope) -> Item | None:
+    def _relation_in(self, node: exp.Expr, scope: Scope) -> FromItem | None:
         node = unwrap(node)
         return self.relation_named(parts_of(node), scope) if type(node) is exp.Column else None
 
@@ -272,7 +272,7 @@ class Expressions(Columns, ABC):
         node = unwrap(node)
         if type(node) is exp.Column and (parts := parts_of(node))[-1] == STAR:
             return self.star(parts[:-1], scope, reading=reading)
-        if form_of(node) != Form.FIELD or parts_of(node.expressions[1]) != [STAR]:
+        if form_of(node) != Placeholder.FIELD or parts_of(node.expressions[1]) != [STAR]:
             return None
         base = unwrap(node.expressions[0])
         if self._relation_in(base, scope):

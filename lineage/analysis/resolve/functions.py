@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from lineage.analysis.repair.forms import Form, form_of, parts_of
+from lineage.analysis.repair.forms import Placeholder, form_of, parts_of
 from lineage.analysis.resolve.names import engine_name
-from lineage.analysis.resolve.scope import Item, Scope
-from lineage.analysis.resolve.tables import Tables
+from lineage.analysis.resolve.scope import FromItem, Scope
+from lineage.analysis.resolve.tables import TableResolver
 from lineage.analysis.types import BIGINT, Type
 from lineage.analysis.values import Field, Value, computed, unknown_columns
 from lineage.model.names import dotted
@@ -23,10 +23,10 @@ _SCALARS = frozenset(
 )
 
 
-class Functions(Tables):
-    def functions(self, nodes: list[exp.Expr], scope: Scope, alias: str | None, names: list[str]) -> Item:
+class FunctionResolver(TableResolver):
+    def functions(self, nodes: list[exp.Expr], scope: Scope, alias: str | None, names: list[str]) -> FromItem:
         """One function, or those of ROWS FROM. `names` are the column aliases, which may tell how many columns come."""
-        ordinality = [Field("ordinality", _ORDINALITY)] if form_of(nodes[-1]) == Form.ORDINALITY else []
+        ordinality = [Field("ordinality", _ORDINALITY)] if form_of(nodes[-1]) == Placeholder.ORDINALITY else []
         calls = nodes[: len(nodes) - len(ordinality)]
         width = max(len(names) - len(ordinality), 0) if len(calls) == 1 else 0
         results = [self._function(call, scope, width) for call in calls]
@@ -36,11 +36,11 @@ class Functions(Tables):
             if isinstance(result, Field):
                 result = [Field(result.name or (alias if is_scalar else None) or engine_name(self, call), result.value)]
             fields += result
-        first = calls[0].expressions[0] if form_of(calls[0]) == Form.DEFINED else calls[0]
-        return Item(engine_name(self, first), fields + ordinality, is_scalar=is_scalar and not ordinality)
+        first = calls[0].expressions[0] if form_of(calls[0]) == Placeholder.DEFINED else calls[0]
+        return FromItem(engine_name(self, first), fields + ordinality, is_scalar=is_scalar and not ordinality)
 
     def _function(self, call: exp.Expr, scope: Scope, width: int) -> Result:
-        if form_of(call) == Form.DEFINED:
+        if form_of(call) == Placeholder.DEFINED:
             return self._defined(call, scope)
         parts = [] if form_of(call) or type(call) is not exp.Anonymous else parts_of(call)
         if parts and not self.is_builtin(parts):
@@ -65,7 +65,7 @@ class Functions(Tables):
         value = self.value(call, scope)._replace(type=None)
         return [
             Field(parts_of(column.expressions[0])[0], _ORDINALITY)
-            if form_of(column) == Form.ORDINALITY
+            if form_of(column) == Placeholder.ORDINALITY
             else Field(parts_of(column)[0], value)
             for column in columns
         ]
@@ -73,7 +73,7 @@ class Functions(Tables):
     def _columns(self, value: Value, width: int) -> Result:
         """A composite result gives a column a field; a record as many as the caller names; any other result one."""
         may_be_composite = value.type is not None and value.type.name not in _SCALARS
-        if may_be_composite and self.session.fields_of(value.type) is not None:
+        if may_be_composite and self.environment.fields_of(value.type) is not None:
             return self.expand(value)
         return _alike(value, width) if width > 1 else Field(None, value)
 
@@ -122,7 +122,7 @@ class Functions(Tables):
         parts, arguments = parts_of(nodes[0]), nodes[1:]
         builtin = parts[-1] if parts[:-1] in ([], ["builtin"], ["system", "builtin"]) else None
         tables = [self.query(each, scope) for each in arguments if isinstance(each, exp.Query)]
-        descriptors = [each for each in arguments if form_of(each) == Form.DEFINED]
+        descriptors = [each for each in arguments if form_of(each) == Placeholder.DEFINED]
         if builtin == "sequence":
             return [Field("sequential_number", computed("SEQUENCE", self.values(arguments, scope), BIGINT))]
         if builtin == "exclude_columns" and tables and descriptors:

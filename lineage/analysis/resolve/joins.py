@@ -9,26 +9,26 @@ from itertools import product
 from sqlglot import exp
 
 from lineage.analysis.findings import JoinPair
-from lineage.analysis.repair.forms import Form, form_of, parts_of, span_of
+from lineage.analysis.repair.forms import Placeholder, form_of, parts_of, span_of
 from lineage.analysis.resolve.expressions import unwrap
-from lineage.analysis.resolve.functions import Functions
-from lineage.analysis.resolve.scope import Item, Scope
+from lineage.analysis.resolve.functions import FunctionResolver
+from lineage.analysis.resolve.scope import FromItem, Scope
 from lineage.analysis.types import common_type, only_left_needs_cast
-from lineage.analysis.values import Field, Text, Value, computed, inputs_of
+from lineage.analysis.values import Field, TextSpan, Value, computed, inputs_of
 from lineage.model.catalog import BaseColumn
 
 
-class Joins(Functions):
+class JoinResolver(FunctionResolver):
     @abstractmethod
     def match_recognize(self, node: exp.Expr, outer: Scope) -> list[Field]: ...
 
-    def from_clause(self, select: exp.Expr, outer: Scope, before: list[Item]) -> list[Item]:
+    def from_clause(self, select: exp.Expr, outer: Scope, before: list[FromItem]) -> list[FromItem]:
         """`before` holds the items to the left, which functions and LATERAL subqueries can see."""
         clause = select.args.get("from_")
         return self._joined(clause.this, select.args.get("joins") or [], outer, before) if clause else []
 
-    def _joined(self, first: exp.Expr, joins: list[exp.Expr], outer: Scope, before: list[Item]) -> list[Item]:
-        finished: list[Item] = []  # a comma binds more loosely than JOIN
+    def _joined(self, first: exp.Expr, joins: list[exp.Expr], outer: Scope, before: list[FromItem]) -> list[FromItem]:
+        finished: list[FromItem] = []  # a comma binds more loosely than JOIN
         current = self.relation(first, outer, before)
         for join in joins:
             self.findings.spend(len(finished) + len(current))
@@ -39,11 +39,11 @@ class Joins(Functions):
                 finished, current = finished + current, right
         return finished + current
 
-    def relation(self, node: exp.Expr, outer: Scope, before: list[Item]) -> list[Item]:
+    def relation(self, node: exp.Expr, outer: Scope, before: list[FromItem]) -> list[FromItem]:
         alias = node.args.get("alias")
         name = parts_of(alias)[0] or None if alias else None
         columns = [parts_of(column)[0] for column in alias.args.get("columns") or []] if alias else []
-        if form_of(node.this) == Form.SAMPLED:
+        if form_of(node.this) == Placeholder.SAMPLED:
             sampled, *arguments = node.this.expressions
             self.values(arguments, outer)
             return self.relation(sampled, outer, before)
@@ -51,9 +51,9 @@ class Joins(Functions):
             items = self.from_clause(node.this, outer, before)
             if not alias:
                 return items
-            item = Item(None, [each for item in items for each in item.visible()])
+            item = FromItem(None, [each for item in items for each in item.visible()])
         elif type(node) is exp.Subquery:
-            item = Item(None, self.query(node.this, outer))
+            item = FromItem(None, self.query(node.this, outer))
         elif form := form_of(node.this):
             item = self._computed_relation(form, node.this, Scope(before, outer), name, columns)
         else:
@@ -64,16 +64,16 @@ class Joins(Functions):
 
     def _computed_relation(
         self, form: str, node: exp.Expr, lateral: Scope, name: str | None, columns: list[str]
-    ) -> Item:
-        if form == Form.FUNCTIONS:
+    ) -> FromItem:
+        if form == Placeholder.FUNCTIONS:
             return self.functions(node.expressions, lateral, name, columns)
-        if form == Form.TABLE_FUNCTION:
-            return Item(None, self.table_function(node.expressions, lateral))
-        if form == Form.MATCH:
-            return Item(None, self.match_recognize(node, lateral.parent or lateral))
-        return Item(None, self.query(node.expressions[0], lateral))
+        if form == Placeholder.TABLE_FUNCTION:
+            return FromItem(None, self.table_function(node.expressions, lateral))
+        if form == Placeholder.MATCH:
+            return FromItem(None, self.match_recognize(node, lateral.parent or lateral))
+        return FromItem(None, self.query(node.expressions[0], lateral))
 
-    def _join(self, join: exp.Expr, left: list[Item], right: list[Item], outer: Scope) -> list[Item]:
+    def _join(self, join: exp.Expr, left: list[FromItem], right: list[FromItem], outer: Scope) -> list[FromItem]:
         join_type = (join.args.get("side") or "inner").lower()
         if condition := join.args.get("on"):
             self.join_condition(condition, Scope(left + right, outer), join_type)
@@ -86,9 +86,9 @@ class Joins(Functions):
         for item in left + right:
             item.merged = item.merged.union(names)
         alias = next((name[1] for name in using if len(name) == 2), None)
-        return [Item(alias, merged), *left, *right]
+        return [FromItem(alias, merged), *left, *right]
 
-    def _common_names(self, left: list[Item], right: list[Item]) -> list[str]:
+    def _common_names(self, left: list[FromItem], right: list[FromItem]) -> list[str]:
         if any(item.lookups() for item in left + right):
             self.findings.gap("unknown_columns", "the columns of a NATURAL join are not all known")
         on_right = {each.name for item in right for each in item.visible()}
@@ -120,7 +120,7 @@ class Joins(Functions):
         self.findings.use("join", paired)
         self.findings.use("filter", other)
         if other:
-            self.findings.filters[Text(self.notes.source, *span_of(condition))] = tuple(other)
+            self.findings.filters[TextSpan(self.notes.source, *span_of(condition))] = tuple(other)
 
     def _condition(
         self, condition: exp.Expr, scope: Scope, join_type: str | None
@@ -161,7 +161,7 @@ class Joins(Functions):
 
 def _is_joined(node: exp.Expr) -> bool:
     inner = node.this
-    return type(inner) is exp.Select and bool(inner.expressions) and form_of(inner.expressions[0]) == Form.JOINED
+    return type(inner) is exp.Select and bool(inner.expressions) and form_of(inner.expressions[0]) == Placeholder.JOINED
 
 
 def _terms(condition: exp.Expr) -> Iterator[exp.Expr]:
@@ -177,6 +177,6 @@ def _terms(condition: exp.Expr) -> Iterator[exp.Expr]:
 def _compared(equality: exp.Expr) -> list[tuple[exp.Expr, exp.Expr]]:
     """`(a, b) = (c, d)` compares a with c, and b with d."""
     left, right = unwrap(equality.this), unwrap(equality.expression)
-    if form_of(left) == form_of(right) == Form.ROW and len(left.expressions) == len(right.expressions):
+    if form_of(left) == form_of(right) == Placeholder.ROW and len(left.expressions) == len(right.expressions):
         return list(zip(left.expressions, right.expressions, strict=True))
     return [(left, right)]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from lineage.analysis.repair.forms import Form, form_of, parts_of, span_of
-from lineage.analysis.resolve.expressions import Expressions, unwrap
+from lineage.analysis.repair.forms import Placeholder, form_of, parts_of, span_of
+from lineage.analysis.resolve.expressions import ExpressionResolver, unwrap
 from lineage.analysis.values import Value
 
 POSTGRES_UNNAMED = "?column?"
@@ -20,7 +20,7 @@ class _Name(NamedTuple):
     source: str  # column, function or fallback; a cast or CASE replaces only a fallback
 
 
-def engine_name(resolver: Expressions, node: exp.Expr) -> str | None:
+def engine_name(resolver: ExpressionResolver, node: exp.Expr) -> str | None:
     """Trino names only columns and fields. PostgreSQL follows FigureColname in parse_target.c."""
     if resolver.trino:
         return _last_of_chain(node)
@@ -30,12 +30,12 @@ def engine_name(resolver: Expressions, node: exp.Expr) -> str | None:
 
 def _last_of_chain(node: exp.Expr) -> str | None:
     node = unwrap(node)
-    if form_of(node) == Form.FIELD:
+    if form_of(node) == Placeholder.FIELD:
         return _last_of_chain(node.expressions[0]) and parts_of(node.expressions[1])[0]
     return parts_of(node)[-1] if type(node) is exp.Column else None
 
 
-def readable_name(resolver: Expressions, node: exp.Expr, value: Value) -> str | None:
+def readable_name(resolver: ExpressionResolver, node: exp.Expr, value: Value) -> str | None:
     """`region` for a column, even under a cast; `sum_revenue` for a function; `price_cost` for an operator."""
     name = _figure(resolver, node)
     if name and name.source == "column":
@@ -46,7 +46,7 @@ def readable_name(resolver: Expressions, node: exp.Expr, value: Value) -> str | 
     return "_".join([*columns[:2], "expr"]) if columns else None
 
 
-def _figure(resolver: Expressions, node: exp.Expr) -> _Name | None:
+def _figure(resolver: ExpressionResolver, node: exp.Expr) -> _Name | None:
     node = unwrap(node)
     kind = type(node)
     if kind is exp.Column:
@@ -65,19 +65,19 @@ def _figure(resolver: Expressions, node: exp.Expr) -> _Name | None:
     return None
 
 
-def _figure_form(resolver: Expressions, form: str, node: exp.Expr) -> _Name | None:
-    if form == Form.CAST:
+def _figure_form(resolver: ExpressionResolver, form: str, node: exp.Expr) -> _Name | None:
+    if form == Placeholder.CAST:
         data_type = resolver.notes.casts[span_of(node)[0]]
         while data_type.name == "array" and data_type.element:
             data_type = data_type.element
         return _unless_weak(resolver, node.expressions[0], data_type.name)
-    if form == Form.FIELD and (name := parts_of(node.expressions[1])[0]):
+    if form == Placeholder.FIELD and (name := parts_of(node.expressions[1])[0]):
         return _Name(name, "column")
-    if form in (Form.COLLATE, Form.FIELD, Form.SUBSCRIPT, Form.SLICE):
+    if form in (Placeholder.COLLATE, Placeholder.FIELD, Placeholder.SUBSCRIPT, Placeholder.SLICE):
         return _figure(resolver, node.expressions[0])
-    return _Name(parts_of(node.expressions[0])[0] if form == Form.MEASURE else form[1:], "function")
+    return _Name(parts_of(node.expressions[0])[0] if form == Placeholder.MEASURE else form[1:], "function")
 
 
-def _unless_weak(resolver: Expressions, node: exp.Expr | None, fallback: str) -> _Name:
+def _unless_weak(resolver: ExpressionResolver, node: exp.Expr | None, fallback: str) -> _Name:
     name = _figure(resolver, node) if node is not None else None
     return name if name and name.source != "fallback" else _Name(fallback, "fallback")

@@ -9,15 +9,15 @@ from functools import partial
 from sqlglot import exp
 
 from lineage.analysis.errors import Opaque
-from lineage.analysis.repair.forms import Form, form_of, parts_of, span_of
+from lineage.analysis.repair.forms import Placeholder, form_of, parts_of, span_of
 from lineage.analysis.resolve.expressions import unwrap
-from lineage.analysis.resolve.joins import Joins
+from lineage.analysis.resolve.joins import JoinResolver
 from lineage.analysis.resolve.names import engine_name, readable_name
-from lineage.analysis.resolve.scope import Cte, Item, Scope
+from lineage.analysis.resolve.scope import Cte, FromItem, Scope
 from lineage.analysis.values import (
     UNKNOWN,
     Field,
-    Text,
+    TextSpan,
     Value,
     computed,
     either,
@@ -31,7 +31,7 @@ WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 _STEPS_A_QUERY = 50
 
 
-class Queries(Joins):
+class QueryResolver(JoinResolver):
     @abstractmethod
     def write(self, node: exp.Expr, outer: Scope) -> list[Field]: ...
 
@@ -61,11 +61,11 @@ class Queries(Joins):
             fields = self._set_operation(node, outer)
         elif type(node) is not exp.Select:
             raise Opaque("unsupported_syntax", f"a query of the kind {node.key}")
-        elif (form := form_of(next(iter(node.expressions), None))) == Form.VALUES:
+        elif (form := form_of(next(iter(node.expressions), None))) == Placeholder.VALUES:
             fields = self._values(node.expressions[0].expressions, outer)
         else:
-            return self._select(node, outer, in_exists=in_exists, joined=form == Form.JOINED)
-        return fields, Scope([Item(None, fields)], outer)
+            return self._select(node, outer, in_exists=in_exists, joined=form == Placeholder.JOINED)
+        return fields, Scope([FromItem(None, fields)], outer)
 
     def _select(self, node: exp.Expr, outer: Scope, *, in_exists: bool, joined: bool) -> tuple[list[Field], Scope]:
         args = node.args
@@ -101,7 +101,7 @@ class Queries(Joins):
         value = self.value(expression, scope)
         if type(unwrap(expression)) is exp.Column and (value.text or value.kind == "direct"):
             return value
-        return value._replace(text=Text(self.notes.source, *span_of(alias)))
+        return value._replace(text=TextSpan(self.notes.source, *span_of(alias)))
 
     def _target(self, expression: exp.Expr, alias: exp.Expr, names: list[str], scope: Scope) -> Field:
         value = self.labelled(expression, alias, scope)
@@ -117,7 +117,7 @@ class Queries(Joins):
 
     def _group(self, nodes: Sequence[exp.Expr], fields: list[Field], scope: Scope) -> None:
         for node in map(unwrap, nodes):
-            if form_of(node) in (Form.GROUPING_SET, Form.ROW):
+            if form_of(node) in (Placeholder.GROUPING_SET, Placeholder.ROW):
                 self._group(node.expressions, fields, scope)
                 continue
             # Here an input column hides an output of the same name, and Trino does not see outputs at all.
@@ -129,7 +129,7 @@ class Queries(Joins):
     def _sort(self, nodes: Sequence[exp.Expr], fields: list[Field], scope: Scope) -> None:
         if self.trino:
             outputs = {each.name: each for each in fields if not each.lookup}
-            scope = Scope([Item(None, list(outputs.values()))], scope)
+            scope = Scope([FromItem(None, list(outputs.values()))], scope)
         for node in map(unwrap, nodes):
             self.findings.use("sort", (self._output(node, fields) or self.value(node, scope)).inputs)
 
@@ -152,7 +152,7 @@ class Queries(Joins):
 
     def _row(self, row: exp.Expr, scope: Scope) -> list[Field]:
         fields = self.targets(row.expressions, scope)
-        is_row = form_of(row) == Form.SPREAD and self.session.fields_of(fields[0].value.type)
+        is_row = form_of(row) == Placeholder.SPREAD and self.environment.fields_of(fields[0].value.type)
         return self.expand(fields[0].value) if is_row else fields
 
     def _set_operation(self, root: exp.Expr, outer: Scope) -> list[Field]:
@@ -211,7 +211,7 @@ class Queries(Joins):
     def _cte_columns(self, fields: list[Field], alias: exp.Expr) -> list[Field]:
         """SEARCH and CYCLE add columns, which a star in the CTE's own text leaves out."""
         fields = self.renamed(fields, [parts_of(column)[0] for column in alias.args.get("columns") or []])
-        own = Scope([Item(None, fields)], None)
+        own = Scope([FromItem(None, fields)], None)
         return fields + [
             Field(name, computed("ROW", [self.column([key], own) for key in keys]), starred=False)
             for name, keys in self.notes.added_columns.get(span_of(alias.this)[0], [])

@@ -21,7 +21,7 @@ class IndexedFields(list[Field]):
 
 
 @dataclass(slots=True, eq=False)
-class Item:
+class FromItem:
     """A relation in FROM."""
 
     alias: str | None
@@ -67,11 +67,11 @@ class Window(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Scope:
-    items: list[Item]
+    items: list[FromItem]
     parent: Scope | None
     ctes: dict[str, Cte] = field(default_factory=dict)
     windows: dict[str, Window] = field(default_factory=dict)
-    touched: set[Item] = field(default_factory=set)  # the items in which columns have been found
+    touched: set[FromItem] = field(default_factory=set)  # the items in which columns have been found
     size: int = field(init=False)  # what a search of it and its parents costs
 
     def __post_init__(self) -> None:
@@ -90,7 +90,7 @@ class Scope:
     def cte(self, name: str) -> Cte | None:
         return next((scope.ctes[name] for scope in self.outwards() if name in scope.ctes), None)
 
-    def matches(self, name: str) -> list[tuple[Item, Field]]:
+    def matches(self, name: str) -> list[tuple[FromItem, Field]]:
         """The columns of this name at this level."""
         return [
             (item, each)
@@ -99,11 +99,11 @@ class Scope:
             if not item.qualified_only and name not in item.merged
         ]
 
-    def lookups(self) -> list[tuple[Item, Callable[[str], Value]]]:
+    def lookups(self) -> list[tuple[FromItem, Callable[[str], Value]]]:
         """The relations at this level that may have a column of any name."""
         return [(item, lookup) for item in self.items if not item.qualified_only for lookup in item.lookups()]
 
-    def find_items(self, qualifier: Sequence[str]) -> list[Item]:
+    def find_items(self, qualifier: Sequence[str]) -> list[FromItem]:
         """The items of this name at the nearest level that has any."""
         for scope in self.outwards():
             if found := [item for item in scope.items if item.answers_to(qualifier)]:

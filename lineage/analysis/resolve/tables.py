@@ -7,22 +7,22 @@ from functools import lru_cache
 
 from lineage.analysis.errors import Opaque
 from lineage.analysis.parse import parse_view
-from lineage.analysis.resolve.expressions import Expressions
-from lineage.analysis.resolve.scope import Cte, IndexedFields, Item, Scope
+from lineage.analysis.resolve.expressions import ExpressionResolver
+from lineage.analysis.resolve.scope import Cte, FromItem, IndexedFields, Scope
 from lineage.analysis.types import parse_type
 from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, known_prefix, unknown_columns
 from lineage.model.catalog import TEMP_SCHEMA, BaseColumn, Binding, Contents, Relation
 from lineage.model.names import Dialect, TableName, dotted
 
 
-class Tables(Expressions):
-    def named_relation(self, parts: list[str], scope: Scope) -> Item:
+class TableResolver(ExpressionResolver):
+    def named_relation(self, parts: list[str], scope: Scope) -> FromItem:
         if len(parts) == 1 and (cte := scope.cte(parts[0])):
-            return Item(parts[0], self.cte_fields(cte, parts[0]))
-        if bound := self.session.binding(parts):
+            return FromItem(parts[0], self.cte_fields(cte, parts[0]))
+        if bound := self.environment.binding(parts):
             return self._bound_relation(*bound)
         name, relation = self.locate(parts)
-        return Item(name.name, self.scan(name, relation), name, is_table=True)
+        return FromItem(name.name, self.scan(name, relation), name, is_table=True)
 
     def cte_fields(self, cte: Cte, name: str) -> list[Field]:
         cte.references += 1
@@ -34,23 +34,23 @@ class Tables(Expressions):
         return cte.fields
 
     def locate(self, parts: Sequence[str]) -> tuple[TableName, Relation | None]:
-        relation = self.session.find(parts)
+        relation = self.environment.find(parts)
         if relation is None:
-            where = "the catalog has no" if self.session.definitions else "there is no catalog to describe the"
+            where = "the catalog has no" if self.environment.definitions else "there is no catalog to describe the"
             self.findings.gap("unknown_table", f"{where} relation {dotted(*parts)}")
-            return self.session.new_name(parts), None
+            return self.environment.new_name(parts), None
         if not self.in_view:
             self.findings.bindings[relation.name] = Binding(relation.name, {name: name for name in relation.columns})
         return relation.name, relation
 
-    def _bound_relation(self, written: TableName, binding: Binding) -> Item:
+    def _bound_relation(self, written: TableName, binding: Binding) -> FromItem:
         """A relation in a view's text, with the names that it and its columns had when the view was made."""
-        now = Item(None, self.scan(*self.locate(binding.name)))
+        now = FromItem(None, self.scan(*self.locate(binding.name)))
         fields = []
         for then, name in binding.columns.items():
             # A column that has gone was not used by the view, or it could not have been dropped.
             fields.append(Field(then, self.column_of(now, name) or CONSTANT))
-        return Item(written.name, fields, written, is_table=True)
+        return FromItem(written.name, fields, written, is_table=True)
 
     def scan(self, name: TableName, relation: Relation | None) -> list[Field]:
         """The columns of a relation that the statement reads. The list may be shared, so it is never changed."""
@@ -74,7 +74,7 @@ class Tables(Expressions):
         if relation is None:
             return [unknown_columns(lambda column: Value((BaseColumn(name, column),), "direct"))]
         self.findings.spend(len(relation.columns))
-        return _stored_fields(name, tuple(relation.columns.items()), self.session.dialect)
+        return _stored_fields(name, tuple(relation.columns.items()), self.environment.dialect)
 
     def _temporary_fields(self, relation: Relation) -> list[Field]:
         contents = relation.contents
@@ -103,7 +103,7 @@ class Tables(Expressions):
             return fields
         values = [each.value for each in known_prefix(fields)]
         if len(values) != len(fields) or len(values) != len(view.columns):
-            item = Item(None, fields)
+            item = FromItem(None, fields)
             self.findings.gap("unreadable_view", f"the columns of {dotted(*view.name[1:])} are not all known")
             values = [self.column_of(item, name) or UNKNOWN for name in view.columns]
         return self._described(view, values)
@@ -112,11 +112,11 @@ class Tables(Expressions):
         try:
             if view.sql is None:
                 raise Opaque("unreadable_view", "the catalog does not hold it")
-            tree, notes = parse_view(view.sql, self.session.dialect)
+            tree, notes = parse_view(view.sql, self.environment.dialect)
         except Opaque as error:
             self.findings.gap("unreadable_view", f"the definition of {dotted(*view.name[1:])}: {error.detail}")
             return [unknown_columns()]
-        resolver = type(self)(self.session.inside(view), notes, self.findings, in_view=in_view)
+        resolver = type(self)(self.environment.inside(view), notes, self.findings, in_view=in_view)
         return resolver.query(tree, Scope([], None))
 
     def renamed(self, fields: list[Field], names: Sequence[str]) -> list[Field]:

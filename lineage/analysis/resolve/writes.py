@@ -7,20 +7,20 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from lineage.analysis.findings import Findings, Write
-from lineage.analysis.repair.forms import STAR, Form, form_of, parts_of
+from lineage.analysis.findings import Findings, FoundWrite
+from lineage.analysis.repair.forms import STAR, Placeholder, form_of, parts_of
 from lineage.analysis.resolve.expressions import unwrap
-from lineage.analysis.resolve.queries import Queries
-from lineage.analysis.resolve.scope import Item, Scope
+from lineage.analysis.resolve.queries import QueryResolver
+from lineage.analysis.resolve.scope import FromItem, Scope
 from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, either, known_prefix
 from lineage.model.catalog import TEMP_SCHEMA, Relation
 from lineage.model.names import dotted
 
 
 @dataclass(slots=True)
-class Target:
-    write: Write
-    item: Item
+class WriteTarget:
+    write: FoundWrite
+    item: FromItem
     stored_as: dict[str, str] | None = None  # for a view, the table's column behind each of its own
 
     @property
@@ -28,7 +28,7 @@ class Target:
         return [each.name for each in self.item.fields if each.name]
 
 
-class Resolver(Queries):
+class StatementResolver(QueryResolver):
     def write(self, node: exp.Expr, outer: Scope) -> list[Field]:
         table = node.this.this if type(node.this) is exp.Schema else node.this
         alias = table.args.get("alias")
@@ -44,32 +44,32 @@ class Resolver(Queries):
             target.item.fields = [_after(each, target.write) for each in target.item.fields]
         return self._returning(node.args.get("returning"), target, Scope(visible, outer))
 
-    def target(self, parts: Sequence[str], operation: str) -> Target:
+    def target(self, parts: Sequence[str], operation: str) -> WriteTarget:
         name, relation = self.locate(parts)
         is_stored = relation is None or (relation.kind != "view" and name.schema != TEMP_SCHEMA)
         # An INSERT that reads none of its target's columns does not have the target upstream.
         reads_rows = operation in ("update", "delete", "merge")
-        resolver = self if reads_rows else Resolver(self.session, self.notes, Findings())
+        resolver = self if reads_rows else StatementResolver(self.environment, self.notes, Findings())
         fields = self.table_fields(name, relation) if is_stored else resolver.scan(name, relation)
-        target = Target(Write(name, relation, operation), Item(name.name, fields, name, is_table=True))
+        target = WriteTarget(FoundWrite(name, relation, operation), FromItem(name.name, fields, name, is_table=True))
         if relation and relation.kind == "view":
             self._through_view(target, relation)
         return target
 
-    def _through_view(self, target: Target, view: Relation) -> None:
+    def _through_view(self, target: WriteTarget, view: Relation) -> None:
         """A write to a view of one table goes to that table."""
         findings = Findings()
-        fields = Resolver(self.session, self.notes, findings).scan(view.name, view)
+        fields = StatementResolver(self.environment, self.notes, findings).scan(view.name, view)
         is_simple = len(findings.tables) == 1 and not (findings.joins or findings.uses["group"] or findings.gaps)
         plain = {e.name: e.value.inputs[0].column for e in fields if e.name and _is_one_column(e.value)}
         self.findings.views |= findings.views
         if is_simple and plain and not any(each.value.kind in ("aggregation", "window") for each in fields):
             [table] = findings.tables
-            target.write.table, target.write.relation, target.stored_as = table, self.session.relation(table), plain
+            target.write.table, target.write.relation, target.stored_as = table, self.environment.relation(table), plain
         else:
             self.findings.gap("write_through_view", f"a trigger or rule decides what {dotted(*view.name[1:])} writes")
 
-    def assign(self, target: Target, column: str, value: Value) -> None:
+    def assign(self, target: WriteTarget, column: str, value: Value) -> None:
         if not target.item.named(column) and not target.item.lookups():
             self.findings.gap("unknown_column", f"{dotted(*target.write.table[1:])} has no column {dotted(column)}")
         if target.stored_as is not None:
@@ -80,7 +80,7 @@ class Resolver(Queries):
         columns = target.write.columns
         columns[column] = either((columns[column], value)) if column in columns else value
 
-    def _insert_fields(self, target: Target, columns: Sequence[exp.Expr], fields: list[Field]) -> dict[str, Value]:
+    def _insert_fields(self, target: WriteTarget, columns: Sequence[exp.Expr], fields: list[Field]) -> dict[str, Value]:
         names = [parts_of(column)[0] for column in columns]
         known = known_prefix(fields)
         if names == [STAR]:
@@ -94,33 +94,33 @@ class Resolver(Queries):
             self.assign(target, name, inserted[name][-1])
         return {name: either(values) for name, values in inserted.items()}
 
-    def _insert(self, node: exp.Expr, target: Target, outer: Scope) -> list[Item]:
+    def _insert(self, node: exp.Expr, target: WriteTarget, outer: Scope) -> list[FromItem]:
         inserted = self._insert_fields(target, node.this.expressions, self.query(node.expression, outer))
         if conflict := node.args.get("conflict"):
             own = Scope([target.item], outer)
             self.values([key.this for key in conflict.args.get("conflict_keys") or []], own)
             self.filter(conflict.args.get("index_predicate"), own)
             proposed = [Field(name, inserted.get(name, CONSTANT)) for name in target.columns or inserted]
-            scope = Scope([target.item, Item("excluded", proposed, qualified_only=True)], outer)
+            scope = Scope([target.item, FromItem("excluded", proposed, qualified_only=True)], outer)
             self._assignments(conflict.expressions, target, scope)
             self.filter(conflict.args.get("where"), scope)
         return [target.item]
 
-    def _update(self, node: exp.Expr, target: Target, outer: Scope) -> list[Item]:
+    def _update(self, node: exp.Expr, target: WriteTarget, outer: Scope) -> list[FromItem]:
         clause = node.args.get("from_")
         scope = Scope([target.item, *(self.relation(clause.this, outer, []) if clause else [])], outer)
         self._assignments(node.expressions, target, scope)
         self.filter(node.args.get("where"), scope, may_join=True)
         return scope.items
 
-    def _delete(self, node: exp.Expr, target: Target, outer: Scope) -> list[Item]:
+    def _delete(self, node: exp.Expr, target: WriteTarget, outer: Scope) -> list[FromItem]:
         using = node.args.get("using")
         target.write.empties = not (using or node.args.get("where"))
         scope = Scope([target.item, *(self.relation(using[0], outer, []) if using else [])], outer)
         self.filter(node.args.get("where"), scope, may_join=True)
         return scope.items
 
-    def _merge(self, node: exp.Expr, target: Target, outer: Scope) -> list[Item]:
+    def _merge(self, node: exp.Expr, target: WriteTarget, outer: Scope) -> list[FromItem]:
         source = self.relation(node.args["using"], outer, [])
         self.join_condition(node.args["on"], Scope([target.item, *source], outer), "inner")
         for when in node.args["whens"].expressions:
@@ -135,10 +135,10 @@ class Resolver(Queries):
                 self._insert_fields(target, action.this.expressions, fields)
         return [*source, target.item]
 
-    def _assignments(self, nodes: Sequence[exp.Expr], target: Target, scope: Scope) -> None:
+    def _assignments(self, nodes: Sequence[exp.Expr], target: WriteTarget, scope: Scope) -> None:
         for node in nodes:
             [cell] = node.expression.expressions
-            if form_of(node.this) == Form.ROW:
+            if form_of(node.this) == Placeholder.ROW:
                 columns, values = node.this.expressions, self._row_values(cell.this, scope)
             else:
                 columns, values = [node.this], [self.labelled(cell.this, cell.args["alias"], scope)]
@@ -149,8 +149,8 @@ class Resolver(Queries):
             for column, value in zip(columns, values, strict=True):
                 self._assignment(column, value, target, scope)
 
-    def _assignment(self, column: exp.Expr, value: Value, target: Target, scope: Scope) -> None:
-        if form_of(column) == Form.SLICE:  # setting one element or field keeps the rest of the old value
+    def _assignment(self, column: exp.Expr, value: Value, target: WriteTarget, scope: Scope) -> None:
+        if form_of(column) == Placeholder.SLICE:  # setting one element or field keeps the rest of the old value
             column, *subscripts = column.expressions
             old = self.column(parts_of(column), Scope([target.item], None))
             value = computed("SUBSCRIPT", [value, old, *self.values(subscripts, scope)])
@@ -160,21 +160,21 @@ class Resolver(Queries):
         node = unwrap(node)
         if isinstance(node, exp.Query):
             return [each.value for each in known_prefix(self.query(node, scope))]
-        elements = node.expressions if form_of(node) == Form.ROW else [node]
+        elements = node.expressions if form_of(node) == Placeholder.ROW else [node]
         return [each.value for element in elements for each in self.expanded(element, scope)]
 
-    def _returning(self, clause: exp.Expr | None, target: Target, scope: Scope) -> list[Field]:
+    def _returning(self, clause: exp.Expr | None, target: WriteTarget, scope: Scope) -> list[Field]:
         if clause is None:
             return []
         rows, *targets = clause.expressions
         taken = {item.alias for item in scope.items}
         for name in parts_of(rows):
             if name not in taken:
-                scope.items.append(Item(name, target.item.fields, qualified_only=True, is_table=True))
+                scope.items.append(FromItem(name, target.item.fields, qualified_only=True, is_table=True))
         return self.targets(targets, scope)
 
 
-def _after(column: Field, write: Write) -> Field:
+def _after(column: Field, write: FoundWrite) -> Field:
     """A temporary table's column, with what has just been written to it."""
     written = write.columns.get(column.name or "")
     return column if written is None else Field(column.name, either((column.value, written)))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from lineage import labels
 from lineage.capture import Opened
 from lineage.labels import Claims
-from lineage.model.execution import Context
+from lineage.model.execution import StatementContext
 from lineage.recording.ledger import Ledger
 from lineage.recording.postgres.variables import LABEL_PREFIX, Values, Variables
 from lineage.recording.resolver import Namespace
@@ -21,7 +21,7 @@ class Identity:
 
     namespace: Namespace
     _claims: list[Claims]
-    _plain: Context
+    _plain: StatementContext
     _seen: Values
 
     def __init__(self, ledger: Ledger, opened: Opened, variables: Variables, default_path: Sequence[str]) -> None:
@@ -36,7 +36,7 @@ class Identity:
             self._work_out()
         return self.namespace
 
-    def context(self, from_comments: Sequence[Claims]) -> Context:
+    def context(self, from_comments: Sequence[Claims]) -> StatementContext:
         if self._variables.current is not self._seen:
             self._work_out()
         return self._context(from_comments) if from_comments else self._plain
@@ -58,7 +58,7 @@ class Identity:
         ]
         self._plain = self._context(())
 
-    def _context(self, from_comments: Sequence[Claims]) -> Context:
+    def _context(self, from_comments: Sequence[Claims]) -> StatementContext:
         opened, claims = self.opened, [*self._claims, *from_comments]
         return self._ledger.context(opened.upstream, opened.tenant, opened.user, self.namespace, claims)
 

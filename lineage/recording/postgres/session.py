@@ -8,7 +8,7 @@ import orjson
 
 from lineage import capture, sqltext
 from lineage.capture import NUMBER, OUTCOME, Description, Opened
-from lineage.model.execution import Check, Execution, Outcome, Shape, Status
+from lineage.model.execution import Execution, ResultCheck, Shape, StatementStatus, TransactionOutcome
 from lineage.recording.ledger import Ledger, opaque_shape, session_shape, waiting_shape, with_gap
 from lineage.recording.postgres import effects
 from lineage.recording.postgres.copies import Copies
@@ -215,7 +215,7 @@ class Session:
                 self._ledger.touch(self._execution(sent, shape))
         self.resolving = None
 
-    def _settle_lone_read(self, sent: Sent, at: int, rows: int | None, shape: Shape, check: Check) -> bool:
+    def _settle_lone_read(self, sent: Sent, at: int, rows: int | None, shape: Shape, check: ResultCheck) -> bool:
         """Most statements are reads that are their own transaction and change nothing. They need no bookkeeping."""
         transaction, variables, ledger = self.transaction, self.variables, self._ledger
         if transaction.unit or transaction.failed or variables.current is not variables.committed:
@@ -230,7 +230,9 @@ class Session:
         ))  # fmt: skip
         return True
 
-    def _succeed(self, sent: Sent, at: int, rows: int | None, shape: Shape, check: Check, tag: bytes) -> Execution:
+    def _succeed(
+        self, sent: Sent, at: int, rows: int | None, shape: Shape, check: ResultCheck, tag: bytes
+    ) -> Execution:
         if sent.runs.command is not None:
             effects.change_settings(self, sent, rows or 0)
         execution = self._execution(sent, shape)
@@ -244,7 +246,7 @@ class Session:
             effects.change_transaction(self, sent.runs.command, execution, tag, at)
         return execution
 
-    def _give_up(self, sent: Sent, status: Status, outcome: Outcome, at: int) -> Execution:
+    def _give_up(self, sent: Sent, status: StatementStatus, outcome: TransactionOutcome, at: int) -> Execution:
         execution = self._execution(sent, self._resolve(sent, at)[0])
         execution.status = status
         execution.duration = max(at - sent.started, 0) if status == "error" else None
@@ -253,7 +255,7 @@ class Session:
 
     def _resolve(
         self, sent: Sent, at: int, described: int = capture.UNDESCRIBED, rows: int | None = None
-    ) -> tuple[Shape, Check]:
+    ) -> tuple[Shape, ResultCheck]:
         """`rows` is None unless the statement has succeeded."""
         form, command = sent.runs.form, sent.runs.command
         if sent.unread:
@@ -281,7 +283,7 @@ class Session:
         if transaction.explicit and not transaction.snapshot and shape.kind != "session" and self._keeps_snapshot():
             transaction.snapshot = snapshot
         if self._copies:
-            snapshot = self._copies.snapshot_for(shape.analysis) or snapshot
+            snapshot = self._copies.snapshot_for(shape.lineage) or snapshot
         execution = sent.execution
         if execution is None:
             sql = self._ledger.sql(sent.statement)
@@ -314,7 +316,7 @@ class Session:
         known = self.variables.current.get("search_path", "") is not None
         return known and _read_path(path) == self.identity.current_namespace().search_path
 
-    def _abandon(self, outcome: Outcome, at: int) -> None:
+    def _abandon(self, outcome: TransactionOutcome, at: int) -> None:
         self.transaction.close_cursors(None, at)
         while self.running:
             self._give_up(self.running.pop(next(iter(self.running))), "unknown", outcome, at)
@@ -348,7 +350,7 @@ def _rows_in(tag: bytes) -> int | None:
 
 
 def _names_tables(shape: Shape) -> bool:
-    return bool(shape.analysis["sources"] or shape.analysis["target"])
+    return bool(shape.lineage.sources or shape.lineage.target)
 
 
 @lru_cache(maxsize=1024)

@@ -4,10 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
+
+from msgspec import structs
 
 from lineage.model import dbt
-from lineage.model.execution import Execution, Json, Shape
+from lineage.model.execution import Execution, Shape
+from lineage.model.lineage import Lineage, Target, Write
 from lineage.recording.ledger import revised
+
+_Written = TypeVar("_Written", Target, Write)
 
 
 def name_after_models(committed: Sequence[Execution]) -> None:
@@ -18,7 +24,7 @@ def name_after_models(committed: Sequence[Execution]) -> None:
     renamed = {each.dataset for each in changes if each.action == "rename" and dbt.swaps_in(each.dataset, each.to)}
     # One that was there before, or that is read by its temporary name, keeps the history that its renames give it.
     created = {each.dataset for each in changes if each.action == "create"}
-    read = {source["dataset"] for each in committed for source in each.shape.analysis["sources"]}
+    read = {source.dataset for each in committed for source in each.shape.lineage.sources}
     if swapped := {built: dbt.model_name(built) for built in (renamed & created) - read}:
         for execution in committed:
             execution.shape = _swapped(execution.shape, swapped)
@@ -30,18 +36,19 @@ def _swapped(shape: Shape, models: Mapping[str, str]) -> Shape:
         for change in shape.changes
         if not (change.action == "rename" and _is_a_step(change.dataset, change.to or "", models))
     )
-    analysis = _renamed(shape.analysis, models)
-    return shape if (analysis, changes) == (shape.analysis, shape.changes) else revised(shape, analysis, changes)
+    lineage = _renamed(shape.lineage, models)
+    return shape if (lineage, changes) == (shape.lineage, shape.changes) else revised(shape, lineage, changes)
 
 
 def _is_a_step(old: str, new: str, models: Mapping[str, str]) -> bool:
     return dbt.is_swap_step(old, new) and dbt.model_name(new) in models.values()
 
 
-def _renamed(analysis: Json, models: Mapping[str, str]) -> Json:
-    def table(write: Json | None) -> Json | None:
-        if write is None or write["dataset"] not in models:
+def _renamed(lineage: Lineage, models: Mapping[str, str]) -> Lineage:
+    def renamed(write: _Written) -> _Written:
+        if write.dataset not in models:
             return write
-        return write | {"table": dbt.model_name(write["table"]), "dataset": models[write["dataset"]]}
+        return structs.replace(write, table=dbt.model_name(write.table), dataset=models[write.dataset])
 
-    return analysis | {"target": table(analysis["target"]), "writes": [*map(table, analysis["writes"])]}
+    target = lineage.target and renamed(lineage.target)
+    return structs.replace(lineage, target=target, writes=[renamed(write) for write in lineage.writes])

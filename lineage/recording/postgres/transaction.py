@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from lineage.model.execution import Execution, Outcome
+from lineage.model.execution import Execution, TransactionOutcome
 from lineage.recording.ledger import Ledger
 from lineage.recording.postgres.swaps import name_after_models
 from lineage.recording.postgres.variables import Snapshot, Variables
@@ -77,7 +77,7 @@ class Transaction:
         self._catalog.rollback_to(savepoint.catalog)
         self.cursors = {name: cursor for name, cursor in self.cursors.items() if cursor.execution.settled is None}
 
-    def end(self, outcome: Outcome, at: int, *, chain: bool = False) -> None:
+    def end(self, outcome: TransactionOutcome, at: int, *, chain: bool = False) -> None:
         committed = outcome == "committed"
         if self.cursors:
             self._end_cursors(committed=committed)

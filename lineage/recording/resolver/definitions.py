@@ -6,12 +6,15 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from msgspec import structs
+
 from lineage.catalog.history import Entry
 from lineage.catalog.moment import Moment
 from lineage.catalog.overlay import Overlay
 from lineage.catalog.trino import quoted
 from lineage.model.catalog import Relation
-from lineage.model.execution import Definition, Json
+from lineage.model.execution import Definition
+from lineage.model.lineage import Lineage
 from lineage.model.names import TableName, dotted
 from lineage.recording.resolver.resolution import Resolution
 from lineage.recording.resolver.shapes import Shapes
@@ -68,15 +71,15 @@ class Publisher:
         return entry.listed and name.database not in self._catalog.upstream.catalogs
 
     def _definition(self, entry: Entry, relation: Relation, at: int) -> Definition:
-        analysis = None if relation.kind == "table" else self._analyse(relation, at)
+        lineage = None if relation.kind == "table" else self._analyse(relation, at)
         dataset = self._catalog.upstream.dataset(relation.name)
         # DDL is replayed without its comments, so those come from the reading that followed it.
         latest = self._catalog.history.versions(relation.name)[-1].entry
         if latest and latest.relation and latest.relation.columns.keys() == relation.columns.keys():
             entry = latest
-        return Definition(dataset, relation.kind, relation.columns, entry.comment, entry.column_comments, analysis)
+        return Definition(dataset, relation.kind, relation.columns, entry.comment, entry.column_comments, lineage)
 
-    def _analyse(self, view: Relation, at: int) -> Json:
+    def _analyse(self, view: Relation, at: int) -> Lineage:
         """Selecting everything from a view gives its lineage under its own column names."""
         name, upstream = view.name, self._catalog.upstream
         as_view, moment = Entry(replace(view, kind="view")), Moment(self._catalog, Overlay(), at, at)
@@ -84,9 +87,10 @@ class Publisher:
         form = statements(sql, upstream.dialect)[0].form
         request = self._resolution.request(sql, name.database, ())
         analysed = self._shapes.analyse(form, request, lambda other: as_view if other == name else moment.entry(other))
-        analysis = analysed.shape.analysis
-        itself = {"views": dotted(name.schema, name.name), "view_datasets": upstream.dataset(name)}
-        return analysis | {key: [other for other in analysis[key] if other != own] for key, own in itself.items()}
+        lineage = analysed.shape.lineage
+        views = [other for other in lineage.views if other != dotted(name.schema, name.name)]
+        datasets = [other for other in lineage.view_datasets if other != upstream.dataset(name)]
+        return structs.replace(lineage, views=views, view_datasets=datasets)
 
 
 def _has_same_relation(one: Entry | None, other: Entry | None) -> bool:

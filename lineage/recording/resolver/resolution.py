@@ -17,9 +17,9 @@ from lineage.catalog.history import Entry
 from lineage.catalog.live import LiveCatalog
 from lineage.catalog.moment import Moment
 from lineage.catalog.overlay import Overlay
-from lineage.model.analysis import with_gap
 from lineage.model.catalog import Change, Define
-from lineage.model.execution import Check, Json, Shape
+from lineage.model.execution import ResultCheck, Shape
+from lineage.model.lineage import Lineage
 from lineage.model.names import TableName, dotted
 from lineage.recording import verdict
 from lineage.recording.analyser import Request
@@ -40,15 +40,15 @@ class Namespace(NamedTuple):
 
 class Resolved(NamedTuple):
     shape: Shape
-    check: Check
+    check: ResultCheck
     changes: tuple[Change, ...] = ()
     written: Mapping[TableName, Entry | None] = MappingProxyType({})  # the effect of `changes`
     off_path: bool = False  # The engine took a table from another schema than the search path leads to.
 
     def without_rows(self) -> Resolved:
         """The statement gave no rows. A temporary table that it made, as with LIMIT 0, has only its query's columns."""
-        target = self.shape.analysis["target"]
-        if not target or target["operation"] != "create_table_as":
+        target = self.shape.lineage.target
+        if not target or target.operation != "create_table_as":
             return self
         return self._replace(written={name: _emptied(entry) for name, entry in self.written.items()})
 
@@ -65,16 +65,16 @@ class Run(NamedTuple):
 class _Attempt(NamedTuple):
     moment: Moment
     analysed: Analysed
-    check: Check
+    check: ResultCheck
 
     @property
-    def public(self) -> Json:
-        return self.analysed.shape.analysis
+    def lineage(self) -> Lineage:
+        return self.analysed.shape.lineage
 
     @property
     def fits(self) -> bool:
         """Whether the statement gives no reason to doubt the definitions."""
-        return self.check != "mismatch" and not any(gap["code"] in _UNKNOWN_NAME for gap in self.public["gaps"])
+        return self.check != "mismatch" and not any(gap.code in _UNKNOWN_NAME for gap in self.lineage.gaps)
 
     @property
     def is_confirmed(self) -> bool:
@@ -83,12 +83,12 @@ class _Attempt(NamedTuple):
     @property
     def misfit(self) -> tuple[bool, int]:
         """For comparing two attempts. Columns that do not line up count here, though they are often a function's."""
-        codes = [gap["code"] for gap in self.public["gaps"]]
+        codes = [gap.code for gap in self.lineage.gaps]
         return self.check == "mismatch", sum(code in _UNKNOWN_NAME or code == "unknown_columns" for code in codes)
 
     @property
     def names_tables(self) -> bool:
-        return bool(self.public["sources"] or self.public["gaps"] or self.public["target"])
+        return bool(self.lineage.sources or self.lineage.gaps or self.lineage.target)
 
     @property
     def own_names(self) -> set[TableName]:
@@ -172,7 +172,7 @@ class Resolution:
         if not borrowed or not chosen.names_tables:
             return []
         doubtful = borrowed if chosen.check == "mismatch" else self.under_ddl(borrowed, chosen.moment)
-        if not doubtful and chosen.misfit == first.misfit and chosen.public != first.public:
+        if not doubtful and chosen.misfit == first.misfit and chosen.lineage != first.lineage:
             doubtful = {name for name in borrowed if _read_long_after(name, chosen.moment)}
         found = [name for name in doubtful if chosen.analysed.lookups[name]] or doubtful
         if names := ", ".join(sorted({dotted(name.schema, name.name) for name in found if name.name})):
@@ -218,9 +218,9 @@ def _finish(form: NormalForm, chosen: _Attempt, gaps: list[tuple[str, str]]) -> 
     replay = Replay(chosen.moment, alters=form.masked.lstrip()[:5].lower() == "alter")
     for change in changes:
         replay.apply(change)
-    analysis = shape.analysis
+    lineage = shape.lineage
     for code, detail in gaps:
-        analysis = with_gap(analysis, code, detail)
+        lineage = lineage.with_gap(code, detail)
     if gaps or replay.dataset_changes:
-        shape = make_shape(form, analysis, replay.dataset_changes)
+        shape = make_shape(form, lineage, replay.dataset_changes)
     return Resolved(shape, chosen.check, changes, replay.written)

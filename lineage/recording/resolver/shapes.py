@@ -7,11 +7,12 @@ from collections import Counter, OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import orjson
+import msgspec
 
 from lineage.catalog.settings import AnalysisSettings
-from lineage.model.analysis import Analysis, opaque
-from lineage.model.execution import DatasetChange, Json, Shape
+from lineage.model.analysis import Analysis
+from lineage.model.execution import DatasetChange, Shape
+from lineage.model.lineage import Lineage
 from lineage.recording.analyser import Analyser, AnalysisFailed, Lookup, Lookups, Request, still_hold
 from lineage.sqltext import NormalForm
 
@@ -28,23 +29,23 @@ class Analysed(NamedTuple):
     size: int = 0
 
 
-def make_shape(form: NormalForm, analysis: Json, changes: Sequence[DatasetChange] = ()) -> Shape:
-    return _shape_and_size(form, analysis, tuple(changes))[0]
+def make_shape(form: NormalForm, lineage: Lineage, changes: Sequence[DatasetChange] = ()) -> Shape:
+    return _shape_and_size(form, lineage, tuple(changes))[0]
 
 
-def _shape_and_size(form: NormalForm, analysis: Json, changes: tuple[DatasetChange, ...]) -> tuple[Shape, int]:
-    content = (form.fingerprint, form.masked, analysis, changes)
+def _shape_and_size(form: NormalForm, lineage: Lineage, changes: tuple[DatasetChange, ...]) -> tuple[Shape, int]:
+    content = (form.fingerprint, form.masked, lineage, changes)
     try:
-        data = orjson.dumps(content)
-    except TypeError:  # a lone surrogate
+        data = msgspec.json.encode(content)
+    except UnicodeEncodeError:  # a lone surrogate
         data = ascii(content).encode()
     key = hashlib.blake2b(data, digest_size=16).hexdigest()
-    return Shape(key, form.fingerprint, form.masked, analysis["kind"], analysis, changes), len(data)
+    return Shape(key, form.fingerprint, form.masked, lineage.kind, lineage, changes), len(data)
 
 
 def unanalysed(form: NormalForm, code: str, detail: str) -> Analysed:
-    analysis = opaque(code, detail, "catalog" if form.session_or_catalog else "other")
-    return Analysed(Analysis(analysis), make_shape(form, analysis), {})
+    lineage = Lineage.opaque(code, detail, "catalog" if form.session_or_catalog else "other")
+    return Analysed(Analysis(lineage), make_shape(form, lineage), {})
 
 
 class Shapes:
@@ -74,7 +75,7 @@ class Shapes:
             if failure.lasting:
                 self._remember(form, failure)
             return unanalysed(form, failure.code, failure.detail)
-        shape, size = _shape_and_size(form, analysis.to_dict(), ())
+        shape, size = _shape_and_size(form, analysis.lineage, ())
         return self._keep(key, Analysed(analysis, shape, lookups, size + len(request.sql)))
 
     def _refusal(self, form: NormalForm) -> tuple[str, str] | None:

@@ -11,7 +11,7 @@ from lineage import capture, labels, sqltext
 from lineage.capture import TrinoDone, TrinoSent
 from lineage.journal import Frame
 from lineage.labels import Claims
-from lineage.model.execution import Batch, Execution, Outcome
+from lineage.model.execution import Batch, Execution, TransactionOutcome
 from lineage.recording.ledger import Ledger, opaque_shape, session_shape
 from lineage.recording.resolver import Namespace, Resolved, SessionCatalog
 from lineage.recording.trino.statement import Gap, read, unwrap
@@ -38,7 +38,7 @@ class Transaction:
     catalog: SessionCatalog
     used: int  # when a statement in it last began or ended
     pending: list[Execution] = field(default_factory=list)
-    outcome: Outcome = "open"
+    outcome: TransactionOutcome = "open"
 
 
 @dataclass(slots=True, eq=False)
@@ -151,7 +151,7 @@ class TrinoSessions:
         elif isinstance(query.runs.command, sqltext.Commit) or transaction.key is None:
             self._end(transaction, "committed", at)
 
-    def _give_up(self, query: Query, resolved: Resolved, outcome: Outcome, at: int) -> None:
+    def _give_up(self, query: Query, resolved: Resolved, outcome: TransactionOutcome, at: int) -> None:
         """Some errors abort a transaction and some do not, so it stays open until Trino says which."""
         execution, transaction = query.execution, query.transaction
         lost = outcome == "unknown"
@@ -165,7 +165,7 @@ class TrinoSessions:
             transaction.catalog.apply(resolved._replace(written={}), at)
             transaction.catalog.commit(at)
 
-    def _end(self, transaction: Transaction, outcome: Outcome, at: int) -> None:
+    def _end(self, transaction: Transaction, outcome: TransactionOutcome, at: int) -> None:
         if transaction.outcome != "open":
             return
         transaction.outcome = outcome
@@ -222,7 +222,7 @@ class TrinoSessions:
         return Query(execution, read(text).runs, unread and tuple(unread), namespace, transaction)
 
 
-def _failed_outcome(execution: Execution, done: TrinoDone) -> Outcome:
+def _failed_outcome(execution: Execution, done: TrinoDone) -> TransactionOutcome:
     """Trino calls a write running until its result is fetched, so one that is stopped from outside may be in place."""
     may_have_written = done.polled and execution.shape.kind not in ("read", "catalog")
     stopped_too_late = may_have_written and done.error_code in _STOPPED_FROM_OUTSIDE

@@ -251,8 +251,11 @@ def test_definitions_reach_the_graph_after_the_ddl_before_them(run, direct, back
 
     wait_for(published)
     assert (found["a"].comment, found["c"].columns) == ("Sales", {"id": "integer", "y": "integer"})
-    assert (inputs(found["m"].analysis), inputs(found["v"].analysis)) == ({"k": ["public.a.x"]}, {"j": ["public.m.k"]})
-    assert found["v"].analysis["views"] == []
+    assert (inputs(found["m"].lineage.to_dict()), inputs(found["v"].lineage.to_dict())) == (
+        {"k": ["public.a.x"]},
+        {"j": ["public.m.k"]},
+    )
+    assert found["v"].lineage.to_dict()["views"] == []
 
 
 def test_a_restarted_recorder_carries_on(connect, backlog):

@@ -26,7 +26,7 @@ def analyse(backlog, sql, database="postgres"):
     [statement] = statements(sql, backlog.upstream.dialect)
     return session.resolve(
         statement.form, Namespace(database, ("$user", "public"), "postgres"), now(), None
-    ).shape.analysis
+    ).shape.lineage.to_dict()
 
 
 def analysers(parent=None):

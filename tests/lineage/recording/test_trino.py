@@ -114,7 +114,7 @@ def test_a_write_that_is_stopped_from_outside_may_be_in_place(code, polled, outc
 def test_an_oversized_statement_says_why_it_is_opaque():
     recording = Recording(restarts=True)
     number = recording.finish(recording.send("", oversized=10**9))
-    assert [gap["code"] for gap in recording.executions[number].shape.analysis["gaps"]] == ["statement_too_long"]
+    assert [gap.code for gap in recording.executions[number].shape.lineage.gaps] == ["statement_too_long"]
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def test_a_record_has_its_analysis_labels_and_outcome(gateway):
     )
     name = gateway.run(SALES, who, sql="SELECT id FROM sales WHERE year = 2025", rows=4, duration=1800, check="matches")
     record = gateway.record(name)
-    expected = SALES.analysis | {
+    expected = SALES.lineage.to_dict() | {
         "query_id": name,
         "downstream_consumers": [],
         "query": {"sql": "SELECT id FROM sales WHERE year = 2025", "dialect": "postgres"},

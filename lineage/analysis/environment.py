@@ -8,16 +8,16 @@ from dataclasses import dataclass, field, replace
 from lineage.analysis.builtins import Builtins, builtins_of
 from lineage.analysis.errors import Opaque
 from lineage.analysis.types import Type, parse_type
-from lineage.model.catalog import TEMP_SCHEMA, Binding, Definitions, Relation
+from lineage.model.catalog import TEMP_SCHEMA, Binding, CatalogLookup, Relation
 from lineage.model.names import Dialect, TableName
 
 UNKNOWN_NAME = "unknown"  # stands for a database or schema that the session has not chosen
 
 
 @dataclass(frozen=True, slots=True)
-class Session:
+class Environment:
     dialect: Dialect
-    definitions: Definitions | None
+    definitions: CatalogLookup | None
     database: str | None
     search_path: tuple[str, ...]
     bindings: Mapping[TableName, Binding] = field(default_factory=dict)
@@ -27,8 +27,8 @@ class Session:
     def builtins(self) -> Builtins:
         return builtins_of(self.dialect)
 
-    def inside(self, view: Relation) -> Session:
-        """The session in which a view's text is read."""
+    def inside(self, view: Relation) -> Environment:
+        """The environment in which a view's text is read."""
         path = view.search_path or (() if self.builtins.owns(view.name) else (view.name.schema, *self.search_path))
         temporary = view.name.schema == TEMP_SCHEMA
         database = view.name.database

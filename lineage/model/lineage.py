@@ -1,0 +1,159 @@
+"""The lineage of one statement, as records, exports and `analyze` give it.
+
+A field's name is its member's name in JSON, and the OpenAPI schemas and the page's types are made from these classes.
+A field that has a default is left out of the JSON while it holds that default. So give every new field a default:
+stored shapes that lack it then still decode, and the keys of the shapes that do not use it stay as they are.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
+
+Json = dict[str, Any]
+StatementKind = Literal["read", "write", "ddl", "catalog", "session", "other"]
+Coverage = Literal["complete", "partial", "opaque"]
+ColumnKind = Literal["direct", "aggregation", "window", "derived", "constant"]
+
+
+class JsonValue(Struct, frozen=True, omit_defaults=True):
+    """The base of the values that are shown as JSON."""
+
+    def to_dict(self) -> Json:
+        document: Json = msgspec.to_builtins(self)
+        return document
+
+
+class Gap(JsonValue, frozen=True):
+    """Something that is not known. `code` is for programs; `detail` names the thing and never quotes a literal."""
+
+    code: str
+    detail: str
+
+
+class InputColumn(JsonValue, frozen=True):
+    """A column of a base table."""
+
+    table: str
+    column: str
+    schema: str
+    dataset: str
+
+
+class ColumnLineage(JsonValue, frozen=True):
+    """A column that a statement returns or writes, and the base columns that its values come from."""
+
+    output: str
+    kind: ColumnKind
+    transformation: str | None  # the function or operator that makes it
+    inputs: list[InputColumn]
+    expression: str | None  # with `?` for its literals
+
+
+class SourceTable(JsonValue, frozen=True):
+    """A base table that a statement reads, and what it does with each column."""
+
+    table: str
+    dataset: str
+    columns_read: list[str]  # in any role, so it holds the other four lists
+    filter_columns: list[str]
+    join_columns: list[str]
+    group_columns: list[str]
+    sort_columns: list[str]
+
+
+class Join(JsonValue, frozen=True):
+    """Two columns that a join compares."""
+
+    type: str
+    left: InputColumn
+    right: InputColumn
+
+
+class Transformation(JsonValue, frozen=True):
+    """A step that computes a column, or one that chooses, joins, groups or sorts rows."""
+
+    type: Literal["aggregation", "window", "derived", "group_by", "filter", "join", "sort"]
+    # The steps that compute a column have these.
+    function: str | UnsetType = UNSET
+    input_column: str | UnsetType | None = UNSET  # None for `count(*)`
+    output_alias: str | UnsetType = UNSET
+    input_columns: list[str] | UnsetType = UNSET  # where there are several
+    # The steps that work on rows have these.
+    columns: list[str] | UnsetType = UNSET
+    expression: str | UnsetType = UNSET  # of a filter
+
+
+class Target(JsonValue, frozen=True):
+    """The relation that a statement's text names as the one to write."""
+
+    table: str
+    dataset: str
+    operation: str
+    temporary: bool = False
+
+
+class Write(JsonValue, frozen=True):
+    """What a statement does to one relation that outlives the session."""
+
+    table: str
+    dataset: str
+    operation: str
+    column_lineage: list[ColumnLineage]
+    upstream_datasets: list[str] | UnsetType = UNSET  # where only some of the statement's sources can feed it
+
+
+class Lineage(JsonValue, frozen=True, kw_only=True):
+    """What one statement reads and writes, column by column."""
+
+    upstream_tables: list[str]
+    column_lineage: list[ColumnLineage]  # of the target if there is one, or else of the result
+    sources: list[SourceTable]
+    joins: list[Join]
+    transformations: list[Transformation]
+    views: list[str]  # with temporary tables, which are looked through as views are
+    view_datasets: list[str]
+    copied_datasets: list[str] = []  # the sources that it reads only as a temporary table holds them
+    target: Target | None
+    writes: list[Write]
+    returning: list[ColumnLineage]
+    kind: StatementKind
+    coverage: Coverage
+    gaps: list[Gap]
+
+    @staticmethod
+    def empty(kind: StatementKind) -> Lineage:
+        """The lineage of a statement that is known to read and write no table."""
+        return Lineage(
+            upstream_tables=[],
+            column_lineage=[],
+            sources=[],
+            joins=[],
+            transformations=[],
+            views=[],
+            view_datasets=[],
+            target=None,
+            writes=[],
+            returning=[],
+            kind=kind,
+            coverage="complete",
+            gaps=[],
+        )
+
+    @staticmethod
+    def opaque(code: str, detail: str, kind: StatementKind = "other") -> Lineage:
+        """The lineage of a statement of which nothing is known."""
+        return replace(Lineage.empty(kind), coverage="opaque", gaps=[Gap(code, detail)])
+
+    def with_gap(self, code: str, detail: str) -> Lineage:
+        coverage = "opaque" if self.coverage == "opaque" else "partial"
+        return replace(self, coverage=coverage, gaps=[*self.gaps, Gap(code, detail)])
+
+    def upstream_of(self, write: Write) -> list[str]:
+        """The datasets that may feed one of the statement's writes."""
+        if write.upstream_datasets is UNSET:
+            return [source.dataset for source in self.sources]
+        return write.upstream_datasets
