@@ -14,8 +14,8 @@ from starlette.routing import BaseRoute, Route
 
 from gateway.api import graph_routes, metrics, openapi, page, record_routes, stamp_routes
 from gateway.api.auth import Authenticator
-from gateway.api.deferred import Deferred, RunnableApp
 from gateway.api.health import Health
+from gateway.api.lazy_app import LazyApp, RunnableApp
 from gateway.api.responses import json_response, problem, problem_for
 from gateway.api.routing import Endpoint
 from gateway.api.settings import ApiSettings
@@ -40,7 +40,7 @@ def create_app(
 
         return McpEndpoint(service, identify)
 
-    mcp = Deferred(load_mcp)
+    mcp = LazyApp(load_mcp)
     routes: list[BaseRoute] = [
         *page.routes(),
         *_open_routes(settings, health),

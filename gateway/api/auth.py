@@ -98,7 +98,11 @@ class KeySet:
         return next((key for key in keys if key.key_id == key_id), None)
 
     def _refresh(self, asked: float) -> None:
-        """Callers share one fetch. A key that was rotated in a moment ago waits for the pause and is not refused."""
+        """Fetch the keys, unless another thread has done so since `asked`.
+
+        Fetches are at least `_FETCH_PAUSE` apart. A caller sleeps out the pause, since its token may be signed with a
+        key that the provider added a moment ago. While the provider is failing, nobody waits.
+        """
         if not self._lock.acquire(blocking=not self._failing):
             return
         try:

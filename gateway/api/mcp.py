@@ -18,7 +18,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from gateway.api import compact
+from gateway.api import mcp_replies
 from gateway.api.routing import about
 from lineage.model.errors import LineageError
 from lineage.model.execution import Json, Viewer
@@ -55,9 +55,9 @@ class Tools:
         cursor: Cursor = None,
     ) -> CallToolResult:
         """What one statement read and wrote: its question, SQL, outcome, and the source columns of each output."""
-        with _explained():
+        with _as_tool_errors():
             record = self._service.query(self._viewer(ctx), query_id)
-            return _result(compact.record(record, compact.Page(cursor, limit)))
+            return _result(mcp_replies.record(record, mcp_replies.Page(cursor, limit)))
 
     def search_catalog(
         self,
@@ -68,9 +68,9 @@ class Tools:
         cursor: Cursor = None,
     ) -> CallToolResult:
         """Find tables, columns, questions, agents and dashboards by a part of their name, description or tags."""
-        with _explained():
+        with _as_tool_errors():
             reply = self._service.graph.catalog(self._viewer(ctx), query, node_type=type, limit=_SEARCH_RESULTS)
-            return _result(compact.search(reply, compact.Page(cursor, limit)))
+            return _result(mcp_replies.search(reply, mcp_replies.Page(cursor, limit)))
 
     def find_data(
         self,
@@ -81,10 +81,10 @@ class Tools:
         cursor: Cursor = None,
     ) -> CallToolResult:
         """Rank the tables that may answer a question, with their freshness, authority and a query to start from."""
-        with _explained():
-            page = compact.Page(cursor, limit)
+        with _as_tool_errors():
+            page = mcp_replies.Page(cursor, limit)
             reply = self._service.graph.find(self._viewer(ctx), query, ai=ai, limit=min(page.end + 1, _FIND_RESULTS))
-            return _result(compact.found(reply, page))
+            return _result(mcp_replies.find(reply, page))
 
     def trace_lineage(
         self,
@@ -97,17 +97,17 @@ class Tools:
     ) -> CallToolResult:
         """Follow a table, column, question or dashboard back to its sources, or forward to what uses it."""
         follow = self._service.graph.provenance if direction == "up" else self._service.graph.impact
-        with _explained():
+        with _as_tool_errors():
             reply = follow(self._viewer(ctx), node, depth=depth)
-            return _result(compact.trace(reply, direction, compact.Page(cursor, limit)))
+            return _result(mcp_replies.trace(reply, direction, mcp_replies.Page(cursor, limit)))
 
     def impact_analysis(
         self, ctx: Context, node: Node, depth: Depth = None, limit: Limit = 40, cursor: Cursor = None
     ) -> CallToolResult:
         """What a change to a table or column would affect. `indirect` means through a filter, join or grouping."""
-        with _explained():
+        with _as_tool_errors():
             reply = self._service.graph.impact(self._viewer(ctx), node, depth=depth)
-            return _result(compact.impact(reply, compact.Page(cursor, limit)))
+            return _result(mcp_replies.impact(reply, mcp_replies.Page(cursor, limit)))
 
     def get_provenance(
         self,
@@ -123,12 +123,12 @@ class Tools:
         """Why a field of a row has its value: the statement, question and source columns that last changed it."""
         text = json.dumps(key) if isinstance(key, dict) else key
         lookup = partial(self._service.stamps.lookup, self._viewer(ctx), dataset=dataset, key=text, stamp=stamp)
-        with _explained():
+        with _as_tool_errors():
             if query_id:
-                return _result(compact.rows(lookup(query_id=query_id, limit=limit, cursor=cursor)))
-            page = compact.Page(cursor, limit)
+                return _result(mcp_replies.rows(lookup(query_id=query_id, limit=limit, cursor=cursor)))
+            page = mcp_replies.Page(cursor, limit)
             reply = lookup(limit=page.end + 1 if column else _CHANGES_A_FIELD)
-            return _result(compact.record(reply["record"], page) if stamp else compact.row(reply, column, page))
+            return _result(mcp_replies.record(reply["record"], page) if stamp else mcp_replies.row(reply, column, page))
 
 
 def create_server(service: Service, viewer: Callable[[Context], Viewer]) -> MCPServer:
@@ -177,8 +177,8 @@ def _viewer_of_request(ctx: Context) -> Viewer:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
-    """The SDK hides the message of any other error from the caller."""
+def _as_tool_errors() -> Iterator[None]:
+    """The SDK shows the caller the message of a ToolError only, and ours say what to do next."""
     try:
         yield
     except LineageError as error:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -18,19 +19,30 @@ MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
 
+
+class _Definition(NamedTuple):
+    family: _Family
+    name: str
+    description: str
+
+
 # The recorder's counters that have a name of their own. Any other `name` is `lineage_name_total`.
-_STATEMENTS: dict[str, tuple[_Family, str, str]] = {
-    "recorded": (CounterMetricFamily, "statements_recorded", "Statements that have a record."),
-    "pending": (GaugeMetricFamily, "statements_pending", "Statements that the recorder has yet to read."),
-    "gaps": (CounterMetricFamily, "statements_gaps", "Statements that were relayed and have no record."),
-    "removed": (CounterMetricFamily, "statements_removed", "Records that retention has removed."),
-    "store_bytes": (GaugeMetricFamily, "store_bytes", "Size of the store."),
+_STATEMENTS = {
+    "recorded": _Definition(CounterMetricFamily, "statements_recorded", "Statements that have a record."),
+    "pending": _Definition(GaugeMetricFamily, "statements_pending", "Statements that the recorder has yet to read."),
+    "gaps": _Definition(CounterMetricFamily, "statements_gaps", "Statements that were relayed and have no record."),
+    "removed": _Definition(CounterMetricFamily, "statements_removed", "Records that retention has removed."),
+    "store_bytes": _Definition(GaugeMetricFamily, "store_bytes", "Size of the store."),
 }
-_EXPORTS: dict[str, tuple[_Family, str]] = {
-    "sent": (CounterMetricFamily, "Records delivered."),
-    "lost": (CounterMetricFamily, "Records that retention removed unsent, or that the receiver refused for good."),
-    "lag": (GaugeMetricFamily, "Records waiting to be delivered."),
-    "lag_seconds": (GaugeMetricFamily, "Age of the oldest record that is waiting."),
+_EXPORTS = {
+    "sent": _Definition(CounterMetricFamily, "export_sent", "Records delivered."),
+    "lost": _Definition(
+        CounterMetricFamily,
+        "export_lost",
+        "Records that retention removed unsent, or that the receiver refused for good.",
+    ),
+    "lag": _Definition(GaugeMetricFamily, "export_lag", "Records waiting to be delivered."),
+    "lag_seconds": _Definition(GaugeMetricFamily, "export_lag_seconds", "Age of the oldest record that is waiting."),
 }
 
 
@@ -73,9 +85,9 @@ def _from_store(service: Service) -> Iterator[Metric]:
     for key, value in sorted(counters.items()):
         yield CounterMetricFamily("lineage_" + re.sub(r"\W", "_", key), key.replace("_", " ").capitalize() + ".", value)
     exports = service.exports()
-    for key, (family, description) in _EXPORTS.items():
+    for key, (family, name, description) in _EXPORTS.items():
         values = {export: figures[key] or 0 for export, figures in exports.items()}
-        yield _labelled(family, f"export_{key}", description, "export", values)
+        yield _labelled(family, name, description, "export", values)
 
 
 def _labelled(family: _Family, name: str, description: str, label: str, values: Mapping[str, float]) -> Metric:

@@ -59,16 +59,16 @@ def stamp(
             raise click.UsageError("--prune goes with --apply alone")
         if not 0 <= prune <= _MOST_DAYS:
             raise click.UsageError(f"--prune: expected a number of days from 0 to {_MOST_DAYS}")
-        asyncio.run(_run(upstream, table, partial(script.prune, days=prune), apply and "Pruned the history of"))
+        asyncio.run(_run(upstream, table, partial(script.prune, days=prune), apply, "Pruned the history of"))
     elif remove:
         if readers:
             raise click.UsageError("--reader cannot go with --remove")
         write = partial(script.turn_off, values=values, column=column)
         what = " and ".join(name for name, given in (("values", values), ("stamp column", column)) if given)
-        asyncio.run(_run(upstream, table, write, apply and f"Removed the {what or 'stamps'} of"))
+        asyncio.run(_run(upstream, table, write, apply, f"Removed the {what or 'stamps'} of"))
     else:
         write = partial(script.turn_on, values=values, column=column, readers=readers)
-        asyncio.run(_run(upstream, table, write, apply and "Stamped"))
+        asyncio.run(_run(upstream, table, write, apply, "Stamped"))
         if column:
             click.echo(_COLUMN_WARNING, err=True)
         if apply:
@@ -89,16 +89,16 @@ def _upstream(url: str) -> Upstream:
         raise click.UsageError("--postgres: expected a URL such as postgresql://owner@host:5432/shop") from None
 
 
-async def _run(upstream: Upstream, table: str, write: Callable[[Target], str], done: str | bool) -> None:
-    """Prints the script, or applies it and says that it is `done`."""
+async def _run(upstream: Upstream, table: str, write: Callable[[Target], str], apply: bool, done: str) -> None:
+    """Print the script that `write` makes, or apply it and report that with the words `done`."""
     from lineage.stamps import admin
 
     async with admin.administering(upstream) as connection:
         target = await admin.find_target(connection, table)
         sql = write(target)
-        if done:
+        if apply:
             await admin.apply(connection, sql)
-    click.echo(one_line(f"{done} {target.table}.") if done else sql)
+    click.echo(one_line(f"{done} {target.table}.") if apply else sql)
 
 
 @click.command()

@@ -39,14 +39,14 @@ def key_paths(section: type) -> Iterator[KeyPath]:
             yield (name,)
 
 
-def build(section: type[Section], table: Any, path: KeyPath, **ready: Any) -> Section:
-    """One section from its table. `ready` holds fields that the caller has built itself."""
+def build(section: type[Section], table: Any, path: KeyPath, **prebuilt: Any) -> Section:
+    """One section from its table. `prebuilt` holds fields that the caller has built itself."""
     hints = get_type_hints(section)
-    values = dict(ready)
+    values = dict(prebuilt)
     for key, value in as_table(table, path).items():
         if key not in hints:
             raise unknown_key((*path, key), list(key_paths(section)))
-        if key not in ready:
+        if key not in prebuilt:
             values[key] = convert(hints[key], value, (*path, key))
     for field in fields(section):  # type: ignore[arg-type]
         if field.name not in values and field.default is MISSING and field.default_factory is MISSING:

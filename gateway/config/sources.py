@@ -37,6 +37,8 @@ _FILE_KEYS = {"data_dir", "store", "ca_file", "tls_certificate", "tls_key"}
 
 
 class Layers:
+    """The file's table, with each variable and flag written over it."""
+
     def __init__(self, file: str | None) -> None:
         self._file = file
         self._origins: dict[KeyPath, str] = {}
@@ -61,7 +63,11 @@ class Layers:
                 self._set(FLAGS[name], value, flag)
 
     def upstream_tables(self) -> dict[str, dict[str, Any]]:
-        """An image may set LINEAGE_TRINO_LISTEN and be run with no Trino: that alone does not make an upstream."""
+        """The table of each upstream.
+
+        A container image may set LINEAGE_TRINO_LISTEN and then be run with no Trino. So a `listen` from a variable or a
+        flag does not make an upstream by itself.
+        """
         tables = {name: self._table_at(("upstreams", name)) for name in self._table_at(("upstreams",))}
         return {
             name: table
@@ -119,15 +125,15 @@ def _read_file(path: Path) -> dict[str, Any]:
         table = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise GatewayError(f"{path} is not valid TOML: {error}") from None
-    _anchor_paths(table, path.parent)
+    _resolve_relative_paths(table, path.parent)
     upstreams = table.get("upstreams")
     sections = [table.get(name) for name in ("api", "openlineage", "openmetadata")]
     for section in [*sections, *(upstreams.values() if isinstance(upstreams, dict) else ())]:
-        _anchor_paths(section, path.parent)
+        _resolve_relative_paths(section, path.parent)
     return table
 
 
-def _anchor_paths(table: object, directory: Path) -> None:
+def _resolve_relative_paths(table: object, directory: Path) -> None:
     """A relative path in the file starts at the file, so that every command finds the same data from anywhere."""
     if isinstance(table, dict):
         for key in _FILE_KEYS & table.keys():

@@ -21,7 +21,7 @@ from gateway.errors import GatewayError
 
 _OLDEST = 15
 _NEWEST = 18
-_PLACES = (
+_INSTALL_DIRECTORIES = (
     "usr/lib/postgresql/*/bin",
     "usr/pgsql-*/bin",
     "opt/homebrew/opt/postgresql@*/bin",
@@ -82,7 +82,7 @@ def _account() -> dict[str, Any]:
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
-def _hand_over(path: Path) -> None:
+def _give_to_server_account(path: Path) -> None:
     if account := _account():
         os.chown(path, account["user"], account["group"])
 
@@ -90,11 +90,11 @@ def _hand_over(path: Path) -> None:
 def _write_private(path: Path, content: bytes) -> None:
     path.write_bytes(content)
     path.chmod(0o600)
-    _hand_over(path)
+    _give_to_server_account(path)
 
 
 def _installed() -> list[Path]:
-    directories = [directory for place in _PLACES for directory in Path("/").glob(place)]
+    directories = [directory for place in _INSTALL_DIRECTORIES for directory in Path("/").glob(place)]
     if initdb := shutil.which("initdb"):
         directories.append(Path(initdb).resolve().parent)
     return [directory for directory in directories if (directory / "initdb").exists()]
@@ -111,7 +111,7 @@ def _major_version(binaries: Path) -> int:
 
 
 def _initialise(binaries: Path, directory: Path, password: str) -> Path:
-    _hand_over(directory)
+    _give_to_server_account(directory)
     _write_private(directory / "password", password.encode())
     options = ["--username=postgres", "--pwfile=password", "--encoding=UTF8", "--no-locale", "--no-sync"]
     result = subprocess.run(

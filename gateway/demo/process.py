@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
-from gateway.demo import keeper
+from gateway.demo import watchdog
 from gateway.errors import GatewayError, one_line
 from lineage.model.execution import Json
 
@@ -34,7 +34,7 @@ def free_port(preferred: int = 0) -> int:
         return int(listener.getsockname()[1])
 
 
-def answers(url: str) -> Json:
+def get_json(url: str) -> Json:
     """The JSON at a local URL; empty unless it answers with a 200."""
     try:
         with build_opener(ProxyHandler({})).open(url, timeout=5) as response:
@@ -64,12 +64,12 @@ def running(
     account: Mapping[str, Any] | None = None,
 ) -> Iterator[None]:
     """Run a server from the moment it is ready to the end of the block. Its directory is then removed."""
-    orders = {"command": command, "directory": str(directory), "stop_signal": stop_signal, "account": account or {}}
+    arguments = {"command": command, "directory": str(directory), "stop_signal": stop_signal, "account": account or {}}
     log = directory / "server.log"
     with (
         log.open("wb") as output,
         subprocess.Popen(
-            [sys.executable, "-I", "-S", keeper.__file__, json.dumps(orders)],
+            [sys.executable, "-I", "-S", watchdog.__file__, json.dumps(arguments)],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from gateway.config import load_settings
 from gateway.demo.postgres import PostgresServer, start_postgres
-from gateway.demo.process import answers, free_port, running, scratch_directory
+from gateway.demo.process import free_port, get_json, running, scratch_directory
 from gateway.demo.traffic import AGENT, DATABASE, READER, create_shop
 from gateway.demo.trino import postgres_catalog, start_trino
 from gateway.errors import GatewayError
@@ -72,7 +72,7 @@ def _start_gateway(config_text: str, flags: dict[str, str]) -> Iterator[Stack]:
         arguments = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
         command = [sys.executable, "-m", "gateway", "serve", f"--config={config}", *arguments]
         readyz = f"{stack.api_url}/readyz"
-        with running("serve", command, directory, ready=lambda: bool(answers(readyz)), stop_signal=signal.SIGTERM):
+        with running("serve", command, directory, ready=lambda: bool(get_json(readyz)), stop_signal=signal.SIGTERM):
             yield stack
 
 

@@ -12,7 +12,7 @@ import trino
 
 from gateway.demo.packages import fetch
 from gateway.demo.postgres import PostgresServer
-from gateway.demo.process import answers, free_port, running, scratch_directory
+from gateway.demo.process import free_port, get_json, running, scratch_directory
 
 Properties = Mapping[str, str]
 
@@ -105,7 +105,7 @@ def _properties(values: Properties) -> str:
 
 def _ready(server: TrinoServer) -> bool:
     """For some seconds after it says that it has started, Trino finds no node on which to scan a table."""
-    if answers(f"{server.url()}/v1/info").get("starting") is not False:
+    if get_json(f"{server.url()}/v1/info").get("starting") is not False:
         return False
     try:
         with trino.dbapi.connect(server.host, server.port, user="launcher") as connection:  # type: ignore[no-untyped-call]

@@ -15,7 +15,7 @@ from gateway.api.app import create_app
 from gateway.api.auth import Authenticator
 from gateway.errors import GatewayError, one_line
 from gateway.serve import child
-from gateway.serve.claims import listen
+from gateway.serve.reserve import listen
 from gateway.settings import Settings
 from gateway.tokens import signing_secret
 from gateway.wiring import open_service

@@ -28,7 +28,7 @@ class State:
 
     up: Mapping[str, bool] = field(default_factory=dict)  # by process
     restarts: Mapping[str, int] = field(default_factory=dict)
-    may_accept: bool = False  # the recorder has read the catalogs, or has had its time
+    may_accept: bool = False  # the relay may accept clients: the catalogs are read, or the wait for them is over
     ready: bool = False  # every listener accepts
 
 
@@ -39,12 +39,12 @@ class Stop:
 
 @dataclass(frozen=True, slots=True)
 class Ready:
-    """Child to supervisor."""
+    """Child to supervisor: it has started, and is at work."""
 
 
 @dataclass(frozen=True, slots=True)
 class Failed:
-    """Child to supervisor, as its last word: a fault that the operator can mend."""
+    """Child to supervisor, just before it exits: a fault that the operator can mend, such as a wrong setting."""
 
     reason: str
 
@@ -53,7 +53,7 @@ class Link:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.state = State()
-        self.may_accept = threading.Event()  # also set on a stop, so that nobody waits for it in vain
+        self.may_accept = threading.Event()  # also set on a stop, or a child could wait for it for ever
         self.stop = threading.Event()
 
     def ready(self) -> None:
@@ -73,7 +73,8 @@ class Link:
                     self.stop.set()
                 if self.stop.is_set() or self.state.may_accept:
                     self.may_accept.set()
-        os._exit(1)  # The journal and the store are safe at any instant, so nothing needs tidying.
+        # The supervisor has gone. The journal and the store survive a kill at any instant, so nothing needs tidying.
+        os._exit(1)
 
 
 def main(name: str, run: Callable[[Settings, Link], None]) -> None:

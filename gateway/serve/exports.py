@@ -16,8 +16,8 @@ def main(name: str, open_sink: Callable[[Settings, str], Sink]) -> None:
     """`open_sink` takes the settings and the journal's id."""
 
     def run(settings: Settings, link: child.Link) -> None:
-        link.may_accept.wait()  # The recorder makes the store.
-        while (journal := journal_status(settings.journal_directory)) is None:  # The relay process makes it.
+        link.may_accept.wait()  # By then the recorder has created the store.
+        while (journal := journal_status(settings.journal_directory)) is None:  # The relay process creates it.
             if link.stop.wait(0.05):
                 return
         link.ready()

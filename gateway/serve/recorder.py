@@ -20,14 +20,14 @@ def run(settings: Settings, link: child.Link) -> None:
     watchers = [Watcher(settings.stamped_databases(upstream)) for upstream in databases]
 
     def ready() -> None:
-        """The relay's first clients are stamped too."""
+        """Clients are let in once we know which databases have stamps, or the first writes would be untraceable."""
         for watcher in watchers:
             watcher.wait_for_first_round()
         link.ready()
 
     with suppress(StoreUnavailable):  # The recorder waits for a store that is away. Any other fault is reported.
         open_store(settings).close()
-    while journal_status(settings.journal_directory) is None:  # The relay process makes it.
+    while journal_status(settings.journal_directory) is None:  # The relay process creates the journal.
         if link.stop.wait(0.01):
             return
     gc.freeze()

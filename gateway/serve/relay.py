@@ -50,7 +50,7 @@ async def _serve(settings: Settings, journal: Journal | None, link: child.Link) 
 
 
 def _relay(listener: Listener, settings: Settings, journal: Journal | None) -> _Relay:
-    """Only the relays in use are loaded."""
+    """The imports are here so that a gateway for one engine does not load the other's relay."""
     if isinstance(listener.relay, PostgresSettings):
         from gateway.postgres.relay import PostgresRelay
 

@@ -11,7 +11,7 @@ from multiprocessing.connection import wait
 
 from gateway.errors import GatewayError
 from gateway.serve.child import STOP_SIGNALS, State, Stop
-from gateway.serve.claims import claim_addresses, lock_data_directory
+from gateway.serve.reserve import lock_data_directory, reserve_addresses
 from gateway.serve.worker import Worker
 from gateway.settings import Settings
 from gateway.tokens import signing_secret
@@ -32,7 +32,7 @@ def _processes(settings: Settings) -> list[str]:
 def serve(settings: Settings, on_ready: Callable[[Settings], None]) -> None:
     """Run a gateway until a signal stops it. `on_ready` gets the settings with the ports that are really in use."""
     with lock_data_directory(settings.data_dir) as lock:
-        settings = claim_addresses(settings)
+        settings = reserve_addresses(settings)
         signing_secret(settings.jwt, settings.data_dir)
         supervisor = _Supervisor(settings, lock)
         with supervisor.running():
@@ -64,12 +64,16 @@ class _Supervisor:
                 signal.signal(number, handler)
 
     def start(self) -> bool:
-        """False if a signal came first. A child that reports a fault now has met a wrong setting, which is fatal."""
+        """Start the children and wait until the gateway is ready. False if a signal came first.
+
+        A fault that a child reports at this stage comes from a wrong setting. A restart would not mend it, so we give
+        up.
+        """
         while not self._signals and not self._state().ready:
             self._start_due()
             for worker in self._poll():
                 if worker.failure or (worker.name in _LISTENERS and worker.restarts >= 2):
-                    raise GatewayError(worker.failure or f"the {worker.name} process {worker.cause_of_death}")
+                    raise GatewayError(worker.failure or f"the {worker.name} process {worker.exit_reason}")
                 worker.restart_soon()
         return not self._signals
 
@@ -103,11 +107,11 @@ class _Supervisor:
                 worker.start()
 
     def _poll(self) -> list[Worker]:
-        """Exchange news with the children, and return those that have ended."""
+        """Send the children any new state, read their messages, and return those that have ended."""
         state = self._state()
         living = {worker.connection: worker for worker in self._workers.values() if worker.connection is not None}
         for worker in living.values():
-            worker.tell(state)
+            worker.send_state(state)
         readable = wait(list(living), _TICK)
         return [worker for connection, worker in living.items() if connection in readable and not worker.receive()]
 

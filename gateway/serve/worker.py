@@ -1,4 +1,4 @@
-"""The supervisor's handle on one child, through all of its lives."""
+"""The supervisor's handle on one child process. The same object stays when the process is restarted."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 5.0
 
-# A child ends when its link closes, but not while it is still loading, or stopped. Linux can kill it in any state.
+# A child exits when its link to the supervisor closes, but it cannot notice that while it is still importing, or after
+# a SIGSTOP. So on Linux the kernel is also asked to kill it when the supervisor dies.
 _PR_SET_PDEATHSIG = 1
 _die_with_parent = (
     partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGKILL) if sys.platform == "linux" else None
@@ -30,16 +31,16 @@ _die_with_parent = (
 class Worker:
     def __init__(self, name: str, settings: Settings, lock: int) -> None:
         self.name = name
-        self.connection: Connection | None = None  # None between lives
+        self.connection: Connection | None = None  # None while no process runs
         self.up = False
-        self.restarts = -1
-        self.failure: str | None = None  # the child's own last word
+        self.restarts = -1  # The first start makes it 0.
+        self.failure: str | None = None  # what the child reported before it exited
         self.start_at = 0.0
         self._settings = settings
         self._lock = lock
         self._pause = 0.0
-        self._logged: str | None = None
-        self._told: State | None = None
+        self._logged_cause: str | None = None
+        self._sent_state: State | None = None
 
     def start(self) -> None:
         ours, theirs = Pipe()
@@ -58,7 +59,7 @@ class Worker:
         finally:
             theirs.close()
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        self.connection, self.failure, self._told = ours, None, None
+        self.connection, self.failure, self._sent_state = ours, None, None
         self.restarts += 1
         self.send(self._settings)
 
@@ -67,10 +68,10 @@ class Worker:
             with suppress(OSError):  # A dead child is noticed when its link is read.
                 self.connection.send(message)
 
-    def tell(self, state: State) -> None:
-        if state != self._told:
+    def send_state(self, state: State) -> None:
+        if state != self._sent_state:
             self.send(state)
-            self._told = state
+            self._sent_state = state
 
     def receive(self) -> bool:
         """Take one message. False once the child has ended."""
@@ -84,9 +85,9 @@ class Worker:
             self.failure = message.reason
         else:
             self.up = True
-            if self._logged:
+            if self._logged_cause:
                 log.info("the %s process is back", self.name)
-            self._logged = None
+            self._logged_cause = None
         return True
 
     def kill(self) -> None:
@@ -97,19 +98,19 @@ class Worker:
         self.connection, self.up = None, False
 
     @property
-    def cause_of_death(self) -> str:
+    def exit_reason(self) -> str:
         status = self._process.returncode
         return self.failure or (f"ended by signal {-status}" if status < 0 else f"exited with status {status}")
 
     def restart_soon(self) -> None:
-        """At once after a kill. A child that keeps failing by itself waits longer each time."""
-        if self._logged is None and self._process.returncode < 0:
+        """A child that was killed restarts at once. One that keeps failing by itself waits longer each time."""
+        if self._logged_cause is None and self._process.returncode < 0:
             self._pause = 0.0
-        self._schedule_restart(self.cause_of_death)
+        self._schedule_restart(self.exit_reason)
 
     def _schedule_restart(self, cause: str) -> None:
-        if cause != self._logged:
+        if cause != self._logged_cause:
             log.error("restarting the %s process: %s", self.name, cause)
-        self._logged = cause
+        self._logged_cause = cause
         self.start_at = time.monotonic() + self._pause
         self._pause = min(max(self._pause * 2, _FIRST_PAUSE), _LONGEST_PAUSE)

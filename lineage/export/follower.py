@@ -1,4 +1,4 @@
-"""The one mechanism behind every export: claim records at a durable cursor, deliver them, and only then confirm."""
+"""The loop behind every export: take the records after its cursor, deliver them, and only then move the cursor."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _REFUSAL_LOG_SECONDS = 60.0
 
 
 class Receipt(NamedTuple):
-    """The receiver's last word on one record."""
+    """The receiver has taken this record, or has refused it for good."""
 
     key: str
     refusal: str | None = None  # why a receiver that works will never take it

@@ -27,33 +27,34 @@ PRODUCER = {
 _DEFAULT_MESSAGE_BYTES = 1_000_000
 _FRAMING_BYTES = 256
 _POLL_SECONDS = 0.5
-_PATIENCE_SECONDS = 10.0
-_VARYING = re.compile(r" \(after \d+ms.*", re.DOTALL)
+_ACKNOWLEDGE_SECONDS = 10.0
+# This part of a message differs on every try, and would make one outage look like many.
+_TIMING = re.compile(r" \(after \d+ms.*", re.DOTALL)
 
 
 class Cluster:
-    """Makes clients, and turns librdkafka's stream of complaints into one stable cause."""
+    """Makes Kafka clients, and keeps the latest error that librdkafka reported for them."""
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
-        self.complaint: str | None = None  # stands until it is cleared, since librdkafka seldom repeats one
-        self.fatal = False  # the client that complained must be replaced
+        self.last_error: str | None = None  # stands until it is cleared, since librdkafka seldom repeats one
+        self.fatal = False  # the client cannot recover, and must be replaced
 
     def client(self, kind: Callable[[dict[str, Any]], Client], defaults: dict[str, Any], **fixed: Any) -> Client:
         ours = {"client.id": "lineage-gateway", "log_level": 0, "reconnect.backoff.max.ms": 2000, **defaults}
-        wiring = {"bootstrap.servers": ",".join(self._settings.brokers), "error_cb": self.note, **fixed}
+        required = {"bootstrap.servers": ",".join(self._settings.brokers), "error_cb": self.on_error, **fixed}
         try:
-            return kind({**ours, **self._settings.properties, **wiring})
+            return kind({**ours, **self._settings.properties, **required})
         except KafkaException as error:
             raise ExportError(f"kafka.properties: {error.args[0].str()}") from None
 
-    def note(self, error: KafkaError) -> None:
+    def on_error(self, error: KafkaError) -> None:
         self.fatal = self.fatal or error.fatal()
-        if error.code() != KafkaError._ALL_BROKERS_DOWN:  # It follows the error that says why.
-            self.complaint = _VARYING.sub("", error.str())
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:  # That one only follows the error that says why.
+            self.last_error = _TIMING.sub("", error.str())
 
     def failure(self, topic: str) -> ExportError:
-        cause = self.complaint or "no answer; check that the topic exists"
+        cause = self.last_error or "no answer; check that the topic exists"
         return ExportError(f"Kafka at {','.join(self._settings.brokers)}, topic {topic}: {cause}")
 
 
@@ -73,21 +74,21 @@ class KafkaSink:
             self._open()
         elif not self._queued:
             self._producer.poll(0)
-            self._cluster.complaint = None  # Brokers close idle connections.
+            self._cluster.last_error = None  # Brokers close idle connections, which is reported but is no fault.
         waiting = {item.key for item in items}
         for item in items:
             if item.key not in self._queued and not self._produce(item):
                 break
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _ACKNOWLEDGE_SECONDS
         while waiting:
             self._producer.flush(_POLL_SECONDS)
             if acknowledged := self._take_acknowledged():
                 waiting.difference_update(acknowledged)
-                deadline = time.monotonic() + _PATIENCE_SECONDS
+                deadline = time.monotonic() + _ACKNOWLEDGE_SECONDS
                 if waiting <= self._queued:  # No message has failed.
-                    self._cluster.complaint = None
+                    self._cluster.last_error = None
                 yield from map(Receipt, acknowledged)
-            elif self._cluster.complaint or not self._queued or time.monotonic() > deadline:
+            elif self._cluster.last_error or not self._queued or time.monotonic() > deadline:
                 raise self._cluster.failure(self._settings.topic)
 
     def close(self) -> None:
@@ -106,10 +107,10 @@ class KafkaSink:
         try:
             self._producer.produce(self._settings.topic, value, key, on_delivery=partial(self._delivered, item.key))
         except BufferError:
-            self._cluster.complaint = "the producer's queue is full"
+            self._cluster.last_error = "the producer's queue is full"
             return False
         except KafkaException as error:
-            self._cluster.note(error.args[0])
+            self._cluster.on_error(error.args[0])
             return False
         self._queued.add(item.key)
         return True
@@ -119,7 +120,7 @@ class KafkaSink:
             self._acknowledged.append(key)
         else:
             self._queued.discard(key)
-            self._cluster.note(error)
+            self._cluster.on_error(error)
 
     def _take_acknowledged(self) -> list[str]:
         acknowledged, self._acknowledged = self._acknowledged, []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
+from typing import NamedTuple
 from uuid import UUID
 
 from lineage.export import naming
@@ -196,16 +197,21 @@ def _address(upstream: Upstream) -> str:
     return f"{upstream.dialect}://{host}:{upstream.port}"
 
 
-def _ending(record: Json) -> tuple[str, str | None]:
+class _Ending(NamedTuple):
+    event_type: str
+    error: str | None
+
+
+def _ending(record: Json) -> _Ending:
     if naming.took_effect(record):
-        return "COMPLETE", None
+        return _Ending("COMPLETE", None)
     if record["status"] == "error":
-        return "FAIL", f"The engine answered with the error {record['error_code']}."
+        return _Ending("FAIL", f"The engine answered with the error {record['error_code']}.")
     if record["status"] == "skipped":
-        return "FAIL", "The statement was skipped after an earlier error."
+        return _Ending("FAIL", "The statement was skipped after an earlier error.")
     if record["transaction"] == "rolled_back":
-        return "FAIL", "The transaction was rolled back."
-    return "ABORT", "The outcome is unknown: the statement may have taken effect."
+        return _Ending("FAIL", "The transaction was rolled back.")
+    return _Ending("ABORT", "The outcome is unknown: the statement may have taken effect.")
 
 
 def _facets(**bodies: Json | None) -> Json:

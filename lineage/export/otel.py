@@ -28,7 +28,7 @@ from lineage.export.follower import Receipt
 from lineage.export.http import origin
 from lineage.export.outage import ExportError
 from lineage.export.settings import Disclosure, is_http_url, otel_endpoint
-from lineage.export.spans import Description, describe
+from lineage.export.spans import SpanContent, describe
 from lineage.model.upstream import Upstream
 from lineage.store.exports import Settled
 
@@ -56,30 +56,32 @@ class OtelSink:
         resource = Resource.create(ours).merge(OTELResourceDetector().detect())
         self._spans = _Spans(resource) if otel_endpoint(os.environ, "traces") else None
         self._durations = _Durations(resource) if otel_endpoint(os.environ, "metrics") else None
-        self._complaints = _Complaints()
+        self._exporter_log = _ExporterLog()
 
     def send(self, items: Sequence[Settled]) -> Iterator[Receipt]:
         for request in self._requests(items):
-            self._complaints.cause = None
+            self._exporter_log.cause = None
             if self._spans and not self._spans.export(request):
-                raise ExportError(f"{self._spans.origin} does not take spans: {self._complaints.cause or 'no answer'}")
-            for item, description in request:
+                raise ExportError(
+                    f"{self._spans.origin} does not take spans: {self._exporter_log.cause or 'no answer'}"
+                )
+            for item, content in request:
                 if self._durations:
-                    self._durations.record(item, description)
+                    self._durations.record(item, content)
                 yield Receipt(item.key)
 
     def close(self) -> None:
         for signal in (self._spans, self._durations):
             if signal:
                 signal.close()
-        self._complaints.close()
+        self._exporter_log.close()
 
-    def _requests(self, items: Sequence[Settled]) -> Iterator[list[tuple[Settled, Description]]]:
+    def _requests(self, items: Sequence[Settled]) -> Iterator[list[tuple[Settled, SpanContent]]]:
         request, size = [], 0
         for item in items:
-            description = describe(item.record, self._upstreams, self._disclosure)
-            request.append((item, description))
-            size += description.size
+            content = describe(item.record, self._upstreams, self._disclosure)
+            request.append((item, content))
+            size += content.size
             if len(request) == _SPANS_A_REQUEST or size > _TEXT_A_REQUEST:
                 yield request
                 request, size = [], 0
@@ -108,20 +110,20 @@ class _Spans:
         self._tracer = provider.get_tracer(_NAME, version(_NAME))
         self._propagator = TraceContextTextMapPropagator()
 
-    def export(self, request: list[tuple[Settled, Description]]) -> bool:
+    def export(self, request: list[tuple[Settled, SpanContent]]) -> bool:
         spans = [span for each in request if (span := self._span(*each))]
         return not spans or self._exporter.export(spans) is SpanExportResult.SUCCESS
 
     def close(self) -> None:
         self._exporter.shutdown()
 
-    def _span(self, item: Settled, description: Description) -> ReadableSpan | None:
+    def _span(self, item: Settled, content: SpanContent) -> ReadableSpan | None:
         execution = item.execution
         self._ids.key = item.key
         carrier = {"traceparent": execution.context.labels.get("traceparent", "").strip().lower()}
         parent = self._propagator.extract(carrier, Context())
         span = self._tracer.start_span(
-            description.name, parent, SpanKind.CLIENT, description.attributes, start_time=execution.started * 1000
+            content.name, parent, SpanKind.CLIENT, content.attributes, start_time=execution.started * 1000
         )
         if execution.status == "error":
             span.set_status(StatusCode.ERROR)
@@ -140,22 +142,22 @@ class _Durations:
             explicit_bucket_boundaries_advisory=_BUCKETS,
         )
 
-    def record(self, item: Settled, description: Description) -> None:
+    def record(self, item: Settled, content: SpanContent) -> None:
         if item.execution.duration is not None and item.execution.status in ("ok", "error"):
-            self._histogram.record(item.execution.duration / 1e6, description.measured)
+            self._histogram.record(item.execution.duration / 1e6, content.metric_attributes)
 
     def close(self) -> None:
         self._provider.shutdown()
 
 
-class _Complaints(logging.Handler):
+class _ExporterLog(logging.Handler):
     """The exporters tell why they failed only in their log, and on every try. This keeps the cause instead."""
 
     def __init__(self) -> None:
         super().__init__()
         self.cause: str | None = None
         self._sender = threading.get_ident()  # Metrics go from a thread of their own.
-        self._told_of_metrics = False
+        self._warned_of_metrics = False
         self._logger = logging.getLogger("opentelemetry.exporter")
         self._logger.addHandler(self)
         self._logger.propagate = False
@@ -165,8 +167,8 @@ class _Complaints(logging.Handler):
         cause = match[0].replace("code:", "status") if match else None
         if record.thread == self._sender:
             self.cause = cause or self.cause
-        elif not self._told_of_metrics:
-            self._told_of_metrics = True
+        elif not self._warned_of_metrics:
+            self._warned_of_metrics = True
             log.warning(
                 "the histogram is not taken (%s); OTEL_METRICS_EXPORTER=none turns it off", cause or "no answer"
             )

@@ -21,15 +21,15 @@ _LONGEST_ITEM = 500
 _PLAIN = ("query_id", "tenant_id", "kind", "coverage", "status", "transaction", "rows", "consumer")
 
 
-class Description(NamedTuple):
+class SpanContent(NamedTuple):
     name: str
     attributes: Attributes
-    measured: Attributes  # the few that a metric can afford
+    metric_attributes: Attributes  # only those with few values, since each combination makes a time series
     size: int  # about how many bytes its texts take
 
 
-def describe(record: Json, upstreams: Mapping[str, Upstream], disclosure: Disclosure) -> Description:
-    measured = _present(_database(record, upstreams.get(record["upstream"])))
+def describe(record: Json, upstreams: Mapping[str, Upstream], disclosure: Disclosure) -> SpanContent:
+    metric_attributes = _present(_database(record, upstreams.get(record["upstream"])))
     agents, summary = record["agent_pipeline"], naming.summary(record)
     texts = {
         "db.query.text": naming.shown_sql(record, disclosure),
@@ -50,7 +50,7 @@ def describe(record: Json, upstreams: Mapping[str, Upstream], disclosure: Disclo
     }
     size = sum(len(text or "") for text in texts.values()) + sum(sum(map(len, items)) for items in capped.values())
     name = summary or _SYSTEMS[record["query"]["dialect"]]
-    return Description(name, measured | _present(rest | texts | capped), measured, size)
+    return SpanContent(name, metric_attributes | _present(rest | texts | capped), metric_attributes, size)
 
 
 def _database(record: Json, upstream: Upstream | None) -> Json:

@@ -1,4 +1,4 @@
-"""Whether a query reads only the engine's catalog, as far as its tokens show. In doubt, it does not."""
+"""Whether a query reads only the engine's catalog, as far as its tokens show. When unsure, we say no."""
 
 from __future__ import annotations
 
@@ -29,13 +29,13 @@ def reads_only_catalog(code: list[Token], dialect: Dialect) -> bool:
     if code[0].key not in ("select", "with", "table", "(") or keys & _WRITES:
         return False
     local = _common_tables(code) if "with" in keys else set()
-    evidence = False
+    reads_catalog = False
     for name in _relations(TokenCursor(code, dialect)):
         if _in_catalog(name, dialect):
-            evidence = True
+            reads_catalog = True
         elif len(name) != 1 or name[0] not in local:
             return False
-    return evidence or bool(keys & _SESSION_VALUES) or _calls_catalog_function(code)
+    return reads_catalog or bool(keys & _SESSION_VALUES) or _calls_catalog_function(code)
 
 
 def _in_catalog(name: list[str], dialect: Dialect) -> bool:

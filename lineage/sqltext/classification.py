@@ -1,7 +1,7 @@
 """What the relay needs of a message: each statement's command, and whether it is a session or catalog statement.
 
 Most statements are plainly the user's own queries and writes, which a few patterns can tell without making a token.
-Whatever they cannot vouch for goes to `statements`, so the two always agree.
+Any text of which the patterns are not sure is read in full by `statements`, so the two always agree.
 """
 
 from __future__ import annotations

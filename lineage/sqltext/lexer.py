@@ -88,8 +88,8 @@ def _scan(text: str, dialect: Dialect, backslash: bool, elide: bool) -> Iterator
     while match := scan(text, position):
         kind = match.lastgroup or ""
         start, position = match.span(kind)
-        if runs and runs[-1][0] <= start:
-            kind, position = "elided", runs.pop()[1]
+        if runs and runs[-1].start <= start:
+            kind, position = "elided", runs.pop().end
         elif kind == "block":
             kind, position = _block_comment(text, position, nested=dialect == "postgres")
         elif kind == "dollar":

@@ -1,6 +1,7 @@
 """Finds the long runs in IN, ARRAY and VALUES lists that add nothing to lineage, so that the lexer can step over them.
 
-This is only a short cut: what it leaves, `normalizer` compares token by token.
+In `VALUES (1, 'a'), (2, 'b'), (3, 'c')`, the rows after the first tell us nothing new. This is only a short cut for
+bulk loads: `normalizer` drops any such row that is missed here, by comparing token by token.
 """
 
 from __future__ import annotations
@@ -8,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
 from lineage.model.names import Dialect
 from lineage.sqltext.patterns import BLANKS, SPACE, many, simple_string
@@ -15,16 +17,19 @@ from lineage.sqltext.patterns import BLANKS, SPACE, many, simple_string
 _OPENERS = {"in": r"\(", "array": r"\[", "values": ""}
 KEYWORDS = tuple(_OPENERS)
 
-_BULK = 32_000  # characters; each pattern that is compiled from a row must be paid for by this much text
+_BULK = 32_000  # characters. Compiling a pattern from a row is slow, so we do it once for this much text at most.
 _LONGEST_ROW = 4_000
 _NUMBER = r"[-+]?[0-9]++(?:\.[0-9]*+)?(?:[eE][-+]?[0-9]++)?"
 _STARTS_VALUE = rf"(?<=[(,\[{BLANKS}])"
 _PLAIN_NAME = r'"[\w ]++"'
-# Here a value is more than a value: an ordinal, or the name of a setting.
+# After these words a literal can change the lineage, as in `ORDER BY 1` or `set_config('search_path', ...)`.
 _values_matter = re.compile(r"(?i)\b(?:by|distinct|set_config)\b").search
 _holds_query = re.compile(r"(?i)\b(?:select|values|table)\b").search
 
-Span = tuple[int, int]
+
+class Span(NamedTuple):
+    start: int
+    end: int
 
 
 class Lists:
@@ -41,10 +46,10 @@ class Lists:
         match = _constants(self._dialect, self._backslash, keyword).match(self._text, position)
         if not (match and match[1]) and keyword == "values" and self._patterns_left:
             match = self._repeated_rows(position)
-        runs = [match.span(1)] if match and match[1] else []
+        runs = [Span(*match.span(1))] if match and match[1] else []
         if len(self._text) >= _BULK:
-            for start, end in self._repeats(keyword, runs[0][1] if runs else position, first=not runs):
-                runs.append((runs.pop()[0] if runs and runs[-1][1] == start else start, end))
+            for start, end in self._repeats(keyword, runs[0].end if runs else position, first=not runs):
+                runs.append(Span(runs.pop().start if runs and runs[-1].end == start else start, end))
         return runs
 
     def _repeats(self, keyword: str, position: int, *, first: bool) -> Iterator[Span]:
@@ -56,7 +61,7 @@ class Lists:
         while match:
             structure = tuple(without_values(match[1]))
             if structure in seen:
-                yield match.span()
+                yield Span(*match.span())
             else:
                 code = " ".join(filter(None, structure))
                 if keyword != "values" and (_holds_query(code) or _values_matter(code)):

@@ -17,9 +17,9 @@ from lineage.sqltext.values import Command, Declare, Execute, NormalForm, Prepar
 
 
 class Part(NamedTuple):
-    """A statement, as places in its message."""
+    """A statement, with its text given as positions in its message."""
 
-    spans: list[tuple[int, int]]  # several only when comments lie beyond the semicolon of a lone statement
+    spans: list[tuple[int, int]]  # more than one only as in `SELECT 1; -- note`, where the semicolon is left out
     comments: list[Token]
     form: NormalForm
     command: Command | None
@@ -34,18 +34,24 @@ class Message:
         self._backslash = backslash
         self.parts: list[Part] = []
         self.outer_comments: list[Token] = []
-        cut = list(pieces(tokens(text, dialect, backslash, elide=True), len(text), dialect))
-        filled = [index for index, piece in enumerate(cut) if piece.code]
-        # The literals and comments on whose text no form or command depends.
-        self.free = [comment for piece in cut if not piece.code for comment in piece.tokens]
+        all_pieces = list(pieces(tokens(text, dialect, backslash, elide=True), len(text), dialect))
+        filled = [index for index, piece in enumerate(all_pieces) if piece.code]
+        # The literals and comments that could hold any other text without changing a statement's form or command.
+        self.replaceable = [comment for piece in all_pieces if not piece.code for comment in piece.tokens]
         if not filled:
             return
-        before = [comment for piece in cut[: filled[0] + 1] for comment in piece.leading]
-        after = cut[filled[-1]].trailing + [comment for piece in cut[filled[-1] + 1 :] for comment in piece.leading]
+        before = [comment for piece in all_pieces[: filled[0] + 1] for comment in piece.leading]
+        after = all_pieces[filled[-1]].trailing + [
+            comment for piece in all_pieces[filled[-1] + 1 :] for comment in piece.leading
+        ]
         if len(filled) == 1:
-            self.parts = [self._part(cut[filled[0]], [piece for piece in cut if piece.tokens], before + after)]
+            self.parts = [
+                self._part(all_pieces[filled[0]], [piece for piece in all_pieces if piece.tokens], before + after)
+            ]
         else:
-            self.parts = [self._part(piece, [piece], piece.leading + piece.trailing) for piece in cut if piece.code]
+            self.parts = [
+                self._part(piece, [piece], piece.leading + piece.trailing) for piece in all_pieces if piece.code
+            ]
             self.outer_comments = before + after
 
     def statements(self) -> tuple[Statement, ...]:
@@ -60,7 +66,7 @@ class Message:
         command = CommandReader(cursor, self.text, piece.end, self._split).read()
         normalizer = Normalizer(piece.code, self._dialect)
         form = normalizer.form(session_or_catalog=is_session(command) or reads_only_catalog(piece.code, self._dialect))
-        self.free += _free(piece.tokens, command, set(normalizer.kept))
+        self.replaceable += _replaceable(piece.tokens, command, set(normalizer.structural_literals))
         return Part([(each.start, each.end) for each in shown], comments, form, command)
 
     def _split(self, text: str) -> Sequence[Statement]:
@@ -75,9 +81,9 @@ def _bodies(comments: list[Token]) -> tuple[str, ...]:
     return tuple(comment_body(comment.text) for comment in comments)
 
 
-def _free(found: list[Token], command: Command | None, kept: set[Token]) -> list[Token]:
+def _replaceable(found: list[Token], command: Command | None, kept: set[Token]) -> list[Token]:
     if isinstance(command, (Prepare, Declare)) or (isinstance(command, Execute) and command.prefix):
-        return []  # these commands quote the text
+        return []  # These commands keep a part of the text as it is.
     if command is None or isinstance(command, Execute):
         return [
             token for token in found if token.kind in ("string", "number", "elided", "comment") and token not in kept

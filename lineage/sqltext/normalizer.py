@@ -1,4 +1,8 @@
-"""A statement's tokens to its form: the text with every literal that is not structure taken out."""
+"""Turns a statement's tokens into its normal form, which statements share when they differ only in their values.
+
+Most literals are values, and are replaced. A few are structure, and stay: the 1 in `ORDER BY 1` names an output, and
+the 10 in `varchar(10)` is part of a type.
+"""
 
 from __future__ import annotations
 
@@ -36,10 +40,10 @@ class _Level:
 
 
 class Normalizer:
-    """One pass over a statement. Afterwards, `kept` holds the literals that are part of its form."""
+    """One pass over a statement. Afterwards, `structural_literals` holds the literals that are part of its form."""
 
     def __init__(self, code: list[Token], dialect: Dialect) -> None:
-        self.kept: list[Token] = []
+        self.structural_literals: list[Token] = []
         self._code = [*code, NOTHING]  # also the token "before" the first, at index -1
         self._dialect = dialect
         self._levels = [_Level(query=True)]
@@ -62,7 +66,7 @@ class Normalizer:
         token, previous = self._code[index], self._code[index - 1]
         space = " " if token.start > previous.end else ""
         if token.key:
-            self._keyed(index, space)
+            self._word_or_symbol(index, space)
         elif token.kind in ("string", "number") and not self._is_structure(index):
             # Without a blank, `SELECT.5` would become the word `SELECT1`.
             self._write(" " if previous.kind == "word" else space, _neutral(token), "?", "?")
@@ -71,14 +75,14 @@ class Normalizer:
         elif token.kind != "elided":
             self._write(space, token.text, token.text, "?" if token.kind == "parameter" else token.text)
             if token.kind in ("string", "number"):
-                self.kept.append(token)
+                self.structural_literals.append(token)
 
     def _write(self, space: str, neutral: str, masked: str, compared: str) -> None:
         self._neutral.append(space + neutral)
         self._masked.append(space + masked)
         self._compared.append(compared)
 
-    def _keyed(self, index: int, space: str) -> None:
+    def _word_or_symbol(self, index: int, space: str) -> None:
         token, level = self._code[index], self._levels[-1]
         key = token.key
         if level.clause in ("list", "rows") and key in (",", ")", "]"):
@@ -155,7 +159,7 @@ def _ends_row(token: Token) -> bool:
 
 
 def _neutral(token: Token) -> str:
-    """A literal of the same kind. A parser may read a string as a unit or a key; `'?'` then claims nothing false."""
+    """A fixed literal of the same kind. A string may be read as a unit or a JSON key, and `'?'` names no real one."""
     text = token.text.lower() if token.kind == "number" else token.text[0].lower()
     if token.kind == "string":
         return {"b": "B'0'", "x": "X'00'"}.get(text, "'?'")

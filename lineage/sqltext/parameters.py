@@ -114,7 +114,7 @@ class Call(NamedTuple):
     start: int
     end: int
     arguments: list[range]
-    nested: bool
+    nested: bool  # inside brackets, as in `coalesce(a, set_config(...))`, so it may not run
 
 
 def set_config_calls(code: list[Token]) -> Iterator[Call]:

@@ -30,22 +30,22 @@ _SYNTAX = (
     r"|set_config(?!\('lineage\.)"
     r"""|set\b\s*+(?:(?:session|local)\b\s*+)?(?!lineage\.)(?:["/-]|[^\s=.;,()]{1,256}+\s*+[./-])"""
 )
-_gate = re.compile(f"{_WORDS}|{_CONNECTION}|{_SYNTAX}".encode()).search
-_mentions = re.compile(f"{_WORDS}|{_CONNECTION}").search
+_may_need_masking = re.compile(f"{_WORDS}|{_CONNECTION}|{_SYNTAX}".encode()).search
+_mentions_secret = re.compile(f"{_WORDS}|{_CONNECTION}").search
 # In a comment, `model.shop.password_resets` is a name, but `password: x` and `the password is x` may give one away.
-_discloses = re.compile(
+_discloses_secret = re.compile(
     rf"""(?<![\w.%/-])(?:{_WORDS})s?(?![\w%-])|(?:{_WORDS})\w{{0,64}}+["']?\s*+[=:]|{_CONNECTION}"""
 ).search
 _PAIR = re.compile(r"(?P<key>[^\s=',]++)\s*+=\s*+'" + many(r"[^'\\]++|\\.") + "'")
 _PAIRS = re.compile(many(_PAIR.pattern + r"\s*+,?\s*+"))
 _TRACKED = frozenset({"search_path", "role", "session_authorization", "application_name"})
 
-_Edit = tuple[Token, str]
+_Edit = tuple[Token, str]  # a token, and the text that replaces it
 
 
 def may_hold_secret(text: bytes) -> bool:
     """False only if `mask_secrets` would change nothing."""
-    return _gate(text.lower()) is not None
+    return _may_need_masking(text.lower()) is not None
 
 
 def mask_secrets(text: str, dialect: Dialect, backslash: bool = False) -> str:
@@ -67,18 +67,18 @@ def mask_secrets(text: str, dialect: Dialect, backslash: bool = False) -> str:
 
 
 def _masked_comment(comment: str) -> str:
-    if not _mentions(comment.lower()):
+    if not _mentions_secret(comment.lower()):
         return comment
     if _PAIRS.fullmatch(comment_body(comment)):
         return comment[:2] + _PAIR.sub(_masked_pair, comment[2:])
-    if not _discloses(comment.lower()):
+    if not _discloses_secret(comment.lower()):
         return comment
     return "-- ***" if comment[0] == "-" else "/* *** */"
 
 
 def _masked_pair(pair: re.Match[str]) -> str:
     key = pair["key"]
-    return f"{key}={_MASK}" if _mentions(key.lower()) and not key.lower().startswith("note.") else pair[0]
+    return f"{key}={_MASK}" if _mentions_secret(key.lower()) and not key.lower().startswith("note.") else pair[0]
 
 
 def _statement_edits(cursor: TokenCursor) -> Iterator[_Edit]:
@@ -93,7 +93,7 @@ def _statement_edits(cursor: TokenCursor) -> Iterator[_Edit]:
     hidden, labels = _set_config_arguments(cursor)
     kept |= labels
     words = " ".join([token.text for token in code if token not in labels]).lower()
-    everything = _mentions(words) or _holds_code_or_login(code)
+    everything = _mentions_secret(words) or _holds_code_or_login(code)
     for index, token in enumerate(code):
         if token not in kept and (everything or token in hidden or _is_inline_body(code, index)):
             yield from _masked_literal(cursor, index, numbers=token in hidden)
@@ -123,7 +123,7 @@ def _masked_literal(cursor: TokenCursor, index: int, *, numbers: bool) -> Iterat
     elif token.kind == "elided":
         strings = rf"(\b[xX])?{simple_string(cursor.dialect, cursor.backslash)}"
         yield token, re.sub(strings, lambda string: "X''" if string[1] else _MASK, token.text)
-    elif token.kind == "number" and (numbers or (previous == "=" and _mentions(code[index - 2].text.lower()))):
+    elif token.kind == "number" and (numbers or (previous == "=" and _mentions_secret(code[index - 2].text.lower()))):
         yield token, _MASK
     elif previous == "password" and token.kind != "symbol" and token.key != "null" and _alters_login(code):
         # A password in the wrong quotes, or in none, is a syntax error but still a password.
@@ -136,7 +136,7 @@ def _alters_login(code: list[Token]) -> bool:
 
 def _is_private(name: str) -> bool:
     """Applications keep tokens in custom parameters, whose names hold a dot."""
-    return not name.startswith("lineage.") and ("." in name or _mentions(name) is not None)
+    return not name.startswith("lineage.") and ("." in name or _mentions_secret(name) is not None)
 
 
 def _assignment(cursor: TokenCursor) -> Iterator[_Edit]:
@@ -151,7 +151,7 @@ def _assignment(cursor: TokenCursor) -> Iterator[_Edit]:
     while not cursor.done:
         token = cursor.take()
         if token.kind != "symbol":
-            disclosed = token.kind != "word" and _mentions(token.text.lower())
+            disclosed = token.kind != "word" and _mentions_secret(token.text.lower())
             if token.key != "default" and (_is_private(name) or disclosed):
                 yield token, _MASK[:-1] if token.kind == "unterminated" else _MASK
             if cursor.code[0].key != "set" and cursor.peek().key != ",":

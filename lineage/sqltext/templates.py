@@ -1,9 +1,15 @@
 """The fast way to a message's statements: reuse the reading of an earlier text that differed only in its literals.
 
-One rough pattern cuts a text into a skeleton and holes: strings, runs of digits and comments. The pattern is often
-wrong, since it knows nothing of quoted names or dollar quotes, so the lexer checks it once for each skeleton. A hole is
-free when it is a token on which nothing depends; putting another of its kind there cannot change how the text is read.
-Every other hole is pinned: a later text must have the same value in it.
+One rough pattern cuts a text into a skeleton and holes. The holes are its strings, runs of digits and comments:
+
+    SELECT a FROM t WHERE b = 'x' ORDER BY 1        the text
+    SELECT a FROM t WHERE b = ___ ORDER BY _        its skeleton, with the holes `'x'` and `1`
+
+Any other string could stand in the first hole, and the statement would have the same normal form, so that hole is
+replaceable. The second is pinned: `ORDER BY 2` is another statement, so a later text must have the same value there.
+
+The pattern knows nothing of quoted names or dollar quotes, so it finds holes where there are none, as in `"a 1"`. The
+lexer therefore reads the first text of each skeleton in full, and a hole that is not one of its tokens is pinned.
 """
 
 from __future__ import annotations
@@ -32,12 +38,17 @@ _cut = re.compile(
     rf"(?<='){_STRING_BODY}'|(?<=-)-[^\n\r]*+|(?<=/)\*{FLAT_COMMENT_BODY}\*/)))"
 ).split
 
-_Place = tuple[int, int]  # an offset in the skeleton, and the number of holes before it
+
+class _Place(NamedTuple):
+    """A position that holds for every text of one skeleton, whatever the lengths of its holes."""
+
+    offset: int  # in the skeleton
+    holes_before: int
 
 
 class _Part(NamedTuple):
     spans: list[tuple[_Place, _Place]]
-    comments: list[int]  # holes
+    comments: list[int]  # the numbers of their holes
     form: NormalForm
     command: Command | None
 
@@ -130,7 +141,7 @@ class _Holes:
         before = bisect_left(self._starts, offset)
         if before and self._end(before - 1) > offset:
             return None
-        return offset - self._shifts[before], before
+        return _Place(offset - self._shifts[before], before)
 
     def matching(self, token: Token) -> list[int]:
         """The holes in a token, if they are what the pattern took them for."""
@@ -150,8 +161,8 @@ class _Holes:
 
 def _remember(message: Message, key: tuple[Any, ...], holes: _Holes) -> None:
     if template := _template(message, holes):
-        free = {hole for token in message.free for hole in holes.matching(token)}
-        pinned = [hole for hole in range(len(holes.values)) if hole not in free]
+        replaceable = {hole for token in message.replaceable for hole in holes.matching(token)}
+        pinned = [hole for hole in range(len(holes.values)) if hole not in replaceable]
         _cache.add(key, holes.values, pinned, template, len(message.text))
 
 

@@ -1,4 +1,4 @@
-"""Statements, their forms, and the commands that the lexer reads without a parser."""
+"""Statements, their normal forms, and the commands that the lexer reads without a parser."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Literal
 
 @dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
 class NormalForm:
-    """A statement without its literals. Statements of one shape share one object."""
+    """A statement without its literals. Statements that differ only in their values share one object."""
 
     fingerprint: str
     masked: str  # for display: `?` for literals, and no comments
-    neutral: str  # for the parser: every literal that is not structure gives way to a fixed one of its kind
+    neutral: str  # for the parser: each value is replaced by a fixed one of its kind, such as `1` or `'?'`
     depth: int  # the deepest nesting of brackets
     session_or_catalog: bool  # a session statement, or one that seems to read only the engine's catalog
 

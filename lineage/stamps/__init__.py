@@ -1,6 +1,7 @@
 """Row provenance for PostgreSQL: triggers note which rows change under a stamp, and the gateway learns whose it is.
 
 `script` and `admin` install the triggers. `watcher` finds the databases that have them, and tells the relay through
-`databases`. `service` answers lookups: it reads `changes` in the user's database, orders them with `history`, and
-asks the store for the statement behind each stamp. The relay process loads `databases` alone.
+`databases`. `service` answers lookups: its `reader` fetches a row's changes from the user's database, `history` puts
+them in order, and `fields` asks the store for the statement behind each stamp.
+The relay process loads `databases` alone.
 """

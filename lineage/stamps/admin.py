@@ -9,7 +9,7 @@ import asyncpg
 
 from lineage.catalog.postgres import connect, home_database
 from lineage.model.upstream import Upstream
-from lineage.stamps.script import Partition, Relative, Target
+from lineage.stamps.script import Partition, Relative, Target, Trigger
 from lineage.stamps.tables import (
     SCHEMA,
     Connection,
@@ -71,7 +71,7 @@ async def find_target(connection: Connection, name: str) -> Target:
         others = await read_stampings(connection)
         stamping = others.pop(oid, None)
         triggers = await connection.fetch(_TRIGGERS, str(stamping.id), not others) if stamping else ()
-        return Target(table, partitions, relative, owner, stamping, [tuple(row) for row in triggers], not others)
+        return Target(table, partitions, relative, owner, stamping, [Trigger(*row) for row in triggers], not others)
 
 
 async def apply(connection: Connection, script: str) -> None:

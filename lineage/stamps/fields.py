@@ -9,9 +9,9 @@ from typing import Any
 
 from lineage.model.execution import Json
 from lineage.model.names import split_dotted
-from lineage.stamps.changes import Row
 from lineage.stamps.history import Change
 from lineage.stamps.literals import to_json
+from lineage.stamps.reader import Row
 from lineage.stamps.tables import Column
 from lineage.store import Removed
 
@@ -29,12 +29,12 @@ _FROM_LINEAGE = ("kind", "transformation", "expression", "inputs")
 
 
 @dataclass(frozen=True, slots=True)
-class Sight:
-    """Stamps that a tenant, or the shared one, has claimed, and those that are its own. None for every stamp."""
+class Visibility:
+    """Which of a row's changes a viewer may see. For an all-tenants token both sets are None, which means all."""
 
-    visible: Collection[str] | None
-    own: Collection[str] | None
-    record: Callable[[str], Json | Removed | None]
+    visible: Collection[str] | None  # the stamps of this tenant's statements, and of the shared tenant's
+    own: Collection[str] | None  # the stamps of this tenant's alone
+    record: Callable[[str], Json | Removed | None]  # finds the statement behind a stamp
 
     def sees(self, change: Change) -> bool:
         return self.visible is None or change.write.stamp in self.visible
@@ -47,17 +47,19 @@ def shown_time(time: datetime) -> str:
     return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def deleted(row: Row, sight: Sight) -> bool | None:
+def deleted(row: Row, visibility: Visibility) -> bool | None:
     if not row.changes:
         return False
-    return row.changes[-1].ends_row if sight.sees(row.changes[-1]) else None
+    return row.changes[-1].ends_row if visibility.sees(row.changes[-1]) else None
 
 
-def field(row: Row, column: Column, sight: Sight, limit: int) -> Json:
+def field(row: Row, column: Column, visibility: Visibility, limit: int) -> Json:
     changes = [change for change in row.changes if change.touches(column.number)]
-    seen = [index for index, change in enumerate(changes) if sight.sees(change)]
-    history = [_described(changes, index, column, sight) for index in reversed(seen[-limit:])]
-    latest = history[0] if changes and sight.sees(changes[-1]) else _blank("hidden" if changes else "before_stamping")
+    seen = [index for index, change in enumerate(changes) if visibility.sees(change)]
+    history = [_described(changes, index, column, visibility) for index in reversed(seen[-limit:])]
+    latest = (
+        history[0] if changes and visibility.sees(changes[-1]) else _blank("hidden" if changes else "before_stamping")
+    )
     return {**latest, "since": latest["written_at"], "history": history, "history_truncated": len(seen) > limit}
 
 
@@ -66,17 +68,17 @@ def _blank(origin: str) -> Json:
     return {"origin": origin, "explanation": EXPLANATIONS[origin], **unknown, **{name: [] for name in _LISTS}}
 
 
-def _described(changes: Sequence[Change], index: int, column: Column, sight: Sight) -> Json:
+def _described(changes: Sequence[Change], index: int, column: Column, visibility: Visibility) -> Json:
     change, write = changes[index], changes[index].write
-    record = sight.record(write.stamp)
+    record = visibility.record(write.stamp)
     if record is None:
         origin = _blank("unrecorded" if write.announced else "outside")
     elif isinstance(record, Removed):
         origin = _blank("purged") | {"query_id": record.query_id}
     else:
-        origin = _blank("statement") | _from_record(record, change, write.columns[column.number][1])
+        origin = _blank("statement") | _from_record(record, change, write.columns[column.number].name)
     facts = {"operation": change.operation, "written_at": shown_time(write.at), "stamp": write.stamp}
-    values = _values(change, changes[index - 1] if index else None, column, sight)
+    values = _values(change, changes[index - 1] if index else None, column, visibility)
     return origin | facts | {side: to_json(text, column) for side, text in values}
 
 
@@ -100,16 +102,17 @@ def _lineage(record: Json, change: Change, column: str) -> Json:
     return outputs[0] if len(outputs) == 1 else {}
 
 
-def _values(change: Change, before: Change | None, column: Column, sight: Sight) -> Iterator[tuple[str, Any]]:
+def _values(change: Change, before: Change | None, column: Column, visibility: Visibility) -> Iterator[tuple[str, Any]]:
     """A tenant is shown only what it wrote itself. The old side is its own if the change before left that value."""
     if (old := _kept(change, change.old_values, column)) is not None and (
-        sight.own is None or (before and sight.made(before) and _kept(before, before.new_values, column) == old)
+        visibility.own is None
+        or (before and visibility.made(before) and _kept(before, before.new_values, column) == old)
     ):
         yield "old", old[0]
-    if (new := _kept(change, change.new_values, column)) is not None and sight.made(change):
+    if (new := _kept(change, change.new_values, column)) is not None and visibility.made(change):
         yield "new", new[0]
 
 
 def _kept(change: Change, values: Sequence[str | None] | None, column: Column) -> tuple[str | None] | None:
     """None when no value was kept, which is not the same as NULL."""
-    return None if values is None else (values[change.write.columns[column.number][0] - 1],)
+    return None if values is None else (values[change.write.columns[column.number].number - 1],)

@@ -5,9 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Operation = Literal["insert", "update", "delete", "truncate", "move"]
+
+
+class ColumnThen(NamedTuple):
+    """A column as it was at the time of a write."""
+
+    number: int
+    name: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,12 +25,13 @@ class Write:
     xid: int
     began: datetime
     at: datetime
-    depth: int
-    announced: bool
+    depth: int  # above 1 for a statement that a trigger ran
+    announced: bool  # the trigger told a gateway the stamp
     target: tuple[str, str]  # the schema and name that the statement wrote to
-    columns: Mapping[int, tuple[int, str]]  # from a column's number now to its number and name then
+    columns: Mapping[int, ColumnThen]  # by the column's number now
 
     def encloses(self, other: Write) -> bool:
+        """Whether `other` was run by a trigger that this statement fired."""
         return self.xid == other.xid and self.depth < other.depth and self.began <= other.began
 
 
@@ -47,13 +55,13 @@ class Change:
 
     def touches(self, column: int) -> bool:
         then = self.write.columns.get(column)
-        return then is not None and (self.changed is None or then[0] in self.changed)
+        return then is not None and (self.changed is None or then.number in self.changed)
 
 
-def in_order(changes: Iterable[Change], emptyings: Iterable[Write]) -> list[Change]:
+def in_order(changes: Iterable[Change], truncated_by: Iterable[Write]) -> list[Change]:
     """Oldest first. A row stays locked until its writer commits, so the times of the triggers order transactions."""
     ordered: list[Change] = []
-    truncations = (Change(write, "truncate") for write in emptyings)
+    truncations = (Change(write, "truncate") for write in truncated_by)
     # When one statement swaps two keys, the old row leaves before the new one comes.
     for change in sorted(changes, key=lambda each: (each.write.at, not each.ends_row)):
         ordered.insert(_place(ordered, change), change)
@@ -65,9 +73,11 @@ def in_order(changes: Iterable[Change], emptyings: Iterable[Write]) -> list[Chan
 
 
 def _place(ordered: Sequence[Change], change: Change) -> int:
-    """A statement is noted after the statements that its row triggers ran, though its own change came first.
+    """The index at which a change belongs among those that were noted before it.
 
-    It goes before them as far as the row's presence allows: a BEFORE trigger may have deleted the row to make room.
+    Say an INSERT fires a row trigger that runs an UPDATE of the same row. Our trigger notes the UPDATE first, because
+    that statement ends first, although the INSERT came first. So a change moves in front of those that it encloses.
+    It moves only as far as makes sense: a BEFORE trigger may have deleted an old row to make room for the INSERT.
     """
     place = len(ordered)
     while place and change.write.encloses(ordered[place - 1].write):

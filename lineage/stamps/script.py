@@ -33,6 +33,11 @@ class Partition(NamedTuple):
     is_leaf: bool
 
 
+class Trigger(NamedTuple):
+    name: str
+    table: str  # or partition, as SQL
+
+
 class Relative(NamedTuple):
     """The table that this one is a partition of, or a parent or child by inheritance."""
 
@@ -49,7 +54,7 @@ class Target:
     relative: Relative | None
     owner: str | None = None  # of the schema, once there is one
     stamping: Stamping | None = None
-    triggers: Sequence[tuple[str, str]] = ()  # ours: the name, and the table or partition
+    triggers: Sequence[Trigger] = ()  # only ours
     is_last: bool = True  # no other table is stamped
 
     @property
@@ -63,7 +68,7 @@ class Target:
 
 def turn_on(target: Target, values: bool = False, column: bool = False, readers: Sequence[str] = ()) -> str:
     """A mode that is on stays on."""
-    _check_fit(target, column)
+    _check_can_be_stamped(target, column)
     steps = _stamp(target, values or target.keeps_values, column or target.has_column)
     return _script(*([] if target.owner else _install()), *steps, *(_grant(target, role) for role in readers))
 
@@ -82,17 +87,17 @@ def turn_off(target: Target, values: bool = False, column: bool = False) -> str:
         steps += _stamp(target, target.keeps_values and not values, target.has_column and not column)
         return _script(*steps, *([_as_owner(target, _erase_values(target.stamping))] if values else []))
     steps.append("\n".join(f"DROP TRIGGER IF EXISTS {quoted(name)} ON {table};" for name, table in target.triggers))
-    return _script(*steps, _as_owner(target, _uninstall() if target.is_last else _forget(target.stamping)))
+    return _script(*steps, _as_owner(target, _uninstall() if target.is_last else _delete_history(target.stamping)))
 
 
 def prune(target: Target, days: float) -> str:
     if target.stamping is None:
         raise StampError(f"{target.table} has no stamps to prune")
     sql = _resource("prune.sql").format(table_id=target.stamping.id, seconds=round(days * 86400))
-    return _script(_as_owner(target, f"{sql}\n\n{_forget(None)}"))
+    return _script(_as_owner(target, f"{sql}\n\n{_delete_history(None)}"))
 
 
-def _check_fit(target: Target, column: bool) -> None:
+def _check_can_be_stamped(target: Target, column: bool) -> None:
     table, relative = target.table, target.relative
     if table.schema == SCHEMA:
         raise StampError(f"{table} holds the stamps, and cannot be stamped itself")
@@ -194,7 +199,7 @@ def _erase_values(stamping: Stamping) -> str:
     )
 
 
-def _forget(stamping: Stamping | None) -> str:
+def _delete_history(stamping: Stamping | None) -> str:
     """The history of this table, and of any that has been dropped."""
     this = f"id = {stamping.id} OR " if stamping else ""
     return f"""WITH tables AS (

@@ -15,9 +15,9 @@ from lineage.model.execution import Json, Viewer
 from lineage.model.names import TableName, split_dotted
 from lineage.model.upstream import Upstream
 from lineage.stamps import fields
-from lineage.stamps.changes import Place, Reader, Row, Stamped, reading
 from lineage.stamps.databases import StampedDatabases
 from lineage.stamps.literals import parse_key
+from lineage.stamps.reader import Reader, Row, RowPosition, StampedTable, reading
 from lineage.stamps.tables import STAMP_COLUMN, StampError, Table
 from lineage.store import Removed, Store
 
@@ -82,7 +82,7 @@ class StampService:
         known = partial(self._store().versions, viewer, limit=1)
         return {"tables": [table for table in tables if viewer.tenants is None or known(table["dataset"])]}
 
-    def _tables_of(self, upstream: Upstream, database: str) -> list[Stamped]:
+    def _tables_of(self, upstream: Upstream, database: str) -> list[StampedTable]:
         try:
             return self._read(upstream, database, Reader.tables)
         except (NotFound, StampError):  # One database must not hide the others. A lookup there names the cause.
@@ -98,39 +98,39 @@ class StampService:
             return row
 
         row = self._read(upstream, name.database, read)
-        sight = self._sight(viewer, row)
-        if viewer.tenants is not None and not any(map(sight.sees, row.changes)):
+        visibility = self._visibility(viewer, row)
+        if viewer.tenants is not None and not any(map(visibility.sees, row.changes)):
             raise NotFound(_NO_ROW)
         return _table(upstream, name.database, row.stamped) | {
             "key": row.key,
-            "deleted": fields.deleted(row, sight),
-            "fields": {column.name: fields.field(row, column, sight, limit) for column in row.stamped.fields},
+            "deleted": fields.deleted(row, visibility),
+            "fields": {column.name: fields.field(row, column, visibility, limit) for column in row.stamped.fields},
         }
 
-    def _sight(self, viewer: Viewer, row: Row) -> fields.Sight:
-        """The database is read first: a change that is committed there has its claim in the journal already."""
+    def _visibility(self, viewer: Viewer, row: Row) -> fields.Visibility:
+        """Call this after reading the row. The stamp of any change in it is then in the journal, if not yet stored."""
         caught_up, store = self._catch_up(), self._store()
         stamps = {change.write.stamp for change in row.changes if change.write.announced}
         if not caught_up and (viewer.tenants is not None or store.claimed(viewer, stamps) != stamps):
             raise Pending(_BEHIND)
         record = cache(partial(store.record_by_stamp, viewer))
         if viewer.tenants is None:
-            return fields.Sight(None, None, record)
-        return fields.Sight(store.claimed(viewer, stamps), store.claimed(Viewer(viewer.tenant), stamps), record)
+            return fields.Visibility(None, None, record)
+        return fields.Visibility(store.claimed(viewer, stamps), store.claimed(Viewer(viewer.tenant), stamps), record)
 
     def _rows(self, viewer: Viewer, query_id: str, limit: int, cursor: str | None) -> Json:
-        after = _place(cursor)
+        after = _position(cursor)
         record = self._query(viewer, query_id)
         answer: Json = {"query_id": record["query_id"], "rows": [], "next_cursor": None}
         if not (stamps := self._store().stamps_of(record["query_id"])):
             return answer
         upstream, database = self._upstream(record["upstream"]), record["database"]
-        touched = self._read(upstream, database, lambda reader: reader.touched(stamps, after, limit + 1))
-        for _, table, key, columns, operation in touched[:limit]:
+        changed_rows = self._read(upstream, database, lambda reader: reader.changed_rows(stamps, after, limit + 1))
+        for _, table, key, columns, operation in changed_rows[:limit]:
             dataset = _dataset(upstream, database, table)
             answer["rows"].append({"dataset": dataset, "key": key, "columns": columns, "operation": operation})
-        if len(touched) > limit:
-            answer["next_cursor"] = "{}.{}".format(*touched[limit - 1].place)
+        if len(changed_rows) > limit:
+            answer["next_cursor"] = "{}.{}".format(*changed_rows[limit - 1].position)
         return answer
 
     def _statement(self, viewer: Viewer, text: str) -> Json:
@@ -173,19 +173,19 @@ class StampService:
             return asyncio.run(run())
 
 
-def _place(cursor: str | None) -> Place:
+def _position(cursor: str | None) -> RowPosition:
     if not cursor:
-        return Place()
+        return RowPosition()
     if (match := _CURSOR.fullmatch(cursor)) is None:
         raise bad_parameter("cursor", "not one that this route gave")
-    return Place(match[1], int(match[2]))
+    return RowPosition(match[1], int(match[2]))
 
 
 def _dataset(upstream: Upstream, database: str, table: Table) -> str:
     return upstream.dataset(TableName(database, table.schema, table.name))
 
 
-def _table(upstream: Upstream, database: str, stamped: Stamped) -> Json:
+def _table(upstream: Upstream, database: str, stamped: StampedTable) -> Json:
     return {
         "dataset": _dataset(upstream, database, stamped.table),
         "keeps_values": stamped.stamping.keeps_values,

@@ -14,6 +14,7 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 import asyncpg
 
@@ -43,6 +44,14 @@ FROM pg_catalog.pg_database WHERE datallowconn AND NOT datistemplate AND has_dat
 _HAS_STAMPS = f"SELECT EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = '{SCHEMA}')"
 
 
+class _Activity(NamedTuple):
+    """It differs from one round to the next if the database was written to, or dropped and made again."""
+
+    database: str
+    oid: int
+    rows_written: int
+
+
 async def tell_gateways(connection: Connection) -> None:
     """Has every watcher visit this connection's database, and waits for that."""
     token = secrets.token_hex(3)
@@ -68,50 +77,50 @@ class Watcher:
         self._upstream = stamped.upstream
         self._stamped = stamped
         self._home = home_database(stamped.upstream)
-        self._seen: set[tuple[str, int, int]] = set()
+        self._activity: set[_Activity] = set()
         self._answered: set[str] = set()
         self._next_round = 0.0
-        self._may_stay = True
+        self._stays_in_postgres = True
         self._failing = False
-        self._looked = threading.Event()
+        self._first_round_done = threading.Event()
         self._first_round_ends = time.monotonic() + _FIRST_ROUND_SECONDS
         threading.Thread(target=asyncio.run, args=(self._run(),), name="stamps", daemon=True).start()
 
     def wait_for_first_round(self) -> None:
-        self._looked.wait(max(self._first_round_ends - time.monotonic(), 0))
+        self._first_round_done.wait(max(self._first_round_ends - time.monotonic(), 0))
 
     async def _run(self) -> None:
         pause = _RECONNECT_SECONDS
         while True:
             try:
                 await self._watch()
-            except Exception as error:  # The file stays as it is.
+            except Exception as error:  # The relay goes on with the databases that we last found.
                 if not self._failing:
                     log.info("cannot look for stamps on upstream %s: %s", self._upstream.name, type(error).__name__)
                 pause = min(pause * 2, _MOST_RECONNECT_SECONDS) if self._failing else _RECONNECT_SECONDS
-                self._failing = self._may_stay = True
-                self._looked.set()
+                self._failing = self._stays_in_postgres = True
+                self._first_round_done.set()
             await asyncio.sleep(pause if self._failing else _RECONNECT_SECONDS)
 
     async def _watch(self) -> None:
         connection = await self._connect()
         try:
-            await self._look(connection)
-            while self._may_stay:
+            await self._poll(connection)
+            while self._stays_in_postgres:
                 await asyncio.sleep(_POLL_SECONDS)
-                await self._look(connection)
+                await self._poll(connection)
         finally:
             connection.terminate()
 
     async def _connect(self) -> Connection:
-        """Where `postgres` is refused, each look is taken over a new connection to the URL's database."""
-        if self._may_stay:
+        """Where `postgres` is refused, each poll uses a new connection to the URL's database."""
+        if self._stays_in_postgres:
             with suppress(asyncpg.PostgresError):
                 return await connect(self._upstream, "postgres", _WATCHER)
-        self._may_stay = False
+        self._stays_in_postgres = False
         return await connect(self._upstream, self._home, "lineage-gateway catalog")
 
-    async def _look(self, connection: Connection) -> None:
+    async def _poll(self, connection: Connection) -> None:
         calls = {name.split()[-1]: database for database, name in await connection.fetch(_NAMED, f"{_CALLER} %")}
         if calls.keys() - self._answered:
             await self._visit({database for token, database in calls.items() if token not in self._answered})
@@ -121,16 +130,16 @@ class Watcher:
             await self._make_round(connection)
             self._next_round = time.monotonic() + _ROUND_SECONDS
         self._failing = False
-        self._looked.set()
+        self._first_round_done.set()
 
     async def _make_round(self, connection: Connection) -> None:
         """Visits the databases that are new or have been written to, the URL's first."""
-        databases = {tuple(row) for row in await connection.fetch(_DATABASES)}
-        due = {name for name, _, _ in databases - self._seen}
-        if self._home not in {name for name, _, _ in databases}:  # a pooler's name for it
+        databases = {_Activity(*row) for row in await connection.fetch(_DATABASES)}
+        due = {each.database for each in databases - self._activity}
+        if self._home not in {each.database for each in databases}:  # A pooler may know it by another name.
             due.add(self._home)
         await self._visit(sorted(due, key=lambda name: name != self._home))
-        self._seen = databases
+        self._activity = databases
 
     async def _visit(self, databases: Iterable[str]) -> None:
         for database in databases:
@@ -144,9 +153,9 @@ class Watcher:
                 has_stamps = False
             except _FAULTS:
                 continue
-            self._note(database, has_stamps)
+            self._save(database, has_stamps)
 
-    def _note(self, database: str, has_stamps: bool) -> None:
+    def _save(self, database: str, has_stamps: bool) -> None:
         known = self._stamped.read()
         if has_stamps != (database in known):
             self._stamped.write(known ^ {database})

@@ -58,7 +58,7 @@ class _Parking(NamedTuple):
         return {f"lineage.parked.{name}": f"{value:.3f}" for name, value in self._asdict().items()}
 
 
-class _Recent:
+class _ExpiringMap:
     """Values that are forgotten after a time."""
 
     def __init__(self, seconds: float) -> None:
@@ -86,9 +86,9 @@ class Member:
         self._consumer = self._reading.client(Consumer, _CONSUMER, **_COMMITTING, **{"group.id": settings.group})
         self._producer = self._new_producer()
         self._outage, self._kafka_outage = Outage("the consumer"), Outage("reading from Kafka")
-        self._resting: dict[tuple[str, int], float] = {}  # paused partitions of the parked topic, and until when
-        self._handled = _Recent(min(_REPEAT_SECONDS, settings.retry_seconds))  # identity to event id
-        self._waiting = _Recent(2 * settings.retry_seconds)  # identity to the id of the parked event that has it
+        self._paused_until: dict[tuple[str, int], float] = {}  # by topic and partition
+        self._handled = _ExpiringMap(min(_REPEAT_SECONDS, settings.retry_seconds))  # identity to event id
+        self._waiting = _ExpiringMap(2 * settings.retry_seconds)  # identity to the id of the parked event that has it
         self._warned: set[str] = set()
         self._reported, self._report_at = Counter[str](), time.monotonic() + _REPORT_SECONDS
 
@@ -133,12 +133,12 @@ class Member:
             return message
         # The parked topic need not exist until something is parked.
         if error and not (error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART and self._parked in error.str()):
-            self._reading.note(error)
+            self._reading.on_error(error)
         if self._reading.fatal:
             raise self._reading.failure(self._topic)
-        if self._reading.complaint:
+        if self._reading.last_error:
             self._kafka_outage.failed(self._reading.failure(self._topic))
-            self._reading.complaint = None
+            self._reading.last_error = None
         return None
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
@@ -152,7 +152,7 @@ class Member:
         try:
             if parking and 0 < parking.due - time.time() <= self._settings.retry_seconds + 1:
                 self._consumer.pause([place])
-                self._resting[place.topic, place.partition] = parking.due
+                self._paused_until[place.topic, place.partition] = parking.due
                 self._consumer.seek(place)
                 return 0.0
             try:
@@ -170,12 +170,12 @@ class Member:
         return 0.0
 
     def _resume_due(self) -> None:
-        for place in [place for place, due in self._resting.items() if due <= time.time()]:
-            del self._resting[place]
+        for place in [place for place, due in self._paused_until.items() if due <= time.time()]:
+            del self._paused_until[place]
             self._consumer.resume([TopicPartition(*place)])
 
     def _handle(self, message: Message, parking: _Parking | None) -> str:
-        """What became of the message."""
+        """Write the message's lineage, park it or reject it. Returns the name of the count that it adds to."""
         try:
             event = decode(message.value())
         except Malformed as error:
@@ -187,13 +187,13 @@ class Member:
             return "repeated"
         try:
             self._writer.write(event)
-            fate = "written"
+            outcome = "written"
         except Missing as missing:
-            fate = self._park(message, parking, identity, event["event_id"], f"OpenMetadata lacks {missing}")
+            outcome = self._park(message, parking, identity, event["event_id"], f"OpenMetadata lacks {missing}")
         except Refused as refusal:
-            fate = self._reject(message, str(refusal))
+            outcome = self._reject(message, str(refusal))
         self._handled.put(identity, event["event_id"])
-        return fate
+        return outcome
 
     def _park(self, message: Message, parking: _Parking | None, identity: str, event_id: str, reason: str) -> str:
         now = time.time()
@@ -202,7 +202,7 @@ class Member:
             return self._reject(message, reason)
         if parking is not None and self._waiting.get(identity) not in (None, event_id):
             return "repeated"  # Another parked event holds the same lineage.
-        wait = min(max(now - since, _FIRST_RETRY_SECONDS), self._settings.retry_seconds)  # It doubles.
+        wait = min(max(now - since, _FIRST_RETRY_SECONDS), self._settings.retry_seconds)  # as long again as so far
         self._forward(message, self._parked, {"lineage.reason": reason, **_Parking(since, now + wait).headers})
         self._waiting.put(identity, event_id)
         if parking is None:
@@ -231,7 +231,7 @@ class Member:
             errors.append(error.args[0])
         self._producer.flush()
         if failure := errors[0]:
-            self._writing.note(failure)
+            self._writing.on_error(failure)
             raise self._writing.failure(topic)
 
     def _new_producer(self) -> Producer:
@@ -247,7 +247,7 @@ class Member:
     def _report(self) -> None:
         self.counts["unknown columns"] = self._writer.unknown_columns
         if news := self.counts - self._reported:
-            log.info("events: %s", ", ".join(f"{count} {fate}" for fate, count in sorted(news.items())))
+            log.info("events: %s", ", ".join(f"{count} {outcome}" for outcome, count in sorted(news.items())))
         if len(self._warned) == _MOST_WARNINGS:
             self._warned.clear()
         self._reported, self._report_at = self.counts.copy(), time.monotonic() + _REPORT_SECONDS

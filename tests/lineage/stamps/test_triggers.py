@@ -6,7 +6,7 @@ import subprocess
 from gateway.demo.postgres import postgres_binaries
 from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
-from lineage.stamps.changes import reading
+from lineage.stamps.reader import reading
 from tests.support.engines import fresh_database
 from tests.support.stamps import write_script
 

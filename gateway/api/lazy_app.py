@@ -16,7 +16,7 @@ class RunnableApp(Protocol):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None: ...
 
 
-class Deferred:
+class LazyApp:
     def __init__(self, load: Callable[[], RunnableApp]) -> None:
         self._load = load
         self._wanted = asyncio.Event()
@@ -24,7 +24,8 @@ class Deferred:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self._app: asyncio.Future[RunnableApp] = asyncio.get_running_loop().create_future()
-        # An app's task group has to be entered and left by one task, which no request lives long enough to be.
+        # The app's task group must be entered and left by the same task. A request's task ends too soon for that, so
+        # the app gets a task of its own.
         task = asyncio.create_task(self._run())
         try:
             yield

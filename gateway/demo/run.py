@@ -9,6 +9,7 @@ import shutil
 import signal
 import sys
 from contextlib import suppress
+from typing import NamedTuple
 
 from rich.console import Console
 
@@ -23,6 +24,11 @@ from lineage import Client
 _console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 
+class _Sent(NamedTuple):
+    step: Step
+    query_id: str
+
+
 def run_demo(with_trino: bool, keep_serving: bool) -> None:
     for name in ("no_proxy", "NO_PROXY"):  # Every server of the demo is on this machine.
         os.environ[name] = ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
@@ -32,22 +38,22 @@ def run_demo(with_trino: bool, keep_serving: bool) -> None:
         if not keep_serving:
             return
         with suppress(KeyboardInterrupt):
-            _print_invitation(stack, with_trino, first_id=sent[0][1])
+            _print_next_steps(stack, with_trino, first_id=sent[0].query_id)
             signal.pause()
         _console.print("\nStopping ...", style="dim")
 
 
-def _send(stack: Stack, with_trino: bool) -> list[tuple[Step, str]]:
+def _send(stack: Stack, with_trino: bool) -> list[_Sent]:
     ids = asyncio.run(send_to_postgres(stack.postgres_url, POSTGRES_STEPS))
     asyncio.run(write_past_the_gateway(stack.settings.engines["postgres"].port))
-    sent = list(zip(POSTGRES_STEPS, ids, strict=True))
+    sent = [_Sent(step, query_id) for step, query_id in zip(POSTGRES_STEPS, ids, strict=True)]
     if with_trino:
-        sent += [(step, send_to_trino(stack.port("trino"), step)) for step in TRINO_STEPS]
+        sent += [_Sent(step, send_to_trino(stack.port("trino"), step)) for step in TRINO_STEPS]
     return sent
 
 
-def _print_lineage(stack: Stack, sent: list[tuple[Step, str]]) -> None:
-    shown = [(step, query_id) for step, query_id in sent if step.heading]
+def _print_lineage(stack: Stack, sent: list[_Sent]) -> None:
+    shown = [each for each in sent if each.step.heading]
     _console.print(f"\nAgents and a dashboard sent {len(sent)} statements through the gateway. Here are {len(shown)}.")
     with Client(stack.api_url, stack.token) as client:
         for step, query_id in shown:
@@ -57,7 +63,7 @@ def _print_lineage(stack: Stack, sent: list[tuple[Step, str]]) -> None:
         print_tree(row_tree(client.row_provenance(*SHOWN_ROW)))
 
 
-def _print_invitation(stack: Stack, with_trino: bool, first_id: str) -> None:
+def _print_next_steps(stack: Stack, with_trino: bool, first_id: str) -> None:
     psql = "psql" if shutil.which("psql") else shlex.quote(str(postgres_binaries() / "psql"))
     command = "lineage-gateway" if shutil.which("lineage-gateway") else shlex.quote(sys.argv[0])
     record_url = f"{stack.api_url}/api/v1/lineage/query/{first_id}"

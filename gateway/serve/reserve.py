@@ -1,4 +1,4 @@
-"""What a gateway must have to itself: its data directory and its ports."""
+"""Reserves what a gateway must have to itself: its data directory and its ports."""
 
 from __future__ import annotations
 
@@ -46,24 +46,24 @@ def _try_lock(descriptor: int) -> bool:
     return True
 
 
-def claim_addresses(settings: Settings) -> Settings:
+def reserve_addresses(settings: Settings) -> Settings:
     """Check that every port is free, and choose one for each port 0, so that a restarted child keeps it."""
     owners: dict[Address, str] = {}
     with ExitStack() as held:
 
-        def claim(address: Address, purpose: str) -> Address:
+        def reserve(address: Address, purpose: str) -> Address:
             if address in owners:
                 raise GatewayError(f"{owners[address]} and {purpose} cannot both listen on {show_address(address)}")
-            claimed = address[0], held.enter_context(listen(address, purpose)).getsockname()[1]
-            owners[claimed] = purpose
-            return claimed
+            reserved = address[0], held.enter_context(listen(address, purpose)).getsockname()[1]
+            owners[reserved] = purpose
+            return reserved
 
         upstreams = {
-            name: replace(each, relay=replace(each.relay, listen=claim(each.relay.listen, f"the upstream {name}")))
+            name: replace(each, relay=replace(each.relay, listen=reserve(each.relay.listen, f"the upstream {name}")))
             for name, each in settings.upstreams.items()
         }
         _refuse_loops(settings, owners)
-        api = replace(settings.api, listen=claim(settings.api.listen, "the API"))
+        api = replace(settings.api, listen=reserve(settings.api.listen, "the API"))
     return replace(settings, upstreams=upstreams, api=api)
 
 
@@ -78,11 +78,12 @@ def listen(address: Address, purpose: str) -> socket.socket:
 
 
 def _refuse_loops(settings: Settings, listeners: dict[Address, str]) -> None:
+    """An upstream at our own port would relay to itself. A store there would make a new statement for each record."""
     local = {"localhost", "127.0.0.1", "0.0.0.0"}
     servers = {f"the upstream {name}": (each.host, each.port) for name, each in settings.engines.items()}
     with suppress(ValueError):  # The store reports its own bad URL.
         if (store := urlsplit(settings.store_location)).hostname:
-            servers["the store"] = store.hostname, store.port or 5432  # Each record would make more to record.
+            servers["the store"] = store.hostname, store.port or 5432
     for name, (server_host, server_port) in servers.items():
         for host, port in listeners:
             if port == server_port and (host == server_host or {host, server_host} <= local):

@@ -1,6 +1,7 @@
 """Runs one server for as long as standard input stays open, then stops it and removes its directory.
 
-The pipe closes however the parent ends, `kill -9` included. This file is run as a script and imports nothing of ours.
+Standard input is a pipe from the process that wanted the server. The pipe closes however that process ends, even by
+`kill -9`, so no server is left behind. This file runs as a script, and imports nothing of ours.
 """
 
 import json
@@ -15,13 +16,13 @@ from typing import Any
 _STOP_SECONDS = 10
 
 
-def keep(command: list[str], directory: str, stop_signal: int, account: dict[str, Any]) -> None:
+def watch(command: list[str], directory: str, stop_signal: int, account: dict[str, Any]) -> None:
     server = subprocess.Popen(command, cwd=directory, stdin=subprocess.DEVNULL, **account)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         while not select.select([sys.stdin], [], [], 0.1)[0]:
             if server.poll() is not None:
-                return  # The directory holds the log that says why.
+                return  # The server has failed. Its directory stays, because the log in it says why.
     server.send_signal(stop_signal)
     try:
         server.wait(_STOP_SECONDS)
@@ -32,4 +33,4 @@ def keep(command: list[str], directory: str, stop_signal: int, account: dict[str
 
 
 if __name__ == "__main__":
-    keep(**json.loads(sys.argv[1]))
+    watch(**json.loads(sys.argv[1]))

@@ -15,7 +15,7 @@ from lineage.model.errors import NotFound, bad_parameter
 from lineage.model.execution import Json
 from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
-from lineage.stamps.history import Change, Operation, Write, in_order
+from lineage.stamps.history import Change, ColumnThen, Operation, Write, in_order
 from lineage.stamps.literals import key_texts, split_row, to_json
 from lineage.stamps.tables import (
     SCHEMA,
@@ -51,7 +51,7 @@ _OF_KEY = f"""
 SELECT {_WRITE}, operation::text, old_key, changed, old_values, new_values FROM {_JOINED}
 WHERE key_hash = hashtextextended($2::text COLLATE "C", $1) AND key = $2 AND table_id = $1
 """
-_EMPTYINGS = f"SELECT {_WRITE} FROM {SCHEMA}.writes w WHERE table_id = $1 AND emptied"
+_TRUNCATIONS = f"SELECT {_WRITE} FROM {SCHEMA}.writes w WHERE table_id = $1 AND emptied"
 _OF_STAMPS = f"""
 SELECT {_WRITE}, table_id, n, operation::text, key, changed
 FROM (SELECT * FROM {SCHEMA}.writes WHERE stamp = ANY($1::uuid[]) AND stamp >= $2 AND table_id = ANY($5)
@@ -62,15 +62,15 @@ ORDER BY w.stamp, n LIMIT $4
 """
 
 
-class Place(NamedTuple):
-    """Of a changed row, among those of a statement."""
+class RowPosition(NamedTuple):
+    """Where a changed row stands among those of its statement. A page of them resumes after one."""
 
     stamp: str = "00000000-0000-0000-0000-000000000000"
     n: int = 0
 
 
-class Touched(NamedTuple):
-    place: Place
+class ChangedRow(NamedTuple):
+    position: RowPosition
     table: Table
     key: Json
     columns: list[str]
@@ -78,7 +78,7 @@ class Touched(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Stamped:
+class StampedTable:
     table: Table
     stamping: Stamping
 
@@ -90,7 +90,7 @@ class Stamped:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    stamped: Stamped
+    stamped: StampedTable
     key: Json
     changes: list[Change]  # oldest first
 
@@ -124,10 +124,10 @@ class Reader:
         self._connection = connection
         self._stampings = stampings
 
-    async def tables(self) -> list[Stamped]:
-        return [Stamped(await read_table(self._connection, oid), each) for oid, each in self._stampings.items()]
+    async def tables(self) -> list[StampedTable]:
+        return [StampedTable(await read_table(self._connection, oid), each) for oid, each in self._stampings.items()]
 
-    async def find(self, name: TableName) -> Stamped:
+    async def find(self, name: TableName) -> StampedTable:
         """A partition stands for its table."""
         oids = await self._connection.fetchrow(_FIND, name.schema, name.name)
         if oids is None:
@@ -140,21 +140,21 @@ class Reader:
             raise NotFound(f"{table} has no primary key, which stamps need.")
         if stamping is None:
             raise NotFound(f"{table} is not stamped. `lineage-gateway stamp` turns that on.")
-        return Stamped(table, stamping)
+        return StampedTable(table, stamping)
 
-    async def row(self, stamped: Stamped, key: Json) -> Row:
+    async def row(self, stamped: StampedTable, key: Json) -> Row:
         """The history of the row that has this key, or had it last, under each key that the row has had."""
         literal = await self._literal(stamped.table, key)
-        emptyings = [_write(row, stamped.table) for row in await self._fetch(_EMPTYINGS, stamped)]
+        truncations = [_write(row, stamped.table) for row in await self._fetch(_TRUNCATIONS, stamped)]
         changes: list[Change] = []
-        earlier = await self._changes(stamped, literal, emptyings)
+        earlier = await self._changes(stamped, literal, truncations)
         for _ in range(_MOST_MOVES):
             arrivals = [index for index, change in enumerate(earlier) if change.old_key is not None]
             changes[:0] = earlier[arrivals[-1] if arrivals else 0 :]
             if not arrivals:
                 break
             arrival = changes[0]
-            earlier = await self._changes(stamped, str(arrival.old_key), emptyings)
+            earlier = await self._changes(stamped, str(arrival.old_key), truncations)
             earlier = earlier[: next((i for i, each in enumerate(earlier) if each.write == arrival.write), 0)]
         return Row(stamped, _key(literal, stamped.table.key), changes)
 
@@ -170,11 +170,11 @@ class Reader:
         texts = [str(row.key[column.name]) for column in table.key]
         return bool(await self._connection.fetchval(f"SELECT EXISTS (SELECT FROM {table.sql} WHERE {tests})", *texts))
 
-    async def touched(self, stamps: Sequence[str], after: Place, limit: int) -> list[Touched]:
+    async def changed_rows(self, stamps: Sequence[str], after: RowPosition, limit: int) -> list[ChangedRow]:
         oids = {stamping.id: oid for oid, stamping in self._stampings.items()}
         rows = await self._connection.fetch(_OF_STAMPS, stamps, *after, limit, list(oids))
         tables = {each: await read_table(self._connection, oids[each]) for each in {row["table_id"] for row in rows}}
-        return [_touched(row, tables[row["table_id"]]) for row in rows]
+        return [_changed_row(row, tables[row["table_id"]]) for row in rows]
 
     async def _literal(self, table: Table, key: Json) -> str:
         """The key as the triggers print it. A cast to `varchar(3)` or `numeric(4, 1)` would cut it to fit."""
@@ -191,17 +191,21 @@ class Reader:
             raise bad_parameter("key", f"does not fit the primary key's types ({types})")
         return str(literal)
 
-    async def _changes(self, stamped: Stamped, literal: str, emptyings: Sequence[Write]) -> list[Change]:
+    async def _changes(self, stamped: StampedTable, literal: str, truncations: Sequence[Write]) -> list[Change]:
         table = stamped.table
         rows = await self._fetch(_OF_KEY, stamped, literal)
-        return in_order((_change(row, table) for row in rows if _key_then(row, table) == table.key), emptyings)
+        return in_order((_change(row, table) for row in rows if _key_then(row, table) == table.key), truncations)
 
-    async def _fetch(self, sql: str, stamped: Stamped, *parameters: str) -> list[Any]:
+    async def _fetch(self, sql: str, stamped: StampedTable, *parameters: str) -> list[Any]:
         return list(await self._connection.fetch(sql, stamped.stamping.id, *parameters))
 
 
 def _column_now(row: Any, table: Table, number: int) -> Column | None:
-    """A number outlasts a rename. A dump and restore numbers the columns afresh, and there the name decides."""
+    """The column that had this number at the time of a write, if it is still there.
+
+    A column keeps its number when it is renamed, so we go by the number. But a dump and restore numbers the columns
+    afresh. That shows as a new oid of the table, and then we go by the name.
+    """
     if (name := row["columns"][number - 1]) is None:
         return None
     if row["root"] == table.oid:
@@ -218,7 +222,9 @@ def _key_then(row: Any, table: Table) -> tuple[Column, ...]:
 
 def _write(row: Any, table: Table) -> Write:
     then = enumerate(row["columns"], 1)
-    columns = {now.number: (number, name) for number, name in then if (now := _column_now(row, table, number))}
+    columns = {
+        now.number: ColumnThen(number, name) for number, name in then if (now := _column_now(row, table, number))
+    }
     stamp, xid, began, at, depth, announced, (schema, name), *_ = row
     return Write(stamp, int(xid), began, at, depth, announced, (schema, name), columns)
 
@@ -232,8 +238,8 @@ def _key(literal: str, columns: Sequence[Column]) -> Json:
     return {column.name: to_json(text, column) for column, text in zip(columns, split_row(literal), strict=True)}
 
 
-def _touched(row: Any, table: Table) -> Touched:
+def _changed_row(row: Any, table: Table) -> ChangedRow:
     now = (_column_now(row, table, number) for number in row["changed"] or range(1, len(row["columns"]) + 1))
     columns = [column.name for column in now if column and not column.virtual]
     key = _key(row["key"], _key_then(row, table))
-    return Touched(Place(row["stamp"], row["n"]), table, key, columns, _OPERATIONS[row["operation"]])
+    return ChangedRow(RowPosition(row["stamp"], row["n"]), table, key, columns, _OPERATIONS[row["operation"]])

@@ -1,4 +1,4 @@
-"""Cuts the service's replies down to pages that fit a model's context. Empty members are left out."""
+"""The replies of the MCP tools: the service's replies, cut down to pages that fit a model's context."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def search(reply: Json, page: Page) -> Json:
     return page.of(reply["truncated"], results=results)
 
 
-def found(reply: Json, page: Page) -> Json:
+def find(reply: Json, page: Page) -> Json:
     names = "dataset description tags authority historical freshness matched questions columns lineage how_to_query"
     results = [_pick(hit, names) for hit in reply["results"]]
     return {**page.of(reply["truncated"], results=results), **_trimmed(_pick(reply, "note"))}
@@ -90,7 +90,7 @@ def _field(field: Json, changes: slice) -> Json:
 
 
 def _change(change: Json, names: str) -> Json:
-    """A null or false value is a fact, so it stays."""
+    """`_trimmed` would drop a null or false `old` or `new`, but here that is the field's value."""
     facts = {name: _trimmed(change[name]) for name in ("query_id", "old", "new") if name in change}
     return {**facts, **_trimmed(_pick(change, f"explanation operation written_at {names}"))}
 
@@ -112,6 +112,7 @@ def _pick(source: Json, names: str) -> Json:
 
 
 def _trimmed(value: Any) -> Any:
+    """Without its empty members, and with long texts and lists cut."""
     if isinstance(value, str):
         return value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}… (cut)"
     if isinstance(value, list):
