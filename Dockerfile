@@ -1,6 +1,7 @@
 FROM python:3.11-slim-bookworm AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
+COPY client client
 COPY gateway gateway
 COPY lineage lineage
 RUN python -m venv /opt/lineage-gateway \

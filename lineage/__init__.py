@@ -5,28 +5,19 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from lineage_client import Client, LineageError, label
+
 if TYPE_CHECKING:
     from lineage.analysis import Catalog, analyze
-    from lineage.client import Client
-    from lineage.labels import label
-    from lineage.model.errors import LineageError
 
 __all__ = ["Catalog", "Client", "LineageError", "analyze", "label"]
 
-# Imported on first use, so that the relay process never loads the parser.
-_HOMES = {
-    "Catalog": "lineage.analysis",
-    "Client": "lineage.client",
-    "LineageError": "lineage.model.errors",
-    "analyze": "lineage.analysis",
-    "label": "lineage.labels",
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """The analysis is imported on first use, so that the relay process never loads the parser."""
+    if name not in ("Catalog", "analyze"):
         raise AttributeError(f"module 'lineage' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module("lineage.analysis"), name)
 
 
 def __dir__() -> list[str]:

@@ -8,8 +8,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
-from lineage.graph.answers import DEFAULT_NODES, MOST_NODES
-from lineage.graph.ids import PUBLIC_TYPES as NODE_TYPES
 from lineage.graph.service import Directions, GraphService
 from lineage.graph.settings import Authority, GraphSettings
 from lineage.journal import JournalStatus, journal_status
@@ -18,6 +16,8 @@ from lineage.model.execution import Json, Viewer
 from lineage.stamps.databases import StampedDatabases
 from lineage.stamps.service import StampService
 from lineage.store import Filters, Removed, Store
+from lineage_client.graph.ids import PUBLIC_TYPES as NODE_TYPES
+from lineage_client.graph.trace import DEFAULT_NODES, MOST_NODES
 
 __all__ = ["DEFAULT_NODES", "MOST_NODES", "NODE_TYPES", "Authority", "Directions", "Filters", "Service"]
 

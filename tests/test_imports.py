@@ -13,20 +13,20 @@ ROOT = Path(__file__).parents[1]
 WIRING = {"gateway.__main__", "gateway.cli", "gateway.commands", "gateway.config", "gateway.demo", "gateway.serve"}
 WIRING |= {"gateway.logs", "gateway.settings", "gateway.wiring"}
 RELAY_IMPORTS = "gateway.attribution lineage.capture lineage.journal lineage.sqltext"
-# Besides these, every part may import `lineage.model`, and every part of `gateway` may import `gateway.errors`.
+# Besides these, every part may import `lineage.model` and `lineage_client`,
+# and every part of `gateway` may import `gateway.errors`.
 ALLOWED = {
     "gateway.api": "gateway.attribution gateway.tokens lineage.service",
     "gateway.postgres": RELAY_IMPORTS,
     "gateway.trino": RELAY_IMPORTS,
     "gateway.tokens": "gateway.api",
-    "lineage.__init__": "lineage.analysis lineage.client lineage.labels",
+    "lineage.__init__": "lineage.analysis",
     "lineage.service": "lineage.graph lineage.journal lineage.stamps lineage.store lineage.versions",
     "lineage.recording": "lineage.analysis lineage.capture lineage.catalog lineage.journal lineage.labels "
     "lineage.sqltext lineage.store",
     "lineage.export": "lineage.sqltext lineage.store",
     "lineage.store": "lineage.database lineage.graph lineage.versions",
     "lineage.graph": "lineage.database lineage.store",  # The store calls its writer; its service reads the store.
-    "lineage.client": "lineage.graph",
     "lineage.versions": "lineage.database",
     "lineage.stamps": "lineage.catalog lineage.store",
     "lineage.analysis": "lineage.sqltext",

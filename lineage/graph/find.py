@@ -9,12 +9,12 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from lineage.graph import words
-from lineage.graph.graph import Direction, ends
 from lineage.graph.ids import key_of
 from lineage.graph.reader import Reader
 from lineage.graph.words import Field
 from lineage.model.execution import Json
 from lineage.model.names import split_dotted
+from lineage_client.graph.graph import Direction, ends
 
 _WEIGHTS = {Field.NAME: 3.0, Field.TAGS: 2.5, Field.COLUMNS: 2.0, Field.DESCRIPTION: 1.5, Field.QUESTIONS: 1.5}
 _WORDS = 24  # of the question

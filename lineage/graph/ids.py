@@ -7,9 +7,8 @@ from zlib import crc32
 
 from lineage.database import clean, ident
 from lineage.model.names import dotted
+from lineage_client.graph.ids import PUBLIC_TYPES, type_of
 
-CONSUMERS = ("dashboard", "model", "feature_view", "agent", "question")
-PUBLIC_TYPES = ("dataset", "derivation", "source", "entity", *CONSUMERS, "column")
 # A type's position here is part of each stored key, so a new type goes at the end.
 # A `query` is a shape that reads. Impact lists those apart from its nodes.
 TYPES = (*PUBLIC_TYPES, "query")
@@ -19,14 +18,6 @@ PASSING = ("question", "query")  # these grow with the traffic, so retention rem
 HASH_BITS = 59
 _TABLE_BITS = 14
 LONGEST_LABEL = 500
-
-
-def type_of(node: str) -> str:
-    return node.partition(":")[0]
-
-
-def name_of(node: str) -> str:
-    return node.partition(":")[2]
 
 
 def column_id(dataset: str, column: str) -> str:

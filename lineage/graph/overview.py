@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from lineage.graph.answers import MOST_NODES
-from lineage.graph.ids import PUBLIC_TYPES, key_of, key_range, type_of
+from lineage.graph.ids import key_of, key_range
 from lineage.graph.reader import Reader
-from lineage.graph.walk import Walk
 from lineage.model.execution import Json
+from lineage_client.graph.ids import PUBLIC_TYPES, type_of
+from lineage_client.graph.trace import MOST_NODES
+from lineage_client.graph.walk import Walk
 
 _EDGES_A_NODE = 20
 

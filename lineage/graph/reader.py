@@ -12,12 +12,13 @@ from functools import cache, partial
 from lineage.database import Row, Transaction
 from lineage.graph import present
 from lineage.graph.footprint import Role
-from lineage.graph.graph import Direction, ends, searchable, shortest
-from lineage.graph.ids import key_of, key_range, name_of, type_of
+from lineage.graph.ids import key_of, key_range
 from lineage.graph.present import Presenter
 from lineage.graph.settings import GraphSettings
 from lineage.graph.tables import CATALOG, DAY, EVIDENCE_DAYS, LAST_DAY, NAME_REUSED, NodeRow
 from lineage.model.execution import Json, Viewer
+from lineage_client.graph.graph import Direction, ends, searchable, shortest
+from lineage_client.graph.ids import name_of, type_of
 
 # The catalog's rows about a dataset are for the tenants that have used it. `n` has a tenant and a dataset.
 _VISIBLE = f"""(n.tenant IN ? OR n.tenant = '' AND EXISTS (

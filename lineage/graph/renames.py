@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 
 from lineage.database import Transaction, clean
 from lineage.graph import definitions, words
-from lineage.graph.ids import column_id, key_of, name_of, type_at
+from lineage.graph.ids import column_id, key_of, type_at
 from lineage.graph.tables import (
     CATALOG,
     DAY,
@@ -29,6 +29,7 @@ from lineage.graph.tables import (
 from lineage.graph.words import Field, WordRow
 from lineage.model import dbt
 from lineage.model.execution import DatasetChange
+from lineage_client.graph.ids import name_of
 
 
 def apply(tx: Transaction, change: DatasetChange, tenant: str, at: int) -> None:

@@ -7,17 +7,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from lineage.graph import find, names, overview
-from lineage.graph.answers import DEFAULT_NODES, MOST_NODES, trace
-from lineage.graph.graph import Direction
-from lineage.graph.ids import LONGEST_LABEL, label_id, name_of
+from lineage.graph import find, overview
+from lineage.graph.ids import LONGEST_LABEL, label_id
 from lineage.graph.meaning import Meaning, texts_of_datasets
 from lineage.graph.reader import Reader
 from lineage.graph.settings import Authority, GraphSettings
-from lineage.graph.snapshot import Snapshot
 from lineage.model.errors import NotFound, Pending, bad_parameter
 from lineage.model.execution import Json, Viewer
 from lineage.store import Filters, Store
+from lineage_client.graph import names
+from lineage_client.graph.graph import Direction
+from lineage_client.graph.ids import name_of
+from lineage_client.graph.snapshot import Snapshot
+from lineage_client.graph.trace import DEFAULT_NODES, MOST_NODES, trace
 
 Directions = Literal["up", "down", "both"]
 

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import orjson
 
 from lineage.database import Row, Transaction, clean
-from lineage.graph.ids import HASH_BITS, PASSING, TYPES, key_of, name_of
+from lineage.graph.ids import HASH_BITS, PASSING, TYPES, key_of
 from lineage.model.lineage import Lineage
+from lineage_client.graph.ids import name_of
 
 CATALOG = ""  # the tenant of what the engine's catalog says
 DAY = 86_400_000_000

@@ -11,9 +11,10 @@ from typing import NamedTuple
 from lineage.database import Row, clean
 from lineage.graph import footprint
 from lineage.graph.footprint import Role
-from lineage.graph.ids import key_of, label_id, name_of, type_at, type_of
+from lineage.graph.ids import key_of, label_id, type_at
 from lineage.graph.tables import DAY, NodeRow, Run, grade, node_row, rank_verdict
 from lineage.model.execution import Execution, Shape, StatementContext, query_id
+from lineage_client.graph.ids import name_of, type_of
 
 Owned = tuple[int, str]  # a node's key, and a tenant
 Link = tuple[int, int, Role]  # to, from

@@ -12,9 +12,10 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from lineage.database import Transaction
-from lineage.graph.ids import key_of, name_of, type_at
+from lineage.graph.ids import key_of, type_at
 from lineage.graph.tables import NodeRow
 from lineage.model.names import split_dotted
+from lineage_client.graph.ids import name_of
 
 _WORD = re.compile(r"[^\W_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")

@@ -7,24 +7,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
-# The longest value of each label, in characters.
-LIMITS = {
-    "user_question": 16_000,
-    "note": 16_000,
-    "agent_pipeline": 2_000,
-    "source": 2_000,
-    "consumer": 512,
-    "session_id": 512,
-    "query_id": 512,
-    "user_id": 512,
-    "traceparent": 512,
-}
+from lineage_client.labels import MAX_NAME, is_label, limit
+
 MAX_COLUMN_NOTES = 200
-MAX_COLUMN_NOTE = 2_000
 MAX_ERRORS = 20
 
 _PROSE = ("user_question", "note")
-_LONGEST_NAME = 260
 _CONSUMER = re.compile(r"(?:dashboard|model|feature_view):\s*\S.*", re.DOTALL)
 _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(?:-\S*)?")
 _STRAY_PERCENT = re.compile(r"%(?![0-9a-fA-F]{2})")
@@ -61,7 +49,7 @@ def from_pairs(pairs: Iterable[tuple[str, str]], *, encoded: bool = False) -> Cl
             if len(value) > limit(name):
                 raise ValueError(f"cut to {limit(name)} characters")
         except ValueError as error:
-            errors[f"{storable(name[:_LONGEST_NAME])}: {error}"] = None
+            errors[f"{storable(name[:MAX_NAME])}: {error}"] = None
     return Claims(labels, tuple(errors)[:MAX_ERRORS], {})
 
 
@@ -69,16 +57,6 @@ def label_name(given: str) -> str:
     """Names ignore case and take `-` for `_`, as headers and startup options spell them. A column's name is kept."""
     head, dot, column = given.strip().partition(".")
     return head.lower().replace("-", "_") + dot + storable(column)
-
-
-def is_label(name: str) -> bool:
-    if name.startswith("note."):
-        return len("note.") < len(name) <= _LONGEST_NAME
-    return name in LIMITS or name == "tenant_id"
-
-
-def limit(name: str) -> int:
-    return LIMITS.get(name, MAX_COLUMN_NOTE)
 
 
 def checked(name: str, value: str) -> str:

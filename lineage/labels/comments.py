@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
-from lineage.labels.claims import MAX_ERRORS, Claims, from_pairs, is_label, label_name
+from lineage.labels.claims import MAX_ERRORS, Claims, from_pairs, label_name
 from lineage.labels.tools import tool_client
+from lineage_client.labels import is_label
 
 _LONGEST_CACHED = 4_000
 # A blank after `=` makes a value malformed: `-- source = 'web'` is more likely a condition that was commented out.
@@ -16,36 +17,7 @@ _NAME = re.compile(r"\s*+([^\s=',]++)\s*+=")
 _VALUE = re.compile(r"'((?:[^'\\]++|\\.)*+)'\s*+(?:,|\Z)", re.DOTALL)
 _NEXT_PAIR = re.compile(r",(?=\s*+[\w.%-]++\s*+=\s*+')")
 _DOUBLED_PERCENT = re.compile(r"%%(?=[0-9a-fA-F]{2})")
-_PLACEHOLDER = re.compile(r"%[sbt(%]")
 _NO_CLAIMS = Claims({}, (), {})
-
-
-def label(sql: str, *, escape_percent: bool | None = None, **labels: str | Sequence[str] | None) -> str:
-    """`sql` with a comment that holds the labels. A list is joined by commas, and None is left out.
-
-    The comment goes first, where nothing in `sql` can swallow it or part it from its statement, and it holds no
-    character that SQL or a driver gives a meaning to, apart from `%`. That is doubled when `sql` has placeholders such
-    as `%s`, as psycopg needs; `escape_percent` overrides the guess. The gateway reads both spellings.
-
-    Raises ValueError for a name that is not a label.
-    """
-    pairs = []
-    for name, value in sorted(labels.items()):
-        if not is_label(name):
-            raise ValueError(f"{name!r} is not a label")
-        if value is not None:
-            text = ",".join(value) if isinstance(value, (list, tuple)) else str(value)
-            pairs.append(f"{_encoded(name)}='{_encoded(text)}'")
-    if not pairs:
-        return sql
-    comment = ",".join(pairs)
-    if _PLACEHOLDER.search(sql) if escape_percent is None else escape_percent:
-        comment = comment.replace("%", "%%")
-    return f"/*{comment}*/ {sql}"
-
-
-def _encoded(text: str) -> str:
-    return quote(text, safe="", errors="replace")
 
 
 def from_comments(comments: tuple[str, ...]) -> Claims:

@@ -4,8 +4,9 @@ import psycopg2
 import pytest
 
 from lineage.labels import from_comments, from_pairs, label
-from lineage.labels.claims import LIMITS, MAX_COLUMN_NOTES, MAX_ERRORS
+from lineage.labels.claims import MAX_COLUMN_NOTES, MAX_ERRORS
 from lineage.sqltext import mask_secrets, statements
+from lineage_client.labels import LIMITS
 from tests.support.sqltexts import awkward
 
 TRACEPARENT = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"

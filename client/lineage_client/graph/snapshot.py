@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Hashable
 
-from lineage.graph import names
-from lineage.graph.answers import MOST_NODES, trace
-from lineage.graph.graph import Direction, ends, searchable, shortest
-from lineage.graph.ids import type_of
-from lineage.model.execution import Json
+from lineage_client.graph import names
+from lineage_client.graph.graph import Direction, ends, searchable, shortest
+from lineage_client.graph.ids import type_of
+from lineage_client.graph.trace import MOST_NODES, trace
+from lineage_client.values import Json
 
 
 class Snapshot:

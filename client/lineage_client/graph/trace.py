@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lineage.graph.graph import Direction, Graph
-from lineage.graph.ids import type_of
-from lineage.graph.names import resolve
-from lineage.graph.walk import Walk
-from lineage.model.execution import Json
+from lineage_client.graph.graph import Direction, Graph
+from lineage_client.graph.ids import type_of
+from lineage_client.graph.names import resolve
+from lineage_client.graph.walk import Walk
+from lineage_client.values import Json
 
 DEFAULT_NODES = 1000
 MOST_NODES = 100_000

@@ -6,10 +6,10 @@ from collections.abc import Hashable, Sequence
 from difflib import SequenceMatcher
 from itertools import islice, zip_longest
 
-from lineage.graph.graph import Graph, ends
-from lineage.graph.ids import CONSUMERS, PUBLIC_TYPES, name_of, type_of
-from lineage.model.errors import NotFound, bad_parameter
-from lineage.model.execution import Json
+from lineage_client.errors import NotFound, bad_parameter
+from lineage_client.graph.graph import Graph, ends
+from lineage_client.graph.ids import CONSUMERS, PUBLIC_TYPES, name_of, type_of
+from lineage_client.values import Json
 
 _SUGGESTIONS = 5
 _CANDIDATES = 100

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable
 from typing import Literal, Protocol
 
-from lineage.model.execution import Json
+from lineage_client.values import Json
 
 Direction = Literal["up", "down"]
 

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from lineage.graph.graph import Direction, Graph, ends
-from lineage.graph.ids import CONSUMERS, type_of
-from lineage.model.execution import Json
+from lineage_client.graph.graph import Direction, Graph, ends
+from lineage_client.graph.ids import CONSUMERS, type_of
+from lineage_client.values import Json
 
 _EDGES_A_NODE = 5
 _QUERIES = 100

@@ -1,0 +1,173 @@
+"""A client of a gateway's API."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode
+
+from lineage_client import errors
+from lineage_client.values import Json
+
+if TYPE_CHECKING:
+    from uuid import UUID
+
+    from typing_extensions import Self
+
+    from lineage_client.graph.snapshot import Snapshot
+    from lineage_client.transport import Response
+
+_ERRORS = {error.status: error for error in errors.LineageError.__subclasses__() if error.__module__ == errors.__name__}
+_PROBLEM_MEMBERS = ("type", "title", "status", "detail")
+_LONGEST_PAUSE = 1.0
+
+
+class Client:
+    """Reads lineage from a gateway. Every failure is a `LineageError`, whose `status` is the HTTP status.
+
+    A record that is still pending is asked for again, for up to `timeout` seconds.
+    """
+
+    def __init__(self, url: str, token: str, *, timeout: float = 30.0) -> None:
+        from lineage_client.transport import Transport  # HTTP and TLS take longer to import than all the rest.
+
+        if not url.lower().startswith(("http://", "https://")):
+            raise ValueError("the gateway's URL must start with http:// or https://")
+        self._timeout = timeout
+        self._transport = Transport(url, token.strip(), timeout)
+
+    def query(self, query_id: str) -> Json:
+        """The record of one statement, by the id that the gateway or Trino gave it, or by its `query_id` label."""
+        return self._get(f"/api/v1/lineage/query/{_step(query_id)}")
+
+    def queries(self, **filters: str | int | datetime | None) -> Json:
+        """One page of statements, newest first. The filters are those of `/api/v1/lineage/queries`."""
+        return self._get("/api/v1/lineage/queries", **filters)
+
+    def iter_queries(self, **filters: str | int | datetime | None) -> Iterator[Json]:
+        """Every statement that matches, page after page."""
+        while True:
+            page = self.queries(**filters)
+            yield from page["queries"]
+            if not page["next_cursor"]:
+                return
+            filters["cursor"] = page["next_cursor"]
+
+    def versions(
+        self, dataset: str, version: int | None = None, *, limit: int | None = None, cursor: str | None = None
+    ) -> Json:
+        """A dataset's versions, newest first, with their parents and the raw data in them."""
+        return self._get("/api/v1/lineage/versions", dataset=dataset, version=version, limit=limit, cursor=cursor)
+
+    def graph(self, **parameters: str | int | None) -> Json:
+        """The whole graph. The parameters are `columns`, `authority`, `tag` and `limit`."""
+        return self._get("/api/v1/lineage", **parameters)
+
+    def neighbourhood(self, node: str, **parameters: str | int | None) -> Json:
+        """The graph around the node `type:name`, by `direction`, `depth`, `runs`, `columns` and `limit`."""
+        node_type, colon, name = node.partition(":")
+        if not colon:
+            raise errors.bad_parameter("node", "must be an id, `type:name`")
+        return self._get(f"/api/v1/lineage/{_step(node_type)}/{_step(name)}", **parameters)
+
+    def provenance(self, node: str, **parameters: int | None) -> Json:
+        """A node's ancestors, as a graph. The parameters are `depth`, `columns` and `limit`."""
+        return self._get("/api/v1/lineage/provenance", node=node, **parameters)
+
+    def impact(self, node: str, **parameters: int | None) -> Json:
+        """A node's descendants, as a graph. The parameters are `depth`, `columns` and `limit`."""
+        return self._get("/api/v1/lineage/impact", node=node, **parameters)
+
+    def catalog(self, q: str = "", *, type: str | None = None, limit: int | None = None) -> Json:
+        """The nodes that have `q` in their name, description or tags."""
+        return self._get("/api/v1/catalog", q=q, type=type, limit=limit)
+
+    def find(self, query: str, *, ai: bool = False, limit: int | None = None) -> Json:
+        """The datasets that may answer a question in plain words, the best first."""
+        return self._get("/api/v1/catalog/find", query=query, ai=ai, limit=limit)
+
+    def snapshot(self) -> Snapshot:
+        """The graph as it is now, to answer `resolve`, `provenance`, `impact` and `catalog` from memory."""
+        from lineage_client.graph.snapshot import Snapshot
+        from lineage_client.graph.trace import MOST_NODES
+
+        return Snapshot(self.graph(limit=MOST_NODES))
+
+    def row_provenance(self, dataset: str, key: Mapping[str, Any], *, limit: int | None = None) -> Json:
+        """For each field of a stamped row, the statement that last changed it, and up to `limit` changes."""
+        return self._get("/api/v1/provenance", dataset=dataset, key=json.dumps(dict(key), default=_key), limit=limit)
+
+    def rows_changed(self, query_id: str, *, limit: int | None = None, cursor: str | None = None) -> Json:
+        """One page of the stamped rows that a statement changed."""
+        return self._get("/api/v1/provenance", query_id=query_id, limit=limit, cursor=cursor)
+
+    def resolve_stamp(self, stamp: str | UUID) -> Json:
+        """The statement behind a value of the column `lineage_stamp`."""
+        return self._get("/api/v1/provenance", stamp=str(stamp))
+
+    def stamped_tables(self) -> Json:
+        """The stamped tables, with the columns of their keys."""
+        return self._get("/api/v1/provenance/tables")
+
+    def status(self) -> Json:
+        """Counts of statements, and the lag of each export. It needs an all-tenants token."""
+        return self._get("/api/v1/status")
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _get(self, path: str, **parameters: Any) -> Json:
+        return self._request("GET", path, parameters)
+
+    def _request(self, method: str, path: str, parameters: Mapping[str, Any], body: Json | None = None) -> Json:
+        query = urlencode({name: _parameter(value) for name, value in parameters.items() if value is not None})
+        target = f"{path}?{query}" if query else path
+        content = None if body is None else json.dumps(body).encode()
+        deadline = time.monotonic() + self._timeout
+        while (response := self._transport.request(method, target, content)).status == errors.Pending.status:
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            time.sleep(min(left, _LONGEST_PAUSE))
+        return self._document(response)
+
+    def _document(self, response: Response) -> Json:
+        try:
+            body = json.loads(response.body)
+        except ValueError:
+            body = None
+        if not isinstance(body, dict) or (response.status != 200 and "detail" not in body):
+            address = self._transport.address
+            raise errors.Unavailable(f"{address} did not answer as a gateway does (HTTP {response.status})")
+        if response.status == 200:
+            return body
+        members = {name: value for name, value in body.items() if name not in _PROBLEM_MEMBERS}
+        error = _ERRORS.get(response.status, errors.LineageError)(str(body["detail"]), **members)
+        error.status = response.status
+        raise error
+
+
+def _step(text: str) -> str:
+    """One step of a path. Encoding the dots keeps a name such as `..` from being read as a move upwards."""
+    return quote(text, safe="").replace(".", "%2E")
+
+
+def _key(value: object) -> str:
+    """A date, a UUID or a Decimal in a key, as PostgreSQL reads it."""
+    return f"\\x{value.hex()}" if isinstance(value, bytes | memoryview) else str(value)
+
+
+def _parameter(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, datetime):
+        return value.astimezone().isoformat()
+    return ",".join(value) if isinstance(value, list | tuple) else value
