@@ -10,13 +10,13 @@ from sqlglot import exp
 from lineage.analysis.environment import Environment
 from lineage.analysis.findings import Findings, FoundWrite
 from lineage.analysis.parse import parse
-from lineage.analysis.repair.forms import RepairNotes
 from lineage.analysis.repair.keywords import words
+from lineage.analysis.repair.placeholders import RepairNotes
 from lineage.analysis.report import ResolvedStatement
 from lineage.analysis.resolve.scope import Scope
 from lineage.analysis.resolve.writes import StatementResolver
 from lineage.analysis.temporary import filled
-from lineage.analysis.tokens import Node, NodeCursor, SqlText, quoted
+from lineage.analysis.tokens import NodeCursor, SqlText, quoted
 from lineage.analysis.types import Type, read_type, spell
 from lineage.analysis.values import Field, known_prefix
 from lineage.model.catalog import TEMP_SCHEMA, Change, Contents, Define, Refetch, Relation
@@ -26,9 +26,10 @@ RelationKind = Literal["table", "view", "materialized_view"]
 
 CONSTRAINTS = words("CHECK CONSTRAINT FOREIGN NOT PRIMARY UNIQUE")
 _OPERATIONS = {"table": "create_table_as", "view": "create_view", "materialized_view": "create_materialized_view"}
+_NO_DATA = ("WITH", "NO", "DATA")
 _ENDINGS = (
     ("WITH", "DATA"),
-    ("WITH", "NO", "DATA"),
+    _NO_DATA,
     ("WITH", "CHECK", "OPTION"),
     ("WITH", "LOCAL", "CHECK", "OPTION"),
     ("WITH", "CASCADED", "CHECK", "OPTION"),
@@ -68,8 +69,10 @@ class CreateAnalyzer:
             statement = self._create_table(name, elements, options)
         else:
             columns = [element.name() for element in elements or []]
-            query = _without_ending(cursor)
+            query, ending = _split_ending(cursor)
             statement = self.create_as(name, kind, columns, _recursive(name, columns, query) if recursive else query)
+            statement.with_no_data = ending == _NO_DATA
+        statement.if_not_exists = optional
         if exists:  # Trino's catalog is read after the statement has run
             self.findings.gap("conditional", f"{dotted(*name[1:])} is in the catalog, and may have been there before")
             statement.changes = [Refetch(name)]
@@ -152,12 +155,13 @@ def _on_commit(options: NodeCursor, action: str) -> bool:
     return any(keys[at : at + 2] == ["COMMIT", action] for at in range(len(keys)))
 
 
-def _without_ending(cursor: NodeCursor) -> NodeCursor:
-    nodes: list[Node] = cursor.until(())
+def _split_ending(cursor: NodeCursor) -> tuple[NodeCursor, tuple[str, ...]]:
+    """The query after AS, and the words after it, such as WITH NO DATA."""
+    nodes = cursor.until(())
     for ending in _ENDINGS:
         if tuple(node.key for node in nodes[-len(ending) :]) == ending:
-            nodes = nodes[: -len(ending)]
-    return NodeCursor(nodes, cursor.source)
+            return NodeCursor(nodes[: -len(ending)], cursor.source), ending
+    return NodeCursor(nodes, cursor.source), ()
 
 
 def _recursive(name: TableName, columns: list[str], query: NodeCursor) -> NodeCursor:

@@ -134,7 +134,7 @@ def _alter_columns(relation: Relation, cursor: NodeCursor) -> list[Change]:
         contents = relation.contents
         if contents is not None:
             contents = replace(contents, origins={k: v for k, v in contents.origins.items() if k in columns})
-        changes.append(Define(replace(relation, columns=columns, contents=contents)))
+        changes.append(Define(replace(relation, columns=columns, contents=contents), is_new=False))
     if cascade:
         return [*changes, Refetch()]
     return changes if all(modelled) or relation.name.schema == TEMP_SCHEMA else [*changes, Refetch(relation.name)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from lineage.analysis.builtins import Builtins, builtins_of
 from lineage.analysis.errors import Opaque
-from lineage.analysis.types import Type, parse_type
+from lineage.analysis.types import Type, TypeMember, parse_type
 from lineage.model.catalog import TEMP_SCHEMA, Binding, CatalogLookup, Relation
 from lineage.model.names import Dialect, TableName
 
@@ -16,12 +16,14 @@ UNKNOWN_NAME = "unknown"  # stands for a database or schema that the session has
 
 @dataclass(frozen=True, slots=True)
 class Environment:
+    """All that decides what the names in one text mean. A view's text has an environment of its own."""
+
     dialect: Dialect
     definitions: CatalogLookup | None
     database: str | None
     search_path: tuple[str, ...]
-    bindings: Mapping[TableName, Binding] = field(default_factory=dict)
-    sees_temporary: bool = True
+    bindings: Mapping[TableName, Binding] = field(default_factory=dict)  # inside a view: what its names were bound to
+    sees_temporary: bool = True  # False inside a lasting view, where `t` never means the session's temporary `t`
 
     @property
     def builtins(self) -> Builtins:
@@ -80,7 +82,7 @@ class Environment:
             return True
         return self.definitions.has_schema(self.database or UNKNOWN_NAME, schema)
 
-    def fields_of(self, data_type: Type | None) -> tuple[tuple[str | None, Type | None], ...] | None:
+    def fields_of(self, data_type: Type | None) -> tuple[TypeMember, ...] | None:
         """The fields of a row type, a composite type, or the type of a table's rows."""
         if data_type is None or data_type.members or self.dialect == "trino":
             return data_type.members if data_type and data_type.name == "row" else None
@@ -89,5 +91,5 @@ class Environment:
             if columns is None and (relation := self.relation(name)):
                 columns = relation.columns
             if columns is not None:
-                return tuple((column, parse_type(text, self.dialect)) for column, text in columns.items())
+                return tuple(TypeMember(column, parse_type(text, self.dialect)) for column, text in columns.items())
         return None

@@ -23,6 +23,8 @@ class JoinPair(NamedTuple):
 
 @dataclass(slots=True)
 class FoundWrite:
+    """A write to one relation, with the value of each column that it sets."""
+
     table: TableName
     relation: Relation | None  # as it will be when the statement runs; None where it is not known
     operation: str
@@ -33,17 +35,19 @@ class FoundWrite:
 
 @dataclass(slots=True)
 class Findings:
-    tables: set[TableName] = field(default_factory=set)
-    scanned: set[TableName] = field(default_factory=set)  # those of `tables` that no temporary table stands in for
-    views: set[TableName] = field(default_factory=set)  # and temporary tables
+    """The resolvers of a statement and of the views beneath it all add to this. A dict of None is an ordered set."""
+
+    tables: set[TableName] = field(default_factory=set)  # the base tables that are read
+    scanned: set[TableName] = field(default_factory=set)  # those read now, and not only as a temporary table's copy
+    views: set[TableName] = field(default_factory=set)  # the views and temporary tables that were looked through
     expanded: dict[TableName, list[Field] | None] = field(default_factory=dict)  # None while a view is being read
     uses: dict[ColumnRole, dict[BaseColumn, None]] = field(default_factory=lambda: {role: {} for role in ROLES})
     joins: dict[JoinPair, None] = field(default_factory=dict)
     filters: dict[TextSpan, tuple[BaseColumn, ...]] = field(default_factory=dict)
-    gaps: dict[tuple[str, str], None] = field(default_factory=dict)
+    gaps: dict[tuple[str, str], None] = field(default_factory=dict)  # each a code and a detail
     writes: list[FoundWrite] = field(default_factory=list)
     bindings: dict[TableName, Binding] = field(default_factory=dict)  # of the relations that the text itself names
-    steps: int = 0
+    steps: int = 0  # the work done so far
 
     def use(self, role: ColumnRole, columns: Iterable[BaseColumn]) -> None:
         used = dict.fromkeys(columns)

@@ -11,7 +11,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage.analysis.errors import MAX_DEPTH, Opaque, too_complex, too_deep
-from lineage.analysis.repair.forms import RepairNotes
+from lineage.analysis.repair.placeholders import RepairNotes
 from lineage.analysis.repair.writes import WriteRepair
 from lineage.analysis.tokens import NodeCursor, SqlText
 from lineage.model.names import Dialect

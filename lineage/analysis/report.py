@@ -12,7 +12,7 @@ from lineage.analysis.findings import ROLES, Findings, FoundWrite
 from lineage.analysis.resolve.names import POSTGRES_UNNAMED
 from lineage.analysis.values import Field, Value
 from lineage.model.analysis import ResultColumn
-from lineage.model.catalog import TEMP_SCHEMA, BaseColumn, Change, ColumnRole
+from lineage.model.catalog import TEMP_SCHEMA, BaseColumn, Change, ColumnRole, Rename, RenameColumn, RenameSchema
 from lineage.model.execution import StatementKind
 from lineage.model.lineage import (
     ColumnLineage,
@@ -30,13 +30,15 @@ from lineage.model.names import TableName, dotted
 
 @dataclass(slots=True)
 class ResolvedStatement:
-    """What a statement does, apart from its findings."""
+    """What a statement gives and changes as a whole. What its clauses read and write is in `Findings`."""
 
     kind: StatementKind
     outputs: list[Field] = field(default_factory=list)  # those of a query, or what a write returns
     target: FoundWrite | None = None
-    describable: bool = False  # the engine describes `outputs` to the client
+    describable: bool = False  # The engine describes `outputs` to the client, as it does not for COPY or EXPLAIN.
     changes: list[Change] = field(default_factory=list)
+    if_not_exists: bool = False
+    with_no_data: bool = False
 
 
 class Report:
@@ -68,6 +70,9 @@ class Report:
             kind=statement.kind,
             coverage="partial" if findings.gaps else "complete",
             gaps=[Gap(code, detail) for code, detail in findings.gaps],
+            if_not_exists=statement.if_not_exists,
+            with_no_data=statement.with_no_data,
+            renames=any(isinstance(change, Rename | RenameColumn | RenameSchema) for change in statement.changes),
         )
 
     def result(self, statement: ResolvedStatement) -> tuple[ResultColumn, ...] | None:

@@ -1,4 +1,8 @@
-"""A temporary table remembers where its rows came from, so that lineage passes through it."""
+"""A temporary table remembers where its rows came from, so that lineage passes through it.
+
+CREATE TEMP TABLE staged AS SELECT amount * 2 AS doubled FROM sales;
+INSERT INTO totals SELECT doubled FROM staged;  -- its input is sales.amount
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ from dataclasses import replace
 
 from lineage.analysis.findings import ROLES, Findings, FoundWrite
 from lineage.analysis.values import Value, either
-from lineage.model.catalog import TEMP_SCHEMA, Change, Contents, Define, Origin, Relation
+from lineage.model.catalog import TEMP_SCHEMA, Change, ColumnUse, Contents, Define, Origin, Relation
 
 
 def filled(relation: Relation, write: FoundWrite, findings: Findings) -> Relation:
@@ -24,7 +28,7 @@ def filled(relation: Relation, write: FoundWrite, findings: Findings) -> Relatio
     for name, value in write.columns.items():
         merged = either((Value(*origins[name]), value)) if name in origins else value
         origins[name] = Origin(merged.inputs, merged.kind, merged.transformation)
-    uses = [(role, column) for role in ROLES if role != "read" for column in findings.uses[role]]
+    uses = [ColumnUse(role, column) for role in ROLES if role != "read" for column in findings.uses[role]]
     contents = Contents(
         origins,
         tuple(sorted({*before.tables, *findings.tables})),
@@ -42,4 +46,4 @@ def changes_to_temporary_tables(findings: Findings) -> list[Change]:
             before = changed.get(write.table.name, write.relation)
             if (after := filled(before, write, findings)) != before:
                 changed[write.table.name] = after
-    return [Define(relation) for relation in changed.values()]
+    return [Define(relation, is_new=False) for relation in changed.values()]

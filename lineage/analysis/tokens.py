@@ -35,7 +35,7 @@ class Node:
         return Node(self.key, self.text, self.name, self.index, self.last, items)
 
     def outline(self, depth: int = 4) -> Hashable:
-        """Equal for two shallow nodes that differ only in their literals."""
+        """A key that is equal for `(1, 'a', x)` and `(2, 'b', x)`. A deeply nested node is equal only to itself."""
         if not self.items:
             return (self.name,) if self.key == QUOTED else self.key
         return (self.key, *[item.outline(depth - 1) for item in self.items]) if depth else self.index
@@ -49,6 +49,8 @@ def quoted(name: str) -> str:
 
 
 class SqlText:
+    """A statement's text and its tokens. Positions everywhere in the analysis are indexes into `tokens`."""
+
     def __init__(self, sql: str, dialect: Dialect) -> None:
         self.sql = sql
         self.dialect = dialect
@@ -221,7 +223,10 @@ class NodeCursor:
         return [NodeCursor(self.until((",",)), self.source) for _ in self.commas()] if self.key else []
 
     def without_repeats(self) -> NodeCursor:
-        """The same list, less the items that differ from an earlier one only in their literals."""
+        """The same list, less the items that differ from an earlier one only in their literals.
+
+        `IN (1, 2, ..., 50000)` has the lineage of `IN (1)`, and parsing all of it would cost far more.
+        """
         if len(self.nodes) < _SHORT_LIST:
             return self
         seen = set()

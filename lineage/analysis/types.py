@@ -12,18 +12,25 @@ from lineage.analysis.tokens import Node, NodeCursor, SqlText, quoted
 from lineage.model.names import Dialect
 
 
+class TypeMember(NamedTuple):
+    """A field of a row, the element of an array, or the key or value of a map. Only a field has a name."""
+
+    name: str | None
+    type: Type | None
+
+
 class Type(NamedTuple):
     name: str  # PostgreSQL's internal name for its own types; or `array`, `map` or `row`, which have members
-    members: tuple[tuple[str | None, Type | None], ...] = ()
-    modifiers: tuple[str, ...] = ()
-    qualifier: tuple[str, ...] = ()
+    members: tuple[TypeMember, ...] = ()
+    modifiers: tuple[str, ...] = ()  # 10 and 2 in `numeric(10, 2)`
+    qualifier: tuple[str, ...] = ()  # the schema, where the type's name gives one
 
     @property
     def element(self) -> Type | None:
-        """What a subscript gives. A statement's shape does not keep the number that picks a field of a row."""
+        """The type of `value[1]`. A shape masks that number, so for a row it is known only if all its fields agree."""
         if self.name == "row":
-            return self.members[0][1] if len({member for _, member in self.members}) == 1 else None
-        return self.members[-1][1] if self.name in ("array", "map") and self.members else None
+            return self.members[0].type if len({member for _, member in self.members}) == 1 else None
+        return self.members[-1].type if self.name in ("array", "map") and self.members else None
 
 
 def unless_huge(data_type: Type | None) -> Type | None:
@@ -38,7 +45,7 @@ def unless_huge(data_type: Type | None) -> Type | None:
 
 
 def array_of(element: Type | None) -> Type:
-    return Type("array", ((None, element),))
+    return Type("array", (TypeMember(None, element),))
 
 
 INTEGER, BIGINT, NUMERIC, TEXT = Type("int4"), Type("int8"), Type("numeric"), Type("text")
@@ -117,7 +124,7 @@ def _scalar(cursor: NodeCursor) -> Type:
     return Type(name if qualifier else _INTERNAL_NAMES.get(key, name), (), modifiers, tuple(qualifier))
 
 
-def _members(cursor: NodeCursor, *, named: bool) -> tuple[tuple[str | None, Type | None], ...]:
+def _members(cursor: NodeCursor, *, named: bool) -> tuple[TypeMember, ...]:
     bracketed = cursor.take("<")
     inner = cursor if bracketed else cursor.group()
     members = [_member(inner, named=named) for _ in inner.commas()]
@@ -126,10 +133,10 @@ def _members(cursor: NodeCursor, *, named: bool) -> tuple[tuple[str | None, Type
     return tuple(members)
 
 
-def _member(cursor: NodeCursor, *, named: bool) -> tuple[str | None, Type]:
+def _member(cursor: NodeCursor, *, named: bool) -> TypeMember:
     """Trino's catalog does not quote a field's name, so that is whatever comes before a whole type."""
     if not named:
-        return None, read_type(cursor)
+        return TypeMember(None, read_type(cursor))
     start = cursor.at
     before: list[Node] = []
     while cursor.key != "," and len(before) < _LONGEST_FIELD_NAME:
@@ -137,7 +144,7 @@ def _member(cursor: NodeCursor, *, named: bool) -> tuple[str | None, Type]:
             data_type = read_type(cursor)
             if cursor.key in (",", ""):
                 name = before[0].name if len(before) == 1 else None
-                return name or cursor.source.text(before).lower() or None, data_type
+                return TypeMember(name or cursor.source.text(before).lower() or None, data_type)
         cursor.seek(start + len(before))
         before.append(cursor.next())
     raise cursor.unexpected()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from lineage.analysis.tokens import SqlText
-from lineage.analysis.types import Type, common_type, unless_huge
+from lineage.analysis.types import Type, TypeMember, common_type, unless_huge
 from lineage.model.catalog import BaseColumn
 from lineage.model.lineage import ColumnKind
 
@@ -25,11 +25,13 @@ class TextSpan(NamedTuple):
 
 
 class Value(NamedTuple):
+    """The lineage of an expression: `sum(price * 2)` has the input `price`, and is an aggregation by SUM."""
+
     inputs: tuple[BaseColumn, ...] = ()
     kind: ColumnKind = "constant"
     transformation: str | None = None
     type: Type | None = None
-    origin: BaseColumn | None = None  # the column of a table or view that this plainly is
+    origin: BaseColumn | None = None  # the column of a table or view that this is, with nothing done to it
     text: TextSpan | None = None
 
 
@@ -38,13 +40,17 @@ UNKNOWN = Value(kind="derived")  # goes with a gap
 
 
 class Field(NamedTuple):
-    """A column. With `lookup`, it stands for all the columns of a relation that the catalog does not describe."""
+    """A column of a query, or of a relation in FROM.
+
+    A relation that the catalog does not describe has one field, with a `lookup`, in place of all its columns. In
+    `SELECT x FROM unknown_table`, `lookup("x")` gives the value of `x`.
+    """
 
     name: str | None
     value: Value
     label: str | None = None  # a readable name, where the query gives none
     lookup: Callable[[str], Value] | None = None
-    starred: bool = True  # `*` includes it
+    starred: bool = True  # `*` includes it. Only a column that SEARCH or CYCLE adds is ever left out.
 
     def renamed(self, name: str) -> Field:
         return Field(name, self.value)
@@ -55,7 +61,7 @@ def unknown_columns(lookup: Callable[[str], Value] = lambda _: UNKNOWN) -> Field
 
 
 def known_prefix(fields: list[Field]) -> list[Field]:
-    """The fields whose positions are known."""
+    """The fields whose positions are known: in `SELECT a, unknown_table.*, b`, only `a`."""
     for at, field in enumerate(fields):
         if field.lookup:
             return fields[:at]
@@ -71,7 +77,7 @@ def _strongest(values: Sequence[Value]) -> Value:
 
 
 def computed(operation: str | None, operands: Sequence[Value], data_type: Type | None = None) -> Value:
-    """The result of a function or operator. An aggregate or window function among its operands shows through it."""
+    """The result of a function or operator. An aggregate or window shows through it: `sum(a) / 2` is still a SUM."""
     inputs, strongest, data_type = inputs_of(operands), _strongest(operands), unless_huge(data_type)
     if strongest.kind in ("aggregation", "window"):
         return Value(inputs, strongest.kind, strongest.transformation, data_type)
@@ -87,4 +93,4 @@ def either(values: Sequence[Value]) -> Value:
 
 
 def row_type(fields: Iterable[Field]) -> Type:
-    return Type("row", tuple((field.name, field.value.type) for field in fields))
+    return Type("row", tuple(TypeMember(field.name, field.value.type) for field in fields))

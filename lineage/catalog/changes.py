@@ -72,12 +72,10 @@ def _mentions(text: str, word: str) -> bool:
 class Replay:
     """The effect of one statement: the entries that it leaves, and what the graph has to hear of."""
 
-    def __init__(self, moment: Moment, *, alters: bool) -> None:
-        """A statement that `alters` redefines a relation without creating it anew."""
+    def __init__(self, moment: Moment) -> None:
         self.written: dict[TableName, Entry | None] = {}
         self.dataset_changes: list[DatasetChange] = []
         self._moment = moment
-        self._alters = alters
 
     def entry(self, name: TableName) -> Entry | None:
         return self.written[name] if name in self.written else self._moment.entry(name)
@@ -116,7 +114,7 @@ class Replay:
             on_commit_drop=old.on_commit_drop or change.on_commit_drop,
             on_commit_delete=old.on_commit_delete or change.on_commit_delete,
         )
-        if not self._alters:
+        if change.is_new:
             self._report("create", name)
         elif old.relation:
             for column in old.relation.columns:

@@ -20,6 +20,11 @@ class BaseColumn(NamedTuple):
     column: str
 
 
+class ColumnUse(NamedTuple):
+    role: ColumnRole
+    column: BaseColumn
+
+
 class Origin(NamedTuple):
     """Where the values in one column of a temporary table came from."""
 
@@ -34,22 +39,27 @@ class Contents:
 
     origins: Mapping[str, Origin] = field(default_factory=dict)  # of the columns that were written
     tables: tuple[TableName, ...] = ()
-    uses: tuple[tuple[ColumnRole, BaseColumn], ...] = ()  # the columns that chose, joined, grouped or sorted its rows
-    gaps: tuple[tuple[str, str], ...] = ()
-    is_empty: bool = False  # Its query gave no rows, so all this stands only until the next write.
+    uses: tuple[ColumnUse, ...] = ()  # the columns that chose, joined, grouped or sorted its rows
+    gaps: tuple[tuple[str, str], ...] = ()  # each a code and a detail
+    is_empty: bool = (
+        False  # After `AS SELECT ... LIMIT 0`, the next write replaces this lineage and does not add to it.
+    )
 
     def following(self, change: Rename | RenameColumn) -> Contents:
         origins = {
             name: origin._replace(inputs=tuple(map(change.column_after, origin.inputs)))
             for name, origin in self.origins.items()
         }
-        uses = tuple((role, change.column_after(column)) for role, column in self.uses)
+        uses = tuple(ColumnUse(role, change.column_after(column)) for role, column in self.uses)
         return replace(self, origins=origins, tables=tuple(map(change.table_after, self.tables)), uses=uses)
 
 
 @dataclass(frozen=True, slots=True)
 class Binding:
-    """A relation that a view's text names. PostgreSQL binds the view to it, and not to its name."""
+    """A relation that a view's text names. PostgreSQL binds the view to it, and not to its name.
+
+    After `CREATE VIEW v AS SELECT a FROM t` and `ALTER TABLE t RENAME TO u`, the text says `t` and the view reads `u`.
+    """
 
     name: TableName  # what it is called now
     columns: Mapping[str, str]  # each column that it had when the view was made, to that column's name now
@@ -105,6 +115,7 @@ class Define:
     relation: Relation
     on_commit_drop: bool = False
     on_commit_delete: bool = False
+    is_new: bool = field(default=True, compare=False)  # False where ALTER or a write changes one that goes on
 
 
 @dataclass(frozen=True, slots=True)

@@ -104,7 +104,9 @@ class Execution:
     sql: str
     started: int
     unit: int = 0  # the number of the first statement in its transaction
-    snapshot: int = 0  # the time of the data that it read: earlier under REPEATABLE READ, or through a temporary table
+    snapshot: int = (
+        0  # the time of the data that it read; before `started` under REPEATABLE READ, or via a temporary table
+    )
     status: StatementStatus = "running"
     transaction: TransactionOutcome = "open"
     duration: int | None = None

@@ -94,6 +94,7 @@ class Target(JsonValue, frozen=True):
     dataset: str
     operation: str
     temporary: bool = False
+    version: int | UnsetType | None = UNSET  # only in a record: the version that the statement made, if it made one
 
 
 class Write(JsonValue, frozen=True):
@@ -104,9 +105,10 @@ class Write(JsonValue, frozen=True):
     operation: str
     column_lineage: list[ColumnLineage]
     upstream_datasets: list[str] | UnsetType = UNSET  # where only some of the statement's sources can feed it
+    version: int | UnsetType | None = UNSET  # as in Target
 
 
-class Lineage(JsonValue, frozen=True, kw_only=True):
+class PublicLineage(JsonValue, frozen=True, kw_only=True):
     """What one statement reads and writes, column by column."""
 
     upstream_tables: list[str]
@@ -123,6 +125,26 @@ class Lineage(JsonValue, frozen=True, kw_only=True):
     kind: StatementKind
     coverage: Coverage
     gaps: list[Gap]
+
+    def upstream_of(self, write: Write) -> list[str]:
+        """The datasets that may feed one of the statement's writes."""
+        if write.upstream_datasets is UNSET:
+            return [source.dataset for source in self.sources]
+        return write.upstream_datasets
+
+
+class Lineage(PublicLineage, frozen=True, kw_only=True):
+    """The public lineage, and further facts that are stored with a shape but are not shown in its records."""
+
+    if_not_exists: bool = False  # It creates its target only if there is none.
+    with_no_data: bool = False  # It creates its target from a query's columns, and leaves it empty.
+    renames: bool = False  # It renames a schema, a column or a relation, even a temporary one.
+
+    def public_members(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in PublicLineage.__struct_fields__}
+
+    def to_dict(self) -> Json:
+        return PublicLineage(**self.public_members()).to_dict()
 
     @staticmethod
     def empty(kind: StatementKind) -> Lineage:
@@ -151,9 +173,3 @@ class Lineage(JsonValue, frozen=True, kw_only=True):
     def with_gap(self, code: str, detail: str) -> Lineage:
         coverage = "opaque" if self.coverage == "opaque" else "partial"
         return replace(self, coverage=coverage, gaps=[*self.gaps, Gap(code, detail)])
-
-    def upstream_of(self, write: Write) -> list[str]:
-        """The datasets that may feed one of the statement's writes."""
-        if write.upstream_datasets is UNSET:
-            return [source.dataset for source in self.sources]
-        return write.upstream_datasets

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -19,8 +18,6 @@ _ACTIONS: dict[str, Action | None] = {
     "create_table": "create",
     "create_view": None,
 }
-_NO_DATA = re.compile(r"\bWITH\s+NO\s+DATA\s*$", re.IGNORECASE)
-_IF_NOT_EXISTS = re.compile(r"\b(?:TABLE|VIEW)\s+IF\s+NOT\s+EXISTS\b", re.IGNORECASE)
 
 
 class Effect(NamedTuple):
@@ -70,9 +67,9 @@ def effects_of(shape: Shape) -> list[Effect]:
     effects = []
     for write in writes:
         action, dataset = _ACTIONS.get(write.operation, "change"), write.dataset
-        if action is None or (action != "change" and not creates and _IF_NOT_EXISTS.search(shape.masked)):
+        if action is None or (action != "change" and not creates and shape.lineage.if_not_exists):
             continue
-        if action == "replace" and _NO_DATA.search(shape.masked[-100:]):
+        if action == "replace" and shape.lineage.with_no_data:
             action = "create" if write.operation == "create_table_as" else "empty"
         restores = dataset in shape.lineage.copied_datasets
         counted = action == "change" and target is not None and dataset == target.dataset and names.count(dataset) == 1

@@ -52,7 +52,7 @@ def _table(name):
     return {"table": f"public.{name}", "dataset": dataset(name)}
 
 
-def shape(reads=(), into=None, operation="insert", *, kind=None, columns=("id",), changes=(), text=None):
+def shape(reads=(), into=None, operation="insert", *, kind=None, columns=("id",), changes=(), text=None, **facts):
     kind = kind or ("write" if into else "read")
     target = into and _table(into) | {"operation": operation}
     public = Lineage.empty(kind).to_dict() | {
@@ -65,6 +65,7 @@ def shape(reads=(), into=None, operation="insert", *, kind=None, columns=("id",)
         ],
         "target": target,
         "writes": [target | {"column_lineage": []}] if target else [],
+        **facts,
     }
     text = text or f"{operation if into else kind} {into or ''} FROM {', '.join(reads)}"
     key = repr((text, public, changes))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from lineage.analysis.repair.expressions import ExpressionRepair, holds_query
-from lineage.analysis.repair.forms import Placeholder, function_token
 from lineage.analysis.repair.keywords import words
 from lineage.analysis.repair.output import COMMA
+from lineage.analysis.repair.placeholders import Placeholder, function_token
 from lineage.analysis.tokens import PARAMETER, STRING, NodeCursor
 from lineage.analysis.types import read_type
 

@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage.analysis.errors import MAX_DEPTH, Opaque, too_deep
-from lineage.analysis.repair.forms import STAR, Placeholder, form_token, function_token, name_token
 from lineage.analysis.repair.keywords import (
     CALLABLE,
     NILADIC,
@@ -18,6 +17,7 @@ from lineage.analysis.repair.keywords import (
     words,
 )
 from lineage.analysis.repair.output import CLOSE, COMMA, NULL, OPEN, RepairOutput
+from lineage.analysis.repair.placeholders import STAR, Placeholder, function_token, name_token, placeholder_token
 from lineage.analysis.tokens import NUMBER, PARAMETER, STRING, Node, NodeCursor, SqlText
 from lineage.analysis.types import read_type, skip_interval_fields
 
@@ -99,7 +99,10 @@ class ExpressionRepair(RepairOutput, ABC):
             operator = self._infix(start, cursor)
 
     def _prefixes(self, cursor: NodeCursor, *, outermost: bool) -> None:
-        """Only a prefix that may be the outermost operator matters; sqlglot would recurse on each of the others."""
+        """Of `NOT NOT - a`, write only the first prefix, and only where it may be the expression's outermost operator.
+
+        That operator names the transformation. The others add no input, and sqlglot would recurse on each of them.
+        """
         while (key := cursor.key) == "NOT" or key[:1] in _OPERATOR_CHARACTERS or self._at_named_operator(cursor):
             if key == "*":
                 raise cursor.unexpected()
@@ -117,10 +120,10 @@ class ExpressionRepair(RepairOutput, ABC):
         return cursor.key == "OPERATOR" and cursor.peek() == "(" and not self.trino
 
     def _operator(self, first: int, last: int, native: str) -> None:
-        self.tokens += (form_token(Placeholder.OPERATOR, first, last), OPEN, CLOSE, _NATIVE[native])
+        self.tokens += (placeholder_token(Placeholder.OPERATOR, first, last), OPEN, CLOSE, _NATIVE[native])
 
     def _stand_in(self, first: int, cursor: NodeCursor, native: str) -> str:
-        """Write the operator just read as `|| marker ||`, or likewise with another that binds as tightly."""
+        """Write an operator that sqlglot lacks with one that binds as tightly: `a @> b` as `a || #operator() || b`."""
         self.emit(_NATIVE[native])
         self._operator(first, cursor.last, native)
         return native
@@ -306,7 +309,7 @@ class ExpressionRepair(RepairOutput, ABC):
         if data_type.name == "interval":
             skip_interval_fields(cursor)
         self.notes.casts[position] = data_type
-        self.tokens += (form_token(Placeholder.CAST, position, position), OPEN, _STRING, CLOSE)
+        self.tokens += (placeholder_token(Placeholder.CAST, position, position), OPEN, _STRING, CLOSE)
         return True
 
     def _constructor(self, cursor: NodeCursor) -> bool:
@@ -318,7 +321,7 @@ class ExpressionRepair(RepairOutput, ABC):
         elif cursor.peek() == "[":
             return False
         elif key in ("ARRAY", "EXISTS"):
-            self.open(Placeholder[cursor.next().key])
+            self.open(Placeholder.ARRAY if cursor.next().key == "ARRAY" else Placeholder.EXISTS)
             self.subquery(cursor.group())
             self.close()
         elif key == "ROW":

@@ -8,7 +8,7 @@ from functools import cache
 from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage.analysis.errors import too_complex
-from lineage.analysis.repair.forms import Placeholder, RepairNotes, form_token, keyword, name_token
+from lineage.analysis.repair.placeholders import Placeholder, RepairNotes, keyword, name_token, placeholder_token
 from lineage.analysis.tokens import NodeCursor, SqlText
 
 OPEN = Token(TokenType.L_PAREN, "(")
@@ -33,9 +33,9 @@ class RepairOutput:
     def words(self, *words: str) -> None:
         self.tokens.extend(map(_keyword, words))
 
-    def open(self, form: Placeholder | None = None, position: int = 0) -> None:
-        if form:
-            self.emit(form_token(form, position, position))
+    def open(self, placeholder: Placeholder | None = None, position: int = 0) -> None:
+        if placeholder:
+            self.emit(placeholder_token(placeholder, position, position))
         self.emit(OPEN)
 
     def close(self) -> None:
@@ -44,12 +44,12 @@ class RepairOutput:
             self.tokens.pop()
         self.emit(CLOSE)
 
-    def wrap(self, start: int, form: Placeholder, first: int = 0, last: int = 0) -> None:
-        """Make all that was written since `start` the first argument of a form, which is left open."""
+    def wrap(self, start: int, placeholder: Placeholder, first: int = 0, last: int = 0) -> None:
+        """Make all that was written since `start` the first argument of a placeholder, which is left open."""
         self._moved += len(self.tokens) - start
         if self._moved > _MOST_MOVED:
             raise too_complex("the statement has too long a chain of casts, subscripts or fields")
-        self.tokens[start:start] = (form_token(form, first, last), OPEN)
+        self.tokens[start:start] = (placeholder_token(placeholder, first, last), OPEN)
         self.emit(COMMA)
 
     def names(self, names: Iterable[str]) -> None:
@@ -65,9 +65,9 @@ class RepairOutput:
             self.emit(COMMA)
             item(cursor)
 
-    def listed(self, form: Placeholder | None, inner: NodeCursor, item: Callable[[NodeCursor], object]) -> None:
-        """Write all that is between a pair of brackets as the arguments of a form."""
-        self.open(form)
+    def listed(self, placeholder: Placeholder | None, inner: NodeCursor, item: Callable[[NodeCursor], object]) -> None:
+        """Write all that is between a pair of brackets as the arguments of a placeholder."""
+        self.open(placeholder)
         if not inner.done:
             self.each(inner, item)
         inner.finish()

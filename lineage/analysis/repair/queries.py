@@ -5,9 +5,9 @@ from __future__ import annotations
 from abc import abstractmethod
 
 from lineage.analysis.repair.expressions import holds_query
-from lineage.analysis.repair.forms import STAR, Placeholder, name_token
 from lineage.analysis.repair.keywords import QUERY_STARTS, SET_OPERATORS, WRITE_STARTS
 from lineage.analysis.repair.output import AS, COMMA
+from lineage.analysis.repair.placeholders import STAR, AddedColumn, Placeholder, name_token
 from lineage.analysis.repair.relations import RelationRepair
 from lineage.analysis.tokens import NUMBER, PARAMETER, NodeCursor
 
@@ -113,7 +113,7 @@ class QueryRepair(RelationRepair):
             self.listed(Placeholder.ROW, cursor.group(), self.cell)
 
     def cell(self, cursor: NodeCursor) -> None:
-        """An expression, with a nameless alias that is positioned on its text."""
+        """Write an expression with an empty alias, whose span lets the resolver quote the expression's text."""
         first = cursor.node.index
         self.expression(cursor)
         self.tokens += (AS, name_token(("",), first, cursor.last))
@@ -147,7 +147,7 @@ class QueryRepair(RelationRepair):
                 self.condition(cursor)
 
     def target(self, cursor: NodeCursor) -> None:
-        """An item of a select list. It is always given an alias, which is positioned on the item's text."""
+        """An item of a select list. It is always given an alias, whose span is that of the item's text."""
         first = cursor.node.index
         if cursor.take("*"):
             self.emit(name_token((STAR,)))
@@ -222,19 +222,19 @@ def _skip_lock(cursor: NodeCursor) -> None:
     cursor.until(("LIMIT", "OFFSET", "FETCH", "FOR"))
 
 
-def _search_and_cycle(cursor: NodeCursor) -> list[tuple[str, list[str]]]:
-    """The columns that the two clauses add to a CTE, each with those that it is computed from."""
+def _search_and_cycle(cursor: NodeCursor) -> list[AddedColumn]:
+    """Read `SEARCH DEPTH FIRST BY id SET position` and `CYCLE id SET seen USING path`."""
     added = []
     if cursor.take("SEARCH"):
         cursor.skip(3)
         keys = cursor.names()
         cursor.expect("SET")
-        added.append((cursor.name(), keys))
+        added.append(AddedColumn(cursor.name(), keys))
     if cursor.take("CYCLE"):
         keys = cursor.names()
         cursor.expect("SET")
-        added.append((cursor.name(), keys))
+        added.append(AddedColumn(cursor.name(), keys))
         cursor.until(("USING",))
         cursor.expect("USING")
-        added.append((cursor.name(), keys))
+        added.append(AddedColumn(cursor.name(), keys))
     return added

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from lineage.analysis.errors import MAX_DEPTH, too_deep
 from lineage.analysis.repair.expressions import holds_query
-from lineage.analysis.repair.forms import Placeholder, function_token, name_token
 from lineage.analysis.repair.keywords import CLAUSES, SOFT_CLAUSES, words
 from lineage.analysis.repair.output import AS, COMMA, NULL
+from lineage.analysis.repair.placeholders import Placeholder, function_token, name_token
 from lineage.analysis.repair.windows import WindowRepair, match_clauses
 from lineage.analysis.tokens import NodeCursor
 from lineage.analysis.types import read_type
 
 _JOIN_WORDS = words("CROSS FULL INNER JOIN LEFT NATURAL OUTER RIGHT")
 _AFTER_ALIAS = _JOIN_WORDS | CLAUSES | {",", "", "USING"}
+
+
+class _DeclaredColumn(NamedTuple):
+    name: str
+    is_ordinality: bool
 
 
 class RelationRepair(WindowRepair):
@@ -40,7 +46,7 @@ class RelationRepair(WindowRepair):
 
     def _joined_table(self, cursor: NodeCursor) -> None:
         self._relation(cursor)
-        unqualified = 0  # joins that still wait for their ON or USING
+        unqualified = 0  # joins that still wait for their ON or USING, as two do in `a JOIN b JOIN c ON x ON y`
         while True:
             if cursor.key in _JOIN_WORDS:
                 unqualified += self._join(cursor)
@@ -93,11 +99,11 @@ class RelationRepair(WindowRepair):
         if cursor.take("TABLESAMPLE"):
             self._sample(start, cursor)
 
-    def _enclose(self, start: int, form: Placeholder) -> None:
-        """Make the relation that was written since `start` the first argument of a form, which is left open."""
+    def _enclose(self, start: int, placeholder: Placeholder) -> None:
+        """Make the relation that was written since `start` the first argument of a placeholder, which is left open."""
         relation = self.tokens[start:]
         del self.tokens[start:]
-        self.open(form)
+        self.open(placeholder)
         self.joined(lambda: self.tokens.extend(relation))
 
     def _sample(self, start: int, cursor: NodeCursor) -> None:
@@ -209,7 +215,7 @@ class RelationRepair(WindowRepair):
                 self.close()
         self.close()
 
-    def _declared_columns(self, inner: NodeCursor) -> Iterator[tuple[str, bool]]:
+    def _declared_columns(self, inner: NodeCursor) -> Iterator[_DeclaredColumn]:
         nested = []
         for column in inner.split():
             if column.key == "NESTED" and column.has("COLUMNS"):
@@ -219,7 +225,7 @@ class RelationRepair(WindowRepair):
                 continue
             name = column.name()
             is_ordinality = column.take("FOR", "ORDINALITY")
-            yield name, is_ordinality
+            yield _DeclaredColumn(name, is_ordinality)
             if not is_ordinality:
                 self._column_options(column)
         for group in nested:

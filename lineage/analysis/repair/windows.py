@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from lineage.analysis.repair.calls import CallRepair
-from lineage.analysis.repair.forms import Placeholder, name_token
 from lineage.analysis.repair.keywords import words
 from lineage.analysis.repair.output import AS, COMMA, NULL
+from lineage.analysis.repair.placeholders import Placeholder, name_token
 from lineage.analysis.tokens import Node, NodeCursor
 
 Clauses = dict[str, list[Node]]

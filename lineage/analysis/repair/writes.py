@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from lineage.analysis.repair.expressions import holds_query
-from lineage.analysis.repair.forms import STAR, Placeholder, name_token
 from lineage.analysis.repair.output import AS, COMMA, EQUALS
+from lineage.analysis.repair.placeholders import STAR, Placeholder, name_token
 from lineage.analysis.repair.queries import QueryRepair
 from lineage.analysis.tokens import Node, NodeCursor
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from lineage.analysis.environment import Environment
 from lineage.analysis.findings import Findings
-from lineage.analysis.repair.forms import RepairNotes
+from lineage.analysis.repair.placeholders import RepairNotes
 from lineage.analysis.resolve.scope import FromItem, Scope
 from lineage.analysis.types import Type
 from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, row_type, unknown_columns
@@ -23,7 +23,8 @@ class ColumnResolver:
         self.environment = environment
         self.notes = notes
         self.findings = findings
-        self.in_view = in_view  # a view's text reads only what its conditions use and what is selected from it
+        # Over a view `SELECT a, b FROM t WHERE c`, `SELECT a` reads a and c. So to name b in a view is not to read it.
+        self.in_view = in_view
         self.trino = environment.dialect == "trino"
         self.builtins = environment.builtins
         self.subqueries: dict[int, list[Field]] = {}  # the outputs of those in expressions, by the id of their node
@@ -55,7 +56,11 @@ class ColumnResolver:
         return value
 
     def _scan(self, name: str, scope: Scope) -> Value | None:
-        """Search outwards. A relation whose columns are not known gets a name only if nothing else could have it."""
+        """Search the scopes from the nearest outwards.
+
+        A relation whose columns are not known is given the name only if nothing else could have it. The `x` in
+        `SELECT x FROM unknown_a, unknown_b` is ambiguous, and is never guessed.
+        """
         possible: list[tuple[Scope, FromItem, Callable[[str], Value]]] = []
         for level in scope.outwards():
             if matches := level.matches(name):

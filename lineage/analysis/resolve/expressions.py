@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from lineage.analysis.builtins import SYSTEM_SCHEMAS
-from lineage.analysis.repair.forms import STAR, Placeholder, form_of, parts_of, span_of
+from lineage.analysis.repair.placeholders import STAR, Placeholder, parts_of, placeholder_of, span_of
 from lineage.analysis.resolve.columns import ColumnResolver
 from lineage.analysis.resolve.results import lambda_parameters, literal_type, operation_type, result_type
 from lineage.analysis.resolve.scope import FromItem, Scope, Window
-from lineage.analysis.types import SCALAR, Type, array_of, common_type
+from lineage.analysis.types import SCALAR, Type, TypeMember, array_of, common_type
 from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, inputs_of, row_type
 from lineage.model.names import dotted
 
@@ -69,8 +69,8 @@ class ExpressionResolver(ColumnResolver, ABC):
         if kind in OPERATORS:
             return self._operation(node, scope)
         if kind is exp.Anonymous:
-            form = form_of(node)
-            return self._form(form, node, scope) if form else self.call(node, scope)
+            placeholder = placeholder_of(node)
+            return self._placeholder(placeholder, node, scope) if placeholder else self.call(node, scope)
         if kind is exp.Null:
             return Value(type=SCALAR)
         if kind is exp.Case:
@@ -121,7 +121,7 @@ class ExpressionResolver(ColumnResolver, ABC):
     def operator_name(self, node: exp.Expr) -> str:
         if type(node) in (exp.DPipe, exp.Pow):
             marker = node.this.expression if type(node.this) is type(node) else node.this
-            if form_of(marker) == Placeholder.OPERATOR:
+            if placeholder_of(marker) == Placeholder.OPERATOR:
                 return self.notes.source.masked(*span_of(marker)).upper()
         return f"NOT {OPERATORS[type(node)]}" if node.args.get("negate") else OPERATORS[type(node)]
 
@@ -165,7 +165,7 @@ class ExpressionResolver(ColumnResolver, ABC):
     def _arguments(self, function: str, nodes: list[exp.Expr], scope: Scope) -> list[Value]:
         found: list[Value] = []
         for node in nodes:
-            is_lambda = form_of(node) == Placeholder.LAMBDA
+            is_lambda = placeholder_of(node) == Placeholder.LAMBDA
             found.append(self._lambda(function, node, scope, found) if is_lambda else self.value(node, scope))
         return found
 
@@ -177,7 +177,7 @@ class ExpressionResolver(ColumnResolver, ABC):
 
     def _window_function(self, node: exp.Expr, scope: Scope) -> Value:
         function = node.this
-        if form_of(function) == Placeholder.MEASURE:
+        if placeholder_of(function) == Placeholder.MEASURE:
             return self._measure(parts_of(function.expressions[0])[0], self.window(node, scope))
         result = self.call(function, scope)
         inputs = inputs_of([result, *self.window(node, scope).keys])
@@ -193,7 +193,7 @@ class ExpressionResolver(ColumnResolver, ABC):
         window = self._named_window(parts_of(base)[0], scope) if (base := node.args.get("alias")) else Window([], [])
         keys, measures = list(window.keys), window.measures
         for key in node.args["partition_by"]:
-            if form_of(key) == Placeholder.PATTERN:
+            if placeholder_of(key) == Placeholder.PATTERN:
                 conditions, measures = self._window_pattern(key, scope)
                 keys += conditions
             else:
@@ -201,7 +201,7 @@ class ExpressionResolver(ColumnResolver, ABC):
         return Window(keys, measures)
 
     def _window_pattern(self, pattern: exp.Expr, scope: Scope) -> Window:
-        """Here DEFINE drops no row. It shapes the frame, as a key does."""
+        """In `OVER (... PATTERN (up+) DEFINE up AS a > b)`, DEFINE drops no row. It shapes the frame, as a key does."""
         measures, definitions, variables = pattern.expressions
         scope = self.pattern_scope(variables, scope)
         return Window(
@@ -210,7 +210,7 @@ class ExpressionResolver(ColumnResolver, ABC):
         )
 
     def pattern_scope(self, variables: exp.Expr, scope: Scope) -> Scope:
-        """Each variable has every column of the input, and in `classifier(up)` it stands where a column could."""
+        """With `PATTERN (up+)`, `up.price` is the input's column, and the `up` in `classifier(up)` is a constant."""
         labels = dict.fromkeys(parts_of(variable)[0] for variable in variables.expressions)
         items = [*scope.items, *(FromItem(label, scope.visible(), qualified_only=True) for label in labels)]
         return Scope(items, Scope([FromItem(None, [Field(label, CONSTANT) for label in labels])], scope.parent))
@@ -219,21 +219,21 @@ class ExpressionResolver(ColumnResolver, ABC):
         named = next((level.windows[name] for level in scope.outwards() if name in level.windows), None)
         return named or Window([self.unknown("unknown_column", f"no window is called {name}")], [])
 
-    def _form(self, form: str, node: exp.Expr, scope: Scope) -> Value:
+    def _placeholder(self, placeholder: str, node: exp.Expr, scope: Scope) -> Value:
         arguments = node.expressions
-        match form:
+        match placeholder:
             case Placeholder.CAST:
-                return computed("CAST", self.values(arguments, scope), self.notes.casts[span_of(node)[0]])
+                return computed("CAST", self.values(arguments, scope), self.notes.casts[span_of(node).first])
             case Placeholder.COLLATE:
                 return self.value(arguments[0], scope)._replace(origin=None)
             case Placeholder.FIELD:
                 return self._field(arguments[0], parts_of(arguments[1])[0], scope)
             case Placeholder.SUBSCRIPT | Placeholder.SLICE:
-                return self._subscript(form, arguments, scope)
+                return self._subscript(placeholder, arguments, scope)
             case Placeholder.ROW:
                 fields = [each for argument in arguments for each in self.expanded(argument, scope)]
                 names = [None if self.trino else f"f{at}" for at in range(1, len(fields) + 1)]
-                members = tuple(zip(names, [each.value.type for each in fields], strict=True))
+                members = tuple(map(TypeMember, names, [each.value.type for each in fields]))
                 return computed("ROW", [each.value for each in fields], Type("row", members))
             case Placeholder.ARRAY:
                 elements = self.values(arguments, scope)
@@ -244,12 +244,12 @@ class ExpressionResolver(ColumnResolver, ABC):
                 return Value(kind="derived", transformation="EXISTS")
             case Placeholder.OPERATOR:
                 return CONSTANT
-        return self.unknown("unsupported_syntax", f"{form[1:]} is out of place")
+        return self.unknown("unsupported_syntax", f"{placeholder[1:]} is out of place")
 
-    def _subscript(self, form: str, arguments: list[exp.Expr], scope: Scope) -> Value:
+    def _subscript(self, placeholder: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         operands = self.values(arguments, scope)
         container = operands[0].type
-        data_type = container if form == Placeholder.SLICE else container and container.element
+        data_type = container if placeholder == Placeholder.SLICE else container and container.element
         return computed("SUBSCRIPT", operands, data_type)
 
     def _field(self, base: exp.Expr, name: str, scope: Scope) -> Value:
@@ -272,7 +272,7 @@ class ExpressionResolver(ColumnResolver, ABC):
         node = unwrap(node)
         if type(node) is exp.Column and (parts := parts_of(node))[-1] == STAR:
             return self.star(parts[:-1], scope, reading=reading)
-        if form_of(node) != Placeholder.FIELD or parts_of(node.expressions[1]) != [STAR]:
+        if placeholder_of(node) != Placeholder.FIELD or parts_of(node.expressions[1]) != [STAR]:
             return None
         base = unwrap(node.expressions[0])
         if self._relation_in(base, scope):
@@ -283,7 +283,7 @@ class ExpressionResolver(ColumnResolver, ABC):
         return self.expand(value)
 
     def out_columns(self, node: exp.Expr) -> list[str] | None:
-        parts = parts_of(node) if type(node) is exp.Anonymous and not form_of(node) else None
+        parts = parts_of(node) if type(node) is exp.Anonymous and not placeholder_of(node) else None
         return self.builtins.out_columns.get(parts[-1]) if parts and self.is_builtin(parts) else None
 
 

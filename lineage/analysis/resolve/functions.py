@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from lineage.analysis.repair.forms import Placeholder, form_of, parts_of
+from lineage.analysis.repair.placeholders import Placeholder, parts_of, placeholder_of
 from lineage.analysis.resolve.names import engine_name
 from lineage.analysis.resolve.scope import FromItem, Scope
 from lineage.analysis.resolve.tables import TableResolver
@@ -26,7 +26,7 @@ _SCALARS = frozenset(
 class FunctionResolver(TableResolver):
     def functions(self, nodes: list[exp.Expr], scope: Scope, alias: str | None, names: list[str]) -> FromItem:
         """One function, or those of ROWS FROM. `names` are the column aliases, which may tell how many columns come."""
-        ordinality = [Field("ordinality", _ORDINALITY)] if form_of(nodes[-1]) == Placeholder.ORDINALITY else []
+        ordinality = [Field("ordinality", _ORDINALITY)] if placeholder_of(nodes[-1]) == Placeholder.ORDINALITY else []
         calls = nodes[: len(nodes) - len(ordinality)]
         width = max(len(names) - len(ordinality), 0) if len(calls) == 1 else 0
         results = [self._function(call, scope, width) for call in calls]
@@ -36,13 +36,13 @@ class FunctionResolver(TableResolver):
             if isinstance(result, Field):
                 result = [Field(result.name or (alias if is_scalar else None) or engine_name(self, call), result.value)]
             fields += result
-        first = calls[0].expressions[0] if form_of(calls[0]) == Placeholder.DEFINED else calls[0]
+        first = calls[0].expressions[0] if placeholder_of(calls[0]) == Placeholder.DEFINED else calls[0]
         return FromItem(engine_name(self, first), fields + ordinality, is_scalar=is_scalar and not ordinality)
 
     def _function(self, call: exp.Expr, scope: Scope, width: int) -> Result:
-        if form_of(call) == Placeholder.DEFINED:
+        if placeholder_of(call) == Placeholder.DEFINED:
             return self._defined(call, scope)
-        parts = [] if form_of(call) or type(call) is not exp.Anonymous else parts_of(call)
+        parts = [] if placeholder_of(call) or type(call) is not exp.Anonymous else parts_of(call)
         if parts and not self.is_builtin(parts):
             return self._user_function(self.value(call, scope), width)
         name = parts[-1] if parts else ""
@@ -65,13 +65,13 @@ class FunctionResolver(TableResolver):
         value = self.value(call, scope)._replace(type=None)
         return [
             Field(parts_of(column.expressions[0])[0], _ORDINALITY)
-            if form_of(column) == Placeholder.ORDINALITY
+            if placeholder_of(column) == Placeholder.ORDINALITY
             else Field(parts_of(column)[0], value)
             for column in columns
         ]
 
     def _columns(self, value: Value, width: int) -> Result:
-        """A composite result gives a column a field; a record as many as the caller names; any other result one."""
+        """A composite result gives one column for each field, `f() AS t(a, b)` as many as it names, and others one."""
         may_be_composite = value.type is not None and value.type.name not in _SCALARS
         if may_be_composite and self.environment.fields_of(value.type) is not None:
             return self.expand(value)
@@ -90,7 +90,10 @@ class FunctionResolver(TableResolver):
         return fields
 
     def _trino_unnest(self, collections: list[Value], width: int) -> list[Field]:
-        """A map gives two columns, and an array of rows one a field. The aliases settle one width that is not known."""
+        """A map gives two columns, and an array of rows one for each field.
+
+        In `UNNEST(numbers, x) AS t(n, k, v)`, the aliases show that `x` gives two even if its type is not known.
+        """
         if width == len(collections):
             return [self._single_column(each) for each in collections]
         known = [self._unnested(each) for each in collections]
@@ -122,7 +125,7 @@ class FunctionResolver(TableResolver):
         parts, arguments = parts_of(nodes[0]), nodes[1:]
         builtin = parts[-1] if parts[:-1] in ([], ["builtin"], ["system", "builtin"]) else None
         tables = [self.query(each, scope) for each in arguments if isinstance(each, exp.Query)]
-        descriptors = [each for each in arguments if form_of(each) == Placeholder.DEFINED]
+        descriptors = [each for each in arguments if placeholder_of(each) == Placeholder.DEFINED]
         if builtin == "sequence":
             return [Field("sequential_number", computed("SEQUENCE", self.values(arguments, scope), BIGINT))]
         if builtin == "exclude_columns" and tables and descriptors:

@@ -5,17 +5,30 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator
 from itertools import product
+from typing import NamedTuple
 
 from sqlglot import exp
 
 from lineage.analysis.findings import JoinPair
-from lineage.analysis.repair.forms import Placeholder, form_of, parts_of, span_of
+from lineage.analysis.repair.placeholders import Placeholder, parts_of, placeholder_of, span_of
 from lineage.analysis.resolve.expressions import unwrap
 from lineage.analysis.resolve.functions import FunctionResolver
 from lineage.analysis.resolve.scope import FromItem, Scope
 from lineage.analysis.types import common_type, only_left_needs_cast
 from lineage.analysis.values import Field, TextSpan, Value, computed, inputs_of
 from lineage.model.catalog import BaseColumn
+
+
+class _ConditionColumns(NamedTuple):
+    """In `t.id = u.id AND u.year > 2020`, the two ids are paired and `year` is the rest."""
+
+    paired: list[BaseColumn]
+    rest: list[BaseColumn]
+
+
+class _Operand(NamedTuple):
+    value: Value
+    relation: int | None  # the position in FROM of its relation, if it draws on exactly one
 
 
 class JoinResolver(FunctionResolver):
@@ -43,7 +56,7 @@ class JoinResolver(FunctionResolver):
         alias = node.args.get("alias")
         name = parts_of(alias)[0] or None if alias else None
         columns = [parts_of(column)[0] for column in alias.args.get("columns") or []] if alias else []
-        if form_of(node.this) == Placeholder.SAMPLED:
+        if placeholder_of(node.this) == Placeholder.SAMPLED:
             sampled, *arguments = node.this.expressions
             self.values(arguments, outer)
             return self.relation(sampled, outer, before)
@@ -54,8 +67,8 @@ class JoinResolver(FunctionResolver):
             item = FromItem(None, [each for item in items for each in item.visible()])
         elif type(node) is exp.Subquery:
             item = FromItem(None, self.query(node.this, outer))
-        elif form := form_of(node.this):
-            item = self._computed_relation(form, node.this, Scope(before, outer), name, columns)
+        elif placeholder := placeholder_of(node.this):
+            item = self._computed_relation(placeholder, node.this, Scope(before, outer), name, columns)
         else:
             item = self.named_relation(parts_of(node), outer)
         if alias:
@@ -63,14 +76,15 @@ class JoinResolver(FunctionResolver):
         return [item]
 
     def _computed_relation(
-        self, form: str, node: exp.Expr, lateral: Scope, name: str | None, columns: list[str]
+        self, placeholder: str, node: exp.Expr, lateral: Scope, name: str | None, columns: list[str]
     ) -> FromItem:
-        if form == Placeholder.FUNCTIONS:
+        if placeholder == Placeholder.FUNCTIONS:
             return self.functions(node.expressions, lateral, name, columns)
-        if form == Placeholder.TABLE_FUNCTION:
+        if placeholder == Placeholder.TABLE_FUNCTION:
             return FromItem(None, self.table_function(node.expressions, lateral))
-        if form == Placeholder.MATCH:
+        if placeholder == Placeholder.MATCH:
             return FromItem(None, self.match_recognize(node, lateral.parent or lateral))
+        assert placeholder == Placeholder.LATERAL
         return FromItem(None, self.query(node.expressions[0], lateral))
 
     def _join(self, join: exp.Expr, left: list[FromItem], right: list[FromItem], outer: Scope) -> list[FromItem]:
@@ -102,56 +116,53 @@ class JoinResolver(FunctionResolver):
             return computed("COALESCE", (left, right), common_type((left.type, right.type)))
         takes_right = join_type == "inner" and not self.trino and only_left_needs_cast(left.type, right.type)
         value = right if takes_right or join_type == "right" else left
-        # A column that has to be cast is no longer plainly a table's.
+        # Where an int meets a bigint the result is cast, and the engine no longer describes it as a table's column.
         common = common_type((left.type, right.type))
         return value if left.type and left.type == right.type else value._replace(origin=None, type=common)
 
     def join_condition(self, condition: exp.Expr, scope: Scope, join_type: str) -> None:
-        paired, other = self._condition(condition, scope, join_type)
-        self.findings.use("join", paired + other)
+        columns = self._condition(condition, scope, join_type)
+        self.findings.use("join", columns.paired + columns.rest)
 
     def filter(self, condition: exp.Expr | None, scope: Scope, *, may_join: bool = False) -> None:
         """A WHERE, a HAVING or the like. In a WHERE, an equality between two relations joins them."""
         if condition is None:
             return
-        if form_of(condition) is None:
-            condition = condition.this
-        paired, other = self._condition(condition.expressions[0], scope, "inner" if may_join else None)
-        self.findings.use("join", paired)
-        self.findings.use("filter", other)
-        if other:
-            self.findings.filters[TextSpan(self.notes.source, *span_of(condition))] = tuple(other)
+        if placeholder_of(condition) != Placeholder.CONDITION:
+            condition = condition.this  # sqlglot puts a WHERE or a HAVING in a node of its own
+        columns = self._condition(condition.expressions[0], scope, "inner" if may_join else None)
+        self.findings.use("join", columns.paired)
+        self.findings.use("filter", columns.rest)
+        if columns.rest:
+            self.findings.filters[TextSpan(self.notes.source, *span_of(condition))] = tuple(columns.rest)
 
-    def _condition(
-        self, condition: exp.Expr, scope: Scope, join_type: str | None
-    ) -> tuple[list[BaseColumn], list[BaseColumn]]:
-        """The columns that the condition pairs across relations, and the rest of its columns."""
-        paired: list[BaseColumn] = []
-        other: list[BaseColumn] = []
+    def _condition(self, condition: exp.Expr, scope: Scope, join_type: str | None) -> _ConditionColumns:
+        columns = _ConditionColumns([], [])
         for term in _terms(condition):
             if join_type and len(scope.items) > 1 and type(term) in (exp.EQ, exp.NullSafeEQ):
-                for left, right in _compared(term):
-                    is_join, inputs = self._equality(left, right, scope, join_type)
-                    (paired if is_join else other).extend(inputs)
+                for a, b in _compared(term):
+                    left, right = self._operand(a, scope), self._operand(b, scope)
+                    is_join = self._equality(left, right, join_type)
+                    (columns.paired if is_join else columns.rest).extend(inputs_of((left.value, right.value)))
             else:
-                other += self.value(term, scope).inputs
-        return paired, other
+                columns.rest.extend(self.value(term, scope).inputs)
+        return columns
 
-    def _equality(self, a: exp.Expr, b: exp.Expr, scope: Scope, join_type: str) -> tuple[bool, tuple[BaseColumn, ...]]:
-        (left_at, left), (right_at, right) = self._side(a, scope), self._side(b, scope)
-        is_join = left_at is not None and right_at is not None and left_at != right_at
-        if is_join:
-            self._pair(join_type, *((left, right) if (left_at or 0) < (right_at or 0) else (right, left)))
-        return is_join, inputs_of((left, right))
+    def _equality(self, a: _Operand, b: _Operand, join_type: str) -> bool:
+        """Pair the operands, in the order of FROM, if they come from two relations, and tell whether they do."""
+        if a.relation is None or b.relation is None or a.relation == b.relation:
+            return False
+        left, right = (a, b) if a.relation < b.relation else (b, a)
+        self._pair(join_type, left.value, right.value)
+        return True
 
-    def _side(self, node: exp.Expr, scope: Scope) -> tuple[int | None, Value]:
-        """An operand's value, and the position of its relation if it draws on exactly one."""
+    def _operand(self, node: exp.Expr, scope: Scope) -> _Operand:
         scope.touched.clear()
         subqueries = self.subquery_count
         value = self.value(node, scope)
         if len(scope.touched) != 1 or not value.inputs or subqueries != self.subquery_count:
-            return None, value
-        return scope.items.index(scope.touched.pop()), value
+            return _Operand(value, None)
+        return _Operand(value, scope.items.index(scope.touched.pop()))
 
     def _pair(self, join_type: str, left: Value, right: Value) -> None:
         self.findings.spend(len(left.inputs) * len(right.inputs))
@@ -161,7 +172,11 @@ class JoinResolver(FunctionResolver):
 
 def _is_joined(node: exp.Expr) -> bool:
     inner = node.this
-    return type(inner) is exp.Select and bool(inner.expressions) and form_of(inner.expressions[0]) == Placeholder.JOINED
+    return (
+        type(inner) is exp.Select
+        and bool(inner.expressions)
+        and placeholder_of(inner.expressions[0]) == Placeholder.JOINED
+    )
 
 
 def _terms(condition: exp.Expr) -> Iterator[exp.Expr]:
@@ -177,6 +192,8 @@ def _terms(condition: exp.Expr) -> Iterator[exp.Expr]:
 def _compared(equality: exp.Expr) -> list[tuple[exp.Expr, exp.Expr]]:
     """`(a, b) = (c, d)` compares a with c, and b with d."""
     left, right = unwrap(equality.this), unwrap(equality.expression)
-    if form_of(left) == form_of(right) == Placeholder.ROW and len(left.expressions) == len(right.expressions):
+    if placeholder_of(left) == placeholder_of(right) == Placeholder.ROW and len(left.expressions) == len(
+        right.expressions
+    ):
         return list(zip(left.expressions, right.expressions, strict=True))
     return [(left, right)]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sqlglot import exp
 
-from lineage.analysis.repair.forms import Placeholder, form_of, parts_of, span_of
+from lineage.analysis.repair.placeholders import Placeholder, parts_of, placeholder_of, span_of
 from lineage.analysis.resolve.expressions import ExpressionResolver, unwrap
 from lineage.analysis.values import Value
 
@@ -17,7 +17,8 @@ _OPERATOR_NAMES = {"ZONE": "timezone", "LOCAL": "timezone", "OVERLAPS": "overlap
 
 class _Name(NamedTuple):
     text: str
-    source: str  # column, function or fallback; a cast or CASE replaces only a fallback
+    # A fallback gives way to an outer cast: `1::int::text` is named text, but `a::text` is named a.
+    source: Literal["column", "function", "fallback"]
 
 
 def engine_name(resolver: ExpressionResolver, node: exp.Expr) -> str | None:
@@ -30,7 +31,7 @@ def engine_name(resolver: ExpressionResolver, node: exp.Expr) -> str | None:
 
 def _last_of_chain(node: exp.Expr) -> str | None:
     node = unwrap(node)
-    if form_of(node) == Placeholder.FIELD:
+    if placeholder_of(node) == Placeholder.FIELD:
         return _last_of_chain(node.expressions[0]) and parts_of(node.expressions[1])[0]
     return parts_of(node)[-1] if type(node) is exp.Column else None
 
@@ -54,8 +55,10 @@ def _figure(resolver: ExpressionResolver, node: exp.Expr) -> _Name | None:
     if kind is exp.Window:
         return _figure(resolver, node.this)
     if kind is exp.Anonymous:
-        form = form_of(node)
-        return _figure_form(resolver, form, node) if form else _Name(parts_of(node)[-1], "function")
+        placeholder = placeholder_of(node)
+        return (
+            _figure_placeholder(resolver, placeholder, node) if placeholder else _Name(parts_of(node)[-1], "function")
+        )
     if kind is exp.Case:
         return _unless_weak(resolver, node.args.get("default"), "case")
     if kind in (exp.DPipe, exp.Pow) and (name := _OPERATOR_NAMES.get(resolver.operator_name(node).split()[-1])):
@@ -65,17 +68,19 @@ def _figure(resolver: ExpressionResolver, node: exp.Expr) -> _Name | None:
     return None
 
 
-def _figure_form(resolver: ExpressionResolver, form: str, node: exp.Expr) -> _Name | None:
-    if form == Placeholder.CAST:
-        data_type = resolver.notes.casts[span_of(node)[0]]
+def _figure_placeholder(resolver: ExpressionResolver, placeholder: str, node: exp.Expr) -> _Name | None:
+    if placeholder == Placeholder.CAST:
+        data_type = resolver.notes.casts[span_of(node).first]
         while data_type.name == "array" and data_type.element:
             data_type = data_type.element
         return _unless_weak(resolver, node.expressions[0], data_type.name)
-    if form == Placeholder.FIELD and (name := parts_of(node.expressions[1])[0]):
+    if placeholder == Placeholder.FIELD and (name := parts_of(node.expressions[1])[0]):
         return _Name(name, "column")
-    if form in (Placeholder.COLLATE, Placeholder.FIELD, Placeholder.SUBSCRIPT, Placeholder.SLICE):
+    if placeholder in (Placeholder.COLLATE, Placeholder.FIELD, Placeholder.SUBSCRIPT, Placeholder.SLICE):
         return _figure(resolver, node.expressions[0])
-    return _Name(parts_of(node.expressions[0])[0] if form == Placeholder.MEASURE else form[1:], "function")
+    return _Name(
+        parts_of(node.expressions[0])[0] if placeholder == Placeholder.MEASURE else placeholder[1:], "function"
+    )
 
 
 def _unless_weak(resolver: ExpressionResolver, node: exp.Expr | None, fallback: str) -> _Name:

@@ -9,7 +9,7 @@ from functools import partial
 from sqlglot import exp
 
 from lineage.analysis.errors import Opaque
-from lineage.analysis.repair.forms import Placeholder, form_of, parts_of, span_of
+from lineage.analysis.repair.placeholders import Placeholder, parts_of, placeholder_of, span_of
 from lineage.analysis.resolve.expressions import unwrap
 from lineage.analysis.resolve.joins import JoinResolver
 from lineage.analysis.resolve.names import engine_name, readable_name
@@ -61,10 +61,10 @@ class QueryResolver(JoinResolver):
             fields = self._set_operation(node, outer)
         elif type(node) is not exp.Select:
             raise Opaque("unsupported_syntax", f"a query of the kind {node.key}")
-        elif (form := form_of(next(iter(node.expressions), None))) == Placeholder.VALUES:
+        elif (placeholder := placeholder_of(next(iter(node.expressions), None))) == Placeholder.VALUES:
             fields = self._values(node.expressions[0].expressions, outer)
         else:
-            return self._select(node, outer, in_exists=in_exists, joined=form == Placeholder.JOINED)
+            return self._select(node, outer, in_exists=in_exists, joined=placeholder == Placeholder.JOINED)
         return fields, Scope([FromItem(None, fields)], outer)
 
     def _select(self, node: exp.Expr, outer: Scope, *, in_exists: bool, joined: bool) -> tuple[list[Field], Scope]:
@@ -106,7 +106,7 @@ class QueryResolver(JoinResolver):
     def _target(self, expression: exp.Expr, alias: exp.Expr, names: list[str], scope: Scope) -> Field:
         value = self.labelled(expression, alias, scope)
         if names:
-            return Field(names[0], value, self._spelling(span_of(alias)[1]) if self.trino else None)
+            return Field(names[0], value, self._spelling(span_of(alias).last) if self.trino else None)
         name, label = engine_name(self, expression), readable_name(self, expression, value)
         return Field(name, value, None if label == name else label)
 
@@ -117,10 +117,10 @@ class QueryResolver(JoinResolver):
 
     def _group(self, nodes: Sequence[exp.Expr], fields: list[Field], scope: Scope) -> None:
         for node in map(unwrap, nodes):
-            if form_of(node) in (Placeholder.GROUPING_SET, Placeholder.ROW):
+            if placeholder_of(node) in (Placeholder.GROUPING_SET, Placeholder.ROW):
                 self._group(node.expressions, fields, scope)
                 continue
-            # Here an input column hides an output of the same name, and Trino does not see outputs at all.
+            # In `SELECT b AS a FROM t GROUP BY a`, PostgreSQL takes t.a if there is one. Trino never sees the alias.
             name = _bare_name(node)
             is_input = name is not None and (self.trino or bool(scope.matches(name)))
             value = None if is_input else self._output(node, fields)
@@ -152,7 +152,7 @@ class QueryResolver(JoinResolver):
 
     def _row(self, row: exp.Expr, scope: Scope) -> list[Field]:
         fields = self.targets(row.expressions, scope)
-        is_row = form_of(row) == Placeholder.SPREAD and self.environment.fields_of(fields[0].value.type)
+        is_row = placeholder_of(row) == Placeholder.SPREAD and self.environment.fields_of(fields[0].value.type)
         return self.expand(fields[0].value) if is_row else fields
 
     def _set_operation(self, root: exp.Expr, outer: Scope) -> list[Field]:
@@ -201,7 +201,8 @@ class QueryResolver(JoinResolver):
             cte.fields = self._cte_columns(self.query(body, scope), alias)
             return
         cte.fields = self._cte_columns(self.query(body.this, self._with(body, scope)), alias)
-        while True:  # until a round adds no input to any column
+        # In `SELECT a, b FROM t UNION SELECT b, a FROM cte`, each round may bring a column a further input.
+        while True:
             earlier, references = cte.fields, cte.references
             cte.fields = self._cte_columns(self.query(body, scope), alias)
             if references == cte.references or _sizes(cte.fields) == _sizes(earlier):
@@ -214,7 +215,7 @@ class QueryResolver(JoinResolver):
         own = Scope([FromItem(None, fields)], None)
         return fields + [
             Field(name, computed("ROW", [self.column([key], own) for key in keys]), starred=False)
-            for name, keys in self.notes.added_columns.get(span_of(alias.this)[0], [])
+            for name, keys in self.notes.added_columns.get(span_of(alias.this).first, [])
         ]
 
     def match_recognize(self, node: exp.Expr, outer: Scope) -> list[Field]:

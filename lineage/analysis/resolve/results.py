@@ -17,6 +17,7 @@ from lineage.analysis.types import (
     STRINGS,
     TEXT,
     Type,
+    TypeMember,
     common_type,
     parse_type,
     unless_huge,
@@ -25,7 +26,9 @@ from lineage.analysis.types import (
 from lineage.model.names import Dialect
 
 Types = tuple[Type | None, ...]
-Bindings = dict[str, Type]  # what the variables of a signature stand for
+Variables = dict[
+    str, Type
+]  # what the variables of a signature stand for, as `t` does in `element_at(array(t), bigint)`
 
 _VARIABLE = re.compile(r"[a-z]\d?")
 _PREFERRED = ("float8", "text", "timestamptz")
@@ -48,9 +51,9 @@ def result_type(dialect: Dialect, function: str, arguments: Types) -> Type | Non
         return _UNLISTED[function](arguments)
     fits: dict[int, set[Type | None]] = {}
     for result, *parameters in _overloads(dialect, function, len(arguments)):
-        bindings: Bindings = {}
-        fit = _fit_all(tuple(parameters), arguments, bindings)
-        fits.setdefault(fit, set()).add(_bound(result, bindings))
+        variables: Variables = {}
+        fit = _fit_all(tuple(parameters), arguments, variables)
+        fits.setdefault(fit, set()).add(_bound(result, variables))
     best = fits[max(fits)] if fits else set()
     if len(best) > 1 and all(each and not each.members for each in best):
         return SCALAR if dialect == "trino" else None
@@ -62,9 +65,9 @@ def lambda_parameters(dialect: Dialect, function: str, earlier: Types, count: in
     for _, *parameters in _signatures(dialect, function):
         declared = parameters[len(earlier)] if len(earlier) < len(parameters) else None
         if declared and declared.name == "function" and len(declared.members) == count + 1:
-            bindings: Bindings = {}
-            _fit_all(tuple(parameters), earlier, bindings)
-            return tuple(_bound(member, bindings) for _, member in declared.members[:-1])
+            variables: Variables = {}
+            _fit_all(tuple(parameters), earlier, variables)
+            return tuple(_bound(member, variables) for _, member in declared.members[:-1])
     return (None,) * count
 
 
@@ -80,24 +83,24 @@ def _overloads(dialect: Dialect, function: str, count: int) -> list[Types]:
     return [each for each in signatures if len(each) == count + 1] or signatures
 
 
-def _fit_all(parameters: Types, arguments: Types, bindings: Bindings) -> int:
-    return sum(_fit(*pair, bindings) for pair in zip(parameters, arguments, strict=False))
+def _fit_all(parameters: Types, arguments: Types, variables: Variables) -> int:
+    return sum(_fit(*pair, variables) for pair in zip(parameters, arguments, strict=False))
 
 
-def _fit(parameter: Type | None, argument: Type | None, bindings: Bindings) -> int:
+def _fit(parameter: Type | None, argument: Type | None, variables: Variables) -> int:
     """The same type fits best, then a variable, then a type to which the argument is cast."""
     if parameter is None or argument is None:
         return 0
     if parameter.name == "function":
-        return _fit(parameter.members[-1][1], argument, bindings)
+        return _fit(parameter.members[-1].type, argument, variables)
     if _VARIABLE.fullmatch(parameter.name):
-        if bindings.get(parameter.name, SCALAR) == SCALAR:
-            bindings[parameter.name] = argument
+        if variables.get(parameter.name, SCALAR) == SCALAR:
+            variables[parameter.name] = argument
         return 3
     if argument == SCALAR:
         return -1 if parameter.members else 3
     if parameter.name == argument.name:
-        return 4 + _fit_all(_member_types(parameter), _member_types(argument), bindings)
+        return 4 + _fit_all(_member_types(parameter), _member_types(argument), variables)
     if widens(argument.name, parameter.name):
         return 2 if parameter.name in _PREFERRED else 1
     return _MISFIT
@@ -107,12 +110,14 @@ def _member_types(data_type: Type) -> Types:
     return tuple(member for _, member in data_type.members)
 
 
-def _bound(declared: Type | None, bindings: Bindings) -> Type | None:
+def _bound(declared: Type | None, variables: Variables) -> Type | None:
     """A function's result never has a length or a precision."""
     if declared and _VARIABLE.fullmatch(declared.name):
-        found = bindings.get(declared.name)
+        found = variables.get(declared.name)
         return found and found._replace(modifiers=())
-    return declared and Type(declared.name, tuple((name, _bound(each, bindings)) for name, each in declared.members))
+    return declared and Type(
+        declared.name, tuple(TypeMember(name, _bound(each, variables)) for name, each in declared.members)
+    )
 
 
 def operation_type(outermost: str, operands: Types, *, only_arithmetic: bool) -> Type | None:

@@ -27,9 +27,9 @@ class FromItem:
     alias: str | None
     fields: list[Field]
     table: TableName | None = None  # where it has no alias, so that `schema.table.column` finds it
-    qualified_only: bool = False  # its columns are found only through its name
+    qualified_only: bool = False  # Its columns are found only through its name, as those of `excluded` are.
     is_table: bool = False  # it has system columns
-    is_scalar: bool = False  # a function of one column, which its name alone stands for
+    is_scalar: bool = False  # In `SELECT n FROM generate_series(1, 3) n`, `n` is the one column and not a row.
     merged: frozenset[str] = frozenset()  # the columns that a USING has replaced
 
     def named(self, name: str) -> Sequence[Field]:
@@ -67,11 +67,15 @@ class Window(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Scope:
+    """The relations, CTEs and windows of one query. A subquery also sees those of its parents."""
+
     items: list[FromItem]
     parent: Scope | None
     ctes: dict[str, Cte] = field(default_factory=dict)
     windows: dict[str, Window] = field(default_factory=dict)
-    touched: set[FromItem] = field(default_factory=set)  # the items in which columns have been found
+    touched: set[FromItem] = field(
+        default_factory=set
+    )  # where columns were found: it tells `t.a = u.a` from `t.a = t.b`
     size: int = field(init=False)  # what a search of it and its parents costs
 
     def __post_init__(self) -> None:

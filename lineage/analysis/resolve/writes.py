@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from lineage.analysis.findings import Findings, FoundWrite
-from lineage.analysis.repair.forms import STAR, Placeholder, form_of, parts_of
+from lineage.analysis.repair.placeholders import STAR, Placeholder, parts_of, placeholder_of
 from lineage.analysis.resolve.expressions import unwrap
 from lineage.analysis.resolve.queries import QueryResolver
 from lineage.analysis.resolve.scope import FromItem, Scope
@@ -138,7 +138,7 @@ class StatementResolver(QueryResolver):
     def _assignments(self, nodes: Sequence[exp.Expr], target: WriteTarget, scope: Scope) -> None:
         for node in nodes:
             [cell] = node.expression.expressions
-            if form_of(node.this) == Placeholder.ROW:
+            if placeholder_of(node.this) == Placeholder.ROW:
                 columns, values = node.this.expressions, self._row_values(cell.this, scope)
             else:
                 columns, values = [node.this], [self.labelled(cell.this, cell.args["alias"], scope)]
@@ -150,7 +150,7 @@ class StatementResolver(QueryResolver):
                 self._assignment(column, value, target, scope)
 
     def _assignment(self, column: exp.Expr, value: Value, target: WriteTarget, scope: Scope) -> None:
-        if form_of(column) == Placeholder.SLICE:  # setting one element or field keeps the rest of the old value
+        if placeholder_of(column) == Placeholder.SLICE:  # `SET a[i] = x` keeps the rest of the old `a`
             column, *subscripts = column.expressions
             old = self.column(parts_of(column), Scope([target.item], None))
             value = computed("SUBSCRIPT", [value, old, *self.values(subscripts, scope)])
@@ -160,7 +160,7 @@ class StatementResolver(QueryResolver):
         node = unwrap(node)
         if isinstance(node, exp.Query):
             return [each.value for each in known_prefix(self.query(node, scope))]
-        elements = node.expressions if form_of(node) == Placeholder.ROW else [node]
+        elements = node.expressions if placeholder_of(node) == Placeholder.ROW else [node]
         return [each.value for element in elements for each in self.expanded(element, scope)]
 
     def _returning(self, clause: exp.Expr | None, target: WriteTarget, scope: Scope) -> list[Field]:

@@ -31,7 +31,7 @@ class Copies(dict[str, int]):
         lineage = execution.shape.lineage
         target = lineage.target
         if not target or not target.temporary:
-            if self and not target and "rename" in execution.shape.masked.lower():
+            if lineage.renames:
                 self.clear()
             return
         table = target.table

@@ -215,7 +215,7 @@ def _finish(form: NormalForm, chosen: _Attempt, gaps: list[tuple[str, str]]) -> 
     shape, changes = chosen.analysed.shape, chosen.analysed.analysis.changes
     if not changes and not gaps:
         return Resolved(shape, chosen.check)
-    replay = Replay(chosen.moment, alters=form.masked.lstrip()[:5].lower() == "alter")
+    replay = Replay(chosen.moment)
     for change in changes:
         replay.apply(change)
     lineage = shape.lineage

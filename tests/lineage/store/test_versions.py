@@ -44,7 +44,7 @@ def test_only_committed_changes_make_versions(gateway):
         gateway.run(APPEND, transaction="unknown"),
         gateway.run(APPEND, transaction="open", settled=None),
         gateway.run(shape(["raw"], "mart", "create_view", kind="ddl")),
-        gateway.run(shape(["raw"], "mart", "create_table_as", text="CREATE TABLE IF NOT EXISTS mart AS TABLE raw")),
+        gateway.run(shape(["raw"], "mart", "create_table_as", if_not_exists=True)),
     ]
     assert {gateway.record(name)["target"]["version"] for name in names} == {None}
     assert gateway.versions("mart") is None
