@@ -57,8 +57,8 @@ def shape_of(sql):
         for name, columns in TABLES.items()
     }
     catalog, form = Catalog.from_dict({"tables": tables}), statement.form
-    public = analyze(form.neutral, "postgres", catalog, database="shop", search_path=["public"]).to_dict()
-    return Shape(form.fingerprint, form.fingerprint, form.masked, public["kind"], public)
+    lineage = analyze(form.neutral, "postgres", catalog, database="shop", search_path=["public"]).lineage
+    return Shape(form.fingerprint, form.fingerprint, form.masked, lineage.kind, lineage)
 
 
 def context_of(tenant="acme", **labels):
