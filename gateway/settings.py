@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from gateway.api.settings import ApiSettings, JwtSettings
+from gateway.api.settings import ApiSettings
 from gateway.attribution import Tenants
+from gateway.jwt_settings import JwtSettings
 from gateway.postgres.settings import PostgresSettings
 from gateway.trino.settings import TrinoSettings
 from lineage.catalog.settings import AnalysisSettings

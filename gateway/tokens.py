@@ -13,8 +13,8 @@ from pathlib import Path
 import jwt
 from jwt.warnings import InsecureKeyLengthWarning
 
-from gateway.api.settings import JwtSettings
 from gateway.errors import GatewayError
+from gateway.jwt_settings import JwtSettings
 
 ALGORITHM = "HS256"
 STRONG_SECRET_LENGTH = 32

@@ -1,8 +1,11 @@
 """Which part may import which. The layers keep the relay light, and the pure parts free of I/O."""
 
 import ast
+import re
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -16,18 +19,17 @@ RELAY_IMPORTS = "gateway.attribution lineage.capture lineage.journal lineage.sql
 # Besides these, every part may import `lineage.model` and `lineage_client`,
 # and every part of `gateway` may import `gateway.errors`.
 ALLOWED = {
-    "gateway.api": "gateway.attribution gateway.tokens lineage.service",
+    "gateway.api": "gateway.attribution gateway.jwt_settings gateway.tokens lineage.service",
     "gateway.postgres": RELAY_IMPORTS,
     "gateway.trino": RELAY_IMPORTS,
-    "gateway.tokens": "gateway.api",
+    "gateway.tokens": "gateway.jwt_settings",
     "lineage.__init__": "lineage.analysis",
-    "lineage.service": "lineage.graph lineage.journal lineage.stamps lineage.store lineage.versions",
+    "lineage.service": "lineage.database lineage.graph lineage.journal lineage.stamps lineage.store",
     "lineage.recording": "lineage.analysis lineage.capture lineage.catalog lineage.journal lineage.labels "
     "lineage.sqltext lineage.store",
     "lineage.export": "lineage.sqltext lineage.store",
-    "lineage.store": "lineage.database lineage.graph lineage.versions",
-    "lineage.graph": "lineage.database lineage.store",  # The store calls its writer; its service reads the store.
-    "lineage.versions": "lineage.database",
+    "lineage.store": "lineage.database lineage.graph",
+    "lineage.graph": "lineage.database",
     "lineage.stamps": "lineage.catalog lineage.store",
     "lineage.analysis": "lineage.sqltext",
     "lineage.catalog": "lineage.sqltext",
@@ -39,6 +41,7 @@ PURE = (
     "gateway.trino.tracker",
     "lineage.analysis",
     "lineage.catalog.history",
+    "lineage.graph",
     "lineage.labels",
     "lineage.sqltext",
 )
@@ -77,6 +80,20 @@ def test_each_part_imports_only_the_parts_below_it():
     ours = {(module, part(name)) for module, name in IMPORTS if library(name) in ("gateway", "lineage")}
     assert len(ours) > 100
     assert sorted(pair for pair in ours if not may_import(part(pair[0]), pair[1])) == []
+
+
+def test_no_parts_import_each_other_in_a_cycle():
+    imported = defaultdict(set)
+    for module, name in IMPORTS:
+        if library(name) in ("gateway", "lineage") and part(name) != part(module):
+            imported[part(module)].add(part(name))
+    assert len([*TopologicalSorter(imported).static_order()]) > 20  # raises a CycleError that names the cycle
+
+
+def test_only_the_store_runs_sql_on_the_store():
+    runs_sql = re.compile(r"\btx\.(rows?|value|column|mapping|run|many|load|script)\(")
+    sources = [*ROOT.glob("gateway/**/*.py"), *ROOT.glob("lineage/**/*.py")]
+    assert {path.relative_to(ROOT).parts[1] for path in sources if runs_sql.search(path.read_text())} == {"store"}
 
 
 def test_only_the_analysis_imports_the_parser():

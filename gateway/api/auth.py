@@ -10,8 +10,8 @@ from typing import Any
 import jwt
 from jwt.types import Options
 
-from gateway.api.settings import JwtSettings
 from gateway.attribution import ANY_TENANT, is_tenant_name
+from gateway.jwt_settings import JwtSettings
 from gateway.tokens import ALGORITHM
 from lineage.model.errors import Unauthorized, Unavailable
 

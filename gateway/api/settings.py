@@ -1,8 +1,8 @@
-"""Settings of the HTTP API and of its tokens."""
+"""Settings of the HTTP API."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,19 +18,3 @@ class ApiSettings:
             raise ValueError("tls_key needs tls_certificate")
         if self.wait_seconds < 0:
             raise ValueError("wait_seconds cannot be negative")
-
-
-@dataclass(frozen=True, slots=True)
-class JwtSettings:
-    secret: str | None = field(default=None, repr=False)  # unset, one is made and kept in the data directory
-    jwks_url: str | None = None
-    issuer: str | None = None
-    audience: str | None = None
-    tenant_claim: str = "tenant_id"  # in the identity provider's tokens
-    jwks_refresh_seconds: float = 300.0  # a key that the provider withdraws is trusted for at most this long
-
-    def __post_init__(self) -> None:
-        if self.jwks_url and not self.jwks_url.lower().startswith(("https://", "http://")):
-            raise ValueError("jwks_url must start with https:// or http://")
-        if self.jwks_refresh_seconds <= 0:
-            raise ValueError("jwks_refresh_seconds must be more than 0")

@@ -1,6 +1,5 @@
-"""The lineage graph: aggregates of the traffic, kept in the store and apart from the executions.
+"""The lineage graph: which tables, columns, statements and consumers feed which. Nothing here uses the store.
 
-Writing: `footprint` says what a statement shape touches, `tally` adds up a batch, and `index` writes it inside the
-store's transaction, with `definitions` and `renames`. Reading: `reader` shows one viewer its rows, `walk` follows
-edges, `search` and `find` look things up, and `service` is what the routes, tools and commands call.
+`footprint` turns a statement or a view into nodes and edges, which `lineage.store.graph` keeps as `rows`. `present`
+turns rows into JSON. The walks over that JSON are in `lineage_client.graph`, because a client's snapshot runs them too.
 """

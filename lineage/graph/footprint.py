@@ -17,13 +17,17 @@ _UNGRAPHED_SCHEMAS = ("pg_catalog", "information_schema", "pg_temp", "lineage_st
 _SQL_LENGTH = 1000
 
 
-class Role(NamedTuple):
-    carries: int = 1
-    shapes_rows: int = 0
+class EdgeRole(NamedTuple):
+    """What the source of an edge does for its target. The flags are numbers, as the store keeps them."""
+
+    carries: int = 1  # its value reaches the target
+    shapes_rows: int = 0  # it filters, joins or groups
     transformation: str = ""
 
 
-class Member(NamedTuple):
+class NodeFacts(NamedTuple):
+    """The fields of a `NodeRow` that a statement's text decides."""
+
     dataset: str | None = None
     kind: str = ""
     detail: str = ""
@@ -31,19 +35,19 @@ class Member(NamedTuple):
 
 @dataclass(slots=True)
 class Footprint:
-    nodes: dict[str, Member] = field(default_factory=dict)
-    edges: dict[tuple[str, str], Role] = field(default_factory=dict)
-    reads: dict[str, Role] = field(default_factory=dict)  # each feeds whoever ran the statement, and its query
+    nodes: dict[str, NodeFacts] = field(default_factory=dict)
+    edges: dict[tuple[str, str], EdgeRole] = field(default_factory=dict)
+    reads: dict[str, EdgeRole] = field(default_factory=dict)  # each feeds whoever ran the statement, and its query
     loads: list[str] = field(default_factory=list)  # a `source` label feeds each of these
     made: set[str] = field(default_factory=set)  # the nodes whose last run this is
     replaces: bool = False  # it changes its target even when it writes no row
 
     def add_dataset(self, dataset: str) -> str:
-        self.nodes.setdefault(node := f"dataset:{dataset}", Member(dataset))
+        self.nodes.setdefault(node := f"dataset:{dataset}", NodeFacts(dataset))
         return node
 
     def add_column(self, dataset: str, column: str) -> str:
-        self.nodes.setdefault(node := column_id(dataset, column), Member(dataset))
+        self.nodes.setdefault(node := column_id(dataset, column), NodeFacts(dataset))
         return node
 
 
@@ -65,7 +69,7 @@ def of_shape(shape: Shape) -> Footprint:
         for write in writes:
             footprint.add_dataset(dbt.model_name(write.dataset))
     elif footprint.reads:
-        footprint.nodes[query := f"query:{shape.key}"] = Member(detail=masked[:_SQL_LENGTH])
+        footprint.nodes[query := f"query:{shape.key}"] = NodeFacts(detail=masked[:_SQL_LENGTH])
         footprint.made.add(query)
     return footprint
 
@@ -83,15 +87,15 @@ def _reading(lineage: Lineage) -> Footprint:
     carried = _inputs(outputs)
     for source in lineage.sources:
         if is_graphed(dataset := dbt.model_name(source.dataset)):
-            footprint.reads[footprint.add_dataset(dataset)] = Role()
+            footprint.reads[footprint.add_dataset(dataset)] = EdgeRole()
             shaping = {*source.filter_columns, *source.join_columns, *source.group_columns}
             for column in source.columns_read:
                 node = footprint.add_column(dataset, column)
-                footprint.reads[node] = Role(int(node in carried), int(column in shaping or node not in carried))
+                footprint.reads[node] = EdgeRole(int(node in carried), int(column in shaping or node not in carried))
     for view in lineage.view_datasets:
         # A model that dbt fills through a view does not read itself.
         if is_graphed(view) and not dbt.is_temporary_name(view):
-            footprint.reads[footprint.add_dataset(view)] = Role()
+            footprint.reads[footprint.add_dataset(view)] = EdgeRole()
     return footprint
 
 
@@ -111,23 +115,23 @@ def _add_write(footprint: Footprint, lineage: Lineage, write: Write, suffix: str
 
 def _add_derivation(
     footprint: Footprint,
-    reads: dict[str, Role],
+    reads: dict[str, EdgeRole],
     dataset: str,
     suffix: str,
     operation: str,
     outputs: list[ColumnLineage],
 ) -> None:
     derivation = f"derivation:{dataset}{suffix}"
-    footprint.nodes[derivation] = Member(dataset, operation)
+    footprint.nodes[derivation] = NodeFacts(dataset, operation)
     footprint.made.add(derivation)
-    footprint.edges[derivation, footprint.add_dataset(dataset)] = Role()
+    footprint.edges[derivation, footprint.add_dataset(dataset)] = EdgeRole()
     footprint.edges.update(((node, derivation), role) for node, role in reads.items())
     for output in outputs:
         column = footprint.add_column(dataset, output.output)
-        footprint.edges[derivation, column] = Role()
+        footprint.edges[derivation, column] = EdgeRole()
         for source in _inputs([output]) - {column}:
             if source in footprint.nodes:
-                footprint.edges[source, column] = Role(transformation=clean(output.transformation or ""))
+                footprint.edges[source, column] = EdgeRole(transformation=clean(output.transformation or ""))
 
 
 def _inputs(outputs: Iterable[ColumnLineage]) -> set[str]:

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from lineage.graph.footprint import Role
-from lineage.graph.ids import type_at
+from lineage.graph.footprint import EdgeRole
+from lineage.graph.rows import DAY, EVIDENCE_DAYS, NodeRow, Run, counts_since, verdict_of
 from lineage.graph.settings import DatasetSettings, GraphSettings
-from lineage.graph.tables import DAY, EVIDENCE_DAYS, NodeRow, Run, counts_since, verdict_of
 from lineage.graph.words import tags_of
 from lineage.model.execution import Json, timestamp
 from lineage.model.names import split_dotted
@@ -24,9 +23,8 @@ class Presenter:
     settings: GraphSettings
     now: int
 
-    def node(self, row: NodeRow, owner: NodeRow | None) -> Json:
+    def node(self, node_type: str, row: NodeRow, owner: NodeRow | None) -> Json:
         """`owner` is the dataset of a column or derivation."""
-        node_type = type_at(row.node)
         node = _plain(node_type, row.name, verdict_of(row.verdict), _timestamp(row.seen) if row.seen else None)
         if node_type == "dataset":
             node |= self._dataset(row)
@@ -77,7 +75,7 @@ class Presenter:
         return {"state": state, "last_write": _timestamp(run.at), "rows": run.rows, "query_id": run.query_id}
 
 
-def edge(src: str, dst: str, role: Role, evidence: Json) -> Json:
+def edge(src: str, dst: str, role: EdgeRole, evidence: Json) -> Json:
     return {
         "from": src,
         "to": dst,

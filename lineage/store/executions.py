@@ -1,4 +1,9 @@
-"""Executions as rows: one thin row each, grouped into spans, and logged in the order in which they settle."""
+"""Executions as rows.
+
+Each execution is one thin row. Those of a batch that share a context, a shape and a short bucket of time form an
+execution group, and lists are indexed by group, so that a statement which repeats adds no index entry. A settlement
+row lists executions in the order in which their outcome became final, which is the order of exports and retention.
+"""
 
 from __future__ import annotations
 
@@ -6,29 +11,29 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lineage.database import Row, Transaction, clean, ident
+from lineage.database import Transaction, clean, ident
 from lineage.database.values import pack
 from lineage.model.execution import Execution, Shape, StatementContext, query_id
 from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SILENCE, Gateway
-from lineage.store.parts import CONTEXTS, SHAPES
+from lineage.store.shared_values import CONTEXTS, SHAPES
 
 BUCKET_BITS = 16  # 66 ms. A list sorts one bucket at a time.
 _SETTLEMENT_SIZE = 500
 _COLUMNS = (
-    *("id", "span", "sql", "started", "snapshot", "settled", "unit", "duration", "row_count"),
+    *("id", "group_id", "sql", "started", "snapshot", "settled", "unit", "duration", "row_count"),
     *("status", "outcome", "checked", "error_code", "engine_id"),
 )
-_SPAN_COLUMNS = ("id", "first_id", "last_id", "bucket", "context", "shape", "tenant", "kind")
+_GROUP_COLUMNS = ("id", "first_id", "last_id", "bucket", "context", "shape", "tenant", "kind")
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class StoredExecution:
     """An execution read back from the store."""
 
     id: int
     journal: str
     execution: Execution
-    heard: int  # when its gateway last wrote
+    gateway_seen: int  # when its gateway last wrote to the store
 
     @property
     def query_id(self) -> str:
@@ -38,58 +43,69 @@ class Stored:
     def unit(self) -> int:
         return self.id & ~NUMBER_MASK | self.execution.unit
 
-    def as_of(self, now: int) -> Stored:
+    def as_of(self, now: int) -> StoredExecution:
         """Nobody can tell what became of a statement that a dead gateway left in flight."""
         execution = self.execution
-        if execution.settled is not None or self.heard >= now - SILENCE:
+        if execution.settled is not None or self.gateway_seen >= now - SILENCE:
             return self
         status = "unknown" if execution.status == "running" else execution.status
         transaction = "unknown" if execution.transaction == "open" else execution.transaction
         return replace(self, execution=replace(execution, status=status, transaction=transaction))
 
 
+@dataclass(slots=True)
+class _Group:
+    id: int
+    first_id: int  # the lowest and the highest id among its executions
+    last_id: int
+
+
+_Groups = dict[tuple[StatementContext, Shape, int], _Group]  # by context, shape and bucket of time
+
+
 def save(tx: Transaction, gateway: Gateway, executions: Sequence[Execution]) -> None:
     base = gateway.base
-    old_spans = delete(tx, [base | each.number for each in executions if each.stored])
+    old_groups = delete(tx, [base | each.number for each in executions if each.stored])
     # This loop runs for every statement. The sqlite3 module binds "" and 0 much faster than None.
-    spans: dict[tuple[StatementContext, Shape, int], list[int]] = {}
+    groups: _Groups = {}
     rows = []
     for each in executions:
         key, started, shape, sql = base | each.number, each.started, each.shape, each.sql
-        span = spans.get(group := (each.context, shape, started >> BUCKET_BITS))
-        if span is None:
-            gateway.spans += 1
-            span = spans[group] = [base | gateway.spans, key, key]
-        elif key > span[2]:
-            span[2] = key
-        elif key < span[1]:
-            span[1] = key
+        group = groups.get(shared := (each.context, shape, started >> BUCKET_BITS))
+        if group is None:
+            gateway.group_count += 1
+            group = groups[shared] = _Group(base | gateway.group_count, key, key)
+        elif key > group.last_id:
+            group.last_id = key
+        elif key < group.first_id:
+            group.first_id = key
         rows.append((
-            key, span[0], "" if sql == shape.masked else clean(sql), started, each.snapshot or started,
+            key, group.id, "" if sql == shape.masked else clean(sql), started, each.snapshot or started,
             each.settled or 0, base | (each.unit or each.number), each.duration, each.rows,
             each.status, each.transaction, each.check,
             clean(each.error_code) if each.error_code else "", _engine_id(each.engine_id) if each.engine_id else "",
         ))  # fmt: skip
     tx.load("executions", _COLUMNS, rows)
-    _save_spans(tx, spans)
-    remove_empty_spans(tx, old_spans)
+    _save_groups(tx, groups)
+    remove_empty_groups(tx, old_groups)
     _save_stamps(tx, base, [each for each in executions if each.stamps])
-    _save_settlements(tx, gateway, [row for row in rows if row[5]])
+    _save_settlements(tx, gateway, [each for each in executions if each.settled])
 
 
 def _engine_id(text: str) -> str:
     return clean(text[:256])  # it is indexed
 
 
-def _save_spans(tx: Transaction, spans: dict[tuple[StatementContext, Shape, int], list[int]]) -> None:
-    contexts = CONTEXTS.save(tx, {context for context, _, _ in spans})
-    shapes = SHAPES.save(tx, {shape for _, shape, _ in spans})
+def _save_groups(tx: Transaction, groups: _Groups) -> None:
+    contexts = CONTEXTS.save(tx, {context for context, _, _ in groups})
+    shapes = SHAPES.save(tx, {shape for _, shape, _ in groups})
     tenants = {tenant: ident(tenant) for tenant in {context.tenant for context in contexts}}
     rows = [
-        (*span, bucket, contexts[context], shapes[shape], tenants[context.tenant], shape.kind)
-        for (context, shape, bucket), span in spans.items()
-    ]
-    tx.load("spans", _SPAN_COLUMNS, rows)
+        (group.id, group.first_id, group.last_id, bucket, contexts[context], shapes[shape],
+         tenants[context.tenant], shape.kind)
+        for (context, shape, bucket), group in groups.items()
+    ]  # fmt: skip
+    tx.load("execution_groups", _GROUP_COLUMNS, rows)
 
 
 def _save_stamps(tx: Transaction, base: int, executions: Sequence[Execution]) -> None:
@@ -102,50 +118,52 @@ def _save_stamps(tx: Transaction, base: int, executions: Sequence[Execution]) ->
     tx.many("INSERT INTO stamps VALUES (?, ?, ?, ?, 'new', ?) ON CONFLICT (stamp) DO NOTHING", rows)
 
 
-def _save_settlements(tx: Transaction, gateway: Gateway, rows: Sequence[Row]) -> None:
-    settlements = []
-    for start in range(0, len(rows), _SETTLEMENT_SIZE):
-        some = rows[start : start + _SETTLEMENT_SIZE]
+def _save_settlements(tx: Transaction, gateway: Gateway, settled: Sequence[Execution]) -> None:
+    settlements, base = [], gateway.base
+    for start in range(0, len(settled), _SETTLEMENT_SIZE):
+        some = settled[start : start + _SETTLEMENT_SIZE]
         gateway.settled += len(some)
-        snapshot = min([row[4] for row in some])
-        settlements.append((gateway.base | gateway.settled, some[-1][5], snapshot, pack([row[0] for row in some])))
+        snapshot = min([each.snapshot or each.started for each in some])
+        ids = pack([base | each.number for each in some])
+        settlements.append((base | gateway.settled, some[-1].settled, snapshot, ids))
     tx.many("INSERT INTO settlements VALUES (?, ?, ?, ?)", settlements)
 
 
 def delete(tx: Transaction, ids: Sequence[int]) -> set[int]:
-    """Delete executions, and give the spans that held them."""
-    return set(tx.column("DELETE FROM executions WHERE id IN ? RETURNING span", ids)) if ids else set()
+    """Delete executions, and give the groups that held them."""
+    return set(tx.column("DELETE FROM executions WHERE id IN ? RETURNING group_id", ids)) if ids else set()
 
 
-def remove_empty_spans(tx: Transaction, spans: set[int]) -> list[StatementContext]:
-    """Remove those that hold no execution, and the parts that only they used. Gives the contexts that went."""
-    if not spans:
+def remove_empty_groups(tx: Transaction, groups: set[int]) -> list[StatementContext]:
+    """Remove those of the groups that hold no execution, and what only they used. Gives the contexts that went."""
+    if not groups:
         return []
     rows = tx.rows(
-        "DELETE FROM spans WHERE id IN ? AND (SELECT e.id FROM executions e"
-        " WHERE e.id BETWEEN spans.first_id AND spans.last_id AND e.span = spans.id ORDER BY e.id LIMIT 1) IS NULL"
+        "DELETE FROM execution_groups WHERE id IN ? AND (SELECT e.id FROM executions e"
+        " WHERE e.id BETWEEN execution_groups.first_id AND execution_groups.last_id"
+        " AND e.group_id = execution_groups.id ORDER BY e.id LIMIT 1) IS NULL"
         " RETURNING context, shape",
-        spans,
+        groups,
     )
     SHAPES.remove_unused(tx, [shape for _, shape in rows])
     return CONTEXTS.remove_unused(tx, [context for context, _ in rows])
 
 
-def load(tx: Transaction, ids: Sequence[int]) -> list[Stored]:
+def load(tx: Transaction, ids: Sequence[int]) -> list[StoredExecution]:
     """The executions that exist, in the order of `ids`."""
     if not ids:
         return []
     rows = tx.rows(
-        f"SELECT s.context, s.shape, g.journal, g.seen, e.{', e.'.join(_COLUMNS)}"
-        " FROM executions e CROSS JOIN spans s CROSS JOIN gateways g"
-        f" WHERE e.id IN ? AND s.id = e.span AND g.id = e.id >> {NUMBER_BITS}",
+        f"SELECT grp.context, grp.shape, g.journal, g.seen, e.{', e.'.join(_COLUMNS)}"
+        " FROM executions e CROSS JOIN execution_groups grp CROSS JOIN gateways g"
+        f" WHERE e.id IN ? AND grp.id = e.group_id AND g.id = e.id >> {NUMBER_BITS}",
         ids,
     )
     contexts = CONTEXTS.load(tx, (row[0] for row in rows))
     shapes = SHAPES.load(tx, (row[1] for row in rows))
     found = {
-        row[0]: Stored(row[0], journal, _execution(contexts[context], shapes[shape], row), heard)
-        for context, shape, journal, heard, *row in rows
+        row[0]: StoredExecution(row[0], journal, _execution(contexts[context], shapes[shape], row), gateway_seen)
+        for context, shape, journal, gateway_seen, *row in rows
     }
     return [found[key] for key in ids if key in found]
 

@@ -12,9 +12,9 @@ from lineage.model.execution import Execution, Json
 from lineage.store import executions, gateways, records
 from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SECOND, SILENCE
 from lineage.store.search import HIDDEN_KINDS
-from lineage.versions.commits import datasets_of
-from lineage.versions.history import History, Timelines
-from lineage.versions.pins import pins_of
+from lineage.store.versions.commits import datasets_of
+from lineage.store.versions.history import History, Timelines
+from lineage.store.versions.pins import pins_of
 
 _LEASE = 60 * SECOND
 
@@ -36,7 +36,15 @@ class Delivery:
     more: bool  # the gateway has settled records after these
 
 
+class _Settlement(NamedTuple):
+    end: int  # how many of the gateway's statements have settled, these included
+    at: int
+    ids: tuple[int, ...]
+
+
 class _Backlog(NamedTuple):
+    """The statements of one gateway that an export has not sent, as counts of its settled statements."""
+
     gateway: int
     start: int
     end: int
@@ -127,11 +135,11 @@ class Exports:
         return items
 
 
-def _settlements(tx: Transaction, backlog: _Backlog, limit: int) -> list[tuple[int, int, tuple[int, ...]]]:
+def _settlements(tx: Transaction, backlog: _Backlog, limit: int) -> list[_Settlement]:
     base = backlog.gateway << NUMBER_BITS
     sql = "SELECT id, at, executions FROM settlements WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
     rows = tx.rows(sql, base | backlog.start, base | backlog.end, limit)
-    return [(key & NUMBER_MASK, at, unpack(packed)) for key, at, packed in rows]
+    return [_Settlement(key & NUMBER_MASK, at, unpack(packed)) for key, at, packed in rows]
 
 
 def _settled_ids(tx: Transaction, backlog: _Backlog, limit: int) -> tuple[list[int], int]:
@@ -139,9 +147,9 @@ def _settled_ids(tx: Transaction, backlog: _Backlog, limit: int) -> tuple[list[i
     ids: list[int] = []
     cursor = backlog.start
     while page := _settlements(tx, backlog._replace(start=cursor), 32):
-        for end, _, members in page:
-            cursor = max(cursor, end - len(members))  # retention may have taken what came before
-            taken = members[cursor - end :][: limit - len(ids)]
+        for end, _, settled in page:
+            cursor = max(cursor, end - len(settled))  # retention may have taken what came before
+            taken = settled[cursor - end :][: limit - len(ids)]
             ids += taken
             cursor += len(taken)
             if len(ids) == limit:
@@ -156,8 +164,8 @@ def count_unsent(tx: Transaction, settlements: Mapping[int, tuple[int, ...]], ex
         "SELECT name, gateway, settled FROM export_cursors WHERE gateway IN ?", owners
     ):
         lost = sum(
-            len(exportable.intersection(members[cursor - (key & NUMBER_MASK) :]))
-            for key, members in settlements.items()
+            len(exportable.intersection(settled[cursor - (key & NUMBER_MASK) :]))
+            for key, settled in settlements.items()
             if key >> NUMBER_BITS == gateway and key & NUMBER_MASK > cursor
         )
         tx.run("UPDATE export_cursors SET lost = lost + ? WHERE name = ? AND gateway = ?", lost, name, gateway)

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from lineage.database import StoreError, Transaction, ident
 from lineage.model.execution import Loss
 
-# An id in the store is a gateway's id above these bits and one of that gateway's own numbers in them.
+# Gateways make ids without asking each other: the low 48 bits of an id are a number that the gateway chose, and the
+# bits above them are the gateway's own id.
 NUMBER_BITS = 48
 NUMBER_MASK = (1 << NUMBER_BITS) - 1
 _MOST_GATEWAYS = (1 << 63 - NUMBER_BITS) - 1
 SECOND = 1_000_000
-LIVE = 5 * SECOND  # a gateway that has not written for so long holds nobody up
+LIVE = 5 * SECOND  # other gateways' commits do not wait for one that has not written for so long
 SILENCE = 10 * SECOND  # and after so long it is taken for dead
 
 
@@ -21,21 +22,23 @@ SILENCE = 10 * SECOND  # and after so long it is taken for dead
 class Gateway:
     id: int
     journal: str
-    position: int
-    settled: int
-    spans: int
-    watermark: int
-    seen: int
-    batch: int
+    position: int  # the store holds its journal up to here
+    settled: int  # how many of its statements have a final outcome
+    group_count: int  # how many execution groups it has made
+    watermark: int  # it will settle nothing more with an earlier time
+    seen: int  # when it last wrote
+    batch: int  # a digest of its last batch, by which a retry is known
 
     @property
     def base(self) -> int:
+        """Gives a store-wide id when one of the gateway's own numbers is or-ed with it."""
         return self.id << NUMBER_BITS
 
 
 def find(tx: Transaction, journal: str) -> Gateway | None:
     row = tx.row(
-        "SELECT id, journal, position, settled, spans, watermark, seen, batch FROM gateways WHERE journal = ?", journal
+        "SELECT id, journal, position, settled, group_count, watermark, seen, batch FROM gateways WHERE journal = ?",
+        journal,
     )
     return Gateway(*row) if row else None
 
@@ -52,8 +55,17 @@ def enrol(tx: Transaction, journal: str) -> Gateway:
 
 def save(tx: Transaction, gateway: Gateway) -> None:
     tx.run(
-        "UPDATE gateways SET position = ?, settled = ?, spans = ?, watermark = ?, seen = ?, batch = ? WHERE id = ?",
-        *(gateway.position, gateway.settled, gateway.spans, gateway.watermark, gateway.seen, gateway.batch, gateway.id),
+        "UPDATE gateways SET position = ?, settled = ?, group_count = ?, watermark = ?, seen = ?, batch = ?"
+        " WHERE id = ?",
+        *(
+            gateway.position,
+            gateway.settled,
+            gateway.group_count,
+            gateway.watermark,
+            gateway.seen,
+            gateway.batch,
+            gateway.id,
+        ),
     )
 
 
@@ -64,12 +76,16 @@ def load_state(tx: Transaction, gateway: Gateway) -> dict[str, bytes]:
 
 def save_state(tx: Transaction, gateway: Gateway, state: Mapping[str, bytes | None]) -> None:
     names = {name.encode(errors="surrogatepass"): value for name, value in state.items()}
-    rows = [(ident(gateway.journal, name.hex()), gateway.id, name, value) for name, value in names.items()]
-    tx.many("DELETE FROM recorder_state WHERE id = ?", [row[:1] for row in rows if row[3] is None])
-    tx.many(
-        "INSERT INTO recorder_state VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET value = excluded.value",
-        [row for row in rows if row[3] is not None],
-    )
+    deleted, kept = [], []
+    for name, value in names.items():
+        key = ident(gateway.journal, name.hex())
+        if value is None:
+            deleted.append((key,))
+        else:
+            kept.append((key, gateway.id, name, value))
+    tx.many("DELETE FROM recorder_state WHERE id = ?", deleted)
+    upsert = "INSERT INTO recorder_state VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET value = excluded.value"
+    tx.many(upsert, kept)
 
 
 def count(tx: Transaction, gateway_id: int, increments: Mapping[str, int]) -> None:

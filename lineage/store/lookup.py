@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from lineage.database import Transaction, ident
 from lineage.model.execution import Json, Viewer, parse_query_id, query_id
-from lineage.store import executions, gateways, records, terms, tombstones
-from lineage.store.executions import Stored
+from lineage.store import executions, gateways, records, search_terms, tombstones
+from lineage.store.executions import StoredExecution
 from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK
 from lineage.store.search import Search
 
@@ -61,7 +61,7 @@ def _minted(tx: Transaction, name: str) -> int | None:
     return gateway.base | parsed[1] if gateway else None
 
 
-def _visible(tx: Transaction, viewer: Viewer, ids: list[int]) -> Stored | None:
+def _visible(tx: Transaction, viewer: Viewer, ids: list[int]) -> StoredExecution | None:
     found = executions.load(tx, sorted(ids, reverse=True))
     return next((each for each in found if tombstones.sees(viewer, ident(each.execution.context.tenant))), None)
 
@@ -76,7 +76,7 @@ def _by_label(tx: Transaction, viewer: Viewer, label: str, now: int) -> Json | N
     """The viewer's own statements come before the shared tenant's, and a query before the COMMIT that follows it."""
     for audience in dict.fromkeys((Viewer(viewer.tenant), viewer)):
         for listed in (True, False):
-            search = Search(audience).having("context", terms.exact("query_id", label))
+            search = Search(audience).having("context", search_terms.exact("query_id", label))
             if places := (search.listed() if listed else search).newest(tx, 1 + _MOST_OTHERS):
                 latest, *others = (place.id for place in places)
                 record = records.full(tx, viewer, executions.load(tx, [latest])[0].as_of(now))

@@ -3,22 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from importlib.resources import files
 
 from lineage.database import Database, StoreError, Transaction
-from lineage.graph import tables as graph_tables
 from lineage.store import meta
 
 Migration = Callable[[Transaction], None]
 
 
-def _create(tx: Transaction) -> None:
-    tx.script(files("lineage.store").joinpath("schema.sql").read_text(encoding="utf-8"))
-    graph_tables.create(tx)
+def _from_parts(package: str) -> Migration:
+    """The migration that runs each part in a folder of `lineage.store.schema`, which says how parts are named."""
+
+    def run(tx: Transaction) -> None:
+        parts = [file for file in files(package).iterdir() if file.name.startswith("part_")]
+        for part in sorted(parts, key=lambda file: file.name):
+            name, _, suffix = part.name.partition(".")
+            if suffix == "py":
+                import_module(f"{package}.{name}").apply(tx)
+            elif suffix in ("sql", f"{tx.engine}.sql"):
+                tx.script(part.read_text(encoding="utf-8"))
+
+    return run
 
 
 # Step N makes schema version N. A released step never changes: add another.
-MIGRATIONS: tuple[Migration, ...] = (_create,)
+MIGRATIONS: tuple[Migration, ...] = (
+    _from_parts("lineage.store.schema.version_1"),
+    _from_parts("lineage.store.schema.version_2"),
+)
 
 
 def migrate(database: Database, migrations: Sequence[Migration] = MIGRATIONS) -> None:

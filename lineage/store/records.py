@@ -5,17 +5,17 @@ from __future__ import annotations
 from lineage.database import Transaction, clean
 from lineage.model.execution import Json, Viewer, timestamp
 from lineage.model.lineage import Lineage, Target, Write
-from lineage.store import executions, terms
-from lineage.store.executions import Stored
+from lineage.store import executions, search_terms
+from lineage.store.executions import StoredExecution
 from lineage.store.search import Place, Search
-from lineage.versions.history import History
-from lineage.versions.pins import Lifetime, Pins, lifetimes, pins_of
+from lineage.store.versions.history import History
+from lineage.store.versions.pins import Lifetime, Pins, lifetimes, pins_of
 
 _MOST_CONSUMERS = 50
 _PLAIN_LABELS = ("session_id", "user_question", "user_id", "note", "source", "consumer")
 
 
-def summary(stored: Stored) -> Json:
+def summary(stored: StoredExecution) -> Json:
     """An item of the list."""
     lineage = stored.execution.shape.lineage
     return {
@@ -28,7 +28,7 @@ def summary(stored: Stored) -> Json:
     }
 
 
-def full(tx: Transaction, viewer: Viewer, stored: Stored) -> Json:
+def full(tx: Transaction, viewer: Viewer, stored: StoredExecution) -> Json:
     history = History.of(tx, viewer)
     pins = pins_of(history, stored.execution, stored.id, stored.unit)
     consumers = _consumers(tx, viewer, stored, lifetimes(history, pins))
@@ -38,7 +38,7 @@ def full(tx: Transaction, viewer: Viewer, stored: Stored) -> Json:
     }
 
 
-def settled(stored: Stored, pins: Pins) -> Json:
+def settled(stored: StoredExecution, pins: Pins) -> Json:
     """The record as it stands before anything has read what the statement wrote."""
     context, shape = stored.execution.context, stored.execution.shape
     return {
@@ -70,17 +70,17 @@ def _versioned(lineage: Lineage, pins: Pins) -> Json:
     }
 
 
-def _facts(stored: Stored) -> Json:
+def _facts(stored: StoredExecution) -> Json:
     execution, context = stored.execution, stored.execution.context
     return {
         "check": execution.check,
         "query": {"sql": execution.sql, "dialect": context.dialect},
         "tenant_id": context.tenant,
         "timestamp": timestamp(execution.started),
-        "agent_pipeline": terms.agent_pipeline(context.labels),
+        "agent_pipeline": search_terms.agent_pipeline(context.labels),
         **{name: context.labels.get(name) for name in _PLAIN_LABELS},
         "user": context.user,
-        "trace_id": terms.trace_id(context.labels),
+        "trace_id": search_terms.trace_id(context.labels),
         "status": execution.status,
         "transaction": execution.transaction,
         "error_code": execution.error_code,
@@ -92,20 +92,20 @@ def _facts(stored: Stored) -> Json:
     }
 
 
-def _consumers(tx: Transaction, viewer: Viewer, writer: Stored, spells: list[Lifetime]) -> list[Json]:
+def _consumers(tx: Transaction, viewer: Viewer, writer: StoredExecution, spells: list[Lifetime]) -> list[Json]:
     places: set[Place] = set()
     for spell in spells:
         search = Search(viewer, since=writer.execution.started, status="ok")
         if spell.until is not None:
             search.before = Place(spell.until, 0)
-        search.having("shape", terms.reads(spell.dataset)).where("s.kind <> 'ddl' AND e.id <> ?", writer.id)
+        search.having("shape", search_terms.reads(spell.dataset)).where("grp.kind <> 'ddl' AND e.id <> ?", writer.id)
         search.where("(e.snapshot >= ? OR (e.unit = ? AND e.id + 0 > ?))", spell.since, writer.unit, writer.id)
         places.update(search.newest(tx, _MOST_CONSUMERS + 1))
     newest = sorted(places, reverse=True)[: _MOST_CONSUMERS + 1]
     return [_consumer(stored) for stored in executions.load(tx, [place.id for place in newest])]
 
 
-def _consumer(stored: Stored) -> Json:
+def _consumer(stored: StoredExecution) -> Json:
     item = summary(stored)
     names = ("query_id", "timestamp", "kind", "target", "agent_pipeline", "user_question", "consumer")
     return {name: item[name] for name in names}

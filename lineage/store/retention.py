@@ -6,24 +6,34 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from lineage.database import Database, Row, Transaction, ident
+from lineage.database import Database, Transaction, ident
 from lineage.database.values import unpack
-from lineage.graph import pruning as graph_pruning
 from lineage.store import executions, exports, gateways, meta, tombstones
 from lineage.store.gateways import NUMBER_BITS, SECOND
+from lineage.store.graph import pruning as graph_pruning
 from lineage.store.search import HIDDEN_KINDS
 from lineage.store.settings import RetentionSettings
-from lineage.versions import pruning
+from lineage.store.versions import pruning
 
 _DAY = 86_400 * SECOND
 _STEP = 2000  # records in one transaction
 _SECONDS_A_CALL = 0.25
 _FEWEST_RECORDS = 1000  # the size limit leaves these, though the graph alone may exceed it
-_BYTES_A_TOMBSTONE = 2000  # of the size limit, which holds tombstones to about a twentieth of it
-_BYTES_A_QUESTION = 16_000  # of the size limit, which holds questions and read shapes to about a quarter of it
+_BYTES_A_TOMBSTONE = 2000  # one for so many bytes of the size limit, so they take about a twentieth of it
+_BYTES_A_QUESTION = 16_000  # likewise, so questions and read shapes take about a quarter of it
 # PostgreSQL's size is an estimate from statistics, which take some seconds to show a removal.
-_WEIGH_EVERY = {"sqlite": 0, "postgres": 15 * SECOND}
+_CHECK_SIZE_EVERY = {"sqlite": 0, "postgres": 15 * SECOND}
+
+
+class _Expired(NamedTuple):
+    """What retention needs to know of an execution that it is about to remove."""
+
+    id: int
+    tenant: int
+    kind: str
+    engine_id: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +50,8 @@ class Retention:
                 tx.lock()
                 tx.follow_indexes()
                 if first:
-                    self._weigh(tx, now)
-                    self._tidy(tx, now)
+                    self._check_size(tx, now)
+                    self._remove_leftovers(tx, now)
                 more = self._remove_oldest(tx, now) | pruning.sweep(tx, _oldest_snapshot(tx, now))
                 more |= graph_pruning.sweep(tx, now, meta.get(tx, "crowded_out"))
             first = False
@@ -50,9 +60,13 @@ class Retention:
     def _max_bytes(self) -> int:
         return int(self.settings.max_megabytes * 2**20)
 
-    def _weigh(self, tx: Transaction, now: int) -> None:
-        """Turn the bytes above the limit into a number of records to remove, and a time for the graph."""
-        if not self._max_bytes or 0 <= now - meta.get(tx, "weighed") < _WEIGH_EVERY[tx.engine]:
+    def _check_size(self, tx: Transaction, now: int) -> None:
+        """Work out what must go to bring the store under its size limit, and note that in `meta`.
+
+        `excess` is the number of records to remove, and `passed` the number that retention has removed so far.
+        `crowded_out` is the time before which the graph's questions and read shapes go.
+        """
+        if not self._max_bytes or 0 <= now - meta.get(tx, "weighed") < _CHECK_SIZE_EVERY[tx.engine]:
             return
         size, excess = tx.size(), 0
         if size > self._max_bytes:
@@ -61,7 +75,7 @@ class Retention:
             excess = max(0, min(held * (size - self._max_bytes) // size + 1, held - _FEWEST_RECORDS))
             most = max(self._max_bytes // _BYTES_A_QUESTION, _FEWEST_RECORDS)
             meta.put(tx, "crowded_out", graph_pruning.oldest_of_latest(tx, most))
-        if _WEIGH_EVERY[tx.engine]:
+        if _CHECK_SIZE_EVERY[tx.engine]:
             meta.put(tx, "weighed", now)
         if excess != meta.get(tx, "excess"):
             meta.put(tx, "excess", excess)
@@ -78,18 +92,18 @@ class Retention:
             count += len(settlements[key])
         if not settlements:
             return False
-        rows = _describe(tx, [key for members in settlements.values() for key in members])
-        exportable = {key for key, _, kind, _ in rows if kind not in HIDDEN_KINDS}
+        rows = _describe(tx, [key for ids in settlements.values() for key in ids])
+        exportable = {row.id for row in rows if row.kind not in HIDDEN_KINDS}
         exports.count_unsent(tx, settlements, exportable)
-        stamped = self._keep_stamped(tx, [row[0] for row in rows])
-        _remove(tx, now, [row for row in rows if row[0] not in stamped])
+        stamped = self._keep_stamped(tx, [row.id for row in rows])
+        _remove(tx, now, [row for row in rows if row.id not in stamped])
         tx.run("DELETE FROM settlements WHERE id IN ?", list(settlements))
         meta.put(tx, "passed", meta.get(tx, "passed") + count)
         meta.put(tx, "excess", max(0, excess - count))
         return True
 
     def _keep_stamped(self, tx: Transaction, ids: list[int]) -> set[int]:
-        """Rows in a user's table point at these executions, unless they were rolled back."""
+        """Keep the executions whose stamps are in a user's rows, and give their ids. A rollback leaves no stamp."""
         claimed = set(tx.column("SELECT execution FROM stamps WHERE execution IN ?", ids))
         kept = [each for each in executions.load(tx, list(claimed)) if each.execution.transaction != "rolled_back"]
         for each in kept:
@@ -99,7 +113,7 @@ class Retention:
         tx.run("DELETE FROM stamps WHERE execution IN ?", claimed - kept_ids)
         return kept_ids
 
-    def _tidy(self, tx: Transaction, now: int) -> None:
+    def _remove_leftovers(self, tx: Transaction, now: int) -> None:
         most = self._max_bytes // _BYTES_A_TOMBSTONE if self._max_bytes else None
         tombstones.expire(tx, _cutoff(now, self.settings.gone_days), most)
         self._purge_stamped(tx, now)
@@ -138,18 +152,18 @@ def _oldest_snapshot(tx: Transaction, now: int) -> int:
     return min([now, *(at for at in times or () if at is not None)])
 
 
-def _describe(tx: Transaction, ids: Sequence[int]) -> list[Row]:
-    columns = "e.id, s.tenant, s.kind, e.engine_id"
-    sql = f"SELECT {columns} FROM executions e CROSS JOIN spans s WHERE e.id IN ? AND s.id = e.span"
-    return tx.rows(sql, ids) if ids else []
+def _describe(tx: Transaction, ids: Sequence[int]) -> list[_Expired]:
+    columns = "e.id, grp.tenant, grp.kind, e.engine_id"
+    sql = f"SELECT {columns} FROM executions e CROSS JOIN execution_groups grp WHERE e.id IN ? AND grp.id = e.group_id"
+    return [_Expired(*row) for row in tx.rows(sql, ids)] if ids else []
 
 
-def _remove(tx: Transaction, now: int, rows: Sequence[Row]) -> None:
+def _remove(tx: Transaction, now: int, rows: Sequence[_Expired]) -> None:
     if not rows:
         return
-    contexts = executions.remove_empty_spans(tx, executions.delete(tx, [row[0] for row in rows]))
-    names = [(engine_id, tenant) for _, tenant, _, engine_id in rows if engine_id]
+    contexts = executions.remove_empty_groups(tx, executions.delete(tx, [row.id for row in rows]))
+    names = [(row.engine_id, row.tenant) for row in rows if row.engine_id]
     names += [(each.labels["query_id"], ident(each.tenant)) for each in contexts if "query_id" in each.labels]
-    tombstones.add(tx, now, [row[:2] for row in rows], names)
-    for gateway, removed in Counter([row[0] >> NUMBER_BITS for row in rows]).items():
+    tombstones.add(tx, now, [(row.id, row.tenant) for row in rows], names)
+    for gateway, removed in Counter([row.id >> NUMBER_BITS for row in rows]).items():
         gateways.count(tx, gateway, {"removed": removed})

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from lineage.database import Transaction, decode, encode
 from lineage.store import gateways
 from lineage.store.gateways import LIVE, SECOND, Gateway
-from lineage.versions.assign import assign
-from lineage.versions.commits import Commit
+from lineage.store.versions.assign import assign
+from lineage.store.versions.commits import Commit
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,16 @@ _MARK_READY = (
     "UPDATE gateways SET ready_position = greatest(ready_position, ?), ready_settled = greatest(ready_settled, ?)"
     " WHERE id = ?"
 )
+
+
+class _Waiting(NamedTuple):
+    """A row of `commits`. One without a body marks the end of a gateway's batch."""
+
+    at: int
+    gateway: int
+    settled: int
+    position: int
+    body: bytes | None
 
 
 def is_alone(tx: Transaction, gateway: Gateway, now: int) -> bool:
@@ -40,7 +51,7 @@ def apply(tx: Transaction, gateway: Gateway, commits: Sequence[Commit], shared: 
 def enqueue(tx: Transaction, gateway: Gateway, commits: Sequence[Commit], recorded: int) -> None:
     waiting = tx.value("SELECT max(at) FROM commits WHERE gateway = ?", gateway.id) or 0
     end = max(gateway.watermark, waiting, *(commit.at for commit in commits))
-    # Commits of one instant keep their order through `settled`, and the mark follows them all.
+    # Commits that have the same time are ordered by `settled`. The row that marks the batch's end sorts after them all.
     ordered = enumerate(commits, gateway.settled - len(commits))
     rows = [(commit.at, gateway.id, order, 0, 0, encode(commit.to_json())) for order, commit in ordered]
     mark = (end, gateway.id, gateway.settled, gateway.position, recorded, None)
@@ -61,9 +72,9 @@ def drain(tx: Transaction, gateway: Gateway, now: int, shared: str | None) -> No
         "DELETE FROM commits WHERE at <= ? RETURNING at, gateway, settled, position, body",
         min(horizon, last or horizon),
     )
-    rows.sort(key=lambda row: row[:4])
-    _assign(tx, gateway, [Commit.from_json(decode(row[4])) for row in rows if row[4] is not None], shared)
-    marks = {owner: (position, settled, owner) for _, owner, settled, position, body in rows if body is None}
+    due = sorted(map(_Waiting._make, rows), key=lambda row: (row.at, row.gateway, row.settled, row.position))
+    _assign(tx, gateway, [Commit.from_json(decode(row.body)) for row in due if row.body is not None], shared)
+    marks = {row.gateway: (row.position, row.settled, row.gateway) for row in due if row.body is None}
     tx.many(_MARK_READY, marks.values())
 
 

@@ -1,4 +1,4 @@
-"""The store's public face. Every read takes a viewer, and sees only that viewer's tenants."""
+"""The store's entry. Every read takes a viewer, and sees only that viewer's tenants."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import NamedTuple
 from lineage.database import Database, StoreError, StoreUnavailable, Transaction
 from lineage.database.sqlite import SqliteDatabase
 from lineage.model.execution import Batch, Execution, Json, Loss, Viewer
-from lineage.store import executions, gateways, lookup, records, search, sequencer, terms
+from lineage.store import executions, gateways, lookup, records, search, search_terms, sequencer
 from lineage.store.exports import Exports
 from lineage.store.gateways import SECOND
 from lineage.store.lookup import Removed
@@ -21,9 +21,9 @@ from lineage.store.migrations import migrate
 from lineage.store.retention import Retention
 from lineage.store.search import Filters, Search
 from lineage.store.settings import RetentionSettings
+from lineage.store.versions.history import History
+from lineage.store.versions.verify import Verification, verify
 from lineage.store.writer import Writer
-from lineage.versions.history import History
-from lineage.versions.verify import Verification, verify
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +86,9 @@ class Store:
         self._retention = Retention(database, retention, shared)
         self._failing = False
         self._attached: set[str] = set()
-        self._resting: dict[str, tuple[int, int]] = {}  # of a lone gateway: its last write's position and time
+        # The position and time of each journal's last write, while no other gateway is live. Nobody then waits for its
+        # watermark, so one empty batch a second is enough.
+        self._last_lone_write: dict[str, tuple[int, int]] = {}
 
     def __enter__(self) -> Store:
         return self
@@ -118,13 +120,13 @@ class Store:
     def write(self, journal_id: str, batch: Batch) -> None:
         """One transaction, which may be retried. An empty batch tells other gateways how far this one has come."""
         now = self._clock()
-        position, written = self._resting.get(journal_id, (None, 0))
+        position, written = self._last_lone_write.get(journal_id, (None, 0))
         empty = not (batch.executions or batch.definitions or batch.losses or batch.state or batch.metrics)
         if empty and batch.position == position and 0 <= now - written < SECOND:
             return
-        self._resting.pop(journal_id, None)
+        self._last_lone_write.pop(journal_id, None)
         if self._writer.write(journal_id, batch, now):
-            self._resting[journal_id] = batch.position, now
+            self._last_lone_write[journal_id] = batch.position, now
 
     def maintain(self, journal_id: str) -> None:
         """A small step of the work that no batch brings about. Call it about once a second."""
@@ -160,7 +162,7 @@ class Store:
             return counters | {"store_bytes": tx.size()}
 
     def losses(self, journal_id: str, limit: int = 20) -> list[Loss]:
-        """The gateway's latest gaps."""
+        """The gateway's latest losses of statements."""
         with self.database.read() as tx:
             return gateways.losses(tx, journal_id, limit)
 
@@ -230,4 +232,4 @@ class Store:
 
 
 def _has_read(tx: Transaction, viewer: Viewer, dataset: str) -> bool:
-    return bool(Search(viewer).having("shape", terms.reads(dataset)).newest(tx, 1))
+    return bool(Search(viewer).having("shape", search_terms.reads(dataset)).newest(tx, 1))

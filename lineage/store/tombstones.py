@@ -25,9 +25,7 @@ def add(tx: Transaction, now: int, ids: Iterable[tuple[int, int]], names: Iterab
     for key, tenant in ids:
         blocks[key // _BLOCK, tenant].append(key)
     rows = [(ident("name", name), tenant, now, b"") for name, tenant in set(names)]
-    rows += [
-        (ident("block", str(block)), tenant, now, _squeeze(members)) for (block, tenant), members in blocks.items()
-    ]
+    rows += [(ident("block", str(block)), tenant, now, _squeeze(keys)) for (block, tenant), keys in blocks.items()]
     numbered = [(key, *row) for key, row in enumerate(rows, _last(tx) + 1)]
     tx.load("tombstones", ("id", "name", "tenant", "at", "members"), numbered)
 

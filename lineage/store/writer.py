@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from lineage.database import Database, StoreError, StoreUnavailable, Transaction, ident
-from lineage.graph import writer as graph_writer
 from lineage.model.execution import Batch, Definition, Execution, Loss
 from lineage.store import executions, gateways, meta, sequencer
 from lineage.store.gateways import NUMBER_MASK, Gateway
+from lineage.store.graph import writer as graph_writer
 from lineage.store.migrations import refuse_newer
-from lineage.versions.commits import commits_of
+from lineage.store.versions.commits import commits_of
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Writer:
             raise
         except Exception as error:
             # The journal would bring the same batch for ever, so find what fails and leave only that out.
-            alone = self._write(journal, batch, now, _add_in_parts)
+            alone = self._write(journal, batch, now, _add_piecemeal)
             log.error("a batch could not be stored whole (%s), and was stored in parts", type(error).__name__)
             return alone
 
@@ -83,15 +83,15 @@ def _add(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
     return batch
 
 
-def _add_in_parts(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
+def _add_piecemeal(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
     """Gives the batch as it was stored: an execution that the store refuses becomes a counted loss."""
 
     def save(some: Sequence[Execution]) -> None:
         trial = replace(gateway)
         executions.save(tx, trial, [replace(each, stored=True) for each in some])  # replaces any earlier row
-        gateway.spans, gateway.settled = trial.spans, trial.settled
+        gateway.group_count, gateway.settled = trial.group_count, trial.settled
 
-    def draw(some: Sequence[Execution]) -> None:
+    def add_to_graph(some: Sequence[Execution]) -> None:
         graph_writer.write(tx, replace(batch, executions=list(some), definitions=[]), gateway.journal)
 
     def define(some: Sequence[Definition]) -> None:
@@ -99,8 +99,8 @@ def _add_in_parts(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
 
     refused = set(tx.salvage(save, batch.executions))
     kept = [each for each in batch.executions if each not in refused]
-    undrawn = len(tx.salvage(define, batch.definitions)) + len(tx.salvage(draw, kept))
-    gateways.count(tx, gateway.id, {"store_errors": len(refused) + undrawn})
+    not_in_graph = len(tx.salvage(define, batch.definitions)) + len(tx.salvage(add_to_graph, kept))
+    gateways.count(tx, gateway.id, {"store_errors": len(refused) + not_in_graph})
     losses = [Loss(batch.watermark, 1, "store_refused") for each in refused if not each.stored]
     metrics = batch.metrics | {"recorded": batch.metrics.get("recorded", 0) - len(losses)}
     return replace(batch, executions=kept, losses=[*batch.losses, *losses], metrics=metrics)

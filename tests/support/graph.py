@@ -4,9 +4,9 @@ import itertools
 import time
 
 from lineage import Catalog, analyze
-from lineage.graph.service import GraphService
 from lineage.graph.settings import GraphSettings
 from lineage.model.execution import Batch, DatasetChange, Definition, Execution, Shape, StatementContext, Viewer
+from lineage.service.graph import GraphService
 
 JOURNAL = "0123456789"
 SHOP = "postgres.shop.public"

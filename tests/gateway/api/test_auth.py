@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from gateway.api import auth
 from gateway.api.auth import Authenticator
-from gateway.api.settings import JwtSettings
+from gateway.jwt_settings import JwtSettings
 from gateway.tokens import mint, signing_secret
 from lineage.model.errors import Unauthorized, Unavailable
 from tests.support.waiting import wait_for

@@ -1,8 +1,8 @@
 import time
 from itertools import product
 
-from lineage.graph import pruning
-from lineage.graph.ids import HASH_BITS, TYPES, key_of
+from lineage.store.graph import pruning
+from lineage.store.graph.keys import HASH_BITS, TYPE_NUMBERS, key_of
 from tests.support.graph import ACME, EVERYONE, JOURNAL, dataset, edge_in, ids
 from tests.support.stores import Site, context, shape
 
@@ -18,7 +18,7 @@ def test_old_reads_and_failures_go_and_every_edge_stays(traffic):
         traffic.flush()
     before = traffic.graph().whole(ACME)
     traffic.store.maintain(JOURNAL)
-    slices = len(TYPES) << pruning._SLICE_BITS
+    slices = len(TYPE_NUMBERS) << pruning._SLICE_BITS
     with traffic.store.database.write() as tx:
         for key in tx.column("SELECT dst FROM graph_edges"):
             second = int(time.time()) // slices * slices + (key >> HASH_BITS - pruning._SLICE_BITS)

@@ -4,14 +4,18 @@
 """
 
 import gzip
+import sqlite3
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from lineage.database.sqlite import SqliteDatabase
 from lineage.model.execution import Viewer
 from lineage.store import Filters
-from lineage.store.migrations import MIGRATIONS
+from lineage.store.graph.keys import key_of
+from lineage.store.migrations import MIGRATIONS, migrate
 from tests.support.stores import Site, context, parents, shape, sources
 
 APPEND = shape(["raw"], "mart")
@@ -21,10 +25,35 @@ def fixture_path(version):
     return Path(__file__).with_name("fixtures") / f"schema-{version}.sqlite.gz"
 
 
-@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+RELEASED = [version for version in range(1, len(MIGRATIONS) + 1) if fixture_path(version).exists()]
+
+
+def unpacked(version, folder):
+    (folder / "store.sqlite").write_bytes(gzip.decompress(fixture_path(version).read_bytes()))
+    return folder / "store.sqlite"
+
+
+def schema_of(path):
+    with closing(sqlite3.connect(path)) as connection:
+        return connection.execute("SELECT type, name, sql FROM sqlite_master ORDER BY name").fetchall()
+
+
+@pytest.mark.parametrize("version", RELEASED)
+def test_the_released_migrations_still_make_exactly_the_released_schema(tmp_path, version):
+    with closing(SqliteDatabase(tmp_path / "new.sqlite")) as database:
+        migrate(database, MIGRATIONS[:version])
+    assert schema_of(tmp_path / "new.sqlite") == schema_of(unpacked(version, tmp_path))
+
+
+def test_the_keys_of_released_node_types_never_change():
+    types = "dataset derivation source entity dashboard model feature_view agent question column query"
+    assert [key_of(f"{each}:a.b") >> 59 for each in types.split()] == list(range(11))
+    assert [key_of("dataset:a.b"), key_of("column:a.b")] == [20634516497181717, 5502300090450619202]
+
+
+@pytest.mark.parametrize("version", RELEASED)
 def test_a_released_store_can_be_read_and_written(tmp_path, version):
-    (tmp_path / "store.sqlite").write_bytes(gzip.decompress(fixture_path(version).read_bytes()))
-    with Site(tmp_path / "store.sqlite") as site:
+    with Site(unpacked(version, tmp_path)) as site:
         site.clock.tick(10**6)
         gateway, viewer = site.gateway(), Viewer("acme")
         record = gateway.record("nightly", viewer)

@@ -38,7 +38,7 @@ def test_a_removed_id_is_gone_for_its_tenant_for_a_time_and_then_unknown(gateway
 
     edges = count(gateway, "graph_edges")
     age(gateway, 30)
-    for table in ("executions", "spans", "shapes", "contexts", "facets", "settlements"):
+    for table in ("executions", "execution_groups", "shapes", "contexts", "search_terms", "settlements"):
         assert count(gateway, table) == 0
     assert count(gateway, "graph_edges") == edges
     assert gateway.record(gateway.run(READ))["upstream_tables"] == ["public.raw"]

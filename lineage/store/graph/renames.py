@@ -12,23 +12,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from lineage.database import Transaction, clean
-from lineage.graph import definitions, words
-from lineage.graph.ids import column_id, key_of, type_at
-from lineage.graph.tables import (
-    CATALOG,
-    DAY,
-    DROPPED_IT,
-    NAME_REUSED,
-    EdgeRow,
-    NodeRow,
-    Run,
-    fold,
-    put_edges,
-    put_nodes,
-)
-from lineage.graph.words import Field, WordRow
+from lineage.graph.ids import column_id
+from lineage.graph.rows import CATALOG, DAY, DROPPED_IT, NAME_REUSED, EdgeRow, NodeRow, Run, fold
+from lineage.graph.words import Field
 from lineage.model import dbt
 from lineage.model.execution import DatasetChange
+from lineage.store.graph import definitions, word_index
+from lineage.store.graph.keys import key_of, type_at
+from lineage.store.graph.tables import put_edges, put_nodes
+from lineage.store.graph.word_index import WordRow
 from lineage_client.graph.ids import name_of
 
 
@@ -140,12 +132,12 @@ def _put_moved(tx: Transaction, edges: Sequence[EdgeRow], keys: Mapping[int, int
 def _move_questions(tx: Transaction, old: str, new: str, strangers: list[str]) -> None:
     delete = "DELETE FROM graph_words WHERE dataset = ? AND field = ? AND tenant NOT IN ? RETURNING *"
     rows = tx.rows(delete, _key(old), int(Field.QUESTIONS), strangers)
-    words.put_words(tx, (WordRow(*row)._replace(dataset=_key(new)) for row in rows))
+    word_index.put_words(tx, (WordRow(*row)._replace(dataset=_key(new)) for row in rows))
 
 
 def _index_names(tx: Transaction, dataset: str) -> None:
     tx.run("DELETE FROM graph_words WHERE dataset = ? AND field <> ?", _key(dataset), int(Field.QUESTIONS))
-    words.put_words(tx, words.of_nodes(_rows(tx, dataset)))
+    word_index.put_words(tx, word_index.of_nodes(_rows(tx, dataset)))
 
 
 def _rows(tx: Transaction, dataset: str) -> list[NodeRow]:

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from lineage.database import Row, Transaction, ident
-from lineage.versions.model import SELECT, Version
+from lineage.store.versions.model import SELECT, Version
 
 _AT = attrgetter("at")
 _NUMBER = attrgetter("number")
@@ -71,7 +71,10 @@ class Timeline:
         return self.select("committed < at AND committed = ? AND unit = ?", committed, unit) if self._has_late else []
 
     def _around(self, time: int) -> list[Version]:
-        """Versions from the one that was current at a time. An export asks about many, so each read takes more."""
+        """A run of versions that begins with the one that was current at a time.
+
+        A lookup asks once and an export asks for time after time, so the run is short at first and then doubles.
+        """
         if not (self._window and self._window_time <= time < self._window[-1].at):
             current = (
                 "SELECT version FROM versions WHERE timeline = ? AND at <= ? ORDER BY at DESC, version DESC LIMIT 1"

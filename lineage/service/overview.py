@@ -4,22 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from lineage.graph.ids import key_of, key_range
-from lineage.graph.reader import Reader
 from lineage.model.execution import Json
+from lineage.store.graph.keys import key_of
+from lineage.store.graph.reader import Reader
 from lineage_client.graph.ids import PUBLIC_TYPES, type_of
 from lineage_client.graph.trace import MOST_NODES
 from lineage_client.graph.walk import Walk
 
 _EDGES_A_NODE = 20
-
-_LINKED_COLUMNS = """
-SELECT DISTINCT node, dataset FROM graph_nodes n
-WHERE dataset IN ? AND node + 0 BETWEEN ? AND ? AND {own} AND (tenant <> ''
-    OR EXISTS (SELECT 1 FROM graph_edges WHERE src = n.node AND tenant = '')
-    OR EXISTS (SELECT 1 FROM graph_edges WHERE dst = n.node AND tenant = ''))
-ORDER BY dataset, node LIMIT ?
-"""
 
 
 def everything(reader: Reader, columns: bool, limit: int) -> Json:
@@ -32,9 +24,8 @@ def everything(reader: Reader, columns: bool, limit: int) -> Json:
     if len(nodes) <= limit:
         nodes |= _by_id(reader, reader.latest("question", "question", limit + 1 - len(nodes), used=True))
     if columns and len(nodes) <= limit:
-        nodes |= _columns(
-            reader, [key_of(node) for node in nodes if type_of(node) == "dataset"], limit + 1 - len(nodes)
-        )
+        datasets = [key_of(node) for node in nodes if type_of(node) == "dataset"]
+        nodes |= _by_id(reader, reader.linked_columns(datasets, limit + 1 - len(nodes)))
     kept = sorted(list(nodes)[:limit], key=lambda node: (PUBLIC_TYPES.index(type_of(node)), node))
     edges = _edges_among(reader, kept, most := limit * _EDGES_A_NODE)
     return {
@@ -58,12 +49,6 @@ def chains(reader: Reader, authority: str | None, tag: str | None, columns: bool
         and (tag is None or tag.casefold() in map(str.casefold, dataset["tags"]))
     ]
     return Walk(reader, depth=None, columns=columns, limit=limit).run(roots[: limit + 1], ["up", "down"]).reply()
-
-
-def _columns(reader: Reader, datasets: list[int], limit: int) -> dict[str, Json]:
-    """Those that a statement has used or a view names."""
-    sql = _LINKED_COLUMNS.format(own=reader.own.sql)
-    return _by_id(reader, reader.tx.column(sql, datasets, *key_range("column"), *reader.own.parameters, limit))
 
 
 def _by_id(reader: Reader, keys: list[int]) -> dict[str, Json]:

@@ -6,32 +6,34 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from lineage.database import Row, Transaction
-from lineage.graph import words
-from lineage.graph.ids import HASH_BITS, TYPES, type_at
-from lineage.graph.tables import DAY, EVIDENCE_DAYS, IS_PASSING
+from lineage.graph.rows import DAY, EVIDENCE_DAYS
+from lineage.store.graph import word_index
+from lineage.store.graph.keys import HASH_BITS, TYPE_NUMBERS, type_at
 
 _NODES_A_STEP = 500
 _SLICE_BITS = 12
+# Spelt exactly as in the partial index `graph_nodes_passing`, or the engines would not use that index.
+_EXPIRES = f"node >> {HASH_BITS} IN ({TYPE_NUMBERS['question']}, {TYPE_NUMBERS['query']})"
 
 
 def sweep_failures(tx: Transaction, now: int) -> None:
     """They have no index, so each second looks at another slice of the keys."""
     width = 1 << (HASH_BITS - _SLICE_BITS)
-    first = now // 1_000_000 % (len(TYPES) << _SLICE_BITS) * width
+    first = now // 1_000_000 % (len(TYPE_NUMBERS) << _SLICE_BITS) * width
     sql = "DELETE FROM graph_edges WHERE dst BETWEEN ? AND ? AND day < ? AND made = 0"
     tx.run(sql, first, first + width - 1, now // DAY - EVIDENCE_DAYS)
 
 
 def oldest_of_latest(tx: Transaction, most: int) -> int:
     """When the last of the latest `most` questions and read shapes was seen, or 0 if there are fewer."""
-    sql = f"SELECT seen FROM graph_nodes WHERE {IS_PASSING} ORDER BY seen DESC LIMIT 1 OFFSET ?"
+    sql = f"SELECT seen FROM graph_nodes WHERE {_EXPIRES} ORDER BY seen DESC LIMIT 1 OFFSET ?"
     return tx.value(sql, most - 1) or 0
 
 
 def sweep(tx: Transaction, now: int, before: int) -> bool:
     """Remove some that have no evidence left, or were last seen before a time. Tells whether there may be more."""
     before = max(before, (now // DAY - EVIDENCE_DAYS + 1) * DAY)
-    sql = f"SELECT tenant, node, name FROM graph_nodes WHERE {IS_PASSING} AND seen < ? ORDER BY seen LIMIT ?"
+    sql = f"SELECT tenant, node, name FROM graph_nodes WHERE {_EXPIRES} AND seen < ? ORDER BY seen LIMIT ?"
     rows = tx.rows(sql, before, _NODES_A_STEP)
     by_tenant: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
@@ -45,9 +47,9 @@ def _remove(tx: Transaction, tenant: str, nodes: Sequence[Row]) -> None:
     keys = [key for _, key, _ in nodes]
     tx.run("DELETE FROM graph_nodes WHERE node IN ? AND tenant = ?", keys, tenant)
     tx.run("DELETE FROM graph_edges WHERE src IN ? AND tenant = ?", keys, tenant)
-    answered: dict[int, list[int]] = defaultdict(list)
+    datasets_read: dict[int, list[int]] = defaultdict(list)
     for dst, src in tx.rows("DELETE FROM graph_edges WHERE dst IN ? AND tenant = ? RETURNING dst, src", keys, tenant):
         if type_at(src) == "dataset":
-            answered[dst].append(src)
-    questions = [(f"question:{name}", answered[key]) for _, key, name in nodes if type_at(key) == "question"]
-    words.remove_words(tx, [row for question in questions for row in words.of_answers(tenant, *question)])
+            datasets_read[dst].append(src)
+    questions = [(f"question:{name}", datasets_read[key]) for _, key, name in nodes if type_at(key) == "question"]
+    word_index.remove_words(tx, [row for question in questions for row in word_index.of_question(tenant, *question)])

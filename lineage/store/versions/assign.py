@@ -9,9 +9,9 @@ from itertools import groupby, takewhile
 from operator import attrgetter
 
 from lineage.database import Transaction
-from lineage.versions.commits import Commit, Step
-from lineage.versions.history import EVERYONE, History, Timelines
-from lineage.versions.model import Version, union
+from lineage.store.versions.commits import Commit, Step
+from lineage.store.versions.history import EVERYONE, History, Timelines
+from lineage.store.versions.model import Version, union
 
 _CARRIED_BY_RENAME = 1000
 
@@ -42,15 +42,20 @@ def _datasets(commits: Sequence[Commit]) -> set[str]:
 def _in_place(commit: Commit) -> dict[str, tuple[int, str]]:
     """Each dataset's first writer and last query id, if no write reads another dataset or replaces its own."""
     written: dict[str, tuple[int, str]] = {}
-    for (action, dataset, reads, _, _, restores), execution, query_id, _, _ in commit.steps:
-        if action != "change" or restores or (reads and [*reads] != [dataset]):
+    for step in commit.steps:
+        effect, dataset = step.effect, step.effect.dataset
+        if effect.action != "change" or effect.restores or (effect.reads and [*effect.reads] != [dataset]):
             return {}
-        written[dataset] = written[dataset][0] if dataset in written else execution, query_id
+        first_writer, _ = written.get(dataset, (step.execution, ""))
+        written[dataset] = first_writer, step.query_id
     return written
 
 
 def _advance(history: History, commit: Commit, written: dict[str, tuple[int, str]]) -> bool:
-    """What a replay would do to raw datasets, at less cost. An application's transactions nearly all end here."""
+    """The fast path for a commit such as `UPDATE accounts SET ...`, which is nearly all that an application sends.
+
+    A raw dataset that is changed in place stays raw, so it only needs its next number. False if any is derived.
+    """
     heads = [history.head(dataset) for dataset in written]
     if "derived" in [head.content for head in heads]:
         return False
@@ -75,7 +80,10 @@ class _Draft:
     inputs: dict[tuple[str, int], tuple[Version, bool]] = field(default_factory=dict)
 
     def parents(self) -> list[tuple[Version, bool]]:
-        """Earlier rows count when they are known to exist. A raw dataset that reads no other stays raw."""
+        """The versions that it read, and its own previous version if that is known to have left rows in it.
+
+        A raw dataset that reads no other has no parents, and stays raw.
+        """
         previous = self.previous
         if not self.inputs and previous.content != "derived":
             return []
@@ -84,7 +92,7 @@ class _Draft:
 
 
 class _Replay:
-    """One commit, for one audience."""
+    """Goes through the statements of one commit in order, and makes the versions that one audience sees."""
 
     def __init__(self, history: History, commit: Commit) -> None:
         self._history = history
@@ -114,7 +122,7 @@ class _Replay:
         return draft.version.replaces if draft else self._history.head(dataset).content == "empty"
 
     def _write(self, step: Step, inputs: list[tuple[Version, bool]]) -> None:
-        action, dataset, reads = step.effect[:3]
+        action, dataset, reads = step.effect.action, step.effect.dataset, step.effect.reads
         if action == "create" and dataset not in self._drafts and not self._history.head(dataset).number:
             return
         replaces = action != "change" and dataset not in reads

@@ -6,10 +6,10 @@ from collections import Counter
 
 from lineage.database import Transaction
 from lineage.model.execution import Execution
-from lineage.versions.commits import datasets_of
-from lineage.versions.history import History, Timelines, refer, references
-from lineage.versions.model import SELECT, Version
-from lineage.versions.pins import pins_of
+from lineage.store.versions.commits import datasets_of
+from lineage.store.versions.history import History, Timelines, refer, references
+from lineage.store.versions.model import SELECT, Version
+from lineage.store.versions.pins import pins_of
 
 _TIMELINES_A_STEP = 50
 _VERSIONS_A_STEP = 4000
@@ -17,7 +17,7 @@ _KEPT = 2  # the version that was the head at the horizon, and the one before it
 
 
 def sweep(tx: Transaction, horizon: int) -> bool:
-    """One step. Tells whether there may be more to do."""
+    """Remove some versions that were replaced before `horizon`. Tells whether there may be more to do."""
     due = tx.rows("SELECT id, swept FROM timelines WHERE due < ? ORDER BY due LIMIT ?", horizon, _TIMELINES_A_STEP)
     budget = _VERSIONS_A_STEP
     for timeline, swept in due:
@@ -29,9 +29,9 @@ def sweep(tx: Transaction, horizon: int) -> bool:
 def _sweep_timeline(tx: Transaction, timeline: int, swept: int, horizon: int) -> int:
     seen = max(swept, min(swept + _VERSIONS_A_STEP, _last_before(tx, timeline, horizon)))
     end = max(swept, seen - _KEPT)
-    span = "timeline = ? AND version > ? AND version <= ?"
-    rows = tx.rows(f"{SELECT} WHERE {span} AND content = 'derived'", timeline, swept, end)
-    tx.run(f"DELETE FROM versions WHERE {span} AND refs = 0", timeline, swept, end)
+    between = "timeline = ? AND version > ? AND version <= ?"
+    rows = tx.rows(f"{SELECT} WHERE {between} AND content = 'derived'", timeline, swept, end)
+    tx.run(f"DELETE FROM versions WHERE {between} AND refs = 0", timeline, swept, end)
     tx.run("DELETE FROM renames WHERE timeline = ? AND version <= ?", timeline, end)
     due = tx.value(
         "SELECT at FROM versions WHERE timeline = ? AND version > ? ORDER BY version LIMIT 1", timeline, seen

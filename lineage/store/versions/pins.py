@@ -7,18 +7,20 @@ from typing import NamedTuple
 
 from lineage.database import ident
 from lineage.model.execution import Execution
-from lineage.versions.commits import datasets_read, effects_of, moment_of, steps_of
-from lineage.versions.history import EVERYONE, History
-from lineage.versions.model import Parent, Source, Version, union
+from lineage.store.versions.commits import datasets_read, effects_of, snapshot_window, steps_of
+from lineage.store.versions.history import EVERYONE, History
+from lineage.store.versions.model import Parent, RawSource, Version, union
 
 _MOST_RENAMES = 8
 
 
 @dataclass(frozen=True, slots=True)
 class Pins:
+    """A record is pinned to the versions that its statement read and made."""
+
     made: dict[str, Version]
     parents: list[Parent]
-    sources: tuple[Source, ...]
+    sources: tuple[RawSource, ...]
 
 
 class Lifetime(NamedTuple):
@@ -27,6 +29,12 @@ class Lifetime(NamedTuple):
     dataset: str
     since: int
     until: int | None
+
+
+class _Rename(NamedTuple):
+    at: int
+    dataset: str  # the new name
+    version: int  # the version that it became under that name
 
 
 def pins_of(history: History, execution: Execution, key: int, unit: int) -> Pins:
@@ -41,7 +49,7 @@ def pins_of(history: History, execution: Execution, key: int, unit: int) -> Pins
     read = []
     for dataset in datasets:
         own = history.made_by(dataset, unit, committed, key) if committed and unit != key else None
-        read.append((own, False) if own else history.pin(dataset, *moment_of(execution)))
+        read.append((own, False) if own else history.pin(dataset, *snapshot_window(execution)))
     sources = union(source for version, _ in read for source in version.sources)
     return Pins({}, [version.as_parent(concurrent) for version, concurrent in read], sources)
 
@@ -61,7 +69,7 @@ def lifetimes(history: History, pins: Pins) -> list[Lifetime]:
         for _ in range(_MOST_RENAMES if version.content != "empty" else 0):
             replacement = _replacement(history, dataset, number)
             rename = _rename(history, dataset, number, replacement)
-            found.append(Lifetime(dataset, since, rename[0] if rename else replacement.at if replacement else None))
+            found.append(Lifetime(dataset, since, rename.at if rename else replacement.at if replacement else None))
             if rename is None:
                 break
             since, dataset, number = rename
@@ -79,7 +87,7 @@ def _replacement(history: History, dataset: str, number: int) -> Version | None:
     return None
 
 
-def _rename(history: History, dataset: str, number: int, replacement: Version | None) -> tuple[int, str, int] | None:
+def _rename(history: History, dataset: str, number: int, replacement: Version | None) -> _Rename | None:
     """The first rename of this version or of one that builds on it. The audience's own row wins over the shared one."""
     shared, own = history.timelines.shared, history.key(dataset)
     keys = [own] if shared is None or history.audience == EVERYONE else [own, ident(shared, dataset)]
@@ -87,5 +95,5 @@ def _rename(history: History, dataset: str, number: int, replacement: Version | 
         "SELECT at, timeline, to_dataset, to_version FROM renames WHERE timeline IN ? AND version >= ? AND version < ?",
         *(keys, number, replacement.number if replacement else 2**62),
     )
-    first = min(rows, key=lambda row: (row[0], row[1] != own), default=None)
-    return (first[0], first[2], first[3]) if first else None
+    renames = [(at, timeline != own, _Rename(at, name, version)) for at, timeline, name, version in rows]
+    return min(renames)[-1] if renames else None

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from lineage.graph import find, overview
 from lineage.graph.ids import LONGEST_LABEL, label_id
-from lineage.graph.meaning import Meaning, texts_of_datasets
-from lineage.graph.reader import Reader
 from lineage.graph.settings import Authority, GraphSettings
 from lineage.model.errors import NotFound, Pending, bad_parameter
 from lineage.model.execution import Json, Viewer
+from lineage.service import find, overview
+from lineage.service.similarity import Similarity, texts_of_datasets
 from lineage.store import Filters, Store
+from lineage.store.graph.reader import Reader
 from lineage_client.graph import names
 from lineage_client.graph.graph import Direction
 from lineage_client.graph.ids import name_of
@@ -35,7 +35,7 @@ class GraphService:
         self._catch_up = catch_up
         self._settings = settings
         self._sole_tenant = sole_tenant
-        self._meaning = Meaning(settings.embedding_model)
+        self._similarity = Similarity(settings.embedding_model)
 
     def whole(
         self,
@@ -107,7 +107,7 @@ class GraphService:
     def find(self, viewer: Viewer, query: str, *, ai: bool = False, limit: int = 10) -> Json:
         if not query.strip():
             raise bad_parameter("query", "required")
-        note = self._meaning.load() if ai else None
+        note = self._similarity.load() if ai else None
         ai = ai and note is None
         with self._reading(viewer) as reader:
             matches = find.match(reader, query)
@@ -115,7 +115,7 @@ class GraphService:
                 return find.rank(reader, matches, limit) | {"ai": False, "note": note}
             texts = texts_of_datasets(reader)
         # The model may take seconds over new texts, which is too long to hold a transaction.
-        self._meaning.score(query, texts, matches)
+        self._similarity.score(query, texts, matches)
         with self._reading(viewer) as reader:
             return find.rank(reader, matches, limit) | {"ai": True, "note": None}
 

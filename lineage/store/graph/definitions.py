@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from lineage.database import Transaction
-from lineage.graph import footprint, words
-from lineage.graph.ids import column_id, key_of, type_at
-from lineage.graph.tables import CATALOG, EdgeRow, NodeRow, grade, node_row, put_edges, put_nodes
+from lineage.graph import footprint
+from lineage.graph.ids import column_id
+from lineage.graph.rows import CATALOG, EdgeRow, NodeRow, grade
 from lineage.model import dbt
 from lineage.model.execution import Definition
 from lineage.model.lineage import Lineage
+from lineage.store.graph import word_index
+from lineage.store.graph.keys import key_of, type_at
+from lineage.store.graph.tables import node_row, put_edges, put_nodes
 
 
 def define(tx: Transaction, definitions: Iterable[Definition]) -> None:
@@ -34,7 +37,7 @@ def define(tx: Transaction, definitions: Iterable[Definition]) -> None:
             _add_view(dataset, definition.lineage, nodes, edges)
     put_nodes(tx, nodes)
     put_edges(tx, edges)
-    words.put_words(tx, words.of_nodes(nodes))
+    word_index.put_words(tx, word_index.of_nodes(nodes))
 
 
 def forget(tx: Transaction, datasets: Iterable[str]) -> list[int]:
@@ -57,6 +60,6 @@ def _described(definition: Definition) -> Iterator[NodeRow]:
 def _add_view(dataset: str, lineage: Lineage, nodes: list[NodeRow], edges: list[EdgeRow]) -> None:
     touched = footprint.of_view(dataset, lineage)
     verdict = grade(lineage, "unchecked")
-    for node, member in touched.nodes.items():
-        nodes.append(node_row(node, CATALOG, *member)._replace(verdict=verdict if member.dataset == dataset else 0))
+    for node, facts in touched.nodes.items():
+        nodes.append(node_row(node, CATALOG, *facts)._replace(verdict=verdict if facts.dataset == dataset else 0))
     edges += (EdgeRow(key_of(dst), key_of(src), CATALOG, 0, 1, *role) for (src, dst), role in touched.edges.items())

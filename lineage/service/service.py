@@ -1,4 +1,4 @@
-"""Reads of lineage, each within one viewer's tenants. The API, the MCP tools and the commands all go through here."""
+"""Reads of records, versions and the gateway's status. Each waits a little for the recorder to catch up."""
 
 from __future__ import annotations
 
@@ -8,18 +8,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
-from lineage.graph.service import Directions, GraphService
-from lineage.graph.settings import Authority, GraphSettings
+from lineage.graph.settings import GraphSettings
 from lineage.journal import JournalStatus, journal_status
 from lineage.model.errors import Forbidden, Gone, NotFound, Pending
 from lineage.model.execution import Json, Viewer
+from lineage.service.graph import GraphService
 from lineage.stamps.databases import StampedDatabases
 from lineage.stamps.service import StampService
 from lineage.store import Filters, Removed, Store
-from lineage_client.graph.ids import PUBLIC_TYPES as NODE_TYPES
-from lineage_client.graph.trace import DEFAULT_NODES, MOST_NODES
-
-__all__ = ["DEFAULT_NODES", "MOST_NODES", "NODE_TYPES", "Authority", "Directions", "Filters", "Service"]
 
 _FIRST_POLL = 0.001
 _SLOWEST_POLL = 0.02

@@ -21,15 +21,20 @@ _ACTIONS: dict[str, Action | None] = {
 
 
 class Effect(NamedTuple):
+    """What a statement of some shape does to one dataset."""
+
     action: Action
     dataset: str
     reads: tuple[str, ...] = ()
     to: str = ""  # of a rename
-    counted: bool = False  # the statement's row count is this effect's own
-    restores: bool = False  # it reads its own dataset only as a temporary table holds it
+    counted: bool = False  # the statement's row count is this effect's own, so a count of 0 means no change
+    # It reads its own dataset only through a copy: `CREATE TEMP TABLE c AS TABLE t; TRUNCATE t; INSERT INTO t TABLE c`.
+    restores: bool = False
 
 
 class Step(NamedTuple):
+    """An effect, as one execution had it."""
+
     effect: Effect
     execution: int
     query_id: str
@@ -84,14 +89,17 @@ def datasets_of(shape: Shape) -> list[str]:
     return [*datasets_read(shape), *(effect.dataset for effect in effects_of(shape))]
 
 
-def moment_of(execution: Execution) -> tuple[int, int]:
-    """The earliest and the latest time at which its snapshot was taken. An earlier statement may have taken it."""
+def snapshot_window(execution: Execution) -> tuple[int, int]:
+    """The earliest and the latest time at which the engine can have taken the statement's snapshot.
+
+    That is while the statement ran, unless an earlier one took it, as under REPEATABLE READ.
+    """
     snapshot = execution.snapshot or execution.started
     return snapshot, snapshot if snapshot < execution.started else execution.started + (execution.duration or 0)
 
 
 def steps_of(execution: Execution, effects: list[Effect], key: int, name: str) -> list[Step]:
-    snapshot, ended = moment_of(execution)
+    snapshot, ended = snapshot_window(execution)
     return [Step(each, key, name, snapshot, ended) for each in effects if not (each.counted and execution.rows == 0)]
 
 

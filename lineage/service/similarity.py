@@ -1,4 +1,4 @@
-"""Adds closeness in meaning to the scores of `find`."""
+"""Adds to the scores of `find` how close an embedding model puts each dataset to the question."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from lineage.database import clean
-from lineage.graph.find import Matches
-from lineage.graph.reader import Reader
-from lineage.graph.words import Field, words_of
+from lineage.graph.words import words_of
 from lineage.model.names import split_dotted
+from lineage.service.find import Matches
+from lineage.store.graph import word_search
+from lineage.store.graph.reader import Reader
 
 if TYPE_CHECKING:
     from lineage.graph.embedding import Model
@@ -25,15 +26,8 @@ _UNRELATED = 0.2  # a cosine below this says nothing
 _WEIGHT = 6.0  # a cosine of 0.5 counts as much as a rare word in a dataset's name
 _RETRY_SECONDS = 30.0
 
-_ASKED = """
-SELECT dataset, node FROM (
-    SELECT dataset, node, row_number() OVER (PARTITION BY dataset ORDER BY count(*) DESC, node) AS place
-    FROM graph_words WHERE dataset IN ? AND field = ? AND {own} GROUP BY dataset, node
-) ranked WHERE place <= ?
-"""
 
-
-class Meaning:
+class Similarity:
     def __init__(self, model_name: str) -> None:
         self._model_name = model_name
         self._model: Model | None = None
@@ -74,7 +68,7 @@ def texts_of_datasets(reader: Reader) -> dict[int, list[str]]:
     """For each recent dataset, a sentence that describes it and some of the questions that it has answered."""
     datasets = reader.at(reader.latest("dataset", "dataset", _DATASETS, used=False))
     columns: dict[int | None, list[str]] = defaultdict(list)
-    for row in reader.members(datasets, "column"):
+    for row in reader.nodes_of(datasets, "column"):
         columns[row.dataset].append(_spoken(row.name))
     texts = {
         key: [
@@ -82,12 +76,11 @@ def texts_of_datasets(reader: Reader) -> dict[int, list[str]]:
         ]
         for key, node in datasets.items()
     }
-    sql = _ASKED.format(own=reader.own.sql)
-    asked = reader.tx.rows(sql, list(datasets), int(Field.QUESTIONS), *reader.own.parameters, _QUESTIONS)
-    questions = reader.rows({question for _, question in asked})
-    for dataset, question in asked:
-        if question in questions:
-            texts[dataset].append(questions[question].name)
+    asked = word_search.questions_of(reader, datasets, _QUESTIONS)
+    questions = reader.rows({found.node for found in asked})
+    for found in asked:
+        if found.node in questions:
+            texts[found.dataset].append(questions[found.node].name)
     return texts
 
 

@@ -8,23 +8,25 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from lineage.database import Row, clean
+from lineage.database import clean
 from lineage.graph import footprint
-from lineage.graph.footprint import Role
-from lineage.graph.ids import key_of, label_id, type_at
-from lineage.graph.tables import DAY, NodeRow, Run, grade, node_row, rank_verdict
+from lineage.graph.footprint import EdgeRole
+from lineage.graph.ids import label_id
+from lineage.graph.rows import DAY, NodeRow, Run, grade, rank_verdict
 from lineage.model.execution import Execution, Shape, StatementContext, query_id
+from lineage.store.graph.keys import key_of, type_at
+from lineage.store.graph.tables import node_row
 from lineage_client.graph.ids import name_of, type_of
 
 Owned = tuple[int, str]  # a node's key, and a tenant
-Link = tuple[int, int, Role]  # to, from
+Link = tuple[int, int, EdgeRole]  # to, from
 
 _NAMED_CONSUMERS = ("dashboard:", "model:", "feature_view:")
-_NO_ROLE = Role(carries=0)
-_FEEDS = Role()
+_NO_ROLE = EdgeRole(carries=0)
+_FEEDS = EdgeRole()
 
 
-class Audience(NamedTuple):
+class Requester(NamedTuple):
     """The part of a context that the graph shows."""
 
     tenant: str
@@ -44,42 +46,56 @@ class Evidence(NamedTuple):
     grade: int
 
 
-class Plan(NamedTuple):
+class EdgeTotals(NamedTuple):
+    """The fields of an `EdgeRow` that follow its key and day."""
+
+    made: int
+    carries: int
+    shapes_rows: int
+    transformation: str
+    runs: int
+    row_count: int
+    failures: int
+    last_run: str
+    earlier: str = ""
+
+
+class KeyedFootprint(NamedTuple):
     """A shape's footprint by keys, worked out once."""
 
     nodes: list[tuple[NodeRow, bool, bool]]  # with whether it is read, and whether it is made
     links: list[Link]
     query: int | None
-    reads: list[tuple[int, Role]]
+    reads: list[tuple[int, EdgeRole]]
     datasets: list[int]  # those that it reads
     loads: list[int]
     replaces: bool
 
 
 @dataclass(slots=True)
-class Tally:
+class BatchTotals:
     journal_id: str
     known: set[Owned] = field(default_factory=set)  # the store has these already
-    edges: dict[tuple[int, int, str, int], Row] = field(default_factory=dict)  # the rest of each EdgeRow
-    answers: dict[tuple[str, str], set[int]] = field(default_factory=lambda: defaultdict(set))  # to their datasets
+    edges: dict[tuple[int, int, str, int], EdgeTotals] = field(default_factory=dict)  # by dst, src, tenant and day
+    questions: dict[tuple[str, str], set[int]] = field(default_factory=lambda: defaultdict(set))  # to what they read
     nodes: dict[Owned, NodeRow] = field(default_factory=dict)
 
     def add(self, executions: Iterable[Execution], stored: Callable[[set[int], set[str]], Iterable[Owned]]) -> None:
         """Count executions that succeeded or failed. `stored` finds nodes by their keys and tenants."""
-        groups = [(audience, _plan(shape), group) for (audience, shape), group in _grouped(executions).items()]
-        keys = {row.node for _, plan, _ in groups for row, _, _ in plan.nodes}
-        keys.update(key_of(audience.question) for audience, _, _ in groups if audience.question)
-        self.known.update(stored(keys, {audience.tenant for audience, _, _ in groups}))
-        for audience, plan, group in groups:
-            evidence = self._evidence(group, plan)
-            self._add_edges(self._links(plan, audience, evidence), audience.tenant, evidence)
+        groups = [(requester, _keyed(shape), group) for (requester, shape), group in _grouped(executions).items()]
+        keys = {row.node for _, keyed, _ in groups for row, _, _ in keyed.nodes}
+        keys.update(key_of(requester.question) for requester, _, _ in groups if requester.question)
+        self.known.update(stored(keys, {requester.tenant for requester, _, _ in groups}))
+        for requester, keyed, group in groups:
+            evidence = self._evidence(group, keyed)
+            self._add_edges(self._links(keyed, requester, evidence), requester.tenant, evidence)
             if evidence.runs:
-                self._add_nodes(plan, audience, evidence)
+                self._add_nodes(keyed, requester, evidence)
 
-    def _evidence(self, group: list[Execution], plan: Plan) -> Evidence:
+    def _evidence(self, group: list[Execution], keyed: KeyedFootprint) -> Evidence:
         good = [execution for execution in group if execution.status == "ok"]
         shape, last_run = group[0].shape, self._packed(group[-1])
-        always = plan.replaces or shape.kind != "write"
+        always = keyed.replaces or shape.kind != "write"
         effect = next((execution for execution in reversed(good) if always or execution.rows != 0), None)
         return Evidence(
             runs=len(good),
@@ -98,43 +114,46 @@ class Tally:
     def _has(self, key: int, tenant: str) -> bool:
         return (key, tenant) in self.known or (key, tenant) in self.nodes
 
-    def _links(self, plan: Plan, audience: Audience, evidence: Evidence) -> list[Link]:
-        consumers = [key_of(consumer) for consumer in audience.consumers]
-        links = [*plan.links]
-        if audience.question and plan.reads:
-            question = key_of(audience.question)
+    def _links(self, keyed: KeyedFootprint, requester: Requester, evidence: Evidence) -> list[Link]:
+        consumers = [key_of(consumer) for consumer in requester.consumers]
+        links = [*keyed.links]
+        if requester.question and keyed.reads:
+            question = key_of(requester.question)
             # Retention finds a question's edges by its node, and a failure makes no node.
-            if evidence.runs or self._has(question, audience.tenant):
-                links += [(key_of(agent), question, _FEEDS) for agent in audience.agents]
+            if evidence.runs or self._has(question, requester.tenant):
+                links += [(key_of(agent), question, _FEEDS) for agent in requester.agents]
             else:
                 consumers.remove(question)
         # No evidence is shown for a query's edges, so its first run is all that they need.
-        if plan.query and evidence.runs and not self._has(plan.query, audience.tenant):
-            consumers.append(plan.query)
-        if audience.source:
-            links += [(node, key_of(audience.source), _FEEDS) for node in plan.loads]
-        return links + [(consumer, node, role) for consumer in consumers for node, role in plan.reads]
+        if keyed.query and evidence.runs and not self._has(keyed.query, requester.tenant):
+            consumers.append(keyed.query)
+        if requester.source:
+            links += [(node, key_of(requester.source), _FEEDS) for node in keyed.loads]
+        return links + [(consumer, node, role) for consumer in consumers for node, role in keyed.reads]
 
     def _add_edges(self, links: list[Link], tenant: str, evidence: Evidence) -> None:
-        edges, day, made, counts = self.edges, evidence.seen // DAY, min(evidence.runs, 1), (*evidence[:4], "")
+        edges, day, made = self.edges, evidence.seen // DAY, min(evidence.runs, 1)
+        counts = evidence.runs, evidence.rows, evidence.failures, evidence.last_run
+        by_role: dict[EdgeRole, EdgeTotals] = {}  # most edges have one of a few roles
         for dst, src, role in links:
-            rest = (made, *(role if made else _NO_ROLE), *counts)
-            if (earlier := edges.setdefault(key := (dst, src, tenant, day), rest)) is not rest:
-                edges[key] = _merged(earlier, rest)
+            if (totals := by_role.get(role)) is None:
+                totals = by_role[role] = EdgeTotals._make((made, *(role if made else _NO_ROLE), *counts))
+            earlier = edges.get(key := (dst, src, tenant, day))
+            edges[key] = totals if earlier is None else _merged(earlier, totals)
 
-    def _add_nodes(self, plan: Plan, audience: Audience, evidence: Evidence) -> None:
-        tenant, runs, seen = audience.tenant, evidence.runs, evidence.seen
-        labelled = [*audience.consumers] if plan.reads else []
-        if audience.source and plan.loads:
-            labelled.append(audience.source)
-        for blank, read, made in (*plan.nodes, *map(_label_node, labelled)):
+    def _add_nodes(self, keyed: KeyedFootprint, requester: Requester, evidence: Evidence) -> None:
+        tenant, runs, seen = requester.tenant, evidence.runs, evidence.seen
+        labelled = [*requester.consumers] if keyed.reads else []
+        if requester.source and keyed.loads:
+            labelled.append(requester.source)
+        for blank, read, made in (*keyed.nodes, *map(_label_node, labelled)):
             row = self.nodes.get(key := (blank.node, tenant), blank)
             verdict = max(row.verdict, rank_verdict(evidence.grade, seen // DAY, made))
             last_run = max(row.last_run, evidence.last_effect) if made else row.last_run
             facts = verdict, max(row.seen, seen), last_run, row.reads + runs * read, row.writes + runs * made
             self.nodes[key] = NodeRow(row.node, tenant, row.name, row.folded, row.dataset, row.kind, row.detail, *facts)
-        if audience.question:
-            self.answers[tenant, audience.question].update(plan.datasets)
+        if requester.question:
+            self.questions[tenant, requester.question].update(keyed.datasets)
 
 
 def ended(execution: Execution) -> int:
@@ -142,13 +161,13 @@ def ended(execution: Execution) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _plan(shape: Shape) -> Plan:
+def _keyed(shape: Shape) -> KeyedFootprint:
     touched = footprint.of_shape(shape)
     keys = {node: key_of(node) for node in touched.nodes}
-    return Plan(
+    return KeyedFootprint(
         nodes=[
-            (node_row(node, "", *member), node in touched.reads, node in touched.made)
-            for node, member in touched.nodes.items()
+            (node_row(node, "", *facts), node in touched.reads, node in touched.made)
+            for node, facts in touched.nodes.items()
         ],
         links=[(keys[dst], keys[src], role) for (src, dst), role in touched.edges.items()],
         query=next((key for key in keys.values() if type_at(key) == "query"), None),
@@ -164,34 +183,40 @@ def _label_node(node: str) -> tuple[NodeRow, bool, bool]:
     return node_row(node, "", None), False, False
 
 
-def _merged(one: Row, other: Row) -> Row:
-    """Of an EdgeRow's fields from `made` on."""
-    flags = one[0] | other[0], one[1] | other[1], one[2] | other[2]
-    counts = one[4] + other[4], one[5] + other[5], one[6] + other[6]
-    return *flags, max(one[3], other[3]), *counts, max(one[7], other[7]), ""
+def _merged(one: EdgeTotals, other: EdgeTotals) -> EdgeTotals:
+    return EdgeTotals(
+        one.made | other.made,
+        one.carries | other.carries,
+        one.shapes_rows | other.shapes_rows,
+        max(one.transformation, other.transformation),
+        one.runs + other.runs,
+        one.row_count + other.row_count,
+        one.failures + other.failures,
+        max(one.last_run, other.last_run),
+    )
 
 
-def _grouped(executions: Iterable[Execution]) -> dict[tuple[Audience, Shape], list[Execution]]:
+def _grouped(executions: Iterable[Execution]) -> dict[tuple[Requester, Shape], list[Execution]]:
     # Contexts and shapes hash by identity, so this first pass is all that a repeated statement costs.
     by_context: dict[tuple[StatementContext, Shape], list[Execution]] = defaultdict(list)
     for execution in executions:
         by_context[execution.context, execution.shape].append(execution)
-    groups: dict[tuple[Audience, Shape], list[Execution]] = defaultdict(list)
+    groups: dict[tuple[Requester, Shape], list[Execution]] = defaultdict(list)
     for (context, shape), group in by_context.items():
-        groups[_audience(context), shape] += group
+        groups[_requester(context), shape] += group
     for group in groups.values():
         group.sort(key=ended)
     return groups
 
 
-def _audience(context: StatementContext) -> Audience:
+def _requester(context: StatementContext) -> Requester:
     labels, client = context.labels, context.client
     named = [label_id(kind, client[kind]) for kind in ("dashboard", "model") if kind in client]
     if (consumer := labels.get("consumer", "")).startswith(_NAMED_CONSUMERS):
         named.append(label_id(type_of(consumer), name_of(consumer)))
     question, agents = label_id("question", labels.get("user_question")), _agents(labels.get("agent_pipeline", ""))
     consumers = _distinct([question, *agents, *named])
-    return Audience(clean(context.tenant), question, agents, consumers, label_id("source", labels.get("source")))
+    return Requester(clean(context.tenant), question, agents, consumers, label_id("source", labels.get("source")))
 
 
 @lru_cache(maxsize=256)

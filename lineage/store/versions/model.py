@@ -24,19 +24,19 @@ class Parent(NamedTuple):
         return {"dataset": self.dataset, "version": self.version} | ({"concurrent": True} if self.concurrent else {})
 
 
-class Source(NamedTuple):
-    """An envelope: no version of the raw dataset outside this range is in the data."""
+class RawSource(NamedTuple):
+    """A raw dataset in the data. Its versions from `first` to `last` may be there, and no others are."""
 
     dataset: str
     first: int
     last: int
 
 
-def union(sources: Iterable[Source]) -> tuple[Source, ...]:
-    merged: dict[str, Source] = {}
+def union(sources: Iterable[RawSource]) -> tuple[RawSource, ...]:
+    merged: dict[str, RawSource] = {}
     for source in sources:
         if (known := merged.setdefault(source.dataset, source)) != source:
-            merged[source.dataset] = Source(
+            merged[source.dataset] = RawSource(
                 source.dataset, min(known.first, source.first), max(known.last, source.last)
             )
     return tuple(sorted(merged.values()))
@@ -57,11 +57,11 @@ class Version:
     content: Literal["raw", "derived", "empty"] = "raw"
     replaces: bool = False  # nothing of the previous version is left
     parents: tuple[Parent, ...] = ()
-    inherited: tuple[Source, ...] = ()
+    inherited: tuple[RawSource, ...] = ()
 
     @property
-    def sources(self) -> tuple[Source, ...]:
-        return (Source(self.dataset, self.number, self.number),) if self.content == "raw" else self.inherited
+    def sources(self) -> tuple[RawSource, ...]:
+        return (RawSource(self.dataset, self.number, self.number),) if self.content == "raw" else self.inherited
 
     def as_parent(self, concurrent: bool = False) -> Parent:
         return Parent(self.dataset, self.number, self.timeline, concurrent)
@@ -85,10 +85,11 @@ class Version:
 
     @classmethod
     def from_row(cls, dataset: str, row: Row) -> Version:
-        version = cls(dataset, *row[:8])
-        version.replaces = bool(row[8])
-        if row[9]:
-            parents, sources = decode(row[9])
+        *plain, replaces, lineage = row
+        version = cls(dataset, *plain)
+        version.replaces = bool(replaces)
+        if lineage:
+            parents, sources = decode(lineage)
             version.parents = tuple(Parent(*parent) for parent in parents)
-            version.inherited = tuple(Source(*source) for source in sources)
+            version.inherited = tuple(RawSource(*source) for source in sources)
         return version

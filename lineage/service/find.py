@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-import sqlite3
 from collections import Counter, defaultdict
-from contextlib import closing
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from lineage.graph import words
-from lineage.graph.ids import key_of
-from lineage.graph.reader import Reader
-from lineage.graph.words import Field
+from lineage.graph.words import Field, words_of
 from lineage.model.execution import Json
 from lineage.model.names import split_dotted
+from lineage.store.graph import word_index, word_search
+from lineage.store.graph.keys import key_of
+from lineage.store.graph.reader import Reader
+from lineage.store.graph.word_search import DeclaredText
 from lineage_client.graph.graph import Direction, ends
 
 _WEIGHTS = {Field.NAME: 3.0, Field.TAGS: 2.5, Field.COLUMNS: 2.0, Field.DESCRIPTION: 1.5, Field.QUESTIONS: 1.5}
@@ -24,9 +24,6 @@ _COLUMNS = 100
 _SELECTED = 20
 _NEIGHBOURS = 10
 _SIDES: dict[str, Direction] = {"upstream": "up", "downstream": "down"}
-
-_POSTINGS = "SELECT dataset, max(field) FROM graph_words n WHERE word IN ? AND {visible} GROUP BY dataset"
-_REASONS = "SELECT dataset, field, node FROM graph_words n WHERE word IN ? AND dataset IN ? AND {visible}"
 
 
 @dataclass(slots=True)
@@ -39,17 +36,17 @@ class Matches:
 
 
 def match(reader: Reader, question: str) -> Matches:
+    """Score each dataset by the question's words. A word counts by where it stands, and more if it is rare."""
     matches = Matches()
-    terms = words.words_of(question)[:_WORDS]
-    declared = _declared_matches(reader, terms)
-    sql = _POSTINGS.format(visible=reader.visible.sql)
-    for term in terms:
-        forms = words.same_stem(reader.tx, term)
+    asked = words_of(question)[:_WORDS]
+    declared = word_search.in_declared(_declared_texts(reader), asked)
+    for word in asked:
+        forms = word_index.same_stem(reader.tx, word)
         matches.forms.update(forms)
-        fields: dict[int, int] = dict(reader.tx.rows(sql, forms, *reader.visible.parameters))
-        for dataset, where in declared[term]:
-            fields[dataset] = max(fields.get(dataset, 0), where)
-            matches.reasons[dataset].add(where.name.lower())
+        fields = word_search.strongest_fields(reader, forms)
+        for found in declared[word]:
+            fields[found.dataset] = max(fields.get(found.dataset, 0), found.field)
+            matches.reasons[found.dataset].add(found.field.name.lower())
         rarity = 1 / (1 + math.log(len(fields) or 1))
         weights = {int(where): weight * rarity for where, weight in _WEIGHTS.items()}
         for dataset, strongest in fields.items():
@@ -81,35 +78,20 @@ def rank(reader: Reader, matches: Matches, limit: int) -> Json:
     return {"results": results, "truncated": len(scores) > limit}
 
 
-def _declared_matches(reader: Reader, terms: list[str]) -> dict[str, list[tuple[int, Field]]]:
-    """The config file's descriptions and tags are not in the store, so they get a full-text index in memory."""
-    found: dict[str, list[tuple[int, Field]]] = defaultdict(list)
-    if not (visible := reader.nodes([f"dataset:{name}" for name in reader.settings.datasets])):
-        return found
-    texts = [
-        (" ".join(words.words_of(text)), key_of(node), int(where))
-        for node, dataset in visible.items()
-        for where, text in ((Field.DESCRIPTION, dataset["description"] or ""), (Field.TAGS, " ".join(dataset["tags"])))
-    ]
-    with closing(sqlite3.connect(":memory:")) as index:
-        index.execute(
-            "CREATE VIRTUAL TABLE texts USING fts5(text, dataset UNINDEXED, field UNINDEXED, tokenize=porter)"
-        )
-        index.executemany("INSERT INTO texts VALUES (?, ?, ?)", texts)
-        for term in terms:
-            rows = index.execute("SELECT dataset, field FROM texts WHERE texts MATCH ?", [f'"{term}"'])
-            found[term] = [(dataset, Field(where)) for dataset, where in rows]
-    return found
+def _declared_texts(reader: Reader) -> Iterator[DeclaredText]:
+    """The descriptions and tags of the datasets that the config file names."""
+    for node, dataset in reader.nodes([f"dataset:{name}" for name in reader.settings.datasets]).items():
+        yield DeclaredText(key_of(node), Field.DESCRIPTION, dataset["description"] or "")
+        yield DeclaredText(key_of(node), Field.TAGS, " ".join(dataset["tags"]))
 
 
 def _explain(reader: Reader, matches: Matches, hits: list[int]) -> dict[int, list[str]]:
     """Note where the words stood, and give each hit's earlier questions that share the most of them."""
     asked: dict[int, Counter[int]] = {hit: Counter() for hit in hits}
-    sql = _REASONS.format(visible=reader.visible.sql)
-    for dataset, where, node in reader.tx.rows(sql, list(matches.forms), hits, *reader.visible.parameters):
-        matches.reasons[dataset].add(Field(where).name.lower())
-        if where == Field.QUESTIONS:
-            asked[dataset][node] += 1
+    for found in word_search.occurrences(reader, matches.forms, hits):
+        matches.reasons[found.dataset].add(found.field.name.lower())
+        if found.field == Field.QUESTIONS:
+            asked[found.dataset][found.node] += 1
     texts = {key: row.name for key, row in reader.rows({key for counts in asked.values() for key in counts}).items()}
     return {
         hit: [text for _, text in sorted((-counts[key], texts[key]) for key in counts if key in texts)[:_QUESTIONS]]
@@ -120,16 +102,16 @@ def _explain(reader: Reader, matches: Matches, hits: list[int]) -> dict[int, lis
 def _details(reader: Reader, dataset: Json) -> Json:
     key = key_of(dataset["id"])
     row = reader.rows([key])[key]
-    parts = split_dotted(dataset["name"])
-    members = reader.at([column.node for column in reader.members([key], "column")]).values()
-    columns = [column["column"] for column in members if dataset["historical"] or not column["historical"]]
+    name_parts = split_dotted(dataset["name"])
+    nodes = reader.at([column.node for column in reader.nodes_of([key], "column")]).values()
+    columns = [column["column"] for column in nodes if dataset["historical"] or not column["historical"]]
     return {
         **{name: dataset[name] for name in ("description", "tags", "verdict", "historical", "freshness", "authority")},
-        "location": dict(zip(("upstream", "database", "schema", "table"), parts, strict=False)),
+        "location": dict(zip(("upstream", "database", "schema", "table"), name_parts, strict=False)),
         "columns": columns[:_COLUMNS],
         "evidence": {"reads": row.reads, "writes": row.writes, "last_seen": dataset["last_seen"]},
         "lineage": _lineage(reader, dataset["id"]),
-        "how_to_query": _how_to_query(parts[1:], columns[:_SELECTED]),
+        "how_to_query": _how_to_query(name_parts[1:], columns[:_SELECTED]),
     }
 
 

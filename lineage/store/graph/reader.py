@@ -11,12 +11,13 @@ from functools import cache, partial
 
 from lineage.database import Row, Transaction
 from lineage.graph import present
-from lineage.graph.footprint import Role
-from lineage.graph.ids import key_of, key_range
+from lineage.graph.footprint import EdgeRole
 from lineage.graph.present import Presenter
+from lineage.graph.rows import CATALOG, DAY, EVIDENCE_DAYS, NAME_REUSED, NodeRow
 from lineage.graph.settings import GraphSettings
-from lineage.graph.tables import CATALOG, DAY, EVIDENCE_DAYS, LAST_DAY, NAME_REUSED, NodeRow
 from lineage.model.execution import Json, Viewer
+from lineage.store.graph.keys import key_of, key_range, type_at
+from lineage.store.graph.tables import LAST_DAY
 from lineage_client.graph.graph import Direction, ends, searchable, shortest
 from lineage_client.graph.ids import name_of, type_of
 
@@ -36,6 +37,13 @@ _EDGES = """
 SELECT src, dst, max(carries), max(shapes_rows), max(transformation), max(last_run), {join}({last_day} || earlier, '|')
 FROM graph_edges WHERE {near} IN ? AND {far} BETWEEN ? AND ? AND {among} AND {shown}
 GROUP BY {near}, {far} HAVING max(made) = 1 ORDER BY {near}, {far} LIMIT ?
+"""
+_LINKED_COLUMNS = """
+SELECT DISTINCT node, dataset FROM graph_nodes n
+WHERE dataset IN ? AND node + 0 BETWEEN ? AND ? AND {own} AND (tenant <> ''
+    OR EXISTS (SELECT 1 FROM graph_edges WHERE src = n.node AND tenant = '')
+    OR EXISTS (SELECT 1 FROM graph_edges WHERE dst = n.node AND tenant = ''))
+ORDER BY dataset, node LIMIT ?
 """
 _JOIN = {"sqlite": "group_concat", "postgres": "string_agg"}
 # Spelt so that the engine tests each row against a hash of the list, and does not look up every pair of ends.
@@ -81,7 +89,8 @@ class Reader:
         owners = self.rows({row.dataset for row in rows.values() if row.dataset is not None})
         for key, row in rows.items():
             if row.dataset is None or row.dataset in owners:
-                self._nodes[key] = self._presenter.node(row, None if row.dataset is None else owners[row.dataset])
+                owner = None if row.dataset is None else owners[row.dataset]
+                self._nodes[key] = self._presenter.node(type_at(key), row, owner)
         return {key: self._nodes[key] for key in keys if key in self._nodes}
 
     def nodes(self, ids: Collection[str]) -> dict[str, Json]:
@@ -118,13 +127,18 @@ class Reader:
         return feeders
 
     def columns(self, dataset: str) -> list[str]:
-        return [f"column:{row.name}" for row in self.members([key_of(f"dataset:{dataset}")], "column")]
+        return [f"column:{row.name}" for row in self.nodes_of([key_of(f"dataset:{dataset}")], "column")]
 
-    def members(self, datasets: Collection[int], node_type: str) -> list[NodeRow]:
+    def nodes_of(self, datasets: Collection[int], node_type: str) -> list[NodeRow]:
         """The columns or derivations of datasets. Columns are in their table's order, those that it lacks last."""
         sql = "SELECT DISTINCT node FROM graph_nodes WHERE dataset IN ? AND node + 0 BETWEEN ? AND ?"
         rows = self.rows(self.tx.column(sql, list(datasets), *key_range(node_type))).values()
         return sorted(rows, key=lambda row: (not row.position, row.position, row.name))
+
+    def linked_columns(self, datasets: Collection[int], limit: int) -> list[int]:
+        """The columns of these datasets that a statement has used or a view names."""
+        sql = _LINKED_COLUMNS.format(own=self.own.sql)
+        return self.tx.column(sql, list(datasets), *key_range("column"), *self.own.parameters, limit)
 
     def matching(self, node_type: str, text: str, limit: int) -> list[str]:
         if node_type == "entity":
@@ -168,7 +182,7 @@ class Reader:
     def _presented(self, rows: Sequence[Row]) -> list[Json]:
         nodes = self.at({key for row in rows for key in row[:2]})
         return [
-            present.edge(nodes[src]["id"], nodes[dst]["id"], Role(*role), self._evidence(last_run, histories))
+            present.edge(nodes[src]["id"], nodes[dst]["id"], EdgeRole(*role), self._evidence(last_run, histories))
             for src, dst, *role, last_run, histories in rows
             if src in nodes and dst in nodes
         ]

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 from lineage.database import Transaction, clean, ident
 from lineage.model.execution import Viewer
-from lineage.versions.model import COLUMNS, Version
-from lineage.versions.timeline import Timeline
+from lineage.store.versions.model import COLUMNS, Version
+from lineage.store.versions.timeline import Timeline
 
 EVERYONE = "*"
 
@@ -66,7 +66,10 @@ class Timelines:
 
 
 def references(versions: Iterable[Version]) -> Counter[tuple[int, int]]:
-    """The parents that these versions keep from retention. Counting a previous version would keep every one."""
+    """The parents that retention must keep for these versions, by timeline and number.
+
+    A dataset's own previous version is not counted. Each version would keep the one before it, and none would ever go.
+    """
     return Counter(
         (parent.timeline, parent.version)
         for version in versions

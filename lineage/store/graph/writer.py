@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from lineage.database import Transaction
-from lineage.graph import definitions, renames, words
-from lineage.graph.tables import put_edges, put_nodes
-from lineage.graph.tally import Tally, ended
 from lineage.model.execution import Batch, Execution
+from lineage.store.graph import definitions, renames, word_index
+from lineage.store.graph.batch_totals import BatchTotals, ended
+from lineage.store.graph.tables import put_edges, put_nodes
 
 _GRAPHED_KINDS = frozenset(("read", "write", "ddl"))
 _STORED = "SELECT node, tenant FROM graph_nodes WHERE node IN ? AND tenant IN ? AND dropped = 0"
@@ -49,13 +49,15 @@ def _counted(executions: Sequence[Execution]) -> list[Execution]:
 def _add(tx: Transaction, executions: Sequence[Execution], journal_id: str) -> None:
     if not executions:
         return
-    tally = Tally(journal_id)
-    tally.add(executions, partial(tx.rows, _STORED))
-    named = words.of_nodes(row for key, row in tally.nodes.items() if key not in tally.known)
-    asked = [row for answer, datasets in tally.answers.items() for row in words.of_answers(*answer, datasets)]
-    words.put_words(tx, [*named, *asked])
-    put_nodes(tx, tally.nodes.values())
-    put_edges(tx, [key + rest for key, rest in tally.edges.items()])
+    totals = BatchTotals(journal_id)
+    totals.add(executions, partial(tx.rows, _STORED))
+    named = word_index.of_nodes(row for key, row in totals.nodes.items() if key not in totals.known)
+    asked = [
+        row for question, datasets in totals.questions.items() for row in word_index.of_question(*question, datasets)
+    ]
+    word_index.put_words(tx, [*named, *asked])
+    put_nodes(tx, totals.nodes.values())
+    put_edges(tx, [key + rest for key, rest in totals.edges.items()])
 
 
 def _change(tx: Transaction, execution: Execution, vacated: set[str]) -> None:

@@ -1,4 +1,8 @@
-"""The terms by which shapes and contexts are found, and the terms that a filter asks for."""
+"""The index behind the filters of the list of statements.
+
+A search term is a hash of one fact about a shape or a context, such as "reads the table sales" or "was sent by the
+agent router". `of_shape` and `of_context` give the terms to store, and a filter builds the same hash to look one up.
+"""
 
 from __future__ import annotations
 

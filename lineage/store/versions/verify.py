@@ -6,8 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from lineage.database import Database, Row, Transaction
-from lineage.versions.history import EVERYONE
-from lineage.versions.model import SELECT, Parent, Source, Version, union
+from lineage.store.versions.history import EVERYONE
+from lineage.store.versions.model import SELECT, Parent, RawSource, Version, union
 
 _PAGE = 1000
 _UNREADABLE = (ValueError, TypeError)
@@ -74,7 +74,7 @@ class _Page:
         return {(row[0], row[1]): row for each in wanted.items() for row in self.tx.rows(sql, *each)}
 
     def _compare(self, version: Version, rows: dict[tuple[int, int], Row]) -> None:
-        sources: list[Source] = []
+        sources: list[RawSource] = []
         for parent in version.parents:
             row = rows.get((parent.timeline, parent.version))
             if row is None and parent.version:
@@ -103,5 +103,5 @@ class _Page:
         self.result.differences.append(f"{self.label} version {number}: {how}")
 
 
-def _text(sources: tuple[Source, ...]) -> str:
+def _text(sources: tuple[RawSource, ...]) -> str:
     return ", ".join(f"{dataset} {first}..{last}" for dataset, first, last in sources) or "no source"

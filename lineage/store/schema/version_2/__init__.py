@@ -1,0 +1,1 @@
+"""What changes in the schema after release 0.1.0."""
