@@ -37,7 +37,7 @@ def analyze(
 
     Each statement sees the tables, views and search path that those before it leave behind.
     """
-    from gateway.commands.tree import analysis_tree, print_tree
+    from gateway.terminal.tree import analysis_tree, print_tree
     from lineage.analysis import analyze_script
     from lineage.sqltext import parse_search_path, statements
 

@@ -25,7 +25,7 @@ def show(settings: Settings, query_id: str, tenant: str, as_json: bool) -> None:
 
     QUERY_ID is the gateway's id, Trino's id, or a query_id label.
     """
-    from gateway.commands.tree import print_tree, record_tree
+    from gateway.terminal.tree import print_tree, record_tree
     from gateway.wiring import open_existing_service
 
     with open_existing_service(settings) as service:

@@ -118,8 +118,8 @@ def why(settings: Settings, tenant: str, as_json: bool, history: bool, limit: in
 
     DATASET is upstream.database.schema.table, and KEY is the row's primary key as JSON: '{"id": 7}'.
     """
-    from gateway.commands.row_tree import row_tree, rows_tree
-    from gateway.commands.tree import print_tree, record_tree
+    from gateway.terminal.row_tree import row_tree, rows_tree
+    from gateway.terminal.tree import print_tree, record_tree
     from gateway.wiring import open_existing_service
 
     with open_existing_service(settings) as service:

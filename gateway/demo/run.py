@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 from rich.console import Console
 
-from gateway.commands.row_tree import row_tree
-from gateway.commands.tree import print_tree, record_tree
 from gateway.demo.postgres import postgres_binaries
 from gateway.demo.script import POSTGRES_STEPS, SHOWN_ROW, TRINO_STEPS, Step
 from gateway.demo.stack import Stack, start_stack
 from gateway.demo.traffic import AGENT, DATABASE, send_to_postgres, send_to_trino, write_past_the_gateway
+from gateway.terminal.row_tree import row_tree
+from gateway.terminal.tree import print_tree, record_tree
 from lineage import Client
 
 _console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)

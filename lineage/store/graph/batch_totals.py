@@ -137,7 +137,7 @@ class BatchTotals:
         by_role: dict[EdgeRole, EdgeTotals] = {}  # most edges have one of a few roles
         for dst, src, role in links:
             if (totals := by_role.get(role)) is None:
-                totals = by_role[role] = EdgeTotals._make((made, *(role if made else _NO_ROLE), *counts))
+                totals = by_role[role] = EdgeTotals._make((made, *(role if made else _NO_ROLE), *counts, ""))
             earlier = edges.get(key := (dst, src, tenant, day))
             edges[key] = totals if earlier is None else _merged(earlier, totals)
 

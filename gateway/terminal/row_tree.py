@@ -7,8 +7,8 @@ from typing import Any
 
 from rich.tree import Tree
 
-from gateway.commands.tree import add_fact, input_name, styled_line
 from gateway.errors import one_line
+from gateway.terminal.tree import add_fact, input_name, styled_line
 from lineage.model.execution import Json
 
 _LONGEST_VALUE = 200

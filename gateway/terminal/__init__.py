@@ -1,0 +1,1 @@
+"""Records and rows drawn as trees, for the commands and the demo."""
