@@ -48,7 +48,7 @@ class Tape:
         settings = RecorderSettings(), AnalysisSettings(parse_sql=False)
         interpreter = Interpreter(self, Checkpoint(1, {}, []), UPSTREAMS, *settings)
         settled = []
-        with closing(interpreter.resolver):
+        with closing(interpreter.catalogs):
             for start in range(0, len(self.frames), frames_a_batch):
                 for frame in self.frames[start : start + frames_a_batch]:
                     interpreter.handle(frame)

@@ -65,6 +65,9 @@ class Catalog:
     def relation(self, name: TableName) -> Relation | None:
         return self._relations.get(name)
 
+    def names(self) -> Iterable[TableName]:
+        return self._relations.keys()
+
     def composite(self, name: TableName) -> Mapping[str, str] | None:
         return self._types.get(name)
 

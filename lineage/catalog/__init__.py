@@ -1,6 +1,11 @@
-"""What each name meant when a statement ran.
+"""The engines' own definitions, with the times at which they held.
 
-`history` holds committed definitions with the times from which they are valid, and `overlay` what one session alone
-sees. A `moment` is the two together at one time, and `changes` replays DDL onto it. `postgres` and `trino` read an
-engine's catalog, `live` and `pacing` decide when, and `export` reads a whole one for the command line.
+entries                        what a name stands for
+definitions                    the analysis's questions, answered from entries
+history                        every committed entry, with the time from which it holds
+postgres, trino                one reading of an engine's catalog
+live, live_*, pacing           when to read again, and how long to wait
+export                         a whole catalog for the command line
+
+The first three do no I/O. What one session alone can see is in `lineage.session`.
 """

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Mapping
 from urllib.parse import unquote, urlsplit
 
-from lineage.catalog.history import Entry
+from lineage.catalog.entries import Entry
 from lineage.catalog.pacing import describe_failure
 from lineage.catalog.postgres import PostgresReader, home_database
 from lineage.catalog.trino import TrinoReader

@@ -4,71 +4,54 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
-from lineage.model.catalog import Relation
+from lineage.catalog.entries import Entry
 from lineage.model.names import TableName
 
 _MAX_VERSIONS = 32  # of one name
 _SINCE = attrgetter("since")
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """What a name stands for: a relation, a composite type or, with neither, a schema."""
-
-    relation: Relation | None = None
-    fields: Mapping[str, str] | None = None  # of a composite type
-    oid: int = 0  # 0 until PostgreSQL has been asked
-    attnums: tuple[int, ...] = ()  # of the relation's columns, in order; known with the oid
-    comment: str | None = None
-    column_comments: Mapping[str, str] = field(default_factory=dict)
-    listed: bool = True  # false for what is no dataset of its own: a partition, a sequence, the engine's tables
-    on_commit_drop: bool = False
-    on_commit_delete: bool = False
-    denied: tuple[str, ...] = ()  # roles that may not use the schema
-
-    def __eq__(self, other: object) -> bool:
-        """Dictionaries are equal in any order, but the order of columns is what `*` stands for."""
-        return isinstance(other, Entry) and self._state() == other._state()
-
-    def _state(self) -> list[object]:
-        relation = self.relation
-        columns = [relation.columns, *(bound.columns for bound in relation.bindings.values())] if relation else []
-        return [*map(list, (*columns, self.fields or ())), *(getattr(self, name) for name in self.__slots__)]
-
-    @property
-    def reads(self) -> list[TableName]:
-        """The relations that a view is bound to."""
-        return [binding.name for binding in self.relation.bindings.values()] if self.relation else []
-
-
-def schema_name(database: str, schema: str) -> TableName:
-    """The name under which a schema is kept. No relation can have it."""
-    return TableName(database, schema, "")
-
-
-class Version(NamedTuple):
+class EntryVersion(NamedTuple):
     since: int
     entry: Entry | None  # None: the name stands for nothing
-    read: bool  # the engine said so at `since`; otherwise DDL that committed then was replayed
-    ended: int = 0  # of a reading, which may show anything that committed until then
+    is_reading: bool  # The engine was asked at `since`. Otherwise this is the replay of DDL that committed then.
+    ended: int = 0  # when the reading came back; it may show anything that committed until then
+
+
+class VersionsAround(NamedTuple):
+    """What the history knows of one name, seen from one statement."""
+
+    in_force: EntryVersion | None  # None if nothing had been learned of the name yet
+    # The next version, if that is a reading. It found a change but not its time, which may be before the statement.
+    next_reading: EntryVersion | None
+
+    @property
+    def entry(self) -> Entry | None:
+        return self.in_force.entry if self.in_force else None
 
 
 class History:
-    """The recorder runs behind the engine, so a reading is dated later than the DDL that is replayed after it.
+    """The versions of every name, from two sources: readings of the engine's catalog, and DDL that was replayed.
 
-    Neither overwrites the other: each holds from its own time until the next version. A reading does not hold for a
-    statement that was sent before it ended, since it may show what that statement, or one behind it, went on to do.
+    The recorder runs behind the engine, so it often learns them out of order:
+
+        10:00:01  SELECT * FROM t
+        10:00:02  ALTER TABLE t ADD b int
+        10:00:03  ALTER TABLE t ADD c int
+        10:00:04  the recorder, still at the SELECT, reads the catalog and finds (a, b, c)
+
+    The reading is kept as a version of 10:00:04, and the two ALTERs are later put in front of it. No version overwrites
+    another: each holds from its own time until the next.
     """
 
-    def __init__(self, saved: Mapping[TableName, Iterable[Version]] | None = None) -> None:
-        self.changed: set[TableName] = set()  # the owner empties it
+    def __init__(self, saved: Mapping[TableName, Iterable[EntryVersion]] | None = None) -> None:
+        self.changed: set[TableName] = set()  # names with a new or dropped version; whoever saves them empties it
         self.revision = 0  # rises with each new version
         self.latest = 0  # the time of the last version
-        self._versions: dict[TableName, list[Version]] = {}
+        self._versions: dict[TableName, list[EntryVersion]] = {}
         self._by_oid: dict[tuple[str, int], set[TableName]] = {}
         self._readers: dict[TableName, set[TableName]] = {}
         for name, versions in (saved or {}).items():
@@ -79,23 +62,23 @@ class History:
     def names(self) -> Iterable[TableName]:
         return self._versions.keys()
 
-    def versions(self, name: TableName) -> tuple[Version, ...]:
+    def versions(self, name: TableName) -> tuple[EntryVersion, ...]:
         return tuple(self._versions.get(name, ()))
 
-    def around(self, name: TableName, at: int, sent: int) -> tuple[Version | None, Version | None]:
-        """For a statement that was sent at `sent` and answered at `at`: the version in force, and the next reading.
+    def around(self, name: TableName, at: int, sent: int) -> VersionsAround:
+        """The versions that bear on a statement that was sent at `sent` and answered at `at`.
 
-        The first is None if nothing had been learned of the name. The second tells of a change at an unknown time,
-        perhaps before the statement; it is None unless the very next version is a reading.
+        A reading that ended after `sent` is not yet in force. PostgreSQL may hold back the replies to a message such as
+        `SELECT * FROM t; DROP TABLE t`, so a reading from before the SELECT's reply can already show the DROP.
         """
         versions = self._versions.get(name, ())
         index = bisect_right(versions, at, key=_SINCE)
         while index and versions[index - 1].ended > sent:
             index -= 1
-        following = versions[index] if index < len(versions) and versions[index].read else None
-        return versions[index - 1] if index else None, following
+        following = versions[index] if index < len(versions) and versions[index].is_reading else None
+        return VersionsAround(versions[index - 1] if index else None, following)
 
-    def version(self, name: TableName, at: int) -> Version | None:
+    def version(self, name: TableName, at: int) -> EntryVersion | None:
         """The last version that is dated no later than `at`."""
         versions = self._versions.get(name, ())
         index = bisect_right(versions, at, key=_SINCE)
@@ -114,17 +97,17 @@ class History:
         return self._readers.get(name, ())
 
     def replay(self, name: TableName, entry: Entry | None, at: int) -> None:
-        self._insert(name, Version(at, entry, read=False))
+        self._insert(name, EntryVersion(at, entry, is_reading=False))
 
     def record(self, entries: Mapping[TableName, Entry | None], at: int, ended: int = 0) -> None:
-        """Keep whatever is news in a reading that began at `at`."""
+        """Add a version for each name that a reading, begun at `at`, found to be different."""
         for name, entry in entries.items():
             known = self.version(name, at)
             if known is None or (known.entry is not entry and known.entry != entry):
-                self._insert(name, Version(at, entry, read=True, ended=ended))
+                self._insert(name, EntryVersion(at, entry, is_reading=True, ended=ended))
 
     def record_database(self, database: str, entries: Mapping[TableName, Entry], at: int, ended: int = 0) -> None:
-        """The same for a reading of a whole database: what it lacks is gone."""
+        """Record a reading of a whole database. A name that it lacks no longer exists."""
         gone = {name: None for name in self._versions if name.database == database and name not in entries}
         self.record({**gone, **entries}, at, ended)
 
@@ -140,7 +123,7 @@ class History:
             for version in versions:
                 self._index(name, version.entry)
 
-    def _insert(self, name: TableName, version: Version) -> None:
+    def _insert(self, name: TableName, version: EntryVersion) -> None:
         versions = self._versions.setdefault(name, [])
         versions.insert(bisect_right(versions, version.since, key=_SINCE), version)
         if len(versions) > _MAX_VERSIONS:

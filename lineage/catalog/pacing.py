@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 _T = TypeVar("_T")
 log = logging.getLogger(__name__)
@@ -29,16 +29,23 @@ class Budget:
 
     def __init__(self, burst: float, share: float, least: float) -> None:
         self._burst, self._share, self._least = burst, share, least
-        self._full_at = 0
+        self._full_at = 0  # when the bucket will have filled up again
 
     @property
     def opens_at(self) -> int:
+        """The time from which the bucket is no longer empty."""
         return self._full_at - int(self._burst / self._share * 1e6)
 
     def spend(self, seconds: float, at: int) -> None:
         # One slow read may empty the bucket, and no more.
         cost = min(max(seconds, self._least), self._burst)
         self._full_at = max(self._full_at, at) + int(cost / self._share * 1e6)
+
+
+class _RunningRead(NamedTuple):
+    future: Future[Any]
+    keep: Callable[[Any, int], None]
+    began: int
 
 
 class Pacer:
@@ -54,25 +61,28 @@ class Pacer:
         self._metrics = metrics
         self._back_off = 0.0
         self._retry_at = self._hurried_at = 0.0
-        self._running: tuple[Future[Any], Callable[[Any, int], None], int] | None = None
+        self._running: _RunningRead | None = None
 
     def read(self, start: Callable[[], Future[_T]], keep: Callable[[_T, int], None], *, patient: bool = True) -> None:
-        """Start a read and hand its result to `keep`, with the time at which it began."""
+        """Start a read and hand its result to `keep`, with the time at which it began.
+
+        A `patient` caller has a statement to resolve, and waits for the result. Any other leaves it to `collect`.
+        """
         if self._running and patient and not self.failure:
-            self._await(self._running[0])
+            self._await(self._running.future)
         self.collect()
         if self._running or not self._may_try(patient):
             return
         began = now()
         future = start()
-        self._running = (future, keep, began)
+        self._running = _RunningRead(future, keep, began)
         if patient:
             self._await(future)
             self.collect()
 
     def collect(self) -> None:
         """Take the result of a read that has ended."""
-        if self._running is None or not self._running[0].done():
+        if self._running is None or not self._running.future.done():
             return
         (future, keep, began), self._running = self._running, None
         if error := future.exception():
@@ -87,11 +97,11 @@ class Pacer:
         keep(future.result(), began)
 
     def _may_try(self, patient: bool) -> bool:
-        moment = time.monotonic()
-        if patient and self.failure == _UNREACHABLE and moment >= self._hurried_at + _FIRST_BACK_OFF:
-            self._hurried_at = moment  # A client has got through, so the engine is likely to be back.
+        present = time.monotonic()
+        if patient and self.failure == _UNREACHABLE and present >= self._hurried_at + _FIRST_BACK_OFF:
+            self._hurried_at = present  # A client has got through, so the engine is likely to be back.
             return True
-        return moment >= self._retry_at
+        return present >= self._retry_at
 
     def _await(self, future: Future[Any]) -> None:
         wait([future], min(self._wait_seconds, _WAIT_WHILE_FAILING) if self.failure else self._wait_seconds)

@@ -12,7 +12,7 @@ import trino.auth
 import trino.dbapi
 import trino.exceptions
 
-from lineage.catalog.history import Entry
+from lineage.catalog.entries import Entry
 from lineage.model.catalog import Relation
 from lineage.model.names import TableName
 from lineage.model.upstream import Upstream

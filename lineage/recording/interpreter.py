@@ -12,13 +12,13 @@ from lineage.catalog.settings import AnalysisSettings
 from lineage.journal import Frame, JournalReader
 from lineage.model.execution import Batch, Loss
 from lineage.model.upstream import Upstream
-from lineage.recording import mishaps
-from lineage.recording.ledger import Ledger
-from lineage.recording.lookahead import Lookahead, definitions_in
-from lineage.recording.postgres import PostgresSessions
-from lineage.recording.resolver import Resolver
+from lineage.recording.batch_builder import BatchBuilder
+from lineage.recording.internal_errors import log_internal_error
+from lineage.recording.lookahead import Lookahead, ddl_among
+from lineage.recording.postgres import PostgresConnections
+from lineage.recording.resolution import Catalogs
 from lineage.recording.settings import RecorderSettings
-from lineage.recording.trino import TrinoSessions
+from lineage.recording.trino import TrinoQueries
 from lineage.store import Checkpoint
 
 logger = logging.getLogger(__name__)
@@ -36,13 +36,13 @@ class Interpreter:
         analysis: AnalysisSettings,
     ) -> None:
         self.position = checkpoint.position  # where the last frame stopped
-        self.resolver = Resolver(upstreams, analysis, checkpoint.state, self._ddl_ahead)
+        self.catalogs = Catalogs(upstreams, analysis, checkpoint.state, self._ddl_ahead)
         self._reader = reader
-        self._ledger = Ledger(self.resolver, upstreams, settings)
-        self._inherited = checkpoint.unsettled
+        self._builder = BatchBuilder(self.catalogs, upstreams, settings)
+        self._inherited = checkpoint.unsettled  # left open by an earlier run of the recorder
         unsettled = {execution.number: execution for execution in checkpoint.unsettled}
-        self._postgres = PostgresSessions(self._ledger, checkpoint.state, unsettled)
-        self._trino = TrinoSessions(self._ledger, checkpoint.state, unsettled)
+        self._postgres = PostgresConnections(self._builder, checkpoint.state, unsettled)
+        self._trino = TrinoQueries(self._builder, checkpoint.state, unsettled)
         self._lookahead = Lookahead(reader, self._postgres.upstream_of)
         # The statements in the journal up to `position`, and those that found no room in it, as of the last batch.
         self._accounted, self._dropped = orjson.loads(checkpoint.state.get(_COUNTS, b"[0,0]"))
@@ -50,16 +50,16 @@ class Interpreter:
 
     def handle(self, frame: Frame) -> None:
         position, following, at, total, _, kind, key, _ = frame
-        whole, self.position, self._journalled = position == self.position, following, total
+        follows_on, self.position, self._journalled = position == self.position, following, total
         try:
             if kind == capture.STARTED:
                 self._restart(at)
                 return
-            if not whole:
+            if not follows_on:
                 self._step_over_damage(at)
             (self._postgres if kind < capture.TRINO_SENT else self._trino).handle(frame)
         except Exception as error:
-            mishaps.report("an event was not understood", error)
+            log_internal_error("an event was not understood", error)
             self._postgres.interrupt(at, key)
 
     def reach(self, position: int, journalled: int, at: int) -> None:
@@ -72,13 +72,13 @@ class Interpreter:
         batch = Batch(self.position, watermark)
         self._postgres.save(batch)
         self._trino.save(batch)
-        self._ledger.drain(batch)
-        self.resolver.drain(batch)
+        self._builder.drain(batch)
+        self.catalogs.drain(batch)
         self._account(batch)
         return batch
 
     def _account(self, batch: Batch) -> None:
-        """Each statement gets its record in the batch that reads it, so that whatever is left over is lost."""
+        """Count the losses. A statement gets its record in the batch that reads it, so any other is lost."""
         dropped = self._reader.dropped
         missing = self._journalled - self._accounted - batch.metrics.get("recorded", 0)
         for statements, reason in ((missing, "journal_unreadable"), (dropped - self._dropped, "not_journalled")):
@@ -95,7 +95,7 @@ class Interpreter:
         orphans = [each for each in self._inherited if each.settled is None and not self._trino.holds(each)]
         for execution in orphans:
             execution.status = "unknown" if execution.status == "running" else execution.status
-        self._ledger.settle(orphans, "unknown", at)
+        self._builder.settle(orphans, "unknown", at)
         self._inherited = []
 
     def _step_over_damage(self, at: int) -> None:
@@ -103,9 +103,9 @@ class Interpreter:
         self._postgres.interrupt(at)
         self._trino.abandon(at)
 
-    def _ddl_ahead(self, upstream: str, at: int) -> Iterable[str]:
+    def _ddl_ahead(self, upstream: str) -> Iterable[str]:
         return [
-            *definitions_in(self._postgres.running(upstream)),
-            *definitions_in(self._trino.running(upstream)),
-            *self._lookahead.definitions(upstream, self.position),
+            *ddl_among(self._postgres.running(upstream)),
+            *ddl_among(self._trino.running(upstream)),
+            *self._lookahead.ddl(upstream, self.position),
         ]

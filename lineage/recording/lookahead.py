@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import orjson
 
@@ -17,9 +18,15 @@ _HINT = re.compile(rb"\b(?:create|alter|drop|do|call|(?<!insert )into)\b", re.IG
 _DDL = re.compile(r"\s*(?:(?:create|alter|drop|do|call)\b|select\b.*\binto\b)", re.IGNORECASE | re.DOTALL)
 
 
-def definitions_in(statements: Iterable[sqltext.Statement]) -> Iterator[str]:
+def ddl_among(statements: Iterable[sqltext.Statement]) -> Iterator[str]:
     """The texts of those statements that may define something."""
     return (statement.form.neutral for statement in statements if _DDL.match(statement.form.neutral))
+
+
+class _Found(NamedTuple):
+    position: int
+    upstream: str | None  # None if its connection is not known
+    text: str
 
 
 class Lookahead:
@@ -29,21 +36,21 @@ class Lookahead:
         self._reader = reader
         self._upstream_of = upstream_of
         self._scanned = 0
-        self._opened: dict[int, str] = {}
-        self._found: deque[tuple[int, str | None, str]] = deque()  # position, upstream if known, text
+        self._opened: dict[int, str] = {}  # the upstreams of connections that open further on
+        self._found: deque[_Found] = deque()
 
-    def definitions(self, upstream: str, position: int) -> list[str]:
-        """What was sent to an upstream from `position` on."""
+    def ddl(self, upstream: str, position: int) -> list[str]:
+        """The DDL that was sent to an upstream from `position` on."""
         if self._scanned <= position:
             self._scanned, self._opened = position, {}
-        while self._found and self._found[0][0] < position:
+        while self._found and self._found[0].position < position:
             self._found.popleft()
         end = self._reader.end
         while self._scanned < end:
             frames, self._scanned = self._reader.read_from(self._scanned)
             for frame in frames:
                 self._scan(frame)
-        return [text for _, to, text in self._found if to in (upstream, None)]
+        return [found.text for found in self._found if found.upstream in (upstream, None)]
 
     def _scan(self, frame: Frame) -> None:
         position, _, _, _, _, kind, key, payload = frame
@@ -56,4 +63,4 @@ class Lookahead:
             self._add(position, *sent, "trino")
 
     def _add(self, position: int, upstream: str | None, text: str, dialect: Dialect) -> None:
-        self._found += ((position, upstream, each) for each in definitions_in(sqltext.statements(text, dialect)))
+        self._found += (_Found(position, upstream, each) for each in ddl_among(sqltext.statements(text, dialect)))

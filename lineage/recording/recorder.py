@@ -26,7 +26,7 @@ T = TypeVar("T")
 _POLL_SECONDS = 0.005
 _IDLE_POLL_SECONDS = 0.02
 # A commit costs as much as hundreds of rows, so the busier the journal, the longer frames gather for the next batch.
-_QUIET_GATHER_SECONDS, _BUSY_GATHER_SECONDS = 0.02, 0.3
+_SHORTEST_GATHER_SECONDS, _LONGEST_GATHER_SECONDS = 0.02, 0.3
 _BUSY_BATCH_BYTES = 40_000
 _LONGEST_BATCH_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 0.2  # Other gateways on a shared store wait for this one's watermark.
@@ -51,13 +51,13 @@ def run(
     with (
         suppress(_Stopped),
         closing(JournalReader(journal_directory)) as reader,
-        closing(_persist(open_store, stop, on_failure=ready)) as store,
+        closing(_retry(open_store, stop, on_failure=ready)) as store,
     ):
-        checkpoint = _persist(lambda: store.attach(reader.id), stop, on_failure=ready)
+        checkpoint = _retry(lambda: store.attach(reader.id), stop, on_failure=ready)
         reader.position = checkpoint.position
         interpreter = Interpreter(reader, checkpoint, upstreams, settings, analysis)
-        with closing(interpreter.resolver) as resolver:
-            resolver.warm()
+        with closing(interpreter.catalogs) as catalogs:
+            catalogs.warm()
             ready()
             _Recorder(reader, interpreter, store, stop).run()
 
@@ -85,7 +85,7 @@ class _Recorder:
             if stopping:
                 return
             load = min((self._interpreter.position - before) / _BUSY_BATCH_BYTES, 1)
-            self._wait(began + max(_BUSY_GATHER_SECONDS * load, _QUIET_GATHER_SECONDS) if load else 0.0)
+            self._wait(began + max(_LONGEST_GATHER_SECONDS * load, _SHORTEST_GATHER_SECONDS) if load else 0.0)
 
     def _read(self, deadline: float) -> int:
         """Handle frames until the journal's end or the deadline, and return the time up to which all is known."""
@@ -97,12 +97,12 @@ class _Recorder:
             while frames:
                 handle(frames.popleft())
                 if frames and time.monotonic() > deadline:
-                    return frames[0][2]
+                    return frames[0].time
         self._interpreter.reach(reader.position, journalled, now)
         return now
 
     def _write(self, batch: Batch) -> None:
-        _persist(lambda: self._store.write(self._reader.id, batch), self._stop)
+        _retry(lambda: self._store.write(self._reader.id, batch), self._stop)
         for execution in batch.executions:
             execution.stored = True
         with suppress(OSError):  # Tried again after the next batch.
@@ -126,20 +126,20 @@ class _Recorder:
         return self._reader.position < self._reader.end
 
 
-def _persist(action: Callable[[], T], stop: threading.Event, on_failure: Callable[[], None] | None = None) -> T:
+def _retry(action: Callable[[], T], stop: threading.Event, on_failure: Callable[[], None] | None = None) -> T:
     """Try until the store takes it. Meanwhile the journal holds what is new."""
-    delay, told = _POLL_SECONDS, None
+    delay, logged = _POLL_SECONDS, None
     while True:
         try:
             result = action()
         except StoreError as error:
-            if str(error) != told:
-                logger.error("recording waits for the store: %s", told := str(error))
+            if str(error) != logged:
+                logger.error("recording waits for the store: %s", logged := str(error))
             if on_failure:
                 on_failure()
             if stop.wait(delay := min(delay * 4, _LONGEST_RETRY_SECONDS)):
                 raise _Stopped from error
         else:
-            if told:
+            if logged:
                 logger.warning("recording goes on")
             return result

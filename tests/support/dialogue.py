@@ -72,7 +72,7 @@ def record(directory, *, restarts=False, literals="keep"):
             for frame in group:
                 interpreter.handle(frame)
             store.write(reader.id, batch := interpreter.batch(group[-1][2]))
-            interpreter.resolver.close()
+            interpreter.catalogs.close()
             numbers |= {execution.number for execution in batch.executions}
         records = [store.record(Viewer("acme"), query_id(reader.id, number)) for number in sorted(numbers)]
         return records, store.counters(reader.id)["gaps"]

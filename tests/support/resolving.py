@@ -10,7 +10,7 @@ from lineage.catalog.pacing import now
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
-from lineage.recording.resolver import Namespace, Resolver
+from lineage.recording.resolution import Catalogs, Namespace
 from lineage.sqltext import Begin, Commit, Rollback, RollbackTo, Savepoint, statements
 
 
@@ -69,18 +69,18 @@ class Backlog:
         return self
 
     def __exit__(self, *error):
-        self.resolver.close()
+        self.catalogs.close()
         self._stack.close()
 
     def _start(self):
-        self.resolver = Resolver({self.upstream.name: self.upstream}, self.settings, self.state, self._ddl_ahead)
-        self.resolver.warm()
+        self.catalogs = Catalogs({self.upstream.name: self.upstream}, self.settings, self.state, self._ddl_ahead)
+        self.catalogs.warm()
         for session in self.sessions:
-            session.catalog = self.resolver.session(session.key, self.upstream.name)
+            session.catalog = self.catalogs.session(session.key, self.upstream.name)
 
     def restart(self):
         self.drain()
-        self.resolver.close()
+        self.catalogs.close()
         self._start()
 
     def session(self, connection, database, path=("public",), user="postgres"):
@@ -100,11 +100,11 @@ class Backlog:
 
     def drain(self):
         batch = Batch(0, self.waiting[0].at - 1 if self.waiting else now())
-        self.resolver.drain(batch)
+        self.catalogs.drain(batch)
         self.state = {key: value for key, value in (self.state | batch.state).items() if value is not None}
         return batch
 
-    def _ddl_ahead(self, upstream, at):
+    def _ddl_ahead(self, upstream):
         return [ran.sql for ran in self.waiting if ran.sql.split()[0].lower() in ("create", "alter", "drop", "do")]
 
 
@@ -112,7 +112,7 @@ class Session:
     def __init__(self, backlog, connection, namespace):
         self.backlog, self.connection, self.namespace = backlog, connection, namespace
         self.key = str(len(backlog.sessions))
-        self.catalog = backlog.resolver.session(self.key, backlog.upstream.name)
+        self.catalog = backlog.catalogs.session(self.key, backlog.upstream.name)
         self._in_transaction, self._marks = False, {}
 
     def run(self, *texts):
@@ -138,7 +138,7 @@ class Session:
             case None:
                 resolved = self.catalog.resolve(statement.form, ran.namespace, ran.at, ran.description)
                 if resolved.changes and not ran.failed:
-                    self.catalog.apply(resolved, ran.at)
+                    self.catalog.apply(resolved)
             case Begin():
                 self._in_transaction = True
             case Savepoint(name=name):

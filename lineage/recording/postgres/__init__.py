@@ -1,5 +1,5 @@
 """Turns the events of PostgreSQL connections into executions. Nothing here uses a socket, a file or a clock."""
 
-from lineage.recording.postgres.sessions import PostgresSessions
+from lineage.recording.postgres.connections import PostgresConnections
 
-__all__ = ["PostgresSessions"]
+__all__ = ["PostgresConnections"]

@@ -1,4 +1,4 @@
-"""What a session command does once the server has run it."""
+"""What a command does to a connection's transaction and cursors, once the server has run it."""
 
 from __future__ import annotations
 
@@ -6,44 +6,23 @@ from typing import TYPE_CHECKING
 
 from lineage import sqltext
 from lineage.model.execution import Execution
-from lineage.recording.postgres.sent import Sent
+from lineage.recording.postgres.sent import SentStatement
 
 if TYPE_CHECKING:
-    from lineage.recording.postgres.session import Session
+    from lineage.recording.postgres.connection import Connection
 
 
-def changes_settings(sent: Sent) -> bool:
-    return isinstance(sent.runs.command, sqltext.Set | sqltext.Reset | sqltext.SetConfig | sqltext.Discard)
-
-
-def ends_transaction(sent: Sent) -> bool:
+def ends_transaction(sent: SentStatement) -> bool:
+    """Whether it may: a statement whose text is not known could be a COMMIT."""
     ending = sqltext.Commit | sqltext.Rollback | sqltext.PrepareTransaction
     return sent.unread is not None or isinstance(sent.runs.command, ending)
 
 
-def change_settings(session: Session, sent: Sent, rows: int) -> None:
-    variables = session.variables
-    match sent.runs.command:
-        case sqltext.Begin(isolation=str(isolation)):
-            variables.set("transaction_isolation", isolation, local=True)
-        case sqltext.Set(name=name, value=None, local=local):
-            variables.reset(name, local=local)
-        case sqltext.Set(name=name, value=value, local=local):
-            variables.set(name, value, local=local or name == "transaction_isolation")
-        case sqltext.Reset(name=str(name)):
-            variables.reset(name)
-        case sqltext.Reset():
-            variables.reset_all()
-        case sqltext.SetConfig(calls=calls):
-            for call in calls:
-                variables.set_config(call, sent.parameters or {}, rows)
-        case sqltext.Discard(what="all"):
-            variables.restore(({}, {}))
-
-
-def change_transaction(session: Session, command: sqltext.Command, execution: Execution, tag: bytes, at: int) -> None:
+def change_transaction(
+    connection: Connection, command: sqltext.Command, execution: Execution, tag: bytes, at: int
+) -> None:
     """The tag decides how a transaction ends: the COMMIT of one that has failed answers ROLLBACK."""
-    transaction = session.transaction
+    transaction = connection.transaction
     match command:
         case sqltext.Begin():
             transaction.explicit = True
@@ -52,26 +31,26 @@ def change_transaction(session: Session, command: sqltext.Command, execution: Ex
         case sqltext.PrepareTransaction() if tag == b"ROLLBACK":
             transaction.end("rolled_back", at)
         case sqltext.PrepareTransaction():
-            session.variables.end_transaction(keep=True)
+            connection.settings.end_transaction(keep=True)
             transaction.end("unknown", at)
         case sqltext.Savepoint(name=name):
             transaction.save(name, execution.number)
         case sqltext.Release(name=name):
             transaction.release(name)
         case sqltext.RollbackTo(name=name):
-            transaction.pending.pop()
+            transaction.pending.pop()  # This statement itself is not undone.
             transaction.roll_back_to(name, at)
             transaction.pending.append(execution)
         case sqltext.Declare(name=name, hold=hold):
             execution.rows = 0
             transaction.open_cursor(name, execution, at, hold=hold)
         case sqltext.Fetch(name=name, move=False):
-            session.fetched(name, execution.rows or 0, "", at)
+            connection.fetched(name, execution.rows or 0, "", at)
         case sqltext.Close(name=closed):
             transaction.close_cursors(closed, at)
         case sqltext.Discard(what="all"):
             transaction.close_cursors(None, at)
-            session.catalog.discard_temp()
-            session.state_lost = False
+            connection.catalog.discard_temp()
+            connection.state_lost = False
         case sqltext.Discard(what="temp"):
-            session.catalog.discard_temp()
+            connection.catalog.discard_temp()

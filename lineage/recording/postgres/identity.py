@@ -8,49 +8,49 @@ from lineage import labels
 from lineage.capture import Opened
 from lineage.labels import Claims
 from lineage.model.execution import StatementContext
-from lineage.recording.ledger import Ledger
-from lineage.recording.postgres.variables import LABEL_PREFIX, Values, Variables
-from lineage.recording.resolver import Namespace
+from lineage.recording.batch_builder import BatchBuilder
+from lineage.recording.resolution import Namespace
+from lineage.session.settings import LABEL_PREFIX, SessionSettings, SettingValues
 from lineage.sqltext import Statement, parse_search_path
 
 
 class Identity:
     """Worked out again only when the session's settings have changed."""
 
-    __slots__ = ("_claims", "_ledger", "_plain", "_seen", "_variables", "default_path", "namespace", "opened")
+    __slots__ = ("_builder", "_claims", "_plain", "_seen", "_settings", "default_path", "namespace", "opened")
 
     namespace: Namespace
     _claims: list[Claims]
-    _plain: StatementContext
-    _seen: Values
+    _plain: StatementContext  # of a statement without comments
+    _seen: SettingValues  # the settings from which these were worked out
 
-    def __init__(self, ledger: Ledger, opened: Opened, variables: Variables, default_path: Sequence[str]) -> None:
+    def __init__(
+        self, builder: BatchBuilder, opened: Opened, settings: SessionSettings, default_path: Sequence[str]
+    ) -> None:
         self.opened = opened
         self.default_path = tuple(default_path)  # what RESET returns to
-        self._ledger = ledger
-        self._variables = variables
-        self._work_out()
+        self._builder = builder
+        self._settings = settings
+        self._recompute()
 
     def current_namespace(self) -> Namespace:
-        if self._variables.current is not self._seen:
-            self._work_out()
+        if self._settings.current is not self._seen:
+            self._recompute()
         return self.namespace
 
     def context(self, from_comments: Sequence[Claims]) -> StatementContext:
-        if self._variables.current is not self._seen:
-            self._work_out()
+        if self._settings.current is not self._seen:
+            self._recompute()
         return self._context(from_comments) if from_comments else self._plain
 
     def setting(self, name: str) -> str | None:
-        return self._variables.current.get(name, self.opened.parameters.get(name))
+        return self._settings.current.get(name, self.opened.parameters.get(name))
 
-    def _work_out(self) -> None:
-        self._seen = current = self._variables.current
-        opened, path, role = self.opened, current.get("search_path"), self.setting("role")
-        user = (role if role != "none" else None) or self.setting("session_authorization") or opened.user
-        self.namespace = Namespace(
-            opened.database, self.default_path if path is None else parse_search_path(path), user
-        )
+    def _recompute(self) -> None:
+        self._seen = current = self._settings.current
+        opened, set_role = self.opened, self.setting("role")
+        role = (set_role if set_role != "none" else None) or self.setting("session_authorization") or opened.user
+        self.namespace = Namespace(opened.database, self._settings.search_path(self.default_path), role)
         application = self.setting("application_name") or opened.reported.get("application_name")
         self._claims = [
             Claims({}, tuple(opened.label_errors), {"application_name": application} if application else {}),
@@ -60,14 +60,14 @@ class Identity:
 
     def _context(self, from_comments: Sequence[Claims]) -> StatementContext:
         opened, claims = self.opened, [*self._claims, *from_comments]
-        return self._ledger.context(opened.upstream, opened.tenant, opened.user, self.namespace, claims)
+        return self._builder.context(opened.upstream, opened.tenant, opened.user, self.namespace, claims)
 
 
-def default_path(ledger: Ledger, opened: Opened) -> tuple[str, ...]:
+def default_path(builder: BatchBuilder, opened: Opened) -> tuple[str, ...]:
     """The search path with which a session starts. PostgreSQL reports it from version 18 on."""
     path = opened.parameters.get("search_path", opened.reported.get("search_path"))
     if path is None:
-        return ledger.resolver.default_search_path(opened.upstream, opened.database, opened.user)
+        return builder.catalogs.default_search_path(opened.upstream, opened.database, opened.user)
     return parse_search_path(path)
 
 
@@ -79,7 +79,7 @@ def comment_claims(statement: Statement) -> list[Claims]:
     return own
 
 
-def _from_settings(values: Values) -> Claims:
+def _from_settings(values: SettingValues) -> Claims:
     named = {name.removeprefix(LABEL_PREFIX): value for name, value in values.items() if name.startswith(LABEL_PREFIX)}
     claims = labels.from_pairs((name, value) for name, value in named.items() if value)
     unseen = [f"{name[:64]}: set to a value that the gateway could not see" for name in named if named[name] is None]

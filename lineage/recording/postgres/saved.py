@@ -1,96 +1,151 @@
-"""A session as the store keeps it for a restarted recorder. The layout is part of the store's format."""
+"""A connection as the store keeps it for a restarted recorder. These classes are part of the store's format."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-import orjson
+import msgspec
 
 from lineage import sqltext
 from lineage.capture import Opened
 from lineage.labels import Claims
-from lineage.model.execution import Execution, Json
-from lineage.recording.ledger import Ledger
-from lineage.recording.postgres import effects
+from lineage.model.execution import Execution
+from lineage.model.lineage import Gap
+from lineage.recording.batch_builder import BatchBuilder
+from lineage.recording.postgres.connection import Connection
 from lineage.recording.postgres.identity import Identity
-from lineage.recording.postgres.sent import Sent
-from lineage.recording.postgres.session import Session
-from lineage.recording.postgres.transaction import Cursor, Savepoint
-from lineage.recording.postgres.variables import Variables
+from lineage.recording.postgres.sent import SentStatement
+from lineage.recording.postgres.transaction import Cursor, Savepoint, Transaction
+from lineage.session.settings import SessionSettings, SettingsSnapshot, SettingValues, changes_settings
 
 
-def dump(session: Session) -> bytes:
-    """The transaction's finished statements are left out: the store has them, under its `unit`."""
-    transaction, variables = session.transaction, session.variables
-    return orjson.dumps(
-        {
-            "opened": session.identity.opened,
-            "default_path": session.identity.default_path,
-            "reported": session.reported,
-            "state_lost": session.state_lost,
-            "variables": [variables.committed, variables.session, variables.current],
-            "running": [_dump_sent(sent) for sent in session.running.values()],
-            "transaction": [transaction.unit, transaction.snapshot, transaction.explicit, transaction.failed],
-            "savepoints": [list(savepoint) for savepoint in transaction.savepoints],
-            "cursors": {name: [cursor.execution.number, cursor.hold] for name, cursor in transaction.cursors.items()},
-        }
+class _SavedSettings(NamedTuple):
+    committed: SettingValues
+    session: SettingValues
+    current: SettingValues
+
+
+class _SavedTransaction(NamedTuple):
+    """Its finished statements are left out: the store has them, under its `unit`."""
+
+    unit: int
+    snapshot: int
+    explicit: bool
+    failed: bool
+
+
+class _SavedCursor(NamedTuple):
+    opened_by: int  # a statement's number
+    hold: bool
+
+
+class _SavedClaims(NamedTuple):
+    labels: dict[str, str]
+    errors: tuple[str, ...]
+    client: dict[str, Any]
+
+
+class _SavedStatement(msgspec.Struct):
+    number: int
+    started: int
+    statement: str  # without its literals
+    runs: str  # likewise, unless they give a setting its value
+    claims: list[_SavedClaims]
+    unread: tuple[str, str] | None  # a gap's code and detail
+    parameters: SettingValues | None
+    stamps: list[str] | None
+    offset: int
+
+
+class _SavedConnection(msgspec.Struct):
+    opened: Opened
+    default_path: tuple[str, ...]
+    reported: dict[str, str]
+    state_lost: bool
+    settings: _SavedSettings = msgspec.field(name="variables")
+    running: list[_SavedStatement]
+    transaction: _SavedTransaction
+    savepoints: list[Savepoint]
+    cursors: dict[str, _SavedCursor]
+
+
+def dump(connection: Connection) -> bytes:
+    transaction, settings = connection.transaction, connection.settings
+    saved = _SavedConnection(
+        connection.identity.opened,
+        connection.identity.default_path,
+        connection.reported,
+        connection.state_lost,
+        _SavedSettings(settings.committed, settings.session, settings.current),
+        [_dump_statement(sent) for sent in connection.running.values()],
+        _SavedTransaction(transaction.unit, transaction.snapshot, transaction.explicit, transaction.failed),
+        transaction.savepoints,
+        {name: _SavedCursor(cursor.execution.number, cursor.hold) for name, cursor in transaction.cursors.items()},
     )
+    return msgspec.json.encode(saved)
 
 
 def load(
-    ledger: Ledger, key: str, data: bytes, unsettled: Mapping[int, Execution], units: Mapping[int, Sequence[Execution]]
-) -> Session | None:
-    """None if the session's upstream is no longer configured."""
-    saved = orjson.loads(data)
-    opened = Opened(**saved["opened"])
-    if opened.upstream not in ledger.upstreams:
+    builder: BatchBuilder,
+    key: str,
+    data: bytes,
+    unsettled: Mapping[int, Execution],
+    units: Mapping[int, Sequence[Execution]],
+) -> Connection | None:
+    """None if its upstream is no longer configured. `units` holds the unsettled executions by transaction."""
+    saved = msgspec.json.decode(data, type=_SavedConnection)
+    if saved.opened.upstream not in builder.upstreams:
         return None
-    committed, kept, current = saved["variables"]
-    variables = Variables(committed)
-    if kept != committed or current != committed:
-        variables.restore((kept, current))
-    identity = Identity(ledger, opened, variables, saved["default_path"])
-    session = Session(ledger, identity, variables, ledger.resolver.session(key, opened.upstream))
-    session.reported, session.state_lost = saved["reported"], saved["state_lost"]
-    session.running = {each["number"]: _load_sent(each, unsettled, session.backslash) for each in saved["running"]}
-    transaction = session.transaction
-    transaction.unit, transaction.snapshot, transaction.explicit, transaction.failed = saved["transaction"]
-    transaction.pending = [
-        execution
-        for execution in units.get(transaction.unit, ())
-        if execution.number not in session.running and execution.transaction == "open"
-    ]
-    transaction.savepoints = [
-        Savepoint(name, number, (a, b), mark) for name, number, (a, b), mark in saved["savepoints"]
-    ]
+    settings = _load_settings(saved.settings)
+    identity = Identity(builder, saved.opened, settings, saved.default_path)
+    connection = Connection(builder, identity, settings, builder.catalogs.session(key, saved.opened.upstream))
+    connection.reported, connection.state_lost = saved.reported, saved.state_lost
+    connection.running = {each.number: _load_statement(each, unsettled, connection.backslash) for each in saved.running}
+    _restore_transaction(connection.transaction, saved, unsettled, units.get(saved.transaction.unit, ()))
+    return connection
+
+
+def _load_settings(saved: _SavedSettings) -> SessionSettings:
+    settings = SessionSettings(saved.committed)
+    if saved.session != saved.committed or saved.current != saved.committed:  # Otherwise all three are one object.
+        settings.restore(SettingsSnapshot(saved.session, saved.current))
+    return settings
+
+
+def _restore_transaction(
+    transaction: Transaction, saved: _SavedConnection, unsettled: Mapping[int, Execution], own: Sequence[Execution]
+) -> None:
+    transaction.unit, transaction.snapshot, transaction.explicit, transaction.failed = saved.transaction
+    running = {each.number for each in saved.running}
+    transaction.pending = [each for each in own if each.number not in running and each.transaction == "open"]
+    transaction.savepoints = saved.savepoints
     transaction.cursors = {
-        name: Cursor(unsettled[number], hold)
-        for name, (number, hold) in saved["cursors"].items()
-        if number in unsettled
-    }
-    return session
-
-
-def _dump_sent(sent: Sent) -> Json:
-    """Literals are kept only where they give a setting its value."""
-    return {
-        "number": sent.number,
-        "started": sent.started,
-        "statement": sent.statement.form.neutral,
-        "runs": sent.runs.sql if effects.changes_settings(sent) else sent.runs.form.neutral,
-        "claims": [[claims.labels, claims.errors, claims.client] for claims in sent.claims],
-        "unread": sent.unread,
-        "parameters": sent.parameters,
-        "stamps": sent.stamps,
-        "offset": sent.offset,
+        name: Cursor(unsettled[cursor.opened_by], cursor.hold)
+        for name, cursor in saved.cursors.items()
+        if cursor.opened_by in unsettled
     }
 
 
-def _load_sent(saved: Json, unsettled: Mapping[int, Execution], backslash: bool) -> Sent:
-    sent = Sent.prepared(saved["number"], saved["started"], saved["statement"], backslash)
-    sent.runs = next(iter(sqltext.statements(saved["runs"], "postgres", backslash)), sent.runs)
-    sent.claims = [Claims(labels, tuple(errors), client) for labels, errors, client in saved["claims"]]
-    sent.unread = saved["unread"] and tuple(saved["unread"])
-    sent.parameters, sent.stamps, sent.offset = saved["parameters"], saved["stamps"], saved["offset"]
+def _dump_statement(sent: SentStatement) -> _SavedStatement:
+    return _SavedStatement(
+        sent.number,
+        sent.started,
+        sent.statement.form.neutral,
+        sent.runs.sql if changes_settings(sent.runs.command) else sent.runs.form.neutral,
+        [_SavedClaims(claims.labels, claims.errors, claims.client) for claims in sent.claims],
+        (sent.unread.code, sent.unread.detail) if sent.unread else None,
+        sent.parameters,
+        sent.stamps,
+        sent.offset,
+    )
+
+
+def _load_statement(saved: _SavedStatement, unsettled: Mapping[int, Execution], backslash: bool) -> SentStatement:
+    sent = SentStatement.prepared(saved.number, saved.started, saved.statement, backslash)
+    sent.runs = next(iter(sqltext.statements(saved.runs, "postgres", backslash)), sent.runs)
+    sent.claims = [Claims(claims.labels, claims.errors, claims.client) for claims in saved.claims]
+    sent.unread = Gap(*saved.unread) if saved.unread else None
+    sent.parameters, sent.stamps, sent.offset = saved.parameters, saved.stamps, saved.offset
     sent.execution = unsettled.get(sent.number)
     return sent

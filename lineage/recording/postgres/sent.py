@@ -8,29 +8,30 @@ from dataclasses import dataclass, replace
 from lineage import sqltext
 from lineage.labels import Claims
 from lineage.model.execution import Execution
+from lineage.model.lineage import Gap
 from lineage.recording.postgres.identity import comment_claims
-from lineage.recording.postgres.variables import Values
+from lineage.session.settings import SettingValues
 from lineage.sqltext import Declare, Execute, NormalForm, Statement
 
-UNKNOWN_STATEMENT = ("unknown_statement", "The gateway did not see the text of this prepared statement.")
+UNKNOWN_STATEMENT = Gap("unknown_statement", "The gateway did not see the text of this prepared statement.")
 _NO_TEXT = Statement("", (), (), NormalForm("", "", "", 0, session_or_catalog=False), None)
 
 
 @dataclass(slots=True, eq=False)
-class Sent:
+class SentStatement:
     number: int
     started: int
     statement: Statement
     runs: Statement  # the same, unless it is an SQL EXECUTE
     claims: Sequence[Claims]  # of its comments, weakest first
-    unread: tuple[str, str] | None = None  # the gap that says why its text is not known
-    parameters: Values | None = None  # the Bind values of its `set_config` calls
+    unread: Gap | None = None  # the gap that says why its text is not known
+    parameters: SettingValues | None = None  # the Bind values of its `set_config` calls
     stamps: list[str] | None = None  # A loop in a function may report one for each row.
     offset: int = 0  # of its first character, in a message of several statements
     execution: Execution | None = None  # once it has been stored as running
 
     @classmethod
-    def of(cls, number: int, at: int, statement: Statement) -> Sent:
+    def of(cls, number: int, at: int, statement: Statement) -> SentStatement:
         if statement.command is None and not statement.comments and not statement.outer_comments:
             return cls(number, at, statement, statement, ())
         claims = comment_claims(statement)
@@ -40,11 +41,11 @@ class Sent:
         return cls(number, at, statement, statement, claims, unread)
 
     @classmethod
-    def unreadable(cls, number: int, at: int, gap: tuple[str, str]) -> Sent:
+    def unreadable(cls, number: int, at: int, gap: Gap) -> SentStatement:
         return cls(number, at, _NO_TEXT, _NO_TEXT, (), gap)
 
     @classmethod
-    def prepared(cls, number: int, at: int, text: str, backslash: bool) -> Sent:
+    def prepared(cls, number: int, at: int, text: str, backslash: bool) -> SentStatement:
         """A run of a text from a Parse message."""
         statements = sqltext.statements(text, "postgres", backslash)
         if len(statements) == 1:
@@ -53,7 +54,7 @@ class Sent:
             return cls.unreadable(number, at, UNKNOWN_STATEMENT)
         masked = "; ".join(statement.form.masked for statement in statements)
         whole = replace(statements[0], sql=text, form=replace(statements[0].form, masked=masked), command=None)
-        gap = ("several_statements", "A prepared statement cannot hold several statements.")
+        gap = Gap("several_statements", "A prepared statement cannot hold several statements.")
         return cls(number, at, whole, whole, comment_claims(whole), gap)
 
     def name_prepared(self, text: str, backslash: bool) -> None:

@@ -11,7 +11,7 @@ from msgspec import structs
 from lineage.model import dbt
 from lineage.model.execution import Execution, Shape
 from lineage.model.lineage import Lineage, Target, Write
-from lineage.recording.ledger import revised
+from lineage.recording.shapes import revised
 
 _Written = TypeVar("_Written", Target, Write)
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lineage.model.execution import Execution, TransactionOutcome
-from lineage.recording.ledger import Ledger
+from lineage.recording.batch_builder import BatchBuilder
 from lineage.recording.postgres.swaps import name_after_models
-from lineage.recording.postgres.variables import Snapshot, Variables
-from lineage.recording.resolver import SessionCatalog
+from lineage.recording.resolution import SessionCatalog
+from lineage.session.settings import SessionSettings, SettingsSnapshot
 
 
 class Savepoint(NamedTuple):
     name: str
     number: int  # of the statement that made it
-    variables: Snapshot
-    catalog: int
+    settings: SettingsSnapshot
+    catalog_mark: int
 
 
 class Cursor(NamedTuple):
@@ -29,9 +29,9 @@ class Transaction:
     """The current transaction, explicit or not. One object serves all of a connection's transactions in turn."""
 
     __slots__ = (
+        "_builder",
         "_catalog",
-        "_ledger",
-        "_variables",
+        "_settings",
         "committed_at",
         "cursors",
         "explicit",
@@ -42,7 +42,7 @@ class Transaction:
         "unit",
     )
 
-    def __init__(self, ledger: Ledger, variables: Variables, catalog: SessionCatalog) -> None:
+    def __init__(self, builder: BatchBuilder, settings: SessionSettings, catalog: SessionCatalog) -> None:
         self.pending: list[Execution] = []
         self.savepoints: list[Savepoint] = []
         self.cursors: dict[str, Cursor] = {}
@@ -51,18 +51,18 @@ class Transaction:
         self.explicit = False
         self.failed = False
         self.committed_at = 0  # A statement that was pipelined behind a commit sees that commit's work.
-        self._ledger = ledger
-        self._variables = variables
+        self._builder = builder
+        self._settings = settings
         self._catalog = catalog
 
     def save(self, name: str, number: int) -> None:
-        self.savepoints.append(Savepoint(name, number, self._variables.snapshot(), self._catalog.mark()))
+        self.savepoints.append(Savepoint(name, number, self._settings.snapshot(), self._catalog.mark()))
 
     def release(self, name: str) -> None:
         del self.savepoints[self._find(name) or 0 :]
 
     def roll_back_to(self, name: str, at: int) -> None:
-        """A savepoint that we never saw is older than every statement that we did."""
+        """A savepoint that we never saw was made before recording resumed, so all that we did see is undone."""
         index = self._find(name)
         self.failed = False
         if index is None:
@@ -72,9 +72,9 @@ class Transaction:
         savepoint, undone = self.savepoints[index], []
         while self.pending and self.pending[-1].number > savepoint.number:
             undone.append(self.pending.pop())
-        self._ledger.settle(reversed(undone), "rolled_back", at)
-        self._variables.restore(savepoint.variables)
-        self._catalog.rollback_to(savepoint.catalog)
+        self._builder.settle(reversed(undone), "rolled_back", at)
+        self._settings.restore(savepoint.settings)
+        self._catalog.rollback_to(savepoint.catalog_mark)
         self.cursors = {name: cursor for name, cursor in self.cursors.items() if cursor.execution.settled is None}
 
     def end(self, outcome: TransactionOutcome, at: int, *, chain: bool = False) -> None:
@@ -83,21 +83,32 @@ class Transaction:
             self._end_cursors(committed=committed)
         if committed and len(self.pending) > 1:
             name_after_models(self.pending)
-        self._ledger.settle(self.pending, outcome, at)
+        self._builder.settle(self.pending, outcome, at)
         self.pending, self.savepoints = [], []
         self.unit = self.snapshot = 0
         self.explicit, self.failed = chain, False
-        variables = self._variables
-        if variables.current is not variables.committed:
-            isolation = variables.current.get("transaction_isolation")
-            variables.end_transaction(keep=committed)
+        settings = self._settings
+        if settings.current is not settings.committed:
+            isolation = settings.current.get("transaction_isolation")
+            settings.end_transaction(keep=committed)
             if chain and isolation:
-                variables.set("transaction_isolation", isolation, local=True)
+                settings.set("transaction_isolation", isolation, local=True)
         if committed:
             self.committed_at = at
             self._catalog.commit(at)
         else:
             self._catalog.rollback()
+
+    def commit_lone_read(self, execution: Execution, at: int) -> bool:
+        """A short cut through `end` for most statements: a read that is its transaction's only statement.
+
+        It has nothing to share, keep or undo. False, with nothing done, if the transaction holds more than that.
+        """
+        if self.unit != execution.number or self.failed or self._settings.current is not self._settings.committed:
+            return False
+        self.unit = 0
+        self._builder.settle((execution,), "committed", at)
+        return True
 
     def open_cursor(self, name: str, execution: Execution, at: int, *, hold: bool) -> None:
         self.close_cursors(name, at)
@@ -107,9 +118,10 @@ class Transaction:
         """Close one cursor, or all of them. One that outlived its transaction has been waiting for this to settle."""
         for each in [*self.cursors] if name is None else [name]:
             if (cursor := self.cursors.pop(each, None)) and cursor.execution.transaction == "committed":
-                self._ledger.settle([cursor.execution], "committed", at)
+                self._builder.settle([cursor.execution], "committed", at)
 
     def _end_cursors(self, *, committed: bool) -> None:
+        """Only a cursor WITH HOLD outlives its transaction. Its record stays unsettled, since FETCH still adds rows."""
         self.cursors = {
             name: cursor
             for name, cursor in self.cursors.items()
@@ -117,7 +129,7 @@ class Transaction:
         }
         for execution, _ in self.cursors.values():
             execution.transaction = "committed"
-            self._ledger.touch(execution)
+            self._builder.touch(execution)
         self.pending = [execution for execution in self.pending if execution.transaction == "open"]
 
     def _find(self, name: str) -> int | None:

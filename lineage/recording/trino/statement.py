@@ -10,13 +10,12 @@ from lineage import labels, sqltext
 from lineage.capture import TRINO_SENT, TrinoSent
 from lineage.journal import Frame
 from lineage.labels import Claims
+from lineage.model.lineage import Gap
 from lineage.sqltext import Execute, ExecuteImmediate, NormalForm, Statement
 
-Gap = tuple[str, str]
-
 _NO_TEXT = Statement("", (), (), NormalForm("", "", "", 0, session_or_catalog=False), None)
-_NOT_ONE = ("several_statements", "Trino takes exactly one statement at a time.")
-_NOT_PREPARED = ("unknown_statement", "The request holds no prepared statement of this name.")
+_NOT_ONE = Gap("several_statements", "Trino takes exactly one statement at a time.")
+_NOT_PREPARED = Gap("unknown_statement", "The request holds no prepared statement of this name.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +29,7 @@ class Unwrapped:
 def unwrap(sent: TrinoSent) -> Unwrapped:
     if sent.oversized:
         detail = f"The statement has {sent.oversized:,} bytes, more than the gateway reads."
-        return Unwrapped(_NO_TEXT, "", unread=("statement_too_long", detail))
+        return Unwrapped(_NO_TEXT, "", unread=Gap("statement_too_long", detail))
     posted = read(sent.sql)
     if posted.unread:
         return posted
@@ -58,10 +57,9 @@ def read(text: str) -> Unwrapped:
 
 def sent_statement(frame: Frame) -> tuple[str, str] | None:
     """The upstream, and the text that it runs, if the frame sends a statement."""
-    *_, kind, _, payload = frame
-    if kind != TRINO_SENT:
+    if frame.kind != TRINO_SENT:
         return None
-    sent = TrinoSent(**orjson.loads(payload))
+    sent = TrinoSent(**orjson.loads(frame.payload))
     return sent.upstream, unwrap(sent).runs.sql
 
 

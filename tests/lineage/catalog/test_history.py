@@ -1,10 +1,13 @@
+from pathlib import Path
+
 import pytest
 
-from lineage.catalog import codec
-from lineage.catalog.history import Entry, History, Version
-from lineage.catalog.overlay import Overlay
+from lineage.catalog.entries import Entry
+from lineage.catalog.history import EntryVersion, History
 from lineage.model.catalog import BaseColumn, Binding, Contents, Origin, Relation
 from lineage.model.names import TableName
+from lineage.recording.resolution import saved
+from lineage.session.overlay import Overlay
 
 T, U = TableName("shop", "public", "t"), TableName("shop", "public", "u")
 TEMPORARY = TableName("shop", "pg_temp", "w")
@@ -24,13 +27,15 @@ def test_a_reading_never_overwrites_earlier_history():
 
 
 def test_replayed_ddl_stands_between_a_statement_and_a_later_reading():
-    history = History({T: [Version(10, table(T, "a"), True), Version(30, None, False), Version(50, table(T), True)]})
+    history = History(
+        {T: [EntryVersion(10, table(T, "a"), True), EntryVersion(30, None, False), EntryVersion(50, table(T), True)]}
+    )
     assert history.around(T, 20, 20)[1] is None
     assert history.around(T, 40, 40)[1].since == 50
 
 
 def test_a_reading_holds_only_for_statements_sent_after_it_ended():
-    before, after = Version(10, table(T, "a"), True, ended=11), Version(20, None, True, ended=30)
+    before, after = EntryVersion(10, table(T, "a"), True, ended=11), EntryVersion(20, None, True, ended=30)
     history = History({T: [before, after]})
     assert history.around(T, at=40, sent=25) == (before, after)
     assert history.around(T, at=40, sent=35) == (after, None)
@@ -91,19 +96,31 @@ def test_a_rollback_brings_back_a_temporary_table():
     assert overlay.entries == {}
 
 
-def test_saved_values_come_back_equal():
+def full_entry():
     column = BaseColumn(T, "a")
-    contents = Contents({"z": Origin((column,), "direct", None)}, (T,), (("filter", column),))
+    contents = Contents(
+        {"z": Origin((column,), "direct", None)}, (T,), (("filter", column),), (("user_function", "f"),)
+    )
     relation = Relation(
         TEMPORARY, "view", {"z": "", "": "int"}, "SELECT", ("s",), {T: Binding(U, {"a": "b"})}, contents
     )
-    value = (TEMPORARY, (Version(1, Entry(relation, attnums=(1, 3), comment="é"), True),))
-    restored = codec.decode(codec.encode(value))
+    return Entry(relation, attnums=(1, 3), comment="é")
+
+
+def test_saved_values_come_back_equal():
+    value = saved.SavedName(TEMPORARY, (EntryVersion(1, full_entry(), True),))
+    restored = saved.decode(saved.encode(value), saved.SavedName)
     assert restored == value
-    assert restored[1][0].entry.reads[0].name == "u"
+    assert restored.versions[0].entry.reads[0].name == "u"
 
 
-@pytest.mark.parametrize("data", [b"", b'{"Popen": {}}', b'{"Entry": {"nonsense": 1}}', b'{"Entry": 1}', b"{}"])
+def test_the_state_of_store_format_1_is_read():
+    history, overlay = Path(__file__).with_name("state-format1.jsonl").read_bytes().splitlines()
+    assert saved.decode(history, saved.SavedName) == (TEMPORARY, (EntryVersion(1, full_entry(), True),))
+    assert saved.decode(overlay, saved.SavedOverlay) == ({TEMPORARY: full_entry()}, [(T, None)])
+
+
+@pytest.mark.parametrize("data", [b"", b'{"Popen": {}}', b'{"Entry": {"nonsense": 1}}', b'[{"Entry": 1}]', b"[{}]"])
 def test_unreadable_state_is_a_value_error(data):
     with pytest.raises(ValueError):
-        codec.decode(data)
+        saved.decode(data, saved.SavedName)

@@ -4,8 +4,8 @@ import pytest
 
 from gateway.demo.process import free_port
 from lineage import Catalog, analyze
+from lineage.catalog.entries import schema_name
 from lineage.catalog.export import read_catalog
-from lineage.catalog.history import schema_name
 from lineage.catalog.postgres import PostgresReader
 from lineage.catalog.trino import TrinoReader
 from lineage.model.names import TableName

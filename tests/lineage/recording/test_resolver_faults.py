@@ -11,7 +11,7 @@ from gateway.demo.postgres import PostgresServer, start_postgres
 from gateway.demo.process import free_port
 from lineage.catalog.pacing import now
 from lineage.catalog.settings import AnalysisSettings
-from lineage.recording.resolver import Namespace
+from lineage.recording.resolution import Namespace
 from lineage.sqltext import statements
 from tests.support.engines import Database, unique_name
 from tests.support.gateway import has_ended
@@ -22,7 +22,7 @@ HEAVY = " UNION ALL ".join(f"SELECT a{n} + b{n} FROM t{n}" for n in range(3000))
 
 
 def analyse(backlog, sql, database="postgres"):
-    session = backlog.resolver.session("key", backlog.upstream.name)
+    session = backlog.catalogs.session("key", backlog.upstream.name)
     [statement] = statements(sql, backlog.upstream.dialect)
     return session.resolve(
         statement.form, Namespace(database, ("$user", "public"), "postgres"), now(), None
@@ -31,7 +31,7 @@ def analyse(backlog, sql, database="postgres"):
 
 def analysers(parent=None):
     children = psutil.Process(parent).children()
-    return [child for child in children if not has_ended(child) and "analyser_child" in " ".join(child.cmdline())]
+    return [child for child in children if not has_ended(child) and "analysis_child" in " ".join(child.cmdline())]
 
 
 def test_limits_and_a_killed_analyser(postgres15):
@@ -59,8 +59,8 @@ def test_a_shape_that_ran_out_of_time_is_remembered_across_a_restart(postgres15)
 def test_the_analyser_ends_with_its_parent():
     script = (
         "import collections; from lineage.catalog.settings import AnalysisSettings;"
-        "from lineage.recording.analyser import Analyser;"
-        "analyser = Analyser(AnalysisSettings(), collections.Counter());"
+        "from lineage.recording.resolution.analysis_process import AnalysisProcess;"
+        "analyser = AnalysisProcess(AnalysisSettings(), collections.Counter());"
         "print(analyser.wait_until_ready(), flush=True); input()"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:

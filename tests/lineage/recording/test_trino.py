@@ -9,10 +9,10 @@ from lineage.capture import TRINO_DONE, TRINO_SENT, TrinoDone, TrinoSent
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
-from lineage.recording.ledger import Ledger
-from lineage.recording.resolver import Resolver
+from lineage.recording.batch_builder import BatchBuilder
+from lineage.recording.resolution import Catalogs
 from lineage.recording.settings import RecorderSettings
-from lineage.recording.trino import TrinoSessions
+from lineage.recording.trino import TrinoQueries
 
 UPSTREAMS = {"trino": Upstream("trino", "trino", "http://127.0.0.1:1")}
 MINUTE = 60_000_000
@@ -27,10 +27,10 @@ class Recording:
         self._start()
 
     def _start(self):
-        resolver = Resolver(UPSTREAMS, AnalysisSettings(parse_sql=False), {}, lambda *_: ())
-        self._ledger = Ledger(resolver, UPSTREAMS, RecorderSettings(literals=self._literals))
+        catalogs = Catalogs(UPSTREAMS, AnalysisSettings(parse_sql=False), {}, lambda *_: ())
+        self._builder = BatchBuilder(catalogs, UPSTREAMS, RecorderSettings(literals=self._literals))
         unsettled = {number: each for number, each in self.executions.items() if each.settled is None}
-        self._sessions = TrinoSessions(self._ledger, self.state, unsettled)
+        self._sessions = TrinoQueries(self._builder, self.state, unsettled)
 
     def send(self, sql, **fields):
         return self._handle(TRINO_SENT, 0, TrinoSent("trino", "id", "acme", "alice", sql, **fields))
@@ -45,7 +45,7 @@ class Recording:
     def store(self):
         batch = Batch(0, self.now)
         self._sessions.save(batch)
-        self._ledger.drain(batch)
+        self._builder.drain(batch)
         self.executions |= {execution.number: execution for execution in batch.executions}
         self.state = {key: value for key, value in (self.state | batch.state).items() if value is not None}
         if self._restarts:

@@ -1,7 +1,7 @@
 import pytest
 
-from lineage.catalog.changes import may_touch
 from lineage.model.names import TableName
+from lineage.recording.resolution.upcoming_ddl import may_touch
 
 
 @pytest.mark.parametrize(

@@ -4,29 +4,28 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from hashlib import blake2b
 
 import orjson
-from msgspec.structs import replace
 
 from lineage.labels import Claims
-from lineage.model.execution import Batch, DatasetChange, Execution, Json, Shape, StatementContext, TransactionOutcome
-from lineage.model.lineage import Lineage
+from lineage.model.execution import Batch, Execution, Json, StatementContext, TransactionOutcome
 from lineage.model.upstream import Upstream
-from lineage.recording.resolver import Namespace, Resolver
-from lineage.recording.resolver.shapes import make_shape
+from lineage.recording.resolution import Catalogs, Namespace
 from lineage.recording.settings import RecorderSettings
-from lineage.sqltext import NormalForm, Statement
+from lineage.recording.shapes import waiting_shape
+from lineage.sqltext import Statement
 
 _NOT_A_HOME = ("$user", "pg_temp", "pg_catalog")
 
 
-class Ledger:
-    def __init__(self, resolver: Resolver, upstreams: Mapping[str, Upstream], settings: RecorderSettings) -> None:
-        self.resolver = resolver
+class BatchBuilder:
+    """An execution is handed over each time that it changes, and a last time when it is settled."""
+
+    def __init__(self, catalogs: Catalogs, upstreams: Mapping[str, Upstream], settings: RecorderSettings) -> None:
+        self.catalogs = catalogs
         self.upstreams = upstreams
-        self.masks = settings.literals == "mask"
+        self.masks_literals = settings.literals == "mask"
         self.settled: list[Execution] = []
         self._touched: dict[int, Execution] = {}
 
@@ -52,7 +51,7 @@ class Ledger:
         return execution
 
     def sql(self, statement: Statement) -> str:
-        return statement.form.masked if self.masks else statement.sql
+        return statement.form.masked if self.masks_literals else statement.sql
 
     def touch(self, execution: Execution) -> None:
         """An unsettled execution is new or has changed."""
@@ -71,30 +70,6 @@ class Ledger:
             metrics[f"coverage_{shape.lineage.coverage}"] += count
         batch.metrics |= +metrics
         self.settled, self._touched = [], {}
-
-
-@lru_cache(maxsize=1024)
-def session_shape(form: NormalForm) -> Shape:
-    """The shape of a statement that runs no query."""
-    return make_shape(form, Lineage.empty("session"))
-
-
-@lru_cache(maxsize=256)
-def opaque_shape(form: NormalForm, code: str, detail: str) -> Shape:
-    return make_shape(form, Lineage.opaque(code, detail))
-
-
-def waiting_shape(form: NormalForm) -> Shape:
-    return opaque_shape(form, "not_started", "The statements before it have yet to decide what its names mean.")
-
-
-@lru_cache(maxsize=256)
-def with_gap(shape: Shape, code: str, detail: str) -> Shape:
-    return replace(shape, key=_key((shape.key, code, detail)), lineage=shape.lineage.with_gap(code, detail))
-
-
-def revised(shape: Shape, lineage: Lineage, changes: tuple[DatasetChange, ...]) -> Shape:
-    return replace(shape, key=_key((shape.key, ascii((lineage.to_dict(), changes)))), lineage=lineage, changes=changes)
 
 
 def _key(fields: object) -> str:

@@ -4,24 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
-from lineage.catalog.history import Entry
+from lineage.catalog.entries import Entry
 from lineage.model.catalog import TEMP_SCHEMA, Contents
 from lineage.model.names import TableName
 
-Write = tuple[TableName, Entry | None]
+
+class OverlayWrite(NamedTuple):
+    name: TableName
+    entry: Entry | None  # None: it was dropped
 
 
 class Overlay:
-    def __init__(self, temporary: Mapping[TableName, Entry] | None = None, log: Iterable[Write] = ()) -> None:
+    def __init__(self, temporary: Mapping[TableName, Entry] | None = None, log: Iterable[OverlayWrite] = ()) -> None:
         self.temporary = dict(temporary or {})  # as of the last commit
-        self.log = list(log)  # of the open transaction; a savepoint is a length of it
+        self.log = list(log)  # the open transaction's DDL; a savepoint notes how long it was
         self.entries: dict[TableName, Entry | None] = {}  # both together; None hides a shared name
         self._rebuild()
 
     def write(self, name: TableName, entry: Entry | None) -> None:
-        self.log.append((name, entry))
+        self.log.append(OverlayWrite(name, entry))
         self.entries[name] = entry
+
+    def write_all(self, entries: Mapping[TableName, Entry | None]) -> None:
+        for name, entry in entries.items():
+            self.write(name, entry)
 
     def rollback_to(self, mark: int) -> None:
         del self.log[mark:]
@@ -43,7 +51,7 @@ class Overlay:
         return shared
 
     def discard_temporary(self) -> None:
-        """DISCARD TEMP. Behind other DDL it is undone with the transaction, as that DDL is."""
+        """DISCARD TEMP. When it follows DDL in a transaction, it joins the log, so that a rollback undoes it too."""
         if not self.log:
             self.temporary.clear()
             self._rebuild()

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
-from typing import Literal
+from typing import Literal, Protocol
 
-from lineage.catalog.history import Entry, schema_name
-from lineage.catalog.moment import Moment
+from lineage.catalog.entries import Entry, schema_name
 from lineage.model.catalog import (
     TEMP_SCHEMA,
     Change,
@@ -24,9 +21,6 @@ from lineage.model.catalog import (
 )
 from lineage.model.execution import DatasetChange
 from lineage.model.names import TableName
-
-_CREATED = re.compile(r"create\b(.*?)(?:\(|\bas\b|\Z)", re.DOTALL)
-_RUNS_CODE = re.compile(r"(?:do|call)\b")
 
 _Action = Literal["create", "drop", "rename", "rename_column", "drop_column"]
 
@@ -47,38 +41,29 @@ def touched(changes: Iterable[Change]) -> Iterator[TableName]:
                 yield name
 
 
-def may_touch(ddl: str, name: TableName) -> bool:
-    """Whether a statement without comments may change `name`, by its look alone."""
-    subject = _subject(ddl)
-    if subject is None:
-        return True
-    return _mentions(subject, name.name) or (_mentions(subject, "schema") and _mentions(subject, name.schema))
+class VisibleCatalog(Protocol):
+    """The catalog as the session saw it just before the statement."""
 
+    def entry(self, name: TableName) -> Entry | None: ...
 
-@lru_cache(maxsize=4096)
-def _subject(ddl: str) -> str | None:
-    """The part that names what is changed; CREATE only reads the rest. None for code, which may change anything."""
-    text = ddl.lstrip().lower().replace('""', '"')
-    if _RUNS_CODE.match(text):
-        return None
-    return created[1] if (created := _CREATED.match(text)) else text
+    def readers(self, name: TableName) -> Iterable[TableName]:
+        """The relations that are bound to `name`. It may give others as well."""
 
-
-def _mentions(text: str, word: str) -> bool:
-    word = word.lower()
-    return bool(word and word in text and re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text))
+    def members(self, database: str, schema: str) -> Iterable[TableName]:
+        """What a schema holds."""
 
 
 class Replay:
     """The effect of one statement: the entries that it leaves, and what the graph has to hear of."""
 
-    def __init__(self, moment: Moment) -> None:
+    def __init__(self, catalog: VisibleCatalog, dataset: Callable[[TableName], str]) -> None:
         self.written: dict[TableName, Entry | None] = {}
         self.dataset_changes: list[DatasetChange] = []
-        self._moment = moment
+        self._catalog = catalog
+        self._dataset = dataset
 
     def entry(self, name: TableName) -> Entry | None:
-        return self.written[name] if name in self.written else self._moment.entry(name)
+        return self.written[name] if name in self.written else self._catalog.entry(name)
 
     def apply(self, change: Change) -> None:
         match change:
@@ -94,12 +79,12 @@ class Replay:
                 name = schema_name(database, schema)
                 self.written[name] = self.entry(name) or Entry()
             case RenameSchema(database, schema, to):
-                for member in self._moment.members(database, schema):
+                for member in self._catalog.members(database, schema):
                     self._rename(Rename(member, member._replace(schema=to)))
                 self.written[schema_name(database, to)] = self.entry(schema_name(database, schema)) or Entry()
                 self.written[schema_name(database, schema)] = None
             case DropSchema(database, schema):
-                for member in self._moment.members(database, schema):
+                for member in self._catalog.members(database, schema):
                     self._drop(member, cascade=True)
                 self.written[schema_name(database, schema)] = None
 
@@ -122,14 +107,14 @@ class Replay:
                     self._report("drop_column", name, column=column)
 
     def _drop(self, name: TableName, cascade: bool) -> None:
-        doomed = [name]
-        for victim in doomed:
-            if victim in self.written and self.written[victim] is None:
+        dropped = [name]
+        for each in dropped:
+            if each in self.written and self.written[each] is None:
                 continue
-            self.written[victim] = None
-            self._report("drop", victim)
+            self.written[each] = None
+            self._report("drop", each)
             if cascade:
-                doomed.extend(reader for reader, entry in self._readers(victim) if victim in entry.reads)
+                dropped.extend(reader for reader, entry in self._readers(each) if each in entry.reads)
 
     def _rename(self, change: Rename) -> None:
         entry = self.entry(change.name)
@@ -138,7 +123,7 @@ class Replay:
         if entry:
             relation = entry.relation and replace(entry.relation, name=change.to)
             self.written[change.to] = replace(entry, relation=relation)
-        self._report("rename", change.name, to=self._moment.catalog.upstream.dataset(change.to))
+        self._report("rename", change.name, to=self._dataset(change.to))
 
     def _rename_column(self, change: RenameColumn) -> None:
         name, column, to = change.name, change.column, change.to
@@ -150,14 +135,15 @@ class Replay:
         self._report("rename_column", name, to=to, column=column)
 
     def _follow(self, change: Rename | RenameColumn) -> None:
+        """Views and temporary tables stay tied to a table or column under its new name."""
         for name, entry in self._readers(change.name):
             if entry.relation and (relation := entry.relation.following(change)) is not entry.relation:
                 self.written[name] = replace(entry, relation=relation)
 
     def _readers(self, name: TableName) -> list[tuple[TableName, Entry]]:
-        candidates = sorted({*self._moment.readers(name), *self.written})
+        candidates = sorted({*self._catalog.readers(name), *self.written})
         return [(candidate, entry) for candidate in candidates if (entry := self.entry(candidate))]
 
     def _report(self, action: _Action, name: TableName, *, to: str | None = None, column: str | None = None) -> None:
         if name.schema != TEMP_SCHEMA:
-            self.dataset_changes.append(DatasetChange(action, self._moment.catalog.upstream.dataset(name), to, column))
+            self.dataset_changes.append(DatasetChange(action, self._dataset(name), to, column))

@@ -9,20 +9,21 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing import Pipe
 from typing import Any, NamedTuple
 
-from lineage.catalog.history import Entry
+from lineage.catalog.entries import Entry, Lookup
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.analysis import Analysis
+from lineage.model.lineage import Gap
 from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
 
 log = logging.getLogger(__name__)
 
-Lookup = Callable[[TableName], Entry | None]
 Lookups = Mapping[TableName, Entry | None]  # in the order in which they were made
 
 _START_SECONDS = 30.0
@@ -31,23 +32,40 @@ _CLOCK_TO_CPU = 10  # The deadline by the clock is for a child that has been sto
 _MAX_ANSWERS = 10_000  # that the child keeps
 
 
-class Request(NamedTuple):
+class AnalysisRequest(NamedTuple):
+    """All that an analysis depends on, apart from the entries that it looks up."""
+
     sql: str
-    upstream: Upstream  # without its URL
+    upstream: Upstream
     database: str | None
     search_path: tuple[str, ...]
-    has_catalog: bool
+    has_catalog: bool = True
+
+    @property
+    def key(self) -> Hashable:
+        return self.sql, self.upstream.name, self.database, self.search_path, self.has_catalog
+
+
+class Task(NamedTuple):
+    request: AnalysisRequest  # without the upstream's URL, which holds a password
+    reuse_answers: bool  # The child may use the entries that it was given for earlier statements.
+    forget_answers: bool
+
+
+class Result(NamedTuple):
+    analysis: Analysis
+    used: list[TableName]
 
 
 class AnalysisFailed(Exception):
     def __init__(self, code: str, detail: str, *, lasting: bool) -> None:
         """A `lasting` failure is the statement's own doing, and would happen again."""
         super().__init__(detail)
-        self.code, self.detail, self.lasting = code, detail, lasting
+        self.gap, self.lasting = Gap(code, detail), lasting
 
 
 def still_hold(lookups: Lookups, lookup: Lookup) -> bool:
-    """Whether each name still stands for the same. It stops at the first that does not: the rest may not be needed."""
+    """The rule of all caches: whether each name still stands for the entry that a result was made from."""
     return all((current := lookup(name)) is entry or current == entry for name, entry in lookups.items())
 
 
@@ -59,7 +77,7 @@ class _Child:
         arguments = map(str, (far_end.fileno(), settings.cpu_seconds, settings.memory_mb))
         with far_end:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "lineage.recording.analyser_child", *arguments],
+                [sys.executable, "-P", "-m", "lineage.recording.resolution.analysis_child", *arguments],
                 pass_fds=[far_end.fileno()],
                 env=_environment(),
                 stdin=subprocess.DEVNULL,
@@ -85,7 +103,7 @@ def _environment() -> dict[str, str]:
     return kept | {"PYTHONPATH": os.pathsep.join(os.path.abspath(path) for path in sys.path)}
 
 
-class Analyser:
+class AnalysisProcess:
     def __init__(self, settings: AnalysisSettings, metrics: Counter[str]) -> None:
         self._settings = settings
         self._metrics = metrics
@@ -112,23 +130,27 @@ class Analyser:
                     self._back_off()
         return self._child is not None
 
-    def analyse(self, request: Request, lookup: Lookup) -> tuple[Analysis, Lookups]:
-        """The analysis, and the definitions on which it depends. Raises AnalysisFailed."""
+    def analyze(self, request: AnalysisRequest, lookup: Lookup) -> tuple[Analysis, Lookups]:
+        """The analysis, and the entries on which it depends. Raises AnalysisFailed.
+
+        A round trip for every name would be slow, so the child first uses the entries that it remembers. If one of them
+        turns out to have changed, the analysis runs again, and this time asks for each.
+        """
         failure = AnalysisFailed("analyser_unavailable", "the analyser process is not running", lasting=False)
         for _ in range(3):  # A child that someone else has killed says nothing about the statement.
             if not self.wait_until_ready() or self._child is None:
                 continue
             try:
-                analysis, lookups = self._converse(self._child, request, lookup, trust=True)
+                analysis, lookups = self._converse(self._child, request, lookup, reuse_answers=True)
                 if still_hold(lookups, lookup):
                     return analysis, lookups
-                return self._converse(self._child, request, lookup, trust=False)
+                return self._converse(self._child, request, lookup, reuse_answers=False)
             except TimeoutError:
                 self._discard()
                 failure = AnalysisFailed("analyser_unavailable", "the analyser process did not answer", lasting=False)
                 break
             except (EOFError, OSError):
-                if lasting := self._blame(self._child):
+                if lasting := self._cause_of_death(self._child):
                     failure = lasting
                     break
             except BaseException:
@@ -142,17 +164,19 @@ class Analyser:
             self._child.stop()
             self._child = None
 
-    def _converse(self, child: _Child, request: Request, lookup: Lookup, *, trust: bool) -> tuple[Analysis, Lookups]:
-        if forget := len(child.answers) > _MAX_ANSWERS:
+    def _converse(
+        self, child: _Child, request: AnalysisRequest, lookup: Lookup, *, reuse_answers: bool
+    ) -> tuple[Analysis, Lookups]:
+        if forget_answers := len(child.answers) > _MAX_ANSWERS:
             child.answers.clear()
-        child.connection.send((request, trust, forget))
-        while isinstance(reply := child.receive(self._settings.cpu_seconds * _CLOCK_TO_CPU), TableName):
-            child.answers[request.upstream.name, reply] = entry = lookup(reply)
+        upstream = replace(request.upstream, url="")
+        child.connection.send(Task(request._replace(upstream=upstream), reuse_answers, forget_answers))
+        while not isinstance(reply := child.receive(self._settings.cpu_seconds * _CLOCK_TO_CPU), Result):
+            child.answers[upstream.name, reply] = entry = lookup(reply)
             child.connection.send(entry)
-        analysis, used = reply
-        return analysis, {name: child.answers[request.upstream.name, name] for name in used}
+        return reply.analysis, {name: child.answers[upstream.name, name] for name in reply.used}
 
-    def _blame(self, child: _Child) -> AnalysisFailed | None:
+    def _cause_of_death(self, child: _Child) -> AnalysisFailed | None:
         """Why the child died, if the statement was the cause."""
         with suppress(subprocess.TimeoutExpired):
             child.process.wait(1)

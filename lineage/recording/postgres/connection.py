@@ -9,59 +9,66 @@ import orjson
 from lineage import capture, sqltext
 from lineage.capture import NUMBER, OUTCOME, Description, Opened
 from lineage.model.execution import Execution, ResultCheck, Shape, StatementStatus, TransactionOutcome
-from lineage.recording.ledger import Ledger, opaque_shape, session_shape, waiting_shape, with_gap
+from lineage.model.lineage import Gap
+from lineage.recording.batch_builder import BatchBuilder
 from lineage.recording.postgres import effects
-from lineage.recording.postgres.copies import Copies
 from lineage.recording.postgres.identity import Identity
-from lineage.recording.postgres.sent import Sent
+from lineage.recording.postgres.payloads import bare_statement, read_description, rows_in
+from lineage.recording.postgres.sent import SentStatement
+from lineage.recording.postgres.temporary_tables import TemporaryTableTimes
 from lineage.recording.postgres.transaction import Transaction
-from lineage.recording.postgres.variables import Variables
-from lineage.recording.resolver import SessionCatalog
+from lineage.recording.resolution import SessionCatalog
+from lineage.recording.shapes import opaque_shape, session_shape, waiting_shape, with_gap
+from lineage.session.settings import SessionSettings, changes_settings
 
 _IDLE, _FAILED = b"IE"
 _SYNTAX_ERROR = "42601"
 _NOT_FETCHED = ("25P02", "34000", "42601", "55000")  # A fetch that is refused is no failure of the cursor's query.
 _LONGEST_CACHED = 4096
-_FARTHEST = 1000  # how far behind one statement the next is looked for
-_ONE_SNAPSHOT = ("repeatable read", "serializable")
+_LONGEST_SEPARATOR = 1000  # how many characters behind one statement of a message the next is looked for
+_ONE_SNAPSHOT = ("repeatable read", "serializable")  # All statements of such a transaction see the same data.
 _TRANSACTION_TAGS = (b"COMMIT", b"ROLLBACK", b"PREPARE TRANSACTION")
 # These cannot run in a transaction, and do not wait for a Sync.
 _COMMITTED_AT_ONCE = frozenset(
     [b"ALTER SYSTEM", b"COMMIT PREPARED", b"ROLLBACK PREPARED", b"DISCARD ALL", b"VACUUM"]
     + [verb + kind for verb in (b"CREATE", b"DROP") for kind in (b" DATABASE", b" TABLESPACE")]
 )
-_STATE_LOST = ("session_state_unknown", "Statements that could not be recorded may have changed what names mean here.")
-_PATH_UNKNOWN = ("search_path_unknown", "The search path was set to a value that the gateway could not see.")
+_STATE_LOST = Gap(
+    "session_state_unknown", "Statements that could not be recorded may have changed what names mean here."
+)
+_PATH_UNKNOWN = Gap("search_path_unknown", "The search path was set to a value that the gateway could not see.")
 
 
-class Session:
+class Connection:
     """Each `on_` method takes one event: its position in the journal, its time and its payload."""
 
     __slots__ = (
-        "_copies",
+        "_builder",
         "_description",
-        "_ledger",
+        "_temporary_tables",
         "catalog",
         "identity",
         "reported",
         "resolving",
         "running",
+        "settings",
         "state_lost",
         "transaction",
-        "variables",
     )
 
-    def __init__(self, ledger: Ledger, identity: Identity, variables: Variables, catalog: SessionCatalog) -> None:
+    def __init__(
+        self, builder: BatchBuilder, identity: Identity, settings: SessionSettings, catalog: SessionCatalog
+    ) -> None:
         self.identity = identity
-        self.variables = variables
+        self.settings = settings
         self.catalog = catalog
-        self.transaction = Transaction(ledger, variables, catalog)
-        self.running: dict[int, Sent] = {}
-        self.resolving: Sent | None = None
-        self.reported = dict(identity.opened.reported)
-        self.state_lost = identity.opened.state_lost
-        self._ledger = ledger
-        self._copies = Copies()
+        self.transaction = Transaction(builder, settings, catalog)
+        self.running: dict[int, SentStatement] = {}  # by number, in the order in which they were sent
+        self.resolving: SentStatement | None = None  # the running statement being analysed; its own DDL is not upcoming
+        self.reported = dict(identity.opened.reported)  # the settings of which the server tells the client
+        self.state_lost = identity.opened.state_lost  # Statements that went unrecorded may have changed settings.
+        self._builder = builder
+        self._temporary_tables = TemporaryTableTimes()
         self._description: Description | None = None
 
     @property
@@ -72,32 +79,34 @@ class Session:
         text = payload.decode(errors="replace")
         statements = sqltext.statements(text, "postgres", self.backslash)
         if len(statements) == 1:
-            self.running[number] = Sent.of(number, at, statements[0])
+            self.running[number] = SentStatement.of(number, at, statements[0])
             return
         offset = 0
         for index, statement in enumerate(statements, start=number):
-            sent = self.running[index] = Sent.of(index, at, statement)
-            sent.offset = max(text.find(statement.sql, offset, offset + len(statement.sql) + _FARTHEST), offset)
+            sent = self.running[index] = SentStatement.of(index, at, statement)
+            sent.offset = max(
+                text.find(statement.sql, offset, offset + len(statement.sql) + _LONGEST_SEPARATOR), offset
+            )
             offset = sent.offset + len(statement.sql)
 
     def on_execute(self, number: int, at: int, payload: bytes) -> None:
-        if (statement := _bare_statement(payload) if len(payload) <= _LONGEST_CACHED else None) is not None:
-            self.running[number] = Sent(number, at, statement, statement, ())
+        if (statement := bare_statement(payload) if len(payload) <= _LONGEST_CACHED else None) is not None:
+            self.running[number] = SentStatement(number, at, statement, statement, ())
         else:
-            self.running[number] = Sent.prepared(number, at, payload.decode(errors="replace"), self.backslash)
+            self.running[number] = SentStatement.prepared(number, at, payload.decode(errors="replace"), self.backslash)
 
     def on_oversized(self, number: int, at: int, payload: bytes) -> None:
-        gap = ("statement_too_long", f"The message has {int(payload):,} bytes, more than the gateway reads.")
-        self.running[number] = Sent.unreadable(number, at, gap)
+        gap = Gap("statement_too_long", f"The message has {int(payload):,} bytes, more than the gateway reads.")
+        self.running[number] = SentStatement.unreadable(number, at, gap)
 
     def on_replaced(self, position: int, at: int, payload: bytes) -> None:
         sent, text = self._addressed(payload)
         if sent:
-            self.running[sent.number] = actual = Sent.prepared(sent.number, sent.started, text, self.backslash)
+            self.running[sent.number] = actual = SentStatement.prepared(sent.number, sent.started, text, self.backslash)
             actual.stamps, actual.execution = sent.stamps, sent.execution
             if actual.execution:
-                actual.execution.sql = self._ledger.sql(actual.statement)
-                self._ledger.touch(actual.execution)
+                actual.execution.sql = self._builder.sql(actual.statement)
+                self._builder.touch(actual.execution)
 
     def on_prepared(self, position: int, at: int, payload: bytes) -> None:
         sent, text = self._addressed(payload)
@@ -116,7 +125,7 @@ class Session:
             sent.stamps.append(stamp)
 
     def on_described(self, position: int, at: int, payload: bytes) -> None:
-        self._description = _read_description(payload)
+        self._description = read_description(payload)
 
     def on_reported(self, position: int, at: int, payload: bytes) -> None:
         name, _, value = payload.decode().partition("\0")
@@ -127,12 +136,14 @@ class Session:
         tag = payload[OUTCOME.size :]
         sent = self.running.pop(number, None)
         if sent is not None:
-            if (counted := _rows_in(tag)) is None:
+            if (counted := rows_in(tag)) is None:
                 counted = rows or None
             shape, check = self._resolve(sent, at, described, counted or 0)
-            if ready == _IDLE and shape.kind == "read" and self._settle_lone_read(sent, at, counted, shape, check):
+            execution = self._complete(sent, at, counted, shape, check)
+            is_plain_read = shape.kind == "read" and sent.runs.command is None
+            if ready == _IDLE and is_plain_read and self.transaction.commit_lone_read(execution, at):
                 return
-            self._succeed(sent, at, counted, shape, check, tag)
+            self._add_to_transaction(sent, execution, tag, at)
         if (sent is None or sent.unread) and tag in _TRANSACTION_TAGS:
             self.transaction.end("unknown", at)  # ROLLBACK is also the tag of ROLLBACK TO SAVEPOINT.
         if ready:
@@ -143,7 +154,8 @@ class Session:
     def on_suspended(self, position: int, at: int, payload: bytes) -> None:
         number, rows, described, _ = OUTCOME.unpack_from(payload)
         if sent := self.running.pop(number, None):
-            execution = self._succeed(sent, at, rows, *self._resolve(sent, at, described, rows), b"")
+            execution = self._complete(sent, at, rows, *self._resolve(sent, at, described, rows))
+            self._add_to_transaction(sent, execution, b"", at)
             self.transaction.open_cursor(payload[OUTCOME.size :].decode(), execution, at, hold=False)
 
     def on_fetched(self, position: int, at: int, payload: bytes) -> None:
@@ -157,9 +169,9 @@ class Session:
         sent = self.running.pop(number, None)
         if sent is None and transaction.pending and not transaction.explicit:
             transaction.pending[-1].error_code = code  # It ran, and then its commit failed.
-            self._ledger.touch(transaction.pending[-1])
+            self._builder.touch(transaction.pending[-1])
         elif sent is not None:
-            if code == _SYNTAX_ERROR and (culprit := self._holding(sent, error_position)) is not sent:
+            if code == _SYNTAX_ERROR and (culprit := self._statement_at(sent, error_position)) is not sent:
                 self._give_up(sent, "skipped", "rolled_back", at)
                 sent = self.running.pop(culprit.number)
             self._give_up(sent, "error", "rolled_back", at).error_code = code
@@ -177,8 +189,9 @@ class Session:
         self._ready(payload[0], at)
 
     def on_interrupted(self, position: int, at: int, payload: bytes) -> None:
-        self.state_lost |= self.variables.session is not self.variables.committed
-        self.state_lost |= any(map(effects.changes_settings, self.running.values()))
+        """Events are missing from here on, so we will not learn whether a SET that is under way is kept."""
+        self.state_lost |= self.settings.session is not self.settings.committed
+        self.state_lost |= any(changes_settings(sent.runs.command) for sent in self.running.values())
         self._abandon("unknown", at)
 
     def resume(self, opened: Opened) -> None:
@@ -188,14 +201,14 @@ class Session:
 
     def forget_state(self) -> None:
         self.state_lost = True
-        self.variables.reset_all()
-        self.variables.end_transaction(keep=True)
+        self.settings.reset_all()
+        self.settings.end_transaction(keep=True)
 
     def close(self, at: int, *, unanswered: bool | None) -> None:
         """The connection is gone. `unanswered`: a request was still on its way; None if even that is unknown."""
         ending = any(map(effects.ends_transaction, self.running.values()))
-        doomed = unanswered is False or (unanswered and self.transaction.explicit and not ending)
-        self._abandon("rolled_back" if doomed else "unknown", at)
+        never_commits = unanswered is False or (unanswered and self.transaction.explicit and not ending)
+        self._abandon("rolled_back" if never_commits else "unknown", at)
         self.catalog.close()
 
     def fetched(self, name: str, rows: int, code: str, at: int) -> None:
@@ -204,7 +217,7 @@ class Session:
             execution.rows, execution.duration = (execution.rows or 0) + rows, max(at - execution.started, 0)
             if code and code not in _NOT_FETCHED:
                 execution.status, execution.error_code = "error", code
-            self._ledger.touch(execution)
+            self._builder.touch(execution)
 
     def show_running(self, at: int) -> None:
         """Give each running statement a record. Only the first can be analysed yet."""
@@ -212,82 +225,72 @@ class Session:
             if sent.execution is None:
                 self.resolving = sent
                 shape = waiting_shape(sent.statement.form) if index else self._resolve(sent, at)[0]
-                self._ledger.touch(self._execution(sent, shape))
+                self._builder.touch(self._execution(sent, shape))
         self.resolving = None
 
-    def _settle_lone_read(self, sent: Sent, at: int, rows: int | None, shape: Shape, check: ResultCheck) -> bool:
-        """Most statements are reads that are their own transaction and change nothing. They need no bookkeeping."""
-        transaction, variables, ledger = self.transaction, self.variables, self._ledger
-        if transaction.unit or transaction.failed or variables.current is not variables.committed:
-            return False
-        if sent.execution or sent.runs.command or sent.stamps or self._copies:
-            return False
-        number, started, context = sent.number, sent.started, self.identity.context(sent.claims)
-        snapshot = started if started > transaction.committed_at else transaction.committed_at + 1
-        ledger.settled.append(Execution(
-            number, context, shape, ledger.sql(sent.statement), started, number, snapshot,
-            "ok", "committed", at - started if at > started else 0, rows, None, check, at,
-        ))  # fmt: skip
-        return True
-
-    def _succeed(
-        self, sent: Sent, at: int, rows: int | None, shape: Shape, check: ResultCheck, tag: bytes
-    ) -> Execution:
+    def _complete(self, sent: SentStatement, at: int, rows: int | None, shape: Shape, check: ResultCheck) -> Execution:
+        """A statement has succeeded. A SET comes first, so that the labels which it sets are on its own record."""
         if sent.runs.command is not None:
-            effects.change_settings(self, sent, rows or 0)
+            self.settings.follow(sent.runs.command, sent.parameters or {}, rows or 0)
         execution = self._execution(sent, shape)
-        execution.status, execution.rows, execution.duration = "ok", rows, max(at - sent.started, 0)
-        execution.check = check
-        if shape.kind in ("write", "ddl"):
-            self._copies.note(execution, self.transaction.pending)
-        self.transaction.pending.append(execution)
-        self._ledger.touch(execution)
-        if sent.runs.command is not None:
-            effects.change_transaction(self, sent.runs.command, execution, tag, at)
+        execution.status, execution.rows, execution.check = "ok", rows, check
+        execution.duration = at - sent.started if at > sent.started else 0
         return execution
 
-    def _give_up(self, sent: Sent, status: StatementStatus, outcome: TransactionOutcome, at: int) -> Execution:
+    def _add_to_transaction(self, sent: SentStatement, execution: Execution, tag: bytes, at: int) -> None:
+        if execution.shape.kind in ("write", "ddl"):
+            self._temporary_tables.note(execution, self.transaction.pending)
+        self.transaction.pending.append(execution)
+        self._builder.touch(execution)
+        if sent.runs.command is not None:
+            effects.change_transaction(self, sent.runs.command, execution, tag, at)
+
+    def _give_up(self, sent: SentStatement, status: StatementStatus, outcome: TransactionOutcome, at: int) -> Execution:
         execution = self._execution(sent, self._resolve(sent, at)[0])
         execution.status = status
         execution.duration = max(at - sent.started, 0) if status == "error" else None
-        self._ledger.settle([execution], outcome, at)
+        self._builder.settle([execution], outcome, at)
         return execution
 
     def _resolve(
-        self, sent: Sent, at: int, described: int = capture.UNDESCRIBED, rows: int | None = None
+        self, sent: SentStatement, at: int, described: int = capture.UNDESCRIBED, rows: int | None = None
     ) -> tuple[Shape, ResultCheck]:
         """`rows` is None unless the statement has succeeded."""
         form, command = sent.runs.form, sent.runs.command
         if sent.unread:
-            return opaque_shape(form, *sent.unread), "unchecked"
+            return opaque_shape(form, sent.unread), "unchecked"
         if command is not None:
             if sqltext.is_session(command):
                 return session_shape(form), "unchecked"
             if isinstance(command, sqltext.Declare):
                 form = command.statement.form
-        description, stale = self._description if described else None, described == capture.REMEMBERED
-        resolved = self.catalog.resolve(form, self.identity.current_namespace(), at, description, sent.started, stale)
-        if resolved.changes and rows is not None:
-            self.catalog.apply(resolved if rows else resolved.without_rows(), at)
-        if resolved.off_path and "search_path" not in self.reported:
-            self.variables.set("search_path", None, local=False)  # A function or a DO block has set it.
-        shape = resolved.shape
-        if (self.state_lost or self.variables.current.get("search_path", "") is None) and _names_tables(shape):
-            shape = with_gap(shape, *(_STATE_LOST if self.state_lost else _PATH_UNKNOWN))
-        return shape, resolved.check
+        description, is_remembered = self._description if described else None, described == capture.REMEMBERED
+        resolution = self.catalog.resolve(
+            form, self.identity.current_namespace(), at, description, sent.started, is_remembered
+        )
+        if resolution.changes and rows is not None:
+            self.catalog.apply(resolution if rows else resolution.without_rows())
+        if resolution.off_path and "search_path" not in self.reported:
+            self.settings.set("search_path", None, local=False)  # A function or a DO block has set it.
+        shape = resolution.shape
+        if (self.state_lost or self.settings.is_search_path_unknown) and _names_tables(shape):
+            shape = with_gap(shape, _STATE_LOST if self.state_lost else _PATH_UNKNOWN)
+        return shape, resolution.check
 
-    def _execution(self, sent: Sent, shape: Shape) -> Execution:
+    def _execution(self, sent: SentStatement, shape: Shape) -> Execution:
+        """The statement's execution, new or brought up to date, as part of the current transaction."""
         transaction, context = self.transaction, self.identity.context(sent.claims)
-        snapshot = transaction.snapshot or max(sent.started, transaction.committed_at + 1)
+        started, committed_at = sent.started, transaction.committed_at
+        snapshot = transaction.snapshot or (started if started > committed_at else committed_at + 1)
         unit = transaction.unit = transaction.unit or sent.number
         if transaction.explicit and not transaction.snapshot and shape.kind != "session" and self._keeps_snapshot():
             transaction.snapshot = snapshot
-        if self._copies:
-            snapshot = self._copies.snapshot_for(shape.lineage) or snapshot
+        if self._temporary_tables:
+            snapshot = self._temporary_tables.snapshot_for(shape.lineage) or snapshot
         execution = sent.execution
         if execution is None:
-            sql = self._ledger.sql(sent.statement)
-            execution = sent.execution = Execution(sent.number, context, shape, sql, sent.started, unit, snapshot)
+            sql = self._builder.sql(sent.statement)
+            execution = sent.execution = Execution(sent.number, context, shape, sql, started, unit, snapshot)
         else:
             execution.context, execution.shape, execution.unit, execution.snapshot = context, shape, unit, snapshot
         execution.stamps = tuple(sent.stamps) if sent.stamps else ()
@@ -308,12 +311,12 @@ class Session:
         # The server's own report also covers what a function or a DO block has set.
         path = self.reported.get("search_path")
         if path is not None and not self._has_search_path(path):
-            self.variables.set("search_path", path, local=status != _IDLE)
+            self.settings.set("search_path", path, local=status != _IDLE)
             if status == _IDLE:
-                self.variables.end_transaction(keep=True)
+                self.settings.end_transaction(keep=True)
 
     def _has_search_path(self, path: str) -> bool:
-        known = self.variables.current.get("search_path", "") is not None
+        known = not self.settings.is_search_path_unknown
         return known and _read_path(path) == self.identity.current_namespace().search_path
 
     def _abandon(self, outcome: TransactionOutcome, at: int) -> None:
@@ -322,44 +325,20 @@ class Session:
             self._give_up(self.running.pop(next(iter(self.running))), "unknown", outcome, at)
         self.transaction.end(outcome, at)
 
-    def _holding(self, first: Sent, position: int) -> Sent:
+    def _statement_at(self, first: SentStatement, position: int) -> SentStatement:
         """The statement at an error's position. A syntax error anywhere stops a message before any of it runs."""
         sent = first
         while (following := self.running.get(sent.number + 1)) and 0 < following.offset < position:
             sent = following
         return sent
 
-    def _addressed(self, payload: bytes) -> tuple[Sent | None, str]:
+    def _addressed(self, payload: bytes) -> tuple[SentStatement | None, str]:
+        """The running statement whose number starts a payload, and the text after that number."""
         return self.running.get(NUMBER.unpack_from(payload)[0]), payload[NUMBER.size :].decode(errors="replace")
 
 
 _read_path = lru_cache(maxsize=256)(sqltext.parse_search_path)
 
 
-@lru_cache(maxsize=1024)
-def _bare_statement(text: bytes) -> sqltext.Statement | None:
-    """A prepared text comes again at every run. None if it has a command, a comment or a backslash."""
-    found = () if b"\\" in text else sqltext.statements(text.decode(errors="replace"), "postgres")
-    return found[0] if len(found) == 1 and not (found[0].command or found[0].comments) else None
-
-
-@lru_cache(maxsize=1024)
-def _rows_in(tag: bytes) -> int | None:
-    count = tag.rpartition(b" ")[2]
-    return int(count) if count.isdigit() else None
-
-
 def _names_tables(shape: Shape) -> bool:
     return bool(shape.lineage.sources or shape.lineage.target)
-
-
-@lru_cache(maxsize=1024)
-def _read_description(payload: bytes) -> Description:
-    codec, _, body = payload.partition(b"\0")
-    columns, offset = [], 2
-    for _ in range(int.from_bytes(body[:2])):
-        end = body.index(0, offset)
-        table, column = int.from_bytes(body[end + 1 : end + 5]), int.from_bytes(body[end + 5 : end + 7], signed=True)
-        columns.append((body[offset:end].decode(codec.decode(), "replace"), table, column))
-        offset = end + 19
-    return tuple(columns)

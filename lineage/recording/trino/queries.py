@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+import msgspec
 import orjson
 
 from lineage import capture, labels, sqltext
@@ -12,9 +14,11 @@ from lineage.capture import TrinoDone, TrinoSent
 from lineage.journal import Frame
 from lineage.labels import Claims
 from lineage.model.execution import Batch, Execution, TransactionOutcome
-from lineage.recording.ledger import Ledger, opaque_shape, session_shape
-from lineage.recording.resolver import Namespace, Resolved, SessionCatalog
-from lineage.recording.trino.statement import Gap, read, unwrap
+from lineage.model.lineage import Gap
+from lineage.recording.batch_builder import BatchBuilder
+from lineage.recording.resolution import Namespace, Resolution, SessionCatalog
+from lineage.recording.shapes import opaque_shape, session_shape
+from lineage.recording.trino.statement import read, unwrap
 from lineage.sqltext import Statement
 
 _QUERY = "trino/query/"
@@ -32,7 +36,7 @@ _STOPPED_FROM_OUTSIDE = (
 
 
 @dataclass(slots=True, eq=False)
-class Transaction:
+class TrinoTransaction:
     key: str | None  # None in autocommit
     unit: int
     catalog: SessionCatalog
@@ -42,22 +46,37 @@ class Transaction:
 
 
 @dataclass(slots=True, eq=False)
-class Query:
+class RunningQuery:
     execution: Execution
     runs: Statement
     unread: Gap | None
     namespace: Namespace
-    transaction: Transaction
+    transaction: TrinoTransaction
 
 
-class TrinoSessions:
-    def __init__(self, ledger: Ledger, state: Mapping[str, bytes], unsettled: Mapping[int, Execution]) -> None:
-        self._ledger = ledger
-        self._queries: dict[int, Query] = {}
-        self._transactions: dict[str, Transaction] = {}
-        self._unsaved: dict[int, Query] = {}
+class _SavedQuery(NamedTuple):
+    """This and the next are part of the store's format. Executions are not saved, since the store has their rows."""
+
+    neutral_sql: str
+    unread: tuple[str, str] | None  # a gap's code and detail
+    namespace: Namespace
+    transaction: str | None
+
+
+class _SavedTransaction(NamedTuple):
+    upstream: str
+    unit: int
+    used: int
+
+
+class TrinoQueries:
+    def __init__(self, builder: BatchBuilder, state: Mapping[str, bytes], unsettled: Mapping[int, Execution]) -> None:
+        self._builder = builder
+        self._queries: dict[int, RunningQuery] = {}
+        self._transactions: dict[str, TrinoTransaction] = {}
+        self._unsaved: dict[int, RunningQuery] = {}
         self._state: dict[str, bytes | None] = {}  # changes since the last batch
-        self._resolving: Query | None = None
+        self._resolving: RunningQuery | None = None
         self._restore(state, unsettled)
 
     def handle(self, frame: Frame) -> None:
@@ -84,40 +103,41 @@ class TrinoSessions:
     def save(self, batch: Batch) -> None:
         for number, query in self._unsaved.items():
             query.execution.shape = self._resolve(query, None).shape
-            saved = [query.runs.form.neutral, query.unread, list(query.namespace), query.transaction.key]
-            self._state[f"{_QUERY}{number}"] = orjson.dumps(saved)
+            unread = (query.unread.code, query.unread.detail) if query.unread else None
+            saved = _SavedQuery(query.runs.form.neutral, unread, query.namespace, query.transaction.key)
+            self._state[f"{_QUERY}{number}"] = msgspec.json.encode(saved)
         self._expire(batch.watermark)
         batch.state.update(self._state)
         self._unsaved, self._state = {}, {}
 
     def _begin(self, number: int, at: int, sent: TrinoSent) -> None:
-        if sent.upstream not in self._ledger.upstreams:
+        if sent.upstream not in self._builder.upstreams:
             return
         statement = unwrap(sent)
         path = (sent.schema.lower(),) if sent.schema else ()
         namespace = Namespace(sent.catalog and sent.catalog.lower(), path, sent.user)
         headers = labels.from_pairs(sent.labels, encoded=True)
         claims = [Claims({}, tuple(sent.label_errors), sent.client), headers, *statement.claims]
-        context = self._ledger.context(sent.upstream, sent.tenant, sent.user, namespace, claims)
-        execution = self._ledger.begin(number, context, statement.runs, at)
+        context = self._builder.context(sent.upstream, sent.tenant, sent.user, namespace, claims)
+        execution = self._builder.begin(number, context, statement.runs, at)
         execution.engine_id = sent.query_id
-        if not self._ledger.masks:
+        if not self._builder.masks_literals:
             execution.sql = statement.sql
         transaction = self._join(sent.transaction, execution, at)
-        query = Query(execution, statement.runs, statement.unread, namespace, transaction)
+        query = RunningQuery(execution, statement.runs, statement.unread, namespace, transaction)
         self._queries[number] = self._unsaved[number] = query
 
-    def _join(self, key: str | None, execution: Execution, at: int) -> Transaction:
+    def _join(self, key: str | None, execution: Execution, at: int) -> TrinoTransaction:
         """A transaction that began before the gateway saw it starts with its first statement here."""
         upstream = execution.context.upstream
         transaction = self._transactions.get(key or "") or self._open(key, upstream, execution.number, at)
         execution.unit, transaction.used = transaction.unit, at
         if key:
-            self._state[_TRANSACTION + key] = orjson.dumps([upstream, transaction.unit, at])
+            self._state[_TRANSACTION + key] = msgspec.json.encode(_SavedTransaction(upstream, transaction.unit, at))
         return transaction
 
-    def _open(self, key: str | None, upstream: str, unit: int, at: int) -> Transaction:
-        transaction = Transaction(key, unit, self._ledger.resolver.session(f"trino/{unit}", upstream), at)
+    def _open(self, key: str | None, upstream: str, unit: int, at: int) -> TrinoTransaction:
+        transaction = TrinoTransaction(key, unit, self._builder.catalogs.session(f"trino/{unit}", upstream), at)
         if key:
             self._transactions[key] = transaction
         return transaction
@@ -126,50 +146,50 @@ class TrinoSessions:
         query = self._queries.pop(number)
         if not self._unsaved.pop(number, None):
             self._state[f"{_QUERY}{number}"] = None
-        execution, resolved = query.execution, self._resolve(query, done.columns)
-        execution.shape, execution.check = resolved.shape, resolved.check
+        execution, resolution = query.execution, self._resolve(query, done.columns)
+        execution.shape, execution.check = resolution.shape, resolution.check
         execution.status, execution.error_code = done.status, done.error_code
         execution.rows, execution.duration = done.rows, done.duration
         if execution.status == "ok":
-            self._succeed(query, resolved, done.started_transaction, at)
+            self._succeed(query, resolution, done.started_transaction, at)
         else:
-            self._give_up(query, resolved, _failed_outcome(execution, done), at)
+            self._give_up(query, resolution, _failed_outcome(execution, done), at)
 
-    def _succeed(self, query: Query, resolved: Resolved, started: str | None, at: int) -> None:
+    def _succeed(self, query: RunningQuery, resolution: Resolution, started: str | None, at: int) -> None:
         execution, transaction = query.execution, query.transaction
         if transaction.outcome != "open":  # The client ended the transaction before it had read the last page.
-            self._ledger.settle([execution], transaction.outcome, at)
+            self._builder.settle([execution], transaction.outcome, at)
             return
         if key := started or transaction.key:
             transaction = self._join(key, execution, at)
-        if resolved.changes:
-            transaction.catalog.apply(resolved, at)
+        if resolution.changes:
+            transaction.catalog.apply(resolution)
         transaction.pending.append(execution)
-        self._ledger.touch(execution)
+        self._builder.touch(execution)
         if isinstance(query.runs.command, sqltext.Rollback):
             self._end(transaction, "rolled_back", at)
         elif isinstance(query.runs.command, sqltext.Commit) or transaction.key is None:
             self._end(transaction, "committed", at)
 
-    def _give_up(self, query: Query, resolved: Resolved, outcome: TransactionOutcome, at: int) -> None:
+    def _give_up(self, query: RunningQuery, resolution: Resolution, outcome: TransactionOutcome, at: int) -> None:
         """Some errors abort a transaction and some do not, so it stays open until Trino says which."""
         execution, transaction = query.execution, query.transaction
         lost = outcome == "unknown"
-        self._ledger.settle([execution], outcome, at)
+        self._builder.settle([execution], outcome, at)
         if execution.error_code == _ABORTED:
             self._end(transaction, "rolled_back", at)
         elif lost and isinstance(query.runs.command, sqltext.Commit | sqltext.Rollback):
             self._end(transaction, "unknown", at)
-        elif lost and resolved.changes and transaction.key is None:
+        elif lost and resolution.changes and transaction.key is None:
             # Nothing is replayed, but the names that it may have changed are read from the engine again.
-            transaction.catalog.apply(resolved._replace(written={}), at)
+            transaction.catalog.apply(resolution._replace(written={}))
             transaction.catalog.commit(at)
 
-    def _end(self, transaction: Transaction, outcome: TransactionOutcome, at: int) -> None:
+    def _end(self, transaction: TrinoTransaction, outcome: TransactionOutcome, at: int) -> None:
         if transaction.outcome != "open":
             return
         transaction.outcome = outcome
-        self._ledger.settle(transaction.pending, outcome, at)
+        self._builder.settle(transaction.pending, outcome, at)
         if outcome == "committed":
             transaction.catalog.commit(at)
         else:
@@ -187,24 +207,23 @@ class TrinoSessions:
                 if transaction not in busy:
                     self._end(transaction, "unknown", now)
 
-    def _resolve(self, query: Query, columns: tuple[str, ...] | None) -> Resolved:
+    def _resolve(self, query: RunningQuery, columns: tuple[str, ...] | None) -> Resolution:
         """As of the query's start, which is when Trino looked its names up."""
         form, command = query.runs.form, query.runs.command
         if query.unread:
-            return Resolved(opaque_shape(form, *query.unread), "unchecked")
+            return Resolution(opaque_shape(form, query.unread), "unchecked")
         if command is not None and sqltext.is_session(command):
-            return Resolved(session_shape(form), "unchecked")
+            return Resolution(session_shape(form), "unchecked")
         description = tuple((name, 0, 0) for name in columns) if columns else None
         self._resolving = query
-        resolved = query.transaction.catalog.resolve(form, query.namespace, query.execution.started, description)
+        resolution = query.transaction.catalog.resolve(form, query.namespace, query.execution.started, description)
         self._resolving = None
-        return resolved
+        return resolution
 
     def _restore(self, state: Mapping[str, bytes], unsettled: Mapping[int, Execution]) -> None:
-        """The layout of the state is part of the store's format. Executions come from the store's own rows."""
         for name, data in state.items():
             if name.startswith(_TRANSACTION):
-                self._open(name.removeprefix(_TRANSACTION), *orjson.loads(data))
+                self._open(name.removeprefix(_TRANSACTION), *msgspec.json.decode(data, type=_SavedTransaction))
         units = {transaction.unit: transaction for transaction in self._transactions.values()}
         for number, execution in sorted(unsettled.items()):
             if saved := state.get(f"{_QUERY}{number}"):
@@ -212,14 +231,14 @@ class TrinoSessions:
             elif execution.unit in units:
                 units[execution.unit].pending.append(execution)
 
-    def _restored_query(self, execution: Execution, saved: bytes) -> Query:
-        text, unread, (database, path, user), key = orjson.loads(saved)
-        transaction = self._transactions.get(key)
+    def _restored_query(self, execution: Execution, data: bytes) -> RunningQuery:
+        saved = msgspec.json.decode(data, type=_SavedQuery)
+        transaction = self._transactions.get(saved.transaction or "")
         if transaction is None:
             transaction = self._open(None, execution.context.upstream, execution.unit, execution.started)
-            transaction.outcome = "unknown" if key else "open"
-        namespace = Namespace(database, tuple(path), user)
-        return Query(execution, read(text).runs, unread and tuple(unread), namespace, transaction)
+            transaction.outcome = "unknown" if saved.transaction else "open"
+        unread = Gap(*saved.unread) if saved.unread else None
+        return RunningQuery(execution, read(saved.neutral_sql).runs, unread, saved.namespace, transaction)
 
 
 def _failed_outcome(execution: Execution, done: TrinoDone) -> TransactionOutcome:

@@ -6,7 +6,7 @@ import pytest
 
 from gateway.postgres.tracker import Opened, Tracker
 from lineage.journal import Journal
-from lineage.recording.ledger import Ledger
+from lineage.recording.batch_builder import BatchBuilder
 from tests.support.dialogue import outcome, record
 from tests.support.pgwire import message, query, strings
 
@@ -22,7 +22,7 @@ def test_a_statement_that_always_fails_to_be_recorded_is_a_counted_gap(tmp_path,
         tracker.from_client(query(text))
         tracker.from_server(message("C", strings("SELECT 0")) + message("Z", status))
 
-    monkeypatch.setattr(Ledger, "sql", sql)
+    monkeypatch.setattr(BatchBuilder, "sql", sql)
     with closing(Journal(tmp_path / "journal")) as journal:
         unlucky, other = (Tracker(journal, Opened("postgres", "acme", "ana", "shop")) for _ in range(2))
         run(unlucky, "SELECT 1", b"T")

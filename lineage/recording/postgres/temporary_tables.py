@@ -1,4 +1,9 @@
-"""When a session's temporary tables were filled. To read one is to read its sources as they were then."""
+"""When a session's temporary tables were filled. To read one is to read its sources as they were then.
+
+10:00  CREATE TEMP TABLE w AS SELECT * FROM sales
+10:01  UPDATE sales SET ...
+10:02  SELECT * FROM w                                reads the version of `sales` of 10:00
+"""
 
 from __future__ import annotations
 
@@ -11,20 +16,20 @@ from lineage.model.lineage import Lineage
 _EMPTY = 0
 
 
-class Copies(dict[str, int]):
-    """Each table's snapshot. One that holds the data of several moments has no entry."""
+class TemporaryTableTimes(dict[str, int]):
+    """The time of the data in each table. One that was filled at several times has no entry."""
 
     __slots__ = ()
 
     def snapshot_for(self, lineage: Lineage) -> int | None:
-        """The one moment of all that a statement reads, its own targets apart, if temporary tables give it one."""
+        """The time of a statement's data, if all but its own targets come from temporary tables of that one time."""
         if not (copied := lineage.copied_datasets):
             return None
         exempt = {*copied, *(write.dataset for write in lineage.writes)}
         if any(source.dataset not in exempt for source in lineage.sources):
             return None
-        moments = {self.get(view) for view in lineage.views if view.startswith(f"{TEMP_SCHEMA}.")} - {_EMPTY}
-        return moments.pop() if len(moments) == 1 else None
+        times = {self.get(view) for view in lineage.views if view.startswith(f"{TEMP_SCHEMA}.")} - {_EMPTY}
+        return times.pop() if len(times) == 1 else None
 
     def note(self, execution: Execution, earlier: Sequence[Execution]) -> None:
         """A write or DDL has succeeded, after the `earlier` statements of its transaction."""
@@ -39,7 +44,7 @@ class Copies(dict[str, int]):
             self[table] = _EMPTY
         if not lineage.sources or target.operation == "create_table":
             return
-        # What its own transaction has written is in no snapshot.
+        # After a write of the same transaction, it may hold rows that nobody else could see at that time.
         was_empty = self.pop(table, None) == _EMPTY
         if was_empty and not any(each.shape.lineage.writes for each in earlier):
             self[table] = execution.snapshot

@@ -8,28 +8,29 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from lineage.catalog.history import Entry
-from lineage.catalog.moment import Moment
-from lineage.catalog.overlay import Overlay
+from lineage.catalog.entries import Entry
+from lineage.catalog.history import VersionsAround
+from lineage.catalog.live import LiveCatalog
 from lineage.catalog.trino import quoted
 from lineage.model.catalog import Relation
 from lineage.model.execution import Definition
 from lineage.model.lineage import Lineage
 from lineage.model.names import TableName, dotted
-from lineage.recording.resolver.resolution import Resolution
-from lineage.recording.resolver.shapes import Shapes
+from lineage.recording.resolution.analysis_process import AnalysisRequest
+from lineage.recording.resolution.as_of import CatalogAsOf
+from lineage.recording.resolution.caches import AnalysisCache
+from lineage.recording.resolution.upcoming_ddl import UpcomingDdl
+from lineage.session.overlay import Overlay
 from lineage.sqltext import statements
 
 _SECONDS_A_BATCH = 0.1  # A catalog with thousands of views is worked off between the statements.
 
 
-class Publisher:
-    def __init__(self, resolution: Resolution, shapes: Shapes) -> None:
-        self._resolution = resolution
-        self._catalog = resolution.catalog
-        self._shapes = shapes
+class DefinitionPublisher:
+    def __init__(self, catalog: LiveCatalog, analyses: AnalysisCache, upcoming_ddl: UpcomingDdl) -> None:
+        self._catalog, self._analyses, self._upcoming_ddl = catalog, analyses, upcoming_ddl
         # Names with a version to publish, the most recently changed last, and what was last published of each.
-        self._due: dict[TableName, Entry | None] = dict.fromkeys(self._catalog.history.names())
+        self._due: dict[TableName, Entry | None] = dict.fromkeys(catalog.history.names())
 
     def add(self, names: Iterable[TableName]) -> None:
         history = self._catalog.history
@@ -45,12 +46,12 @@ class Publisher:
         """As of `at`: the graph must not hear of a new name before the rename that brings lineage to it."""
         history, deadline = self._catalog.history, time.monotonic() + _SECONDS_A_BATCH
         for name in list(reversed(self._due)):
-            version, superseded = history.around(name, at, at)
-            entry = version.entry if version else None
-            if superseded and (version is None or (version.read and not _has_same_relation(entry, superseded.entry))):
+            versions = history.around(name, at, at)
+            version, entry = versions.in_force, versions.entry
+            if _is_about_to_change(versions):
                 continue
-            if version and version.read and entry is None and self._vanished(name):
-                if self._resolution.under_ddl([name], Moment(self._catalog, Overlay(), at, at)):
+            if version and version.is_reading and entry is None and self._vanished(name):
+                if self._upcoming_ddl.touching([name], CatalogAsOf(self._catalog, Overlay(), at, at)):
                     continue  # It may be a rename, whose statement has yet to be answered.
                 yield Definition(self._catalog.upstream.dataset(name), "table", {}, dropped=True)
             if entry and entry.relation and self._is_ours(name, entry) and entry is not self._due[name]:
@@ -58,7 +59,7 @@ class Publisher:
                     continue
                 self._due[name] = entry
                 yield self._definition(entry, entry.relation, at)
-            if not superseded:
+            if not versions.next_reading:
                 del self._due[name]
 
     def _vanished(self, name: TableName) -> bool:
@@ -71,7 +72,7 @@ class Publisher:
         return entry.listed and name.database not in self._catalog.upstream.catalogs
 
     def _definition(self, entry: Entry, relation: Relation, at: int) -> Definition:
-        lineage = None if relation.kind == "table" else self._analyse(relation, at)
+        lineage = None if relation.kind == "table" else self._view_lineage(relation, at)
         dataset = self._catalog.upstream.dataset(relation.name)
         # DDL is replayed without its comments, so those come from the reading that followed it.
         latest = self._catalog.history.versions(relation.name)[-1].entry
@@ -79,19 +80,33 @@ class Publisher:
             entry = latest
         return Definition(dataset, relation.kind, relation.columns, entry.comment, entry.column_comments, lineage)
 
-    def _analyse(self, view: Relation, at: int) -> Lineage:
+    def _view_lineage(self, view: Relation, at: int) -> Lineage:
         """Selecting everything from a view gives its lineage under its own column names."""
         name, upstream = view.name, self._catalog.upstream
-        as_view, moment = Entry(replace(view, kind="view")), Moment(self._catalog, Overlay(), at, at)
+        as_view = Entry(replace(view, kind="view"))  # A materialized view would otherwise be read as a table.
         sql = "SELECT * FROM " + ".".join(map(quoted, name))
-        form = statements(sql, upstream.dialect)[0].form
-        request = self._resolution.request(sql, name.database, ())
-        analysed = self._shapes.analyse(form, request, lambda other: as_view if other == name else moment.entry(other))
-        lineage = analysed.shape.lineage
+        lineage = self._analyze(AnalysisRequest(sql, upstream, name.database, ()), Overlay({name: as_view}), at)
         views = [other for other in lineage.views if other != dotted(name.schema, name.name)]
         datasets = [other for other in lineage.view_datasets if other != upstream.dataset(name)]
         return structs.replace(lineage, views=views, view_datasets=datasets)
 
+    def _analyze(self, request: AnalysisRequest, overlay: Overlay, at: int) -> Lineage:
+        """On Trino, a view may read tables that no statement has named yet."""
+        form = statements(request.sql, request.upstream.dialect)[0].form
+        asked: set[TableName] = set()
+        while True:
+            as_of = CatalogAsOf(self._catalog, overlay, at, at)
+            lineage = self._analyses.analyze(form, request, as_of.entry).shape.lineage
+            if asked.issuperset(as_of.unread):
+                return lineage
+            asked.update(as_of.unread)
+            self._catalog.fetch_names(as_of.unread)
 
-def _has_same_relation(one: Entry | None, other: Entry | None) -> bool:
-    return one is not None and other is not None and one.relation == other.relation
+
+def _is_about_to_change(versions: VersionsAround) -> bool:
+    """Whether a later reading outdates what would be published now. Replayed DDL is always published."""
+    version, later = versions.in_force, versions.next_reading
+    if later is None or version is None:
+        return later is not None
+    is_same = version.entry and later.entry and version.entry.relation == later.entry.relation
+    return version.is_reading and not is_same

@@ -1,0 +1,116 @@
+"""When to read Trino's catalog: a table when a statement first names it, and again after the refresh interval."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+
+from lineage.catalog.entries import Entry, schema_name
+from lineage.catalog.history import History
+from lineage.catalog.live import LiveCatalog
+from lineage.catalog.pacing import Budget, Pacer, now
+from lineage.catalog.settings import AnalysisSettings
+from lineage.catalog.trino import Reading, TrinoReader
+from lineage.model.names import TableName
+from lineage.model.upstream import Upstream
+
+_MAX_NAMES = 100_000
+
+
+class TrinoCatalog(LiveCatalog):
+    def __init__(self, upstream: Upstream, history: History, settings: AnalysisSettings, metrics: Counter[str]) -> None:
+        super().__init__(upstream, history, settings, metrics)
+        self._reader = TrinoReader(upstream)
+        self._pacers: dict[str, Pacer] = {}
+        self._read_at: dict[TableName, int] = {}  # of relations, and of schemas that were read whole
+        self._budget = Budget(burst=20.0, share=0.25, least=0.01)
+
+    def knows_database(self, database: str) -> bool:
+        return True
+
+    def is_known_absent(self, name: TableName, at: int) -> bool:
+        return 0 < self._read_at.get(_schema_of(name), 0) <= at
+
+    def is_unread(self, name: TableName) -> bool:
+        return not self.history.versions(name) and not self._last_read(name)
+
+    def trusted_until(self, database: str, *, urgent: bool) -> int:
+        return 0
+
+    def failure(self, database: str) -> str | None:
+        pacer = self._pacers.get(database)
+        return pacer.failure if pacer else None
+
+    def fetch_names(self, names: Collection[TableName]) -> None:
+        for name in names:
+            if self.is_unread(name):  # Reading an earlier one may have brought its whole schema.
+                self._read(name)
+
+    def refresh(self, database: str, names: Collection[TableName], at: int, *, urgent: bool) -> None:
+        fresh_since = at if urgent else at - self._refresh_interval
+        for name in names:
+            began = now()
+            if self._last_read(name) < fresh_since and self._budget.opens_at <= began:
+                self._read(name)
+                self._budget.spend((now() - began) / 1e6, began)
+
+    def mark_stale(self, name: TableName | None) -> None:
+        if name is None:
+            self._read_at.clear()
+        else:
+            self._read_at[name] = 0
+
+    def tick(self) -> None:
+        for pacer in self._pacers.values():
+            pacer.collect()
+        if len(self._read_at) > _MAX_NAMES:
+            self._read_at.clear()
+
+    def _last_read(self, name: TableName) -> int:
+        return self._read_at.get(name, self._read_at.get(_schema_of(name), 0))
+
+    def _read(self, name: TableName) -> None:
+        if name.database not in self._pacers:
+            self._pacers[name.database] = self._new_pacer(name.database)
+        with_schema = self._read_at.get(_schema_of(name), 0) < now() - self._refresh_interval
+        read = partial(self._reader.read, name, with_schema=with_schema)
+        self._pacers[name.database].read(partial(_in_thread, read), partial(self._keep, name))
+
+    def _keep(self, wanted: TableName, reading: Reading, at: int) -> None:
+        names = {wanted, *reading.entries}
+        if reading.whole_schema:
+            schema = _schema_of(wanted)
+            names.update(name for name in self.history.names() if name.name and _schema_of(name) == schema)
+            self._read_at[schema] = at
+        for name in names:
+            self.history.record({name: _with_known_path(reading.entries.get(name), self.history.entry(name, at))}, at)
+            self._read_at[name] = at
+
+
+def _schema_of(name: TableName) -> TableName:
+    return schema_name(name.database, name.schema)
+
+
+def _with_known_path(entry: Entry | None, known: Entry | None) -> Entry | None:
+    """Only the statement that created a Trino view shows where its unqualified names are looked up, so keep that."""
+    if entry and entry.relation and entry.relation.sql and known and known.relation and known.relation.sql:
+        return replace(entry, relation=replace(entry.relation, search_path=known.relation.search_path))
+    return entry
+
+
+def _in_thread(read: Callable[[], Reading]) -> Future[Reading]:
+    """Run in a daemon thread. An executor's threads would hold up the process's exit for as long as Trino is silent."""
+    future: Future[Reading] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(read())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="catalog", daemon=True).start()
+    return future

@@ -1,0 +1,79 @@
+"""The analysis process. It opens no file and no connection: it asks its parent for each entry that it lacks.
+
+    parent: Task
+    child:  a name, any number of times; the parent answers each with an Entry or None
+    child:  Result
+
+It ends when its parent's end of the socket closes.
+"""
+
+from __future__ import annotations
+
+import gc
+import resource
+import signal
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from lineage.analysis import analyze_statement
+from lineage.catalog.definitions import EntryDefinitions
+from lineage.catalog.entries import Entry
+from lineage.model.names import TableName
+from lineage.recording.resolution.analysis_process import Result, Task
+
+
+class _Answers:
+    """The entries for one analysis."""
+
+    def __init__(self, parent: Connection, remembered: dict[TableName, Entry | None], *, reuse: bool) -> None:
+        self.used: dict[TableName, None] = {}
+        self._parent, self._remembered, self._reuse = parent, remembered, reuse
+
+    def entry(self, name: TableName) -> Entry | None:
+        if name not in self._remembered or not (self._reuse or name in self.used):
+            self._parent.send(name)
+            self._remembered[name] = self._parent.recv()
+        self.used[name] = None
+        return self._remembered[name]
+
+
+def _serve(parent: Connection, cpu_seconds: float) -> None:
+    remembered: dict[str, dict[TableName, Entry | None]] = {}  # by upstream
+    while True:
+        task: Task = parent.recv()
+        request, upstream = task.request, task.request.upstream
+        if task.forget_answers:
+            remembered.clear()
+        answers = _Answers(parent, remembered.setdefault(upstream.name, {}), reuse=task.reuse_answers)
+        # SIGPROF's default action ends the process, which works inside compiled code too. Counting CPU time, not the
+        # clock's, means that a busy machine makes no statement opaque.
+        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+        analysis = analyze_statement(
+            request.sql,
+            upstream.dialect,
+            EntryDefinitions(answers.entry, upstream.dialect) if request.has_catalog else None,
+            database=request.database,
+            search_path=request.search_path,
+            dataset=upstream.dataset,
+        )
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        parent.send(Result(analysis, list(answers.used)))
+
+
+def _main(descriptor: int, cpu_seconds: float, memory_mb: int) -> None:
+    for dialect in ("postgres", "trino"):  # Whatever loads on first use loads now, outside any deadline.
+        analyze_statement("SELECT abs(a) FROM t", dialect, None, database=None, search_path=(), dataset=str)
+    gc.freeze()
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    for limit, value in ((resource.RLIMIT_AS, memory_mb << 20), (resource.RLIMIT_CORE, 0), (resource.RLIMIT_FSIZE, 0)):
+        with suppress(ValueError, OSError):  # A lower limit is in force, or the system has no such limit.
+            resource.setrlimit(limit, (value, value))
+    parent = Connection(descriptor)
+    with suppress(EOFError, ConnectionError):
+        parent.send("ready")
+        _serve(parent, cpu_seconds)
+
+
+if __name__ == "__main__":
+    _main(int(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3]))

@@ -1,0 +1,121 @@
+"""What is kept so that a repeated statement costs almost nothing.
+
+There are three caches and one rule: a value is used again only if every name that was looked up to make it still
+stands for the same entry. Names that were not found count too, since creating one changes the answer. So no cache is
+told about DDL. They differ only in how they show that the rule holds:
+
+    RepeatCache      whole resolutions    The history has the same revision and the overlay is the same, so no name
+                                          can have changed. This costs one comparison, and serves most statements.
+    AnalysisCache    analyses             `still_hold` looks each name up again.
+    the child's      single entries       The analysis process answers itself from memory, and `still_hold` checks
+    answers                               what it used afterwards. See `analysis_process`.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, OrderedDict
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+from lineage.capture import Description
+from lineage.catalog.entries import Lookup
+from lineage.catalog.settings import AnalysisSettings
+from lineage.model.analysis import Analysis
+from lineage.model.execution import Shape
+from lineage.model.lineage import Gap, Lineage
+from lineage.recording.resolution.analysis_process import (
+    AnalysisFailed,
+    AnalysisProcess,
+    AnalysisRequest,
+    Lookups,
+    still_hold,
+)
+from lineage.recording.resolution.refusals import Refusals
+from lineage.recording.resolution.values import Namespace, Resolution
+from lineage.recording.shapes import make_shape, sized_shape
+from lineage.sqltext import NormalForm
+
+_MAX_REPEATS = 1024
+_MAX_REPEAT_LENGTH = 20_000
+_MAX_VARIANTS = 4  # of one text, such as one for each session with a temporary table of the same name
+
+# The fields of a `StatementRun` apart from its times. A plain tuple, because one is made for every statement.
+RepeatKey = tuple[NormalForm, Namespace, Description | None, bool]
+
+
+class Repeat(NamedTuple):
+    resolution: Resolution
+    until: int  # From this time on, the engine should be asked again or a later reading comes into force.
+    revision: int  # of the history
+
+
+class RepeatCache(dict[RepeatKey, Repeat]):
+    """It belongs to one state of an overlay: a session takes a new one whenever its overlay changes."""
+
+    __slots__ = ()
+
+    def keep(self, key: RepeatKey, resolution: Resolution, revision: int) -> None:
+        form, *_ = key
+        if len(form.neutral) <= _MAX_REPEAT_LENGTH:
+            if len(self) >= _MAX_REPEATS:
+                self.clear()
+            self[key] = Repeat(resolution, resolution.reusable_until, revision)
+
+
+class Analyzed(NamedTuple):
+    analysis: Analysis
+    shape: Shape
+    lookups: Lookups
+    size: int = 0  # what it counts for in the cache, in bytes
+
+    @property
+    def is_cached(self) -> bool:
+        """False for the stand-in of an analysis that was refused, or for which the process was away."""
+        return self.size > 0
+
+
+def unanalyzed(form: NormalForm, gap: Gap) -> Analyzed:
+    lineage = Lineage.opaque(gap.code, gap.detail, "catalog" if form.session_or_catalog else "other")
+    return Analyzed(Analysis(lineage), make_shape(form, lineage), {})
+
+
+class AnalysisCache:
+    """Analyses a text once for each state of the entries that it looks up. All upstreams share it."""
+
+    def __init__(self, settings: AnalysisSettings, state: Mapping[str, bytes], metrics: Counter[str]) -> None:
+        self.process = AnalysisProcess(settings, metrics)
+        self.refusals = Refusals(settings, state)
+        self._metrics = metrics
+        self._variants: OrderedDict[Hashable, list[Analyzed]] = OrderedDict()  # the least recently used first
+        self._size, self._max_size = 0, settings.cache_mb << 20
+
+    def analyze(self, form: NormalForm, request: AnalysisRequest, lookup: Lookup) -> Analyzed:
+        key = (form.fingerprint, request.key)
+        for known in self._variants.get(key, ()):
+            if still_hold(known.lookups, lookup):
+                self._variants.move_to_end(key)
+                self._metrics["shape_cache_hits"] += 1
+                return known
+        if refusal := self.refusals.reason(form):
+            return unanalyzed(form, refusal)
+        self._metrics["shape_cache_misses"] += 1
+        try:
+            analysis, lookups = self.process.analyze(request, lookup)
+        except AnalysisFailed as failure:
+            if failure.lasting:
+                self.refusals.remember(form, failure.gap)
+            return unanalyzed(form, failure.gap)
+        shape, size = sized_shape(form.fingerprint, form.masked, analysis.lineage)
+        return self._keep(key, Analyzed(analysis, shape, lookups, size + len(request.sql)))
+
+    def _keep(self, key: Hashable, analyzed: Analyzed) -> Analyzed:
+        variants = self._variants.setdefault(key, [])
+        variants.insert(0, analyzed)
+        self._variants.move_to_end(key)
+        self._size += analyzed.size
+        if len(variants) > _MAX_VARIANTS:
+            self._size -= variants.pop().size
+        while self._size > self._max_size:
+            _, oldest = self._variants.popitem(last=False)
+            self._size -= sum(old.size for old in oldest)
+        return analyzed

@@ -1,0 +1,105 @@
+"""One connection's view of the catalog, through its transactions and savepoints."""
+
+from __future__ import annotations
+
+from lineage.capture import Description
+from lineage.model.catalog import TEMP_SCHEMA, Refetch
+from lineage.model.names import TableName
+from lineage.recording.resolution.caches import RepeatCache
+from lineage.recording.resolution.upstream_catalog import UpstreamCatalog
+from lineage.recording.resolution.values import Namespace, Resolution, StatementRun
+from lineage.session.overlay import Overlay
+from lineage.session.replay import touched
+from lineage.sqltext import NormalForm
+
+
+class SessionCatalog:
+    __slots__ = ("_committed_at", "_history", "_key", "_overlay", "_repeats", "_stale_on_commit", "_upstream")
+
+    def __init__(self, key: str, upstream: UpstreamCatalog, overlay: Overlay) -> None:
+        self._key, self._upstream, self._overlay = key, upstream, overlay
+        self._history = upstream.history
+        self._repeats = RepeatCache() if overlay.entries else upstream.repeats
+        # The names to read again once the transaction has committed. None stands for all names.
+        self._stale_on_commit: set[TableName | None] = {write.name for write in overlay.log}
+        self._committed_at = 0
+        self._announce_uncommitted(bool(overlay.log))
+
+    def resolve(
+        self,
+        form: NormalForm,
+        namespace: Namespace,
+        at: int,
+        description: Description | None,
+        sent: int = 0,
+        is_remembered: bool = False,
+    ) -> Resolution:
+        """Never raises. The arguments are those of a `StatementRun`, which a repeat is spared the cost of making."""
+        key = (form, namespace, description, is_remembered)
+        repeat = self._repeats.get(key)
+        if repeat is not None and at < repeat.until and repeat.revision == self._history.revision:
+            self._upstream.repeat_hits += 1
+            return repeat.resolution
+        run = StatementRun(form, namespace, max(at, self._committed_at), sent or at, description, is_remembered)
+        resolution = self._upstream.resolve(run, self._overlay)
+        if resolution.reusable_until > at:
+            self._repeats.keep(key, resolution, self._history.revision)
+        return resolution
+
+    def apply(self, resolution: Resolution) -> None:
+        """The statement succeeded. Other sessions see its changes after `commit`."""
+        self._stale_on_commit.update(name for name in touched(resolution.changes) if name.schema != TEMP_SCHEMA)
+        if Refetch() in resolution.changes:
+            self._stale_on_commit.add(None)
+        if resolution.written:
+            self._overlay.write_all(resolution.written)
+            self._overlay_changed()
+
+    def mark(self) -> int:
+        """A savepoint."""
+        return len(self._overlay.log)
+
+    def rollback_to(self, mark: int) -> None:
+        if mark < len(self._overlay.log):
+            self._overlay.rollback_to(mark)
+            self._overlay_changed()
+
+    def commit(self, at: int) -> None:
+        if self._overlay.log:
+            # The statements of one message may share a time, and each must see what those before it did.
+            at = self._committed_at = max(at, self._committed_at)
+            self._upstream.ddl_committed_at = max(at, self._upstream.ddl_committed_at)
+            for name, entry in self._overlay.commit().items():
+                self._history.replay(name, entry, at)
+            self._overlay_changed()
+        if self._stale_on_commit and (live := self._upstream.live):
+            while self._stale_on_commit:
+                live.mark_stale(self._stale_on_commit.pop())
+            self._upstream.repeats.clear()
+
+    def rollback(self) -> None:
+        self._stale_on_commit.clear()
+        self.rollback_to(0)
+
+    def discard_temp(self) -> None:
+        if self._overlay.entries:
+            self._overlay.discard_temporary()
+            self._overlay_changed()
+
+    def close(self) -> None:
+        if self._overlay.entries:
+            self._upstream.unsaved_overlays[self._key] = None
+            self._announce_uncommitted(False)
+
+    def _overlay_changed(self) -> None:
+        overlay = self._overlay
+        self._repeats = RepeatCache() if overlay.entries else self._upstream.repeats
+        self._upstream.unsaved_overlays[self._key] = overlay if overlay.entries else None
+        self._announce_uncommitted(bool(overlay.log))
+
+    def _announce_uncommitted(self, has_ddl: bool) -> None:
+        """Other sessions need to know, because a reading can show this DDL before the recorder comes to its commit."""
+        if has_ddl:
+            self._upstream.upcoming_ddl.uncommitted[self._key] = self._overlay
+        else:
+            self._upstream.upcoming_ddl.uncommitted.pop(self._key, None)

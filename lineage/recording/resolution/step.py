@@ -1,0 +1,159 @@
+"""The pure step: resolve one statement from what is known, or say which names the engine must be asked about first.
+
+The hard part is that a reading of the catalog finds a change but not its time:
+
+    10:00:00  a reading finds t (a)
+    10:00:05  SELECT * FROM t
+    10:00:06  a reading finds t (a, b)
+
+Did the SELECT return b? If `ALTER TABLE t ADD b int` is further on in the journal, it came after the SELECT and
+explains the reading, so the answer is no. If not, the change was made outside the gateway, and the later reading is
+believed. In both cases the engine's description of the result, and whether the names exist, can overrule that choice.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from lineage.catalog.live import KnownCatalog
+from lineage.model.lineage import Gap
+from lineage.model.names import TableName, dotted
+from lineage.recording.resolution.analysis_process import AnalysisRequest
+from lineage.recording.resolution.as_of import CatalogAsOf
+from lineage.recording.resolution.attempt import Attempt
+from lineage.recording.resolution.caches import AnalysisCache
+from lineage.recording.resolution.result_check import check_result, is_off_path
+from lineage.recording.resolution.upcoming_ddl import UpcomingDdl
+from lineage.recording.resolution.values import Needs, Resolution, StatementRun
+from lineage.recording.shapes import make_shape
+from lineage.session.overlay import Overlay
+from lineage.session.replay import Replay
+
+_SOON = 2_000_000  # A change found this soon after a statement is taken to have come before it.
+
+
+class ResolutionStep:
+    """Resolves one run of a statement. It changes neither the history nor the overlay, and never asks an engine.
+
+    It states each need only once, and then makes do with what the history holds. So a loop around `take` always ends,
+    even when the engine cannot be reached.
+    """
+
+    def __init__(
+        self, run: StatementRun, catalog: KnownCatalog, overlay: Overlay, analyses: AnalysisCache, ddl: UpcomingDdl
+    ) -> None:
+        self._run, self._catalog, self._overlay, self._analyses, self._ddl = run, catalog, overlay, analyses, ddl
+        self._database = run.namespace.database or ""
+        self._has_catalog = catalog.knows_database(self._database)
+        self._consulted: list[CatalogAsOf] = []  # by this call of `take`
+        self._asked: set[TableName] = set()
+        self._asked_to_refresh = False
+        self._first: dict[int, Attempt] = {}  # by revision of the history, since most fetches bring no news
+
+    def take(self) -> Resolution | Needs:
+        revision = self._catalog.history.revision
+        first = self._first[revision] = self._first.get(revision) or self._attempt()
+        self._consulted = [first.as_of]
+        if needs := self._unread() or self._refresh(first):
+            return needs
+        resolution = self._resolve(first)
+        return self._unread() or resolution
+
+    def _unread(self) -> Needs | None:
+        names = [name for as_of in self._consulted for name in as_of.unread if name not in self._asked]
+        self._asked.update(names)
+        return Needs(names, unread=True) if names else None
+
+    def _refresh(self, first: Attempt) -> Needs | None:
+        if self._asked_to_refresh or not first.analyzed.lookups:
+            return None
+        self._asked_to_refresh = True
+        return Needs(first.as_of.shared, urgent=not first.fits)
+
+    def _attempt(self, believe_later: Collection[TableName] = (), at: int | None = None) -> Attempt:
+        run, namespace = self._run, self._run.namespace
+        as_of = CatalogAsOf(self._catalog, self._overlay, run.at if at is None else at, run.sent, believe_later)
+        self._consulted.append(as_of)
+        # Without a catalog, a table is taken to be in the first schema. That is rarely "$user", which few roles have.
+        schemas = [schema for schema in namespace.search_path if self._has_catalog or schema != "$user"]
+        path = as_of.search_path(self._database, schemas, namespace.role)
+        request = AnalysisRequest(run.form.neutral, self._catalog.upstream, namespace.database, path, self._has_catalog)
+        analyzed = self._analyses.analyze(run.form, request, as_of.entry)
+        check = check_result(analyzed.analysis.result, run.description, as_of)
+        return Attempt(as_of, analyzed, "unchecked" if run.is_remembered and check == "mismatch" else check)
+
+    def _resolve(self, first: Attempt) -> Resolution:
+        run, chosen = self._run, self._choose(first)
+        # A DROP that waits for a SELECT's lock can commit, and be journalled, before the last of that SELECT's rows.
+        if run.description and not chosen.fits and (when_sent := self._attempt(at=run.sent)).is_confirmed:
+            return self._finish(when_sent, [])
+        resolution = self._finish(chosen, [*self._unavailable(chosen), *self._read_later(chosen, first)])
+        if run.description and not run.is_remembered and not chosen.fits:
+            off_path = is_off_path(run.description, chosen.analyzed.lookups, chosen.as_of)
+            resolution = resolution._replace(off_path=off_path)
+        if resolution.changes or not chosen.analyzed.is_cached:
+            return resolution
+        trusted = self._catalog.trusted_until(self._database, urgent=not chosen.fits)
+        until = min([trusted, *first.as_of.later_readings(), *chosen.as_of.later_readings()])
+        return resolution._replace(reusable_until=until)
+
+    def _choose(self, first: Attempt) -> Attempt:
+        """Choose between the versions in force and later readings, as the module's example shows."""
+        chosen, own = first, first.own_names
+        changed = first.as_of.changed_since(in_detail=not first.fits) - own
+        explained = self._ddl.touching(first.as_of.shared, first.as_of) if changed else set()
+        if changed - explained:  # These were changed outside the gateway, so the later reading wins a tie.
+            later = self._attempt_later(changed - explained, keep=own | explained)
+            chosen = later if later.misfit <= chosen.misfit else chosen
+        if changed & explained and not chosen.fits:  # These were probably changed afterwards, so it has to fit better.
+            later = self._attempt_later(changed, keep=own)
+            chosen = later if later.misfit < chosen.misfit else chosen
+        return chosen
+
+    def _attempt_later(self, changed: set[TableName], keep: set[TableName]) -> Attempt:
+        """Believe later readings. A new view may read a new table, so go on until no more changed names turn up."""
+        believed = set(changed)
+        while more := (attempt := self._attempt(believed)).as_of.changed_since(in_detail=True) - keep:
+            believed |= more
+        return attempt
+
+    def _unavailable(self, chosen: Attempt) -> list[Gap]:
+        if not chosen.names_tables or (self._has_catalog and chosen.fits):
+            return []
+        databases = sorted({self._database, *(name.database for name in chosen.analyzed.lookups)})
+        failures = {name: why for name in databases if (why := self._catalog.failure(name))}
+        details = [f"the catalog of {name} could not be read: {why}" for name, why in failures.items()]
+        return [Gap("catalog_unavailable", detail) for detail in details]
+
+    def _read_later(self, chosen: Attempt, first: Attempt) -> list[Gap]:
+        """A gap for the definitions that were read after the statement, where there is reason to distrust them."""
+        names = (chosen.as_of.read_later & chosen.analyzed.lookups.keys()) - chosen.own_names
+        if not names or not chosen.names_tables:
+            return []
+        uncertain = names if chosen.check == "mismatch" else self._ddl.touching(names, chosen.as_of)
+        if not uncertain and chosen.misfit == first.misfit and chosen.lineage != first.lineage:
+            # The old and the new definition fit equally well, and give different lineage.
+            uncertain = {name for name in names if _was_read_long_after(name, chosen.as_of)}
+        existing = [name for name in uncertain if chosen.analyzed.lookups[name]] or uncertain
+        listed = ", ".join(sorted({dotted(name.schema, name.name) for name in existing if name.name}))
+        detail = f"{listed} may have changed between the statement and the catalog's reading"
+        return [Gap("catalog_read_later", detail)] if listed else []
+
+    def _finish(self, chosen: Attempt, gaps: list[Gap]) -> Resolution:
+        form, shape, changes = self._run.form, chosen.analyzed.shape, chosen.analyzed.analysis.changes
+        if not changes and not gaps:
+            return Resolution(shape, chosen.check)
+        replay = Replay(chosen.as_of, self._catalog.upstream.dataset)
+        for change in changes:
+            replay.apply(change)
+        lineage = shape.lineage
+        for gap in gaps:
+            lineage = lineage.with_gap(gap.code, gap.detail)
+        if gaps or replay.dataset_changes:
+            shape = make_shape(form, lineage, replay.dataset_changes)
+        return Resolution(shape, chosen.check, changes, replay.written)
+
+
+def _was_read_long_after(name: TableName, as_of: CatalogAsOf) -> bool:
+    reading = as_of.around(name).next_reading
+    return reading is not None and reading.since - as_of.at > _SOON

@@ -1,0 +1,58 @@
+"""What the sessions of one upstream share, and the loop that fetches what a resolution needs."""
+
+from __future__ import annotations
+
+from lineage.catalog.history import History
+from lineage.catalog.live import LiveCatalog
+from lineage.model.lineage import Gap
+from lineage.recording.internal_errors import log_internal_error
+from lineage.recording.resolution.caches import AnalysisCache, RepeatCache, unanalyzed
+from lineage.recording.resolution.step import ResolutionStep
+from lineage.recording.resolution.upcoming_ddl import UpcomingDdl
+from lineage.recording.resolution.values import Needs, Resolution, StatementRun
+from lineage.session.overlay import Overlay
+
+_FOREVER = 2**63
+
+
+class UpstreamCatalog:
+    def __init__(
+        self,
+        history: History,
+        live: LiveCatalog | None,
+        analyses: AnalysisCache,
+        upcoming_ddl: UpcomingDdl,
+        unparsed_because: str = "LINEAGE_PARSE_SQL is false",
+    ) -> None:
+        """Without a `live` catalog no statement is parsed, and each has `unparsed_because` as its gap."""
+        self.history = history
+        self.live = live
+        self.upcoming_ddl = upcoming_ddl
+        self.repeats = RepeatCache()  # for the sessions whose overlay is empty
+        self.repeat_hits = 0  # since the last batch
+        self.ddl_committed_at = 0
+        self.unsaved_overlays: dict[str, Overlay | None] = {}  # by session key; None for one that has become empty
+        self._analyses = analyses
+        self._not_parsed = Gap("not_parsed", unparsed_because)
+
+    def resolve(self, run: StatementRun, overlay: Overlay) -> Resolution:
+        """It may wait for the engine. It never raises, since the statement must get its record whatever happens."""
+        if self.live is None:
+            return Resolution(unanalyzed(run.form, self._not_parsed).shape, "unchecked", reusable_until=_FOREVER)
+        try:
+            return self._fetch_and_resolve(self.live, run, overlay)
+        except Exception as error:
+            log_internal_error("a statement could not be resolved", error)
+            gap = Gap("internal_error", f"resolving the statement raised {type(error).__name__}")
+            return Resolution(unanalyzed(run.form, gap).shape, "unchecked")
+
+    def _fetch_and_resolve(self, live: LiveCatalog, run: StatementRun, overlay: Overlay) -> Resolution:
+        database = run.namespace.database or ""
+        live.fetch_database(database, run.namespace.role)
+        step = ResolutionStep(run, live, overlay, self._analyses, self.upcoming_ddl)
+        while isinstance(outcome := step.take(), Needs):
+            if outcome.unread:
+                live.fetch_names(outcome.names)
+            else:
+                live.refresh(database, outcome.names, run.at, urgent=outcome.urgent)
+        return outcome

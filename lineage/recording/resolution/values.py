@@ -1,0 +1,69 @@
+"""What goes into the resolution of a statement, and what comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import NamedTuple
+
+from lineage.capture import Description
+from lineage.catalog.entries import Entry
+from lineage.model.catalog import Change
+from lineage.model.execution import ResultCheck, Shape
+from lineage.model.names import TableName
+from lineage.sqltext import NormalForm
+
+
+class Namespace(NamedTuple):
+    """Where a session's names are looked up."""
+
+    database: str | None  # on Trino, the catalog
+    search_path: tuple[str, ...]  # as set, with "$user" unexpanded; on Trino, the schema
+    role: str
+
+
+class StatementRun(NamedTuple):
+    """One run of a statement."""
+
+    form: NormalForm
+    namespace: Namespace
+    at: int  # Its names resolve as of this time.
+    sent: int
+    description: Description | None  # of its result, by the engine
+    # A driver asks for the description of a prepared statement once. Since tables may have changed after that, a
+    # description that is remembered from an earlier run can confirm an analysis but not refute one.
+    is_remembered: bool
+
+
+class Needs(NamedTuple):
+    """What the engine must be asked before a statement can be resolved."""
+
+    names: Collection[TableName]
+    unread: bool = False  # Nothing is known of them. Otherwise what is known may be out of date.
+    urgent: bool = False  # The statement does not fit what is known.
+
+
+class Resolution(NamedTuple):
+    shape: Shape
+    check: ResultCheck
+    changes: tuple[Change, ...] = ()
+    written: Mapping[TableName, Entry | None] = MappingProxyType({})  # the effect of `changes`
+    off_path: bool = False  # The engine took a table from another schema than the search path leads to.
+    reusable_until: int = 0  # It also holds for a repeat before this time, if the history and overlay stay as they are.
+
+    def without_rows(self) -> Resolution:
+        """For a statement that gave no rows.
+
+        `CREATE TEMP TABLE w AS SELECT * FROM a LIMIT 0` borrows the columns of `a`, and none of its data.
+        """
+        target = self.shape.lineage.target
+        if not target or target.operation != "create_table_as":
+            return self
+        return self._replace(written={name: _emptied(entry) for name, entry in self.written.items()})
+
+
+def _emptied(entry: Entry | None) -> Entry | None:
+    if entry is None or entry.relation is None or entry.relation.contents is None:
+        return entry
+    return replace(entry, relation=replace(entry.relation, contents=replace(entry.relation.contents, is_empty=True)))
