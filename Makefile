@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test kills soak fuzz superset lint format bench constraints web web-check screenshots
+.PHONY: demo test kills soak fuzz superset lint format bench constraints web web-check schemas screenshots
 .PHONY: test-setup clients engines dbt openmetadata
 
 demo: $(VENV)/.core  ## A real PostgreSQL, the gateway and scripted agents. ARGS=--trino adds Trino.
@@ -60,6 +60,9 @@ web: web/node_modules  ## Build the web page into gateway/api/static. Only this 
 
 web-check: web/node_modules  ## Types, formatting, and that the committed build matches its source.
 	cd web && npm run --silent check
+
+schemas: $(VENV)/.dev  ## Write the page's types again, after a change to the classes of a record.
+	$(BIN)/python scripts/page_types.py
 
 screenshots: $(VENV)/.dev  ## Retake docs/images from the demo.
 	$(BIN)/python scripts/screenshots.py

@@ -131,7 +131,8 @@ class Exports:
         for stored in found:
             execution = stored.execution
             pins = pins_of(History(timelines, execution.context.tenant), execution, stored.id, stored.unit)
-            items.append(Settled(records.settled(stored, pins), execution, f"{stored.journal}{execution.number:x}"))
+            record = records.settled(stored, pins).to_dict()
+            items.append(Settled(record, execution, f"{stored.journal}{execution.number:x}"))
         return items
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from lineage.database import Transaction, ident
 from lineage.model.execution import Json, Viewer, parse_query_id, query_id
 from lineage.store import executions, gateways, records, search_terms, tombstones
@@ -27,7 +29,7 @@ def by_id(tx: Transaction, viewer: Viewer, name: str, now: int) -> Json | Remove
     key = _minted(tx, name)
     ids = [key] if key else tx.column("SELECT id FROM executions WHERE engine_id <> '' AND engine_id = ?", name)
     if stored := _visible(tx, viewer, ids):
-        return records.full(tx, viewer, stored.as_of(now))
+        return records.full(tx, viewer, stored.as_of(now)).to_dict()
     if key and (tombstones.covers(tx, viewer, key) or _purged(tx, viewer, key)):
         return Removed(name)
     return _by_label(tx, viewer, name, now) or (Removed(name) if tombstones.names(tx, viewer, name) else None)
@@ -38,7 +40,7 @@ def by_stamp(tx: Transaction, viewer: Viewer, stamp: str, now: int) -> Json | Re
     if row is None or not tombstones.sees(viewer, row[1]):
         return None
     if stored := _visible(tx, viewer, [row[0]]):
-        return records.full(tx, viewer, stored.as_of(now))
+        return records.full(tx, viewer, stored.as_of(now)).to_dict()
     return Removed(_query_ids(tx, [row[0]])[0])
 
 
@@ -80,7 +82,7 @@ def _by_label(tx: Transaction, viewer: Viewer, label: str, now: int) -> Json | N
             if places := (search.listed() if listed else search).newest(tx, 1 + _MOST_OTHERS):
                 latest, *others = (place.id for place in places)
                 record = records.full(tx, viewer, executions.load(tx, [latest])[0].as_of(now))
-                return record | {"other_executions": _query_ids(tx, others)}
+                return replace(record, other_executions=_query_ids(tx, others)).to_dict()
     return None
 
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from lineage.database import Row, decode, encode
 from lineage.database.values import squeeze
 from lineage.model.execution import Json, timestamp
+from lineage.model.record import DatasetVersion, ParentVersion, SourceVersions
 
 COLUMNS = ("timeline", "version", "at", "committed", "unit", "writer", "query_id", "content", "replaces", "lineage")
 SELECT = f"SELECT {', '.join(COLUMNS)} FROM versions"
@@ -20,8 +21,8 @@ class Parent(NamedTuple):
     timeline: int
     concurrent: bool = False  # another commit overlapped the read, which may have seen it
 
-    def to_json(self) -> Json:
-        return {"dataset": self.dataset, "version": self.version} | ({"concurrent": True} if self.concurrent else {})
+    def shown(self) -> ParentVersion:
+        return ParentVersion(self.dataset, self.version, self.concurrent)
 
 
 class RawSource(NamedTuple):
@@ -30,6 +31,9 @@ class RawSource(NamedTuple):
     dataset: str
     first: int
     last: int
+
+    def shown(self) -> SourceVersions:
+        return SourceVersions(*self)
 
 
 def union(sources: Iterable[RawSource]) -> tuple[RawSource, ...]:
@@ -67,14 +71,14 @@ class Version:
         return Parent(self.dataset, self.number, self.timeline, concurrent)
 
     def to_json(self) -> Json:
-        return {
-            "version": self.number,
-            "query_id": self.query_id or None,
-            "timestamp": timestamp(self.committed) if self.number else None,
-            "late": self.committed < self.at,
-            "parents": [parent.to_json() for parent in self.parents],
-            "source_lineage": [source._asdict() for source in self.sources],
-        }
+        return DatasetVersion(
+            version=self.number,
+            query_id=self.query_id or None,
+            timestamp=timestamp(self.committed) if self.number else None,
+            late=self.committed < self.at,
+            parents=[parent.shown() for parent in self.parents],
+            source_lineage=[source.shown() for source in self.sources],
+        ).to_dict()
 
     def to_row(self) -> Row:
         lineage = squeeze(encode([[*map(list, self.parents)], [*map(list, self.inherited)]])) if self.parents else b""

@@ -3,7 +3,7 @@ import { Pause, Play, SearchX } from "lucide-react";
 import { useState } from "react";
 import useSWR from "swr";
 import { api, get, type ApiError } from "../api/client";
-import type { StatementPage } from "../api/records";
+import type { Queries } from "../api/records";
 import { changed, href, useTitle, type Values } from "../lib/route";
 import { Empty, Failure, Loading, Notice } from "../ui/States";
 import { Filters, FILTERS, PERIODS } from "./Filters";
@@ -19,7 +19,7 @@ SELECT region, SUM(revenue) FROM sales GROUP BY region`;
 export function ActivityView({ params }: { params: URLSearchParams }) {
   const [paused, setPaused] = useState(false);
   const older = params.has("cursor");
-  const { data, error } = useSWR<StatementPage, ApiError>(["activity", `${params}`], () => load(params), {
+  const { data, error } = useSWR<Queries, ApiError>(["activity", `${params}`], () => load(params), {
     refreshInterval: paused || older ? 0 : POLL_MILLISECONDS,
     keepPreviousData: true,
   });
@@ -61,14 +61,14 @@ export function ActivityView({ params }: { params: URLSearchParams }) {
 }
 
 /** A period counts back from each poll, so the request is made afresh every time. */
-function load(params: URLSearchParams): Promise<StatementPage> {
+function load(params: URLSearchParams): Promise<Queries> {
   const values: Values = Object.fromEntries([...FILTERS, "cursor"].map((name) => [name, params.get(name)]));
   const period = PERIODS.find(({ value }) => value === params.get("period"));
   if (period) values.since = new Date(Date.now() - period.minutes * 60_000).toISOString();
   return get(api("lineage/queries", { ...values, period: null, limit: PAGE }));
 }
 
-function Statements({ page, params }: { page: StatementPage; params: URLSearchParams }) {
+function Statements({ page, params }: { page: Queries; params: URLSearchParams }) {
   if (page.queries.length === 0) return params.size > 0 ? <NoMatch /> : <NoTraffic />;
   const manyTenants = new Set(page.queries.map((statement) => statement.tenant_id)).size > 1;
   const toTop = () => document.querySelector("main")?.scrollTo(0, 0);

@@ -1,5 +1,5 @@
 import { X } from "lucide-react";
-import type { Statement } from "../api/records";
+import type { Summary } from "../api/records";
 import { unique } from "../lib/format";
 import { href, update, type Values } from "../lib/route";
 import { STATUSES } from "../ui/badges";
@@ -14,7 +14,7 @@ export const PERIODS = [
   { value: "7d", label: "Last 7 days", minutes: 7 * 24 * 60 },
 ];
 
-const NAMED: { name: string; label: string; known: (statement: Statement) => string[] }[] = [
+const NAMED: { name: string; label: string; known: (statement: Summary) => string[] }[] = [
   { name: "table", label: "Table", known: (statement) => statement.upstream_tables },
   { name: "column", label: "Column", known: () => [] },
   { name: "agent", label: "Agent", known: (statement) => statement.agent_pipeline },
@@ -23,7 +23,7 @@ const NAMED: { name: string; label: string; known: (statement: Statement) => str
 
 const filter = (values: Values) => update({ ...values, cursor: null });
 
-export function Filters({ params, statements }: { params: URLSearchParams; statements: Statement[] }) {
+export function Filters({ params, statements }: { params: URLSearchParams; statements: Summary[] }) {
   const value = (name: string) => params.get(name) ?? "";
   const period = params.has("since") || params.has("until") ? "between" : value("period");
   return (

@@ -1,5 +1,5 @@
 import { ArrowRight, MessageCircleQuestionMark, MessagesSquare, Terminal } from "lucide-react";
-import type { Statement } from "../api/records";
+import type { Summary } from "../api/records";
 import { count, duration } from "../lib/format";
 import { bareName, nameOf } from "../lib/names";
 import { href, queryHref } from "../lib/route";
@@ -53,7 +53,7 @@ function ThreadBlock({ thread: { statements } }: { thread: Thread }) {
   );
 }
 
-function StatementRow({ statement }: { statement: Statement }) {
+function StatementRow({ statement }: { statement: Summary }) {
   const { query_id, query, rows, duration_ms, timestamp } = statement;
   return (
     <a className="statement" href={queryHref(query_id)}>
@@ -75,7 +75,7 @@ function StatementRow({ statement }: { statement: Statement }) {
   );
 }
 
-function Tables({ statement: { upstream_tables: read, target } }: { statement: Statement }) {
+function Tables({ statement: { upstream_tables: read, target } }: { statement: Summary }) {
   const title = [read.length > 0 && `Reads ${read.join(", ")}`, target && `Writes ${target.table}`];
   return (
     <span className="tables" title={title.filter(Boolean).join("\n")}>

@@ -1,19 +1,19 @@
-import type { Statement } from "../api/records";
+import type { Summary } from "../api/records";
 
 /** The statements that were sent for one question, or by one consumer. */
 export interface Thread {
   key: string;
-  statements: [Statement, ...Statement[]];
+  statements: [Summary, ...Summary[]];
 }
 
 export interface Group {
   key: string;
-  first: Statement;
+  first: Summary;
   threads: Thread[];
 }
 
 /** By session, and within it by question. The input is newest first, and so is every level of the result. */
-export function grouped(statements: Statement[]): Group[] {
+export function grouped(statements: Summary[]): Group[] {
   const groups = new Map<string, Group>();
   let stretch = 0; // Statements without labels share a group only while nothing comes between them.
   for (const statement of statements) {
@@ -28,7 +28,7 @@ export function grouped(statements: Statement[]): Group[] {
   return [...groups.values()];
 }
 
-function add(threads: Thread[], key: string, statement: Statement) {
+function add(threads: Thread[], key: string, statement: Summary) {
   const thread = threads.find((other) => other.key === key);
   if (thread) thread.statements.push(statement);
   else threads.push({ key, statements: [statement] });

@@ -1,6 +1,6 @@
 // The graph's replies. docs/graph.md describes them.
 
-import type { Statement } from "./records";
+import type { Summary } from "./records";
 
 export type Verdict = "checked" | "complete" | "partial" | "opaque" | "mismatch";
 export type Authority = "authoritative" | "derived" | "undeclared";
@@ -60,7 +60,7 @@ export interface Graph {
 export interface Surroundings extends Graph {
   node: string;
   summary: Partial<Record<NodeType, number>>;
-  runs?: Statement[];
+  runs?: Summary[];
   queries?: { query_id: string }[];
   queries_truncated?: boolean;
 }

@@ -1,7 +1,7 @@
 // The replies about stamped rows. docs/row-provenance.md describes them.
 
 import { getText, useApi } from "./client";
-import type { Input, Pin } from "./records";
+import type { Input, ParentVersion } from "./records";
 
 export type Value = string | number | boolean | null;
 export type Key = Record<string, Value>;
@@ -20,7 +20,7 @@ export interface Change {
   transformation: string | null;
   expression: string | null;
   inputs: Input[] | null;
-  parents: Pin[];
+  parents: ParentVersion[];
   old?: Value;
   new?: Value;
 }

@@ -1,19 +1,113 @@
-// The parts of a record that the page reads. docs/api.md describes them.
+// `make schemas` writes this file from the classes of lineage/model. docs/api.md describes the members.
 
-export type Status = "running" | "ok" | "error" | "skipped" | "unknown";
-
-export interface Input {
-  dataset: string;
-  table: string;
-  column: string;
+export interface ColumnLineage {
+  output: string;
+  kind: "aggregation" | "constant" | "derived" | "direct" | "window";
+  transformation: string | null;
+  inputs: Input[];
+  expression: string | null;
 }
 
-export interface Output {
-  output: string;
-  kind: "direct" | "aggregation" | "window" | "derived" | "constant";
-  transformation: string | null;
-  expression?: string | null;
-  inputs: Input[];
+export interface Consumer {
+  query_id: string;
+  timestamp: string;
+  kind: "catalog" | "ddl" | "other" | "read" | "session" | "write";
+  target: Target | null;
+  agent_pipeline: string[];
+  user_question: string | null;
+  consumer: string | null;
+}
+
+export interface DatasetVersion {
+  version: number;
+  query_id: string | null;
+  timestamp: string | null;
+  late: boolean;
+  parents: ParentVersion[];
+  source_lineage: SourceVersions[];
+}
+
+export interface Gap {
+  code: string;
+  detail: string;
+}
+
+export interface Input {
+  table: string;
+  column: string;
+  schema: string;
+  dataset: string;
+}
+
+export interface Join {
+  type: string;
+  left: Input;
+  right: Input;
+}
+
+export interface ParentVersion {
+  dataset: string;
+  version: number;
+  concurrent?: boolean;
+}
+
+export interface Queries {
+  queries: Summary[];
+  next_cursor: string | null;
+}
+
+export interface QueryText {
+  sql: string;
+  dialect: "postgres" | "trino";
+}
+
+export interface QueryRecord {
+  upstream_tables: string[];
+  column_lineage: ColumnLineage[];
+  sources: Source[];
+  joins: Join[];
+  transformations: Transformation[];
+  views: string[];
+  view_datasets: string[];
+  copied_datasets?: string[];
+  target: Target | null;
+  writes: Write[];
+  returning: ColumnLineage[];
+  kind: "catalog" | "ddl" | "other" | "read" | "session" | "write";
+  coverage: "complete" | "opaque" | "partial";
+  gaps: Gap[];
+  query_id: string;
+  downstream_consumers: Consumer[];
+  parents: ParentVersion[];
+  source_lineage: SourceVersions[];
+  check: "matches" | "mismatch" | "unchecked";
+  query: QueryText;
+  tenant_id: string;
+  timestamp: string;
+  agent_pipeline: string[];
+  session_id: string | null;
+  user_question: string | null;
+  user_id: string | null;
+  note: string | null;
+  source: string | null;
+  consumer: string | null;
+  user: string;
+  trace_id: string | null;
+  status: "error" | "ok" | "running" | "skipped" | "unknown";
+  transaction: "committed" | "open" | "rolled_back" | "unknown";
+  error_code: string | null;
+  rows: number | null;
+  duration_ms: number | null;
+  upstream: string;
+  database: string | null;
+  client: Record<string, unknown>;
+  masked_sql: string;
+  fingerprint: string;
+  schema: string | null;
+  labels: Record<string, string>;
+  label_errors: string[];
+  downstream_consumers_truncated?: boolean;
+  other_executions?: string[];
 }
 
 export interface Source {
@@ -26,70 +120,64 @@ export interface Source {
   sort_columns: string[];
 }
 
+export interface SourceVersions {
+  dataset: string;
+  first: number;
+  last: number;
+}
+
+export interface Summary {
+  query_id: string;
+  upstream_tables: string[];
+  target: Target | null;
+  kind: "catalog" | "ddl" | "other" | "read" | "session" | "write";
+  coverage: "complete" | "opaque" | "partial";
+  check: "matches" | "mismatch" | "unchecked";
+  query: QueryText;
+  tenant_id: string;
+  timestamp: string;
+  agent_pipeline: string[];
+  session_id: string | null;
+  user_question: string | null;
+  user_id: string | null;
+  note: string | null;
+  source: string | null;
+  consumer: string | null;
+  user: string;
+  trace_id: string | null;
+  status: "error" | "ok" | "running" | "skipped" | "unknown";
+  transaction: "committed" | "open" | "rolled_back" | "unknown";
+  error_code: string | null;
+  rows: number | null;
+  duration_ms: number | null;
+  upstream: string;
+  database: string | null;
+  client: Record<string, unknown>;
+}
+
 export interface Target {
   table: string;
   dataset: string;
   operation: string;
-  version?: number | null;
   temporary?: boolean;
+  version?: number | null;
 }
 
-export interface Pin {
+export interface Transformation {
+  type: "aggregation" | "derived" | "filter" | "group_by" | "join" | "sort" | "window";
+  function?: string;
+  input_column?: string | null;
+  output_alias?: string;
+  input_columns?: string[];
+  columns?: string[];
+  expression?: string;
+}
+
+export interface Write {
+  table: string;
   dataset: string;
-  version: number;
-  concurrent?: boolean;
-}
-
-export interface Labelled {
-  query_id: string;
-  timestamp: string;
-  kind: string;
-  target: Target | null;
-  agent_pipeline: string[];
-  user_question: string | null;
-  consumer: string | null;
-}
-
-export interface Statement extends Labelled {
-  query: { sql: string; dialect: "postgres" | "trino" };
-  upstream_tables: string[];
-  coverage: "complete" | "partial" | "opaque";
-  check: "matches" | "mismatch" | "unchecked";
-  status: Status;
-  transaction: "open" | "committed" | "rolled_back" | "unknown";
-  error_code: string | null;
-  rows: number | null;
-  duration_ms: number | null;
-  tenant_id: string;
-  session_id: string | null;
-  trace_id: string | null;
-  user: string;
-  user_id: string | null;
-  note: string | null;
-  source: string | null;
-  upstream: string;
-  database: string | null;
-}
-
-export interface QueryRecord extends Statement {
-  column_lineage: Output[];
-  returning: Output[];
-  writes: (Target & { column_lineage: Output[] })[];
-  sources: Source[];
-  joins: { type: string; left: Input; right: Input }[];
-  transformations: { type: string; expression?: string | null }[];
-  view_datasets: string[];
-  gaps: { code: string; detail: string }[];
-  labels: Record<string, string>;
-  label_errors: string[];
-  parents: Pin[];
-  source_lineage: { dataset: string; first: number; last: number }[];
-  downstream_consumers: Labelled[];
-  downstream_consumers_truncated: boolean;
-  other_executions?: string[];
-}
-
-export interface StatementPage {
-  queries: Statement[];
-  next_cursor: string | null;
+  operation: string;
+  column_lineage: ColumnLineage[];
+  upstream_datasets?: string[];
+  version?: number | null;
 }

@@ -1,7 +1,7 @@
 import { Crosshair, List, X } from "lucide-react";
 import { neighbourhood, useApi } from "../api/client";
 import type { GraphNode, Surroundings } from "../api/graph";
-import type { Statement } from "../api/records";
+import type { Summary } from "../api/records";
 import { count, sentence, words } from "../lib/format";
 import { datasetId, shortName } from "../lib/names";
 import { changed, href, queryHref, type Values } from "../lib/route";
@@ -178,7 +178,7 @@ function Columns({ dataset }: { dataset: GraphNode }) {
   );
 }
 
-function Runs({ runs }: { runs: Statement[] }) {
+function Runs({ runs }: { runs: Summary[] }) {
   return (
     <Section title="Recent runs" className="part">
       {runs.length === 0 && <p className="muted">None is on record.</p>}

@@ -1,4 +1,4 @@
-import type { Labelled, Pin, QueryRecord } from "../api/records";
+import type { Consumer, ParentVersion, QueryRecord } from "../api/records";
 import { duration, moment, number, sentence, words } from "../lib/format";
 import { datasetId, nameOf } from "../lib/names";
 import { href, queryHref } from "../lib/route";
@@ -50,7 +50,7 @@ function Identifier({ text, what, to }: { text: string; what: string; to?: strin
 
 const versionText = (version: number) => (version === 0 ? "as first seen" : `v${version}`);
 
-export const pinText = (pin: Pin) => versionText(pin.version) + (pin.concurrent ? " or later" : "");
+export const pinText = (pin: ParentVersion) => versionText(pin.version) + (pin.concurrent ? " or later" : "");
 
 export function PinLine({ dataset, text }: { dataset: string; text: string }) {
   return (
@@ -122,6 +122,6 @@ export function OtherExecutions({ ids = [] }: { ids?: string[] }) {
   );
 }
 
-export function titleOf({ user_question, consumer }: Labelled): string {
+export function titleOf({ user_question, consumer }: Consumer): string {
   return user_question ?? (consumer ? nameOf(consumer) : "Statement without a question");
 }

@@ -1,13 +1,13 @@
 import { useMemo, useState } from "react";
 import { formatDialect, postgresql, trino } from "sql-formatter";
-import type { Statement } from "../api/records";
+import type { Summary } from "../api/records";
 import { CopyButton, Section } from "../ui/parts";
 import { Sql, withoutLabels } from "../ui/Sql";
 
 const WIDEST_LINE = 140;
 const LONGEST_FORMATTED = 20_000;
 
-export function SqlSection({ query: { sql, dialect } }: Pick<Statement, "query">) {
+export function SqlSection({ query: { sql, dialect } }: Pick<Summary, "query">) {
   const [asSent, setAsSent] = useState(false);
   const tidy = useMemo(() => tidied(withoutLabels(sql), dialect), [sql, dialect]);
   const tools = (

@@ -1,6 +1,6 @@
 // Places the source columns and the outputs of one statement. Only heights are fixed: the width is the page's.
 
-import type { Output, QueryRecord } from "../api/records";
+import type { ColumnLineage, QueryRecord, Target, Write } from "../api/records";
 import { words } from "../lib/format";
 import { columnId, tableName } from "../lib/names";
 
@@ -16,7 +16,7 @@ export interface SourceRow {
   y: number;
 }
 
-export interface OutputRow extends Output {
+export interface OutputRow extends ColumnLineage {
   key: string; // its name, numbered when the statement has several of that name
   sources: string[];
   y: number;
@@ -51,7 +51,7 @@ export function flowOf(record: QueryRecord): Flow {
 
 function targetsOf({ target, writes, column_lineage, returning }: QueryRecord): Unplaced<OutputRow>[] {
   const temporary = target?.temporary ? [{ ...target, column_lineage }] : [];
-  const boxes = [...temporary, ...writes].map((write) => ({
+  const boxes = [...temporary, ...writes].map((write: Target & Write) => ({
     title: tableName(write.dataset),
     caption: words(write.operation) + (write.version ? ` · version ${write.version}` : ""),
     dataset: write.temporary ? null : (write.dataset as string | null),
@@ -65,7 +65,7 @@ function targetsOf({ target, writes, column_lineage, returning }: QueryRecord): 
   return boxes.map(({ outputs, ...box }) => ({ ...box, rows: outputs.map((output) => keyed(output, seen)) }));
 }
 
-function keyed(output: Output, seen: Map<string, number>): Omit<OutputRow, "y"> {
+function keyed(output: ColumnLineage, seen: Map<string, number>): Omit<OutputRow, "y"> {
   const number = (seen.get(output.output) ?? 0) + 1;
   seen.set(output.output, number);
   const sources = output.inputs.map((input) => columnId(input.dataset, input.column));
@@ -73,7 +73,7 @@ function keyed(output: Output, seen: Map<string, number>): Omit<OutputRow, "y"> 
 }
 
 /** Tables and columns come in the order in which the outputs first use them, so that few lines cross. */
-function sourcesOf(record: QueryRecord, outputs: Output[]): Unplaced<SourceRow>[] {
+function sourcesOf(record: QueryRecord, outputs: ColumnLineage[]): Unplaced<SourceRow>[] {
   const columns = new Map<string, Set<string>>();
   for (const { dataset, column } of outputs.flatMap((output) => output.inputs)) {
     columns.set(dataset, (columns.get(dataset) ?? new Set<string>()).add(column));

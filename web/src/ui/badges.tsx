@@ -20,7 +20,7 @@ import {
 } from "lucide-react";
 import { Fragment } from "react";
 import type { Freshness, GraphNode, Verdict } from "../api/graph";
-import type { Statement, Status } from "../api/records";
+import type { Summary } from "../api/records";
 import { sentence } from "../lib/format";
 import { href, queryHref } from "../lib/route";
 import { Ago } from "./parts";
@@ -33,7 +33,7 @@ export const VERDICTS: Record<Verdict, { Icon: LucideIcon; meaning: string }> = 
   mismatch: { Icon: OctagonAlert, meaning: "The engine described the result differently from the analysis." },
 };
 
-export const STATUSES: Record<Status, { Icon: LucideIcon; label: string }> = {
+export const STATUSES: Record<Summary["status"], { Icon: LucideIcon; label: string }> = {
   ok: { Icon: Check, label: "OK" },
   error: { Icon: CircleX, label: "Failed" },
   running: { Icon: Clock, label: "Running" },
@@ -47,7 +47,7 @@ const UNCOMMITTED: Record<string, { Icon: LucideIcon; label: string }> = {
   unknown: { Icon: CircleQuestionMark, label: "Commit unknown" },
 };
 
-export function verdictOf({ check, coverage }: Statement): Verdict {
+export function verdictOf({ check, coverage }: Summary): Verdict {
   if (check === "mismatch") return "mismatch";
   return coverage === "complete" && check === "matches" ? "checked" : coverage;
 }
@@ -64,7 +64,7 @@ export function VerdictBadge({ verdict }: { verdict: Verdict | null }) {
 }
 
 /** A write that succeeded and did not commit changed nothing, so it does not show as OK. */
-export function StatusMark({ statement: { status, kind, transaction } }: { statement: Statement }) {
+export function StatusMark({ statement: { status, kind, transaction } }: { statement: Summary }) {
   const uncommitted = status === "ok" && ["write", "ddl"].includes(kind) ? UNCOMMITTED[transaction] : undefined;
   const { Icon, label } = uncommitted ?? STATUSES[status];
   return (
