@@ -35,7 +35,7 @@ kills: $(VENV)/.dev  ## A hundred `kill -9` under load, and then every record ag
 soak: $(VENV)/.dev  ## Fifteen minutes of traffic. It fails unless memory and disk stay flat.
 	$(BIN)/python -m tests.live.soak $(ARGS)
 
-fuzz: $(VENV)/.dev  ## The lexer, both trackers and the journal reader under atheris, three minutes each.
+fuzz: $(VENV)/.dev  ## The lexer, both trackers, the text cache and the journal reader under atheris, three minutes each.
 	@$(INSTALL) --editable '.[fuzz]'
 	$(BIN)/python -m fuzz $(ARGS)
 

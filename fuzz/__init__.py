@@ -6,5 +6,5 @@ saved in findings/, where tests/test_fuzz.py runs it from then on.
 
 from pathlib import Path
 
-TARGETS = ("lexer", "postgres_tracker", "trino_tracker", "journal_reader")
+TARGETS = ("lexer", "postgres_tracker", "summary_cache", "trino_tracker", "journal_reader")
 FINDINGS = Path(__file__).with_name("findings")

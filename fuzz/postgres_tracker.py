@@ -1,11 +1,14 @@
-"""Whatever the two sides send, the bytes pass unchanged but for the query id, and every statement is accounted for."""
+"""Whatever the two sides send, the bytes pass unchanged but for the query id, and every statement is accounted for.
+
+A journal that refuses may also close the connection, and must do so before it goes on with anything unrecorded.
+"""
 
 import re
 
 from fuzz.tape import Tape
-from gateway.postgres import plans
-from gateway.postgres.tracker import Opened, Tracker
-from tests.support.pgwire import SYNC, bind, describe, execute, message, parse, query, strings
+from gateway.postgres import summaries
+from gateway.postgres.tracker import MustClose, Opened, Tracker
+from tests.support.pgwire import SYNC, bind, describe, execute, extended, message, parse, query, strings
 
 TEXTS = (
     *("SELECT a FROM t", "INSERT INTO t VALUES (1); SELECT 2; COMMIT", "", "BEGIN", "COMMIT", "ROLLBACK"),
@@ -22,12 +25,14 @@ CLIENT = [
     *(message("C", strings(kind + name)) for kind in "SP" for name in NAMES),
     *(message(kind) for kind in "SHdcfF"),
     *(bind(name) + execute() + SYNC for name in NAMES),
+    *(extended(text) + SYNC for text in TEXTS[:4]),
 ]
 TAGS = ("SELECT 1", "INSERT 0 1", "BEGIN", "COMMIT", "ROLLBACK", "PREPARE TRANSACTION")
 SERVER = [
-    *(message(kind) for kind in "123nsIGHdctDN"),
+    *(message(kind) for kind in "123nsIGHdctDNV"),
     *(message("C", strings(tag)) for tag in TAGS),
     *(message("C", strings(tag)) + message("Z", status) for tag in TAGS for status in (b"I", b"T")),
+    message("1") + message("2") + message("C", strings(TAGS[0])) + message("Z", b"I"),
     *(message("Z", status) for status in (b"I", b"T", b"E")),
     *(message("E", strings(f"C{code}", "P30", "")) for code in ("22012", "42601")),
     message("T", b"\0\1a\0" + bytes(18)),
@@ -38,10 +43,35 @@ _OUR_ID = re.compile(rb"S\0\0\0[\x16-\x40]lineage\.query_id\0[-\w]*\0")
 
 
 def check(data):
+    for refuses in (False, True):
+        summaries.clear_cache()
+        tape = Tape(refuses)
+        tracker = Tracker(tape, Opened("postgres", "acme", "ana", "shop"))
+        _converse(tracker, tape, data)
+        tracker.close()
+        tape.check_recording(frames_a_batch=len(data) % 5 + 1)
+
+
+def _converse(tracker, tape, data):
+    received = answered = b""
+    for from_server, piece in _traffic(tape, data):
+        answered += piece if from_server else b""
+        try:
+            if from_server:
+                received += tracker.from_server(piece)
+            else:
+                assert tracker.from_client(piece) == piece
+        except MustClose as closing:
+            assert tape.refuses, "only on_full = refuse may close a connection"
+            assert answered.startswith(_OUR_ID.sub(b"", received + closing.followed))
+            assert from_server or not closing.followed
+            return
+        assert not (tape.refuses and (tape.dropped or tracker._piping)), "it goes on although something is unrecorded"
+    assert _OUR_ID.sub(b"", received) + tracker._stream.take_unread() == answered
+
+
+def _traffic(tape, data):
     """Each step is two bytes: what happens, and to which message."""
-    plans._plans.clear()
-    tape, received, answered = Tape(), b"", b""
-    tracker = Tracker(tape, Opened("postgres", "acme", "ana", "shop"))
     for step, choice in zip(data[::2], data[1::2], strict=False):
         messages = SERVER if step & 1 else CLIENT
         sent = messages[choice % len(messages)]
@@ -52,10 +82,4 @@ def check(data):
             sent = sent[:at] + data[:1] + sent[at + 1 :]
         cut = step >> 2 if step & 2 else 0
         for piece in filter(None, (sent[:cut], sent[cut:])):
-            if step & 1:
-                received, answered = received + tracker.from_server(piece), answered + piece
-            else:
-                assert tracker.from_client(piece) == piece
-    tracker.close()
-    assert _OUR_ID.sub(b"", received) + tracker._stream.held == answered
-    tape.check_recording(frames_a_batch=len(data) % 5 + 1)
+            yield step & 1, piece

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from lineage.catalog.settings import AnalysisSettings
-from lineage.journal import Frame
+from lineage.journal import Frame, Refused
 from lineage.model.upstream import Upstream
 from lineage.recording.interpreter import Interpreter
 from lineage.recording.settings import RecorderSettings
@@ -18,7 +18,8 @@ UPSTREAMS = {
 class Tape:
     id = "0123456789"
 
-    def __init__(self):
+    def __init__(self, refuses=False):
+        self.refuses = refuses
         self.full = False
         self.frames = []
         self.end, self.journalled, self.dropped = 1, 0, 0
@@ -26,7 +27,7 @@ class Tape:
     def new_key(self):
         return 1
 
-    def append(self, kind, key, payload, statements=0, reserve=True):
+    def append(self, kind, key, payload, statements=0, reserve=None):
         if self.full:
             self.drop(statements)
             return 0
@@ -38,10 +39,16 @@ class Tape:
         self.frames.append(Frame(position, self.end, position, self.journalled, statements, kind, key, payload))
         return position
 
-    def drop(self, statements):
-        self.dropped += statements
+    def has_room(self):
+        return not self.full
 
-    count_dropped = drop
+    def drop(self, statements, cause="the journal is full"):
+        if statements and self.refuses:
+            raise Refused(cause)
+        self.count_dropped(statements)
+
+    def count_dropped(self, statements):
+        self.dropped += statements
 
     def check_recording(self, frames_a_batch):
         """Once everything has ended, each statement on the tape has settled exactly once."""

@@ -1,10 +1,13 @@
-"""No statement, header or page makes the tracker raise, and every query that Trino accepted is accounted for."""
+"""No statement, header or page makes the tracker raise, and every query that Trino accepted is accounted for:
+it is journalled, or else counted as lost or refused, as `on_full` says.
+"""
 
 from fuzz.tape import Tape
 from gateway.attribution import Tenants
 from gateway.trino.pages import Body, address_in
 from gateway.trino.submission import Submission
 from gateway.trino.tracker import Tracker
+from lineage.journal import Refused
 from tests.support.trino_relay import page, page_path
 
 TEXTS = (
@@ -49,7 +52,12 @@ class _Choices:
 
 
 def check(data):
-    choices, tape, posts = _Choices(data), Tape(), 0
+    for refuses in (False, True):
+        _check(data, Tape(refuses))
+
+
+def _check(data, tape):
+    choices, posts, refused = _Choices(data), 0, 0
     tracker = Tracker(tape, "trino", Tenants(logins={"ana": "*"}), lambda: len(data) - len(choices.left))
     while choices.left:
         step = choices.byte() % 8
@@ -57,13 +65,17 @@ def check(data):
             posts += 1
             submission = Submission(choices.headers())
             submission.feed(choices.damaged(choices.one_of(TEXTS)))
-            tracker.accepted(submission, page(0, f"q{posts}", "QUEUED"), [])
+            try:
+                tracker.accepted(submission, choices.damaged(page(0, f"q{posts}", "QUEUED")), [])
+            except Refused:
+                refused += 1
         elif step == 2:
             tape.full = not tape.full
         else:
             _follow(tracker, choices, step, f"q{posts - choices.byte() % 2}")
     tracker.abandon(idle_seconds=0)
-    assert tape.journalled + tape.dropped == posts
+    assert tape.journalled + (refused if tape.refuses else tape.dropped) == posts
+    assert not (tape.dropped if tape.refuses else refused)
     tape.check_recording(frames_a_batch=len(data) % 5 + 1)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Protocol
 
 from gateway.postgres.link import Link, hang_up
-from gateway.postgres.messages import DISK_FULL, Fatal, shutting_down
-from gateway.postgres.tracker import LongStatement, Refused
+from gateway.postgres.messages import Fatal, shutting_down
+from gateway.postgres.tracker import LongStatement, MustClose
 
 _READY_AND_IDLE = b"Z\0\0\0\x05I"
 _LINGER_SECONDS = 30  # for the server to take what a departed client had sent
@@ -46,10 +46,6 @@ class Unrecorded:
         """Nothing is held."""
 
 
-def journal_full() -> Fatal:
-    return Fatal(DISK_FULL, "the journal is full, and on_full is set to refuse what cannot be recorded")
-
-
 class _Leg(asyncio.Protocol):
     """The hot path: one call to the tracker and one write for each read, whatever number of messages it holds."""
 
@@ -67,10 +63,14 @@ class _Leg(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         try:
             self.forward(self._watch(data))
-        except Refused:
-            self._connection.end(journal_full())
+        except MustClose as closing:
+            self._carry_out(closing)
         except LongStatement as statement:
             self._read_aside(statement.read, data)
+
+    def _carry_out(self, closing: MustClose) -> None:
+        self.forward(closing.followed)
+        self._connection.end(closing.error)
 
     def _read_aside(self, read: Callable[[], None], held: bytes) -> None:
         """This client alone waits. TLS delivers what it has already decrypted even when reading is paused."""
@@ -83,7 +83,7 @@ class _Leg(asyncio.Protocol):
         def go_on(reading: asyncio.Future[None]) -> None:
             if reading.cancelled() or self._watch is not keep:
                 return  # The connection has been closed.
-            reading.exception()  # The tracker meets the same fault again, and deals with it.
+            reading.exception()  # Ignored: the tracker will read the text again, meet the same fault and decide.
             self._watch, self.backlog = watch, None
             self._catch_up(held, backlog)
 
@@ -96,8 +96,8 @@ class _Leg(asyncio.Protocol):
         try:
             self._watch(b"")
             self.forward(held)
-        except Refused:
-            self._connection.end(journal_full())
+        except MustClose as closing:
+            self._carry_out(closing)
         for data in backlog:
             if data is not None:
                 self.data_received(data)

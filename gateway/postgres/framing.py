@@ -11,29 +11,41 @@ _HEAD_BYTES = 256 * 1024  # how much is read of a reply; the widest RowDescripti
 class ReplyStream:
     """Rows are stepped over. Of any other message, the start is kept back until it can be read."""
 
-    __slots__ = ("_needed", "_replies", "fault", "held", "skip")
+    __slots__ = ("_held", "_needed", "_replies", "_skip", "followed")
 
     def __init__(self, replies: Replies) -> None:
-        self.held = b""
-        self.skip = 0  # what is still to come of a message that is only passed on
-        self.fault: Exception | None = None  # why the stream could not be followed
+        self.followed = b""  # once `feed` has raised: the bytes for the client, up to the message at fault
         self._replies = replies
-        self._needed = 0  # the size at which `held` can be read
+        self._held = b""
+        self._needed = 0  # the size at which `_held` can be read
+        self._skip = 0  # what is still to come of a message that is only passed on
+
+    @property
+    def half_forwarded(self) -> bool:
+        return self._skip > 0
+
+    @property
+    def between_messages(self) -> bool:
+        return not (self._skip or self._held)
+
+    def take_unread(self) -> bytes:
+        held, self._held = self._held, b""
+        return held
 
     def feed(self, data: bytes) -> bytes:
-        """The bytes for the client. After a fault, nothing is held."""
-        if self.held:
-            data, self.held = self.held + data, b""
+        """The bytes for the client."""
+        if self._held:
+            data = self.take_unread() + data
             if len(data) < self._needed:
-                self.held = data
+                self._held = data
                 return b""
         parts: list[bytes] = []
-        size, offset, forwarded = len(data), self.skip, 0
+        size, offset, forwarded = len(data), self._skip, 0
         self._needed = HEADER_BYTES
         try:
             while (offset := self._step_over_rows(data, offset)) + HEADER_BYTES <= size:
                 kind, length = header(data, offset)
-                if length < 4:
+                if length < 4 or kind not in HANDLERS:
                     raise LostPlace
                 stop = offset + length + 1
                 if handler := HANDLERS[kind]:
@@ -50,12 +62,15 @@ class ReplyStream:
                         parts += data[forwarded:offset], extra
                         forwarded = offset
                 offset = stop
-        except Exception as error:
-            self.fault, offset = error, size
-        self.skip = offset - size if offset > size else 0
-        if offset < size:
-            self.held, data = data[offset:], data[:offset]
-        return b"".join([*parts, data[forwarded:]]) if parts else data
+        except Exception:
+            self.followed = self._stop_at(offset, data, parts, forwarded)
+            raise
+        return self._stop_at(offset, data, parts, forwarded)
+
+    def _stop_at(self, offset: int, data: bytes, parts: list[bytes], forwarded: int) -> bytes:
+        """Hold what lies behind `offset`, and return what lies before. `parts` stand for `data[:forwarded]`."""
+        self._skip, self._held = max(offset - len(data), 0), data[offset:]
+        return b"".join([*parts, data[forwarded:offset]]) if parts else data[:offset]
 
     def _step_over_rows(self, data: bytes, offset: int) -> int:
         last = len(data) - HEADER_BYTES
@@ -68,5 +83,5 @@ class ReplyStream:
                 break
             offset += length + 1
             rows += 1
-        self._replies.rows += rows
+        self._replies.count_rows(rows)
         return offset

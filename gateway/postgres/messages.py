@@ -15,6 +15,7 @@ FEATURE_NOT_SUPPORTED = "0A000"
 INVALID_AUTHORIZATION = "28000"
 DISK_FULL = "53100"
 TOO_MANY_CONNECTIONS = "53300"
+PROGRAM_LIMIT_EXCEEDED = "54000"
 ADMIN_SHUTDOWN = "57P01"
 
 
@@ -53,6 +54,10 @@ class Fatal(Exception):
     def encode(self) -> bytes:
         fields = ("SFATAL", "VFATAL", f"C{self.sqlstate}", f"Mlineage-gateway: {self}", "")
         return Message(b"E", "".join(f"{field}\0" for field in fields).encode(errors="replace")).encode()
+
+
+def refusal(sqlstate: str, cause: str) -> Fatal:
+    return Fatal(sqlstate, f"{cause}, and on_full is set to refuse what cannot be recorded")
 
 
 def shutting_down() -> Fatal:

@@ -11,7 +11,7 @@ import logging
 import socket
 from typing import TYPE_CHECKING
 
-from gateway.postgres.connection import Connection, Unrecorded, Watcher, journal_full
+from gateway.postgres.connection import Connection, Unrecorded, Watcher
 from gateway.postgres.greeting import Greeting
 from gateway.postgres.link import Link, deadline
 from gateway.postgres.listener import Listener
@@ -19,17 +19,19 @@ from gateway.postgres.login import Denied, Login
 from gateway.postgres.messages import (
     CANCEL_CODE,
     CONNECTION_FAILURE,
+    FEATURE_NOT_SUPPORTED,
     INVALID_AUTHORIZATION,
     PROTOCOL_VIOLATION,
     TOO_MANY_CONNECTIONS,
     Fatal,
+    refusal,
     shutting_down,
 )
 from gateway.postgres.server import ExtraParameter, Server
 from gateway.postgres.settings import PostgresSettings
 from gateway.postgres.startup import Startup, parse_startup
 from gateway.postgres.tls import listener_tls
-from gateway.postgres.tracker import Opened, Refused, Tracker
+from gateway.postgres.tracker import Opened, Tracker
 from lineage.model.upstream import Upstream
 
 if TYPE_CHECKING:
@@ -114,8 +116,6 @@ class PostgresRelay:
             await self._serve(greeting, address)
         except Fatal as error:
             greeting.farewell = error
-        except Refused:
-            greeting.farewell = journal_full()
         except (Denied, EOFError, OSError):
             pass  # the client has left, has failed at TLS, or has the server's own error
 
@@ -133,6 +133,8 @@ class PostgresRelay:
     async def _log_in(self, client: Link, startup: Startup, address: str) -> None:
         if self._settings.require_tls and not client.tls:
             raise Fatal(INVALID_AUTHORIZATION, "this listener requires TLS; connect with sslmode=require or stricter")
+        if startup.replication_with_sql and self._journal and self._journal.refuses:
+            raise refusal(FEATURE_NOT_SUPPORTED, "a connection with replication=database can run SQL unrecorded")
         self._check_room()
         server, reply, stamp_nonce = await self._server.start(startup)
         try:

@@ -25,6 +25,7 @@ class Startup:
     settings: dict[str, str] = field(repr=False)  # `options` unpacked, names in lower case
     claimed_tenant: str | None
     replication: bool
+    replication_with_sql: bool  # A logical replication connection takes SQL too; a physical one does not.
 
     def packet_with(self, name: str, value: str) -> bytes:
         """The packet with one more parameter. It comes last, so it wins over a client's of the same name."""
@@ -44,7 +45,10 @@ def parse_startup(packet: bytes) -> Startup:
     settings.update((_text(name).lower(), _text(value)) for name, value in pairs if _is_setting(_text(name)))
     claimed_tenant = settings.pop("lineage.tenant_id", None)
     replication = not _FALSE.fullmatch(_text(named.get(b"replication", b"0")))
-    return Startup(packet, user, _name(named.get(b"database", b"")) or user, settings, claimed_tenant, replication)
+    # Unlike other values, `database` sticks when the parameter comes again.
+    with_sql = replication and (b"replication", b"database") in pairs
+    database = _name(named.get(b"database", b"")) or user
+    return Startup(packet, user, database, settings, claimed_tenant, replication, with_sql)
 
 
 def _check_version(packet: bytes) -> None:

@@ -1,173 +1,137 @@
 """Follows one logged-in PostgreSQL session: bytes in, the same bytes and journal events out.
 
-Every event is in the journal before the bytes that it tells of are returned for forwarding.
+Every event is in the journal before the bytes that it tells of are returned. This file alone decides what becomes of
+the bytes; the parts that it puts together only raise, and `Connection` only carries out.
 
-`Requests` and `Replies` follow any traffic, message by message. Most traffic is simpler: on a connection with nothing
-under way, one statement arrives in one read and its whole reply in another. The tracker takes such a lone exchange in
-one step each way, at a third of the cost, and hands it over untouched as soon as it turns out to be anything else.
+    forward   They were followed, and are returned.
+    hold      They complete a long statement: `LongStatement` is raised.
+    pipe      They cannot be followed. They and all later ones are returned unread, and one lost statement is counted.
+    close     They cannot be followed or recorded, and `on_full` is `refuse`: `MustClose` is raised.
 """
 
 from __future__ import annotations
 
 import logging
-import struct
 
-from gateway.postgres import plans, wire
 from gateway.postgres.framing import ReplyStream
+from gateway.postgres.lone_exchange import LoneExchange
+from gateway.postgres.messages import DISK_FULL, PROGRAM_LIMIT_EXCEEDED, PROTOCOL_VIOLATION, Fatal, refusal
+from gateway.postgres.outcomes import Outcomes
+from gateway.postgres.prepared import Portals, PreparedStatements
 from gateway.postgres.replies import Replies
-from gateway.postgres.requests import LongStatement, Prepared, Requests
+from gateway.postgres.requests import LongStatement, Requests, UncountableQuery
 from gateway.postgres.transcript import Transcript
-from gateway.postgres.wire import BIND, BIND_COMPLETE, COMMAND_COMPLETE, DATA_ROW, NO_DATA, ROW_DESCRIPTION, header
-from lineage import capture
+from gateway.postgres.unanswered import Unanswered
 from lineage.capture import Opened
 from lineage.journal import Journal, Refused
 
-__all__ = ["LongStatement", "Opened", "Refused", "Tracker"]
+__all__ = ["LongStatement", "MustClose", "Opened", "Tracker"]
 
 logger = logging.getLogger(__name__)
 
-_EXECUTE_AND_SYNC = b"E\0\0\0\x09\0\0\0\0\0S\0\0\0\x04"  # of the unnamed portal, with no row limit
-_DESCRIBED = {b"D\0\0\0\x06P\0" + _EXECUTE_AND_SYNC: True, _EXECUTE_AND_SYNC: False}  # by what follows a Bind
-_STATUS = {wire.READY_HEADER + bytes([status]): status for status in b"IT"}
-_outcome = capture.OUTCOME.pack
+
+class MustClose(Exception):
+    """Forward `followed` in place of the bytes just fed, and then end the connection with `error`."""
+
+    def __init__(self, error: Fatal, followed: bytes) -> None:
+        self.error = error
+        self.followed = followed
 
 
 class Tracker:
     __slots__ = (
-        "_calm",
-        "_describes",
+        "_at_rest",
         "_lone",
-        "_lost",
-        "_plan",
+        "_outcomes",
+        "_piping",
+        "_portals",
         "_replies",
         "_requests",
-        "_statement",
         "_stream",
         "_transcript",
+        "_unanswered",
     )
 
     def __init__(
         self, journal: Journal, opened: Opened, report_id: bool = True, stamp_nonce: str | None = None
     ) -> None:
-        self._transcript = Transcript(journal, opened)
-        self._requests = Requests(self._transcript)
-        self._replies = Replies(self._transcript, self._requests, journal.id if report_id else None, stamp_nonce)
+        transcript = self._transcript = Transcript(journal, opened)
+        unanswered = self._unanswered = Unanswered()
+        statements, portals = PreparedStatements(), Portals()
+        self._portals = portals
+        self._outcomes = Outcomes(transcript, statements, journal.id if report_id else None)
+        self._requests = Requests(transcript, unanswered, statements, portals)
+        self._replies = Replies(transcript, unanswered, statements, portals, self._outcomes, stamp_nonce)
         self._stream = ReplyStream(self._replies)
-        self._lost = False
-        self._calm = False  # Nothing is under way, so that a lone exchange may begin.
-        self._lone = 0  # the number of the statement in one
-        self._plan = plans.UNREAD
-        self._statement: Prepared | None = None  # None for a simple query
-        self._describes = False
+        self._lone = LoneExchange(transcript, statements, self._outcomes)
+        self._piping = False
+        self._at_rest = False  # Nothing is under way, so that a lone exchange may begin.
 
     @property
     def idle(self) -> bool:
         """Nothing is running, and no transaction is open."""
-        return not (self._lost or self._lone or self._requests.queue) and self._replies.status == ord("I")
+        return not (self._piping or self._lone.under_way or self._unanswered or self._outcomes.in_transaction)
 
     @property
     def at_boundary(self) -> bool:
         """No message of the server's is half forwarded."""
-        return not self._lost and not self._stream.skip
+        return not (self._piping or self._stream.half_forwarded)
 
     def from_client(self, data: bytes) -> bytes:
-        if self._calm and len(data) > wire.HEADER_BYTES:
-            self._calm = False
-            kind, length = header(data)
-            if kind == wire.QUERY and length + 1 == len(data):
-                text = data[5:-1]
-                if (plan := plans.known(text)) and plan.plain:
-                    self._plan, self._statement = plan, None
-                    self._lone = self._transcript.send(capture.QUERY, text, plan, 1)
-                    return data if self._lone else self._hand_over(data)
-            elif kind == BIND and not data[5] and (describes := _DESCRIBED.get(data[length + 1 :])) is not None:
-                statement = self._requests.prepared.get(data[6 : data.find(0, 6)])
-                if statement and (plan := statement.plan).plain:
-                    self._plan, self._statement, self._describes = plan, statement, describes
-                    self._lone = self._transcript.send(capture.EXECUTE, statement.text, plan, 1)
-                    return data if self._lone else self._hand_over(data)
-        return self._follow_client(data)
+        at_rest, self._at_rest = self._at_rest, False
+        try:
+            if not ((at_rest and self._lone.begin(data)) or self._piping):
+                self._lone.hand_over(self._unanswered)
+                self._requests.feed(data)
+        except LongStatement:
+            raise
+        except Exception as fault:
+            self._pipe_or_close(fault, followed=b"")
+        return data
 
     def from_server(self, data: bytes) -> bytes:
         """The bytes for the client: the server's, with the query id put in between two messages."""
-        number, statement = self._lone, self._statement
-        if not number or (statement and data[0] != BIND_COMPLETE):
-            return self._follow_server(data)
-        offset, rows, description = 5 if statement else 0, 0, None
+        if self._piping:
+            return self._stream.take_unread() + data
         try:
-            kind, length = header(data, offset)
-            if kind in (ROW_DESCRIPTION, NO_DATA):
-                start, offset = offset + 5, offset + length + 1
-                description = data[start:offset] or None
-                kind, length = header(data, offset)
-            while kind == DATA_ROW:
-                offset += length + 1
-                rows += 1
-                kind, length = header(data, offset)
-        except struct.error:
-            return self._follow_server(data)
-        stop = offset + length + 1
-        if kind != COMMAND_COMPLETE or not (status := _STATUS.get(data[stop:])):
-            return self._follow_server(data)
-
-        described = capture.FRESH if description else capture.UNDESCRIBED
-        if statement:
-            if description:
-                statement.description = description
-            elif description := statement.description:
-                described = capture.FRESH if statement.fresh else capture.REMEMBERED
-            statement.fresh = False
-        transcript, replies = self._transcript, self._replies
-        if description and description != transcript.description:
-            transcript.describe(description)
-        transcript.note(capture.COMPLETED, _outcome(number, rows, described, status) + data[offset + 5 : stop - 1])
-        replies.status, self._lone, self._calm = status, 0, True
-        if self._plan.quiet[0] or not replies.id_prefix:
-            return data
-        return data[:stop] + replies.id_message(number) + data[stop:]
+            if (reply := self._lone.finish(data)) is not None:
+                self._at_rest = True
+                return reply
+            self._lone.hand_over(self._unanswered)
+            reply = self._stream.feed(data)
+        except Exception as fault:
+            self._pipe_or_close(fault, followed=self._stream.followed)
+            return self._stream.followed + self._stream.take_unread()
+        self._at_rest = self._nothing_under_way()
+        return reply
 
     def close(self) -> None:
-        self._transcript.close(unanswered=bool(self._lone or self._requests.queue))
+        self._transcript.close(unanswered=self._lone.under_way or bool(self._unanswered))
 
-    def _hand_over(self, data: bytes) -> bytes:
-        """Queue the lone exchange's requests, as if they had been followed one by one."""
-        if self._statement is None:
-            self._requests.queue_query(self._lone, Prepared(b"", self._plan))
-        else:
-            self._requests.queue_run(self._lone, self._statement, described=self._describes)
-        self._lone = 0
-        return data
+    def _nothing_under_way(self) -> bool:
+        return (
+            not self._unanswered
+            and self._stream.between_messages
+            and self._requests.between_messages
+            and self._replies.between_statements
+            and self._outcomes.all_reported
+            and self._portals.empty
+            and self._transcript.reads_as_cached
+        )
 
-    def _follow_client(self, data: bytes) -> bytes:
-        self._calm = False
-        if self._lone:
-            self._hand_over(data)
-        if not self._lost:
-            try:
-                self._requests.feed(data)
-            except (Refused, LongStatement):
-                raise
-            except Exception as error:
-                self._lose_place(error)
-        return data
-
-    def _follow_server(self, data: bytes) -> bytes:
-        stream = self._stream
-        if self._lost:
-            data, stream.held = stream.held + data, b""
-            return data
-        if self._lone:
-            self._hand_over(data)
-        data = stream.feed(data)
-        if stream.fault:
-            self._lose_place(stream.fault)
-        self._calm = not (self._lost or stream.skip or stream.held) and self._requests.calm and self._replies.calm
-        return data
-
-    def _lose_place(self, error: Exception) -> None:
-        """Go on as a plain pipe. The error's text is not logged, since it may quote the traffic."""
-        cause = type(error).__name__
-        logger.warning("a PostgreSQL connection goes on unrecorded: its traffic was not understood (%s)", cause)
-        self._lost = True
+    def _pipe_or_close(self, fault: Exception, followed: bytes) -> None:
+        """Any exception comes here, since a bug in the tracker must no more break a query than strange traffic does."""
+        if isinstance(fault, Refused):
+            raise MustClose(refusal(DISK_FULL, fault.cause), followed)
+        if isinstance(fault, UncountableQuery):
+            cause = "the query is too long to split into statements (a prepared statement may be this long)"
+            raise MustClose(refusal(PROGRAM_LIMIT_EXCEEDED, cause), followed)
+        closes = self._transcript.must_be_complete
+        effect = "is closed" if closes else "goes on unrecorded"
+        # The fault's text is not logged, since it may quote the traffic.
+        logger.warning("a PostgreSQL connection %s: its traffic was not understood (%s)", effect, type(fault).__name__)
         self._transcript.interrupt()
-        self._transcript.overlooked()  # How many will follow is unknown, so the whole connection counts as one.
+        if closes:
+            raise MustClose(refusal(PROTOCOL_VIOLATION, "this connection's traffic was not understood"), followed)
+        self._piping, self._at_rest = True, False
+        self._transcript.count_unrecorded()  # How many will follow is unknown, so the whole connection counts as one.

@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import orjson
 
-from gateway.postgres import plans, wire
-from gateway.postgres.plans import Plan
-from lineage import capture
-from lineage.capture import Opened
-from lineage.journal import Journal
+from gateway.postgres import summaries, wire
+from gateway.postgres.prepared import ClientSql
+from gateway.postgres.summaries import TextSummary
+from lineage import capture, sqltext
+from lineage.capture import NUMBER, OUTCOME, Opened
+from lineage.journal import Journal, Refused
 
 _SESSION_SETTINGS = {"application_name", "default_transaction_isolation", "role"}
 _REPORTED_SETTINGS = {"application_name", "search_path", "standard_conforming_strings"}
 _TEMPORARY = re.compile(rb"\b(?:temp|temporary|pg_temp)\b", re.IGNORECASE)
+_outcome = OUTCOME.pack
 
-_Reading = tuple[bytes, str | None, bool]  # a text, and the codec and the rule for backslashes by which it is read
+
+class _Unread(NamedTuple):
+    """A client's text, and the rules by which the server will read it."""
+
+    text: bytes
+    codec: str | None
+    backslash: bool
 
 
 class Transcript:
@@ -27,104 +37,153 @@ class Transcript:
     """
 
     __slots__ = (
-        "_ahead",
-        "_dropped_state",
+        "_backslash",
+        "_codec",
+        "_description",
         "_journal",
         "_key",
-        "_known",
-        "_live",
+        "_known_to_recorder",
         "_opened",
-        "backslash",
-        "codec",
-        "description",
+        "_read_ahead",
+        "_recording",
+        "_state_lost",
     )
 
     def __init__(self, journal: Journal, opened: Opened) -> None:
         parameters = {
             name: value
             for name, value in opened.parameters.items()
-            if name in _SESSION_SETTINGS or plans.is_followed(name)
+            if name in _SESSION_SETTINGS or summaries.is_followed(name)
         }
-        self.codec: str | None = None  # None for UTF-8
-        self.backslash = False  # standard_conforming_strings is off
         self._journal = journal
         self._key = journal.new_key()
         self._opened = replace(opened, parameters=parameters, reported={})
-        self._live = False
-        self._known = False  # The recorder has heard of this connection.
-        self._dropped_state = False
-        self._ahead: tuple[_Reading, tuple[bytes, Plan]] | None = None
-        self.description: bytes | None = None  # the one that the recorder has
+        self._codec: str | None = None  # None for UTF-8
+        self._backslash = False
+        self._recording = False  # No event is missing since the last OPENED.
+        self._known_to_recorder = False
+        self._state_lost = False  # An unrecorded statement may have changed what names mean.
+        self._read_ahead: dict[_Unread, tuple[bytes, TextSummary]] = {}
+        self._description: bytes | None = None  # the one that the recorder has
 
-    def read(self, text: bytes) -> tuple[bytes, Plan]:
-        """A client's text as it may be journalled, and its plan."""
-        if self._ahead:
-            (reading, result), self._ahead = self._ahead, None
-            if reading == (text, self.codec, self.backslash):
+    @property
+    def must_be_complete(self) -> bool:
+        """The operator prefers a failed statement to an unrecorded one."""
+        return self._journal.refuses
+
+    @property
+    def backslash(self) -> bool:
+        """A backslash escapes in every string, as standard_conforming_strings is off."""
+        return self._backslash
+
+    @property
+    def reads_as_cached(self) -> bool:
+        """The cache of summaries is for UTF-8 and standard strings."""
+        return not (self._codec or self._backslash)
+
+    def read(self, text: bytes) -> tuple[bytes, TextSummary]:
+        """A client's text as it may be journalled, and its summary."""
+        if self._read_ahead:
+            ahead, self._read_ahead = self._read_ahead, {}
+            if result := ahead.get(_Unread(text, self._codec, self._backslash)):
                 return result
-        return _read(text, self.codec, self.backslash)
+        return _read(text, self._codec, self._backslash)
 
     def read_ahead(self, text: bytes) -> None:
         """Do the work of the next `read`. It journals nothing, so it may run in another thread."""
-        reading = text, self.codec, self.backslash
-        self._ahead = reading, _read(*reading)
+        unread = _Unread(text, self._codec, self._backslash)
+        self._read_ahead = {unread: _read(*unread)}
 
     def decode(self, text: bytes) -> str:
-        return text.decode(self.codec or "utf-8", "replace")
+        return text.decode(self._codec or "utf-8", "replace")
 
-    def send(self, kind: int, text: bytes, plan: Plan, statements: int) -> int:
-        """Journal statements, and return the number of the first; 0 if they go unrecorded."""
-        if self._live or self._open():
-            if number := self._journal.append(kind, self._key, text, statements):
+    def wire_name(self, name: str) -> bytes:
+        """A prepared statement's name from SQL, as a Parse or a Bind would spell it."""
+        return name.encode(self._codec or "utf-8", "replace")[: wire.NAME_BYTES]
+
+    def send(self, sql: ClientSql, statements: int = 1, reserve: bool = False) -> int:
+        """Journal statements, and return the number of the first. With no room it returns 0, or raises `Refused`."""
+        if self._recording or self._open():
+            if number := self._journal.append(sql.event, self._key, sql.text, statements, reserve):
                 return number
             self.interrupt()
         else:
             self._journal.drop(statements)
-        self._dropped_state = self._dropped_state or plan.sets or _TEMPORARY.search(text) is not None
+        self._state_lost = self._state_lost or sql.summary.changes_settings or bool(_TEMPORARY.search(sql.text))
         return 0
 
-    def note(self, kind: int, payload: bytes) -> None:
-        if self._live and not self._journal.append(kind, self._key, payload):
+    def require_room(self) -> None:
+        """Raise `Refused` now if a statement would be, since `send_late` could not keep one from running."""
+        if self.must_be_complete and not ((self._recording or self._open()) and self._journal.has_room()):
+            raise Refused
+
+    def send_late(self, sql: ClientSql) -> int:
+        """Journal a statement that the server has already run. Like an outcome, it may use the last of the room."""
+        try:
+            return self.send(sql, reserve=True)
+        except Refused:
+            self.count_unrecorded()
+            raise
+
+    def note(self, event: int, payload: bytes) -> None:
+        """Journal an event that sends no statement."""
+        if self._recording and not self._journal.append(event, self._key, payload):
             self.interrupt()
 
-    def describe(self, description: bytes) -> None:
-        """Make `description` the one that outcomes refer to. Most statements repeat the last."""
-        if description != self.description and self._live:
-            self.description = description
-            self.note(capture.DESCRIBED, b"%b\0%b" % ((self.codec or "utf-8").encode(), description))
+    def note_outcome(self, event: int, number: int, text: bytes, rows: int = 0) -> None:
+        self.note(event, _outcome(number, rows, capture.UNDESCRIBED, 0) + text)
+
+    def note_executed_text(
+        self, number: int, command: sqltext.Command | None, find: Callable[[bytes], ClientSql]
+    ) -> None:
+        """Tell the recorder which text an SQL EXECUTE runs."""
+        if number and isinstance(command, sqltext.Execute):
+            self.note(capture.PREPARED, NUMBER.pack(number) + find(self.wire_name(command.name)).prepared_text)
+
+    def note_success(self, event: int, number: int, sql: ClientSql, rows: int, text: bytes, ready: int) -> None:
+        """A result's columns are journalled only when they differ from the last, since most statements repeat them."""
+        described = capture.UNDESCRIBED
+        if (description := sql.description) is not None:
+            described, sql.newly_described = capture.FRESH if sql.newly_described else capture.REMEMBERED, False
+            if description != self._description:
+                self._description = description
+                self.note(capture.DESCRIBED, b"%b\0%b" % ((self._codec or "utf-8").encode(), description))
+        payload = _outcome(number, rows, described, ready) + text
+        if self._recording and not self._journal.append(event, self._key, payload):
+            self.interrupt()
 
     def report(self, name: str, value: bytes) -> None:
         """The server has reported a setting."""
         if name == "client_encoding":
-            self.codec = wire.codec_of(value.decode(errors="replace"))
-            self.description = None
+            self._codec = wire.codec_of(value.decode(errors="replace"))
+            self._description = None
         elif name in _REPORTED_SETTINGS:
             text = self._opened.reported[name] = self.decode(value)
             self.note(capture.REPORTED, f"{name}\0{text}".encode())
             if name == "standard_conforming_strings":
-                self.backslash = text == "off"
+                self._backslash = text == "off"
 
-    def overlooked(self) -> None:
+    def count_unrecorded(self) -> None:
         """Count a statement that ran although none was journalled."""
         self._journal.count_dropped(1)
 
     def interrupt(self) -> None:
-        if self._live:
-            self._live = False
+        if self._recording:
+            self._recording = False
             self._journal.append_eventually(capture.INTERRUPTED, self._key, b"")
 
     def close(self, *, unanswered: bool) -> None:
-        if self._known:
+        if self._known_to_recorder:
             self._journal.append_eventually(capture.CLOSED, self._key, bytes([unanswered]))
-        self._known = self._live = False
+        self._known_to_recorder = self._recording = False
 
     def _open(self) -> bool:
-        opened = replace(self._opened, state_lost=self._dropped_state)
-        self._live = bool(self._journal.append(capture.OPENED, self._key, orjson.dumps(opened), reserve=False))
-        self._known = self._known or self._live
-        self.description = None
-        return self._live
+        opened = replace(self._opened, state_lost=self._state_lost)
+        self._recording = bool(self._journal.append(capture.OPENED, self._key, orjson.dumps(opened), reserve=False))
+        self._known_to_recorder = self._known_to_recorder or self._recording
+        self._description = None
+        return self._recording
 
 
-def _read(text: bytes, codec: str | None, backslash: bool) -> tuple[bytes, Plan]:
-    return plans.read(text if codec is None else text.decode(codec, "replace").encode(), backslash)
+def _read(text: bytes, codec: str | None, backslash: bool) -> tuple[bytes, TextSummary]:
+    return summaries.read(text if codec is None else text.decode(codec, "replace").encode(), backslash)

@@ -18,6 +18,7 @@ COPY_IN, COPY_OUT, PARAMETER_DESCRIPTION, BACKEND_KEY, NOTIFICATION, FUNCTION_RE
 # From either.
 COPY_DATA, COPY_DONE = b"dc"
 
+IDLE: Final = ord("I")  # the status of a ReadyForQuery outside any transaction
 READY_HEADER: Final = b"Z\0\0\0\x05"
 NAME_BYTES: Final = 63  # The server compares the names of statements and portals this far.
 

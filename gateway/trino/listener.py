@@ -1,4 +1,8 @@
-"""The client's side of a connection: uvicorn's HTTP/1.1, with the bounds that it leaves to a proxy in front of it."""
+"""The client's side of a connection: uvicorn's HTTP/1.1, with the bounds that it leaves to a proxy in front of it.
+
+uvicorn has no public hook for those bounds, so this file and `shortcut.py` extend its protocol class, and its version
+is pinned exactly. tests/gateway/trino/test_uvicorn_pin.py lists what they rely on.
+"""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 from gateway.trino.engine import Connection, Engine, EngineError
 from gateway.trino.forwarding import Origin, Route
 from gateway.trino.headers import FRAMING, Headers, first, without
-from gateway.trino.pages import Address, Body, address_in, is_submission, refusal
+from gateway.trino.pages import Address, Body, address_in, is_submission, read_page, refusal
 from gateway.trino.settings import TrinoSettings
 from gateway.trino.submission import Submission
 from gateway.trino.tracker import Tracker
@@ -145,18 +145,26 @@ class _Exchange:
         sent, text = await _read_whole(connection)
         headers = self._route.response_headers(connection.headers)
         if self._submission and self._submission.is_long:
-            with suppress(Exception):  # The tracker meets the same fault again, and deals with it.
+            with suppress(Exception):  # Nothing is journalled here. The tracker will meet the same fault, and decide.
                 await asyncio.to_thread(self._submission.sql)
         try:
             self._track_page(text, connection.headers)
             replacement = self._route.page(text) if text and self._route.changes_origin else None
         except Refused as refused:
-            replacement = refusal(text or b"", str(refused))
+            await self._refuse(refused, text, headers)
+            return
         if replacement is None:
             await self._start(connection.status, headers)
             await self._send({"type": "http.response.body", "body": sent})
         else:
             await self._send_own(connection.status, headers, replacement)
+
+    async def _refuse(self, refused: Refused, first_page: bytes | None, headers: Headers) -> None:
+        """Trino runs nothing until it is polled, so it is enough that the client never learns where to poll."""
+        if first_page and read_page(first_page):
+            await self._send_own(HTTPStatus.OK, headers, refusal(first_page, str(refused)))
+        else:
+            await self.fail(HTTPStatus.INTERNAL_SERVER_ERROR, f"{refused.cause}, and on_full is refuse")
 
     def _track_page(self, text: bytes | None, headers: Headers) -> None:
         if self._tracker and self._submission:
@@ -174,7 +182,7 @@ class _Exchange:
 
     async def _page_after_cancel(self, tracker: Tracker, address: Address) -> bytes | None:
         """The engine answers a cancel with 204 even if the query has finished. Its next page tells if it had."""
-        if not tracker.in_doubt(address):
+        if not tracker.may_have_finished(address):
             return None
         with suppress(EngineError, TimeoutError):
             async with asyncio.timeout(_CANCEL_SECONDS):

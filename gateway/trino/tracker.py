@@ -89,8 +89,10 @@ class Tracker:
         page = read_page(text)
         payload = page and self._sent(submission, page.id)
         if not (page and payload):
-            self._journal.drop(1)
+            self._journal.drop(1, "it could not be read" if page else "Trino's answer was not understood")
         elif number := self._journal.append(TRINO_SENT, 0, payload, statements=1):
+            if namesake := self._queries.get(page.id):  # Only a coordinator that has restarted could repeat an id.
+                self._give_up(namesake)
             if len(self._queries) >= MAX_QUERIES:
                 self._give_up(next(iter(self._queries.values())))
             now = self._clock()
@@ -112,7 +114,7 @@ class Tracker:
                 query.count(address, page.rows)
                 self._advance(query, page, headers)
 
-    def in_doubt(self, address: Address) -> bool:
+    def may_have_finished(self, address: Address) -> bool:
         """Whether a cancel may have come too late. Not asked of a queued query, which a poll would set going."""
         query = self._queries.get(address.query_id)
         return query is not None and address.executing and not query.finished
@@ -173,8 +175,8 @@ class Tracker:
     def _sent(self, submission: Submission, query_id: str) -> bytes | None:
         try:
             return orjson.dumps(self._describe(submission, query_id))
-        except Exception as error:  # A query must not fail for want of a record. The message could quote SQL.
-            logger.error("a statement could not be read (%s), and is counted as a gap", type(error).__name__)
+        except Exception as error:  # `on_full` decides whether it runs unrecorded. The error's text could quote SQL.
+            logger.error("a statement could not be read (%s), and has no record", type(error).__name__)
             return None
 
     def _describe(self, submission: Submission, query_id: str) -> TrinoSent:

@@ -10,6 +10,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic, time_ns
+from typing import NamedTuple
 from zlib import crc32
 
 from lineage import capture
@@ -38,15 +39,23 @@ _RETRY_SECONDS = 0.05
 # therefore leaps past anything that can have been written since the last fsync.
 _LEAP = 1 << 26
 
+_FULL = "the journal is full"
 _HEADER_BYTES = SEAL.size + HEAD.size
 _seal, _head = SEAL.pack, HEAD.pack
 
 
-class Refused(Exception):
-    """The journal is full, and the operator prefers a failed statement to an unrecorded one."""
+class _Event(NamedTuple):
+    kind: int
+    key: int
+    payload: bytes
 
-    def __init__(self) -> None:
-        super().__init__("lineage-gateway cannot record the statement: its journal is full, and on_full is refuse")
+
+class Refused(Exception):
+    """A statement cannot be recorded, and the operator prefers a failed statement to an unrecorded one."""
+
+    def __init__(self, cause: str = _FULL) -> None:
+        super().__init__(f"lineage-gateway cannot record the statement: {cause}, and on_full is refuse")
+        self.cause = cause
 
 
 class Journal:
@@ -61,6 +70,7 @@ class Journal:
         except OSError as error:
             raise JournalError(f"cannot open the journal in {directory}: {error.strerror}") from error
         self.id = self._control.id
+        self.refuses = self._settings.on_full == "refuse"
         self._counters = self._control.counters
         self._counters[JOURNALLED] = self._journalled
         self._last_key = self._end
@@ -69,7 +79,7 @@ class Journal:
         self._reserve_limit = 0
         self._retry_at = 0.0
         self._full = False
-        self._owed: list[tuple[int, int, bytes]] = []
+        self._owed: list[_Event] = []  # endings that found no room
         self._closed = threading.Event()
         self._syncer = threading.Thread(target=self._sync_until_closed, name="journal-fsync", daemon=True)
         self.append_eventually(capture.STARTED, 0, b"")
@@ -80,15 +90,15 @@ class Journal:
         self._last_key += 1
         return self._last_key
 
-    def append(self, kind: int, key: int, payload: bytes, statements: int = 0, *, reserve: bool = True) -> int:
+    def append(self, kind: int, key: int, payload: bytes, statements: int = 0, reserve: bool | None = None) -> int:
         """Write an event that sends `statements` statements, and return its position.
 
         With no room it returns 0 and counts those statements as dropped, or raises `Refused` if so configured.
-        The last of the room is kept for events that send none, so that running statements still get their outcomes;
-        `reserve=False` keeps an event out of it.
+        The last of the room is a reserve, so that running statements still get their outcomes. By default only events
+        that send no statement may use it.
         """
         size = _HEADER_BYTES + len(payload)
-        if self._end + size > self._limit and not self._make_room(size, reserve and not statements):
+        if self._end + size > self._limit and not self._make_room(size, not statements if reserve is None else reserve):
             self.drop(statements)
             return 0
         position = self._end
@@ -103,17 +113,21 @@ class Journal:
     def append_eventually(self, kind: int, key: int, payload: bytes) -> None:
         """Write an event that ends something, now or else first thing when there is room again."""
         if not self.append(kind, key, payload):
-            self._owed.append((kind, key, payload))
+            self._owed.append(_Event(kind, key, payload))
 
     def catch_up(self) -> None:
         """Write the endings that found no room, if there is some now. With no more traffic, nothing else would."""
         if self._owed:
             self._make_room(0, reserve=False)
 
-    def drop(self, statements: int) -> None:
+    def has_room(self) -> bool:
+        """Whether the reserve is still untouched."""
+        return self._end <= self._limit or self._make_room(0, reserve=False)
+
+    def drop(self, statements: int, cause: str = _FULL) -> None:
         """Count statements that go to the engine with no record, or raise `Refused` if so configured."""
-        if statements and self._settings.on_full == "refuse":
-            raise Refused
+        if statements and self.refuses:
+            raise Refused(cause)
         self.count_dropped(statements)
 
     def count_dropped(self, statements: int) -> None:
@@ -174,7 +188,7 @@ class Journal:
     def _note_full(self, cause: str) -> None:
         self._retry_at = monotonic() + _RETRY_SECONDS
         if not self._full:
-            effect = "refused" if self._settings.on_full == "refuse" else "relayed and counted as gaps"
+            effect = "refused" if self.refuses else "relayed and counted as gaps"
             logger.error("the journal cannot grow (%s); statements are %s", cause, effect)
         self._full = True
 

@@ -9,8 +9,9 @@ import httpx
 import psycopg
 import pytest
 
-from gateway.postgres import plans
-from gateway.postgres.requests import MAX_PREPARED_STATEMENTS, MAX_STATEMENT_BYTES
+from gateway.postgres import summaries
+from gateway.postgres.prepared import MAX_PREPARED_STATEMENTS
+from gateway.postgres.requests import MAX_STATEMENT_BYTES
 from lineage import analyze, label
 from lineage.sqltext import statements
 from tests.support.engines import fresh_database
@@ -91,7 +92,7 @@ def test_a_long_list_with_a_password_on_trino(gateway):
 @pytest.mark.parametrize("build", [in_list, in_list_of_casts, mixed_rows])
 def test_work_and_memory_grow_no_faster_than_the_statement(build):
     def read(sql):
-        text, _ = plans.read(sql.encode(), backslash=False)  # the relay
+        text, _ = summaries.read(sql.encode(), backslash=False)  # the relay
         statements(text.decode(), "postgres")  # the recorder
         analyze(sql)
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from gateway.postgres import requests
+from gateway.postgres import requests, summaries
 from gateway.postgres.tracker import Opened, Tracker
 from lineage.journal import Journal
 from tests.support.dialogue import bytewise, outcome, record, track
@@ -104,3 +104,18 @@ def test_a_new_relay_settles_what_the_last_one_left_in_flight(tmp_path):
     (tmp_path / "store.sqlite").unlink()
     Journal(tmp_path / "journal").close()
     assert outcome(record(tmp_path, restarts=True)[0][0]) == "unknown unknown"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_texts_that_differ_in_a_digit_of_a_name_each_get_their_own_id_or_none(tmp_path, order):
+    summaries.clear_cache()
+    for table, reported in [("t1", b""), ("t2", b"<id>")][::order] * 2:
+        sql = f"WITH t1 AS (SELECT * FROM pg_class) SELECT * FROM {table}"
+        received = track(tmp_path, [(b"", IDLE), (query(sql), done("SELECT 0") + IDLE)])
+        assert marked(received) == IDLE + done("SELECT 0") + reported + IDLE
+
+
+def test_texts_that_differ_in_a_number_are_read_once():
+    summaries.clear_cache()
+    _, summary = summaries.read(b"SELECT version FROM t1 WHERE id = 17", backslash=False)
+    assert summaries.cached(b"SELECT version FROM t1 WHERE id = 42") is summary

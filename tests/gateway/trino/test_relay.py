@@ -409,3 +409,14 @@ def test_a_query_cancelled_before_its_first_poll_is_not_set_going(relay, http, e
     assert outcome(events()[0]) == ("error", None)
     assert not events()[0]["done"]["polled"]
     assert http.get(f"{relay.url}/v1/query/{first['id']}").status_code == 410
+
+
+@pytest.mark.parametrize("answer", [b"", b'{"nextUri": "http://gateway/v1/statement/queued/q/slug/1"}'])
+def test_an_answer_that_cannot_be_followed_is_kept_from_the_client_if_so_configured(tmp_path, http, answer):
+    with (
+        closing(Journal(tmp_path, JournalSettings(on_full="refuse"))) as journal,
+        before(lambda request: request.reply(answer), journal) as (relay, _),
+    ):
+        reply = http.post(f"{relay.url}/v1/statement", content="DELETE FROM t")
+    assert (reply.status_code, journal_status(tmp_path).dropped) == (500, 0)
+    assert reply.text == "lineage-gateway: Trino's answer was not understood, and on_full is refuse\n"

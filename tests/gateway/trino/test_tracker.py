@@ -155,7 +155,7 @@ def test_a_404_ends_a_query_only_for_its_own_next_page(wire, events):
 def test_a_cancel_takes_its_outcome_from_the_engine(wire, events, after, status, code):
     wire.post("INSERT INTO t VALUES 1, 2, 3")
     wire.get(0, page(1))
-    assert wire.tracker.in_doubt(at(1))
+    assert wire.tracker.may_have_finished(at(1))
     wire.tracker.cancelled(at(1), after)
     assert (events()[0]["done"]["status"], events()[0]["done"]["error_code"]) == (status, code)
 

@@ -40,6 +40,10 @@ SCENARIOS = {
         ],
         [*[("select 1/$1", f"{KEPT} 1"), ("select 1/$1", DIVIDED)] * 2, (INSERT, f"{KEPT} 2")],
     ),
+    "the unnamed statement again, as a lone exchange": (
+        [*(sync(extended(sql)) for sql in ("select 1/1", DIVIDE, "select 1/2")), sync(run(""))],
+        [("select 1/1", f"{KEPT} 1"), (DIVIDE, DIVIDED), *[("select 1/2", f"{KEPT} 1")] * 2],
+    ),
     "empty queries": (["", "; -- nothing", sync(extended("")), FIVE], [(FIVE, f"{KEPT} 5")]),
     "error undoes its message": (
         [f"{INSERT}; {DIVIDE}; {FIVE}"],
