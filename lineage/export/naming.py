@@ -44,9 +44,14 @@ def took_effect(record: Json) -> bool:
 
 def inputs(record: Json) -> list[Json]:
     """The sources that may feed what the statement makes. A write is not fed by what its RETURNING reads."""
-    read = [source["dataset"] for source in record["sources"]]
-    feeding = {dataset for write in record["writes"] for dataset in write.get("upstream_datasets", read)}
+    feeding = {dataset for write in record["writes"] for dataset in upstream_of(write, record)}
     return [source for source in record["sources"] if source["dataset"] in feeding or not record["writes"]]
+
+
+def upstream_of(write: Json, record: Json) -> list[str]:
+    """The datasets that may feed one of a statement's writes."""
+    datasets: list[str] | None = write.get("upstream_datasets")
+    return [source["dataset"] for source in record["sources"]] if datasets is None else datasets
 
 
 def summary(record: Json) -> str:
