@@ -5,12 +5,12 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from lineage_client import Client, LineageError, label
+from lineage_client import Answer, Client, LineageError, context, instrument, label, uninstrument
 
 if TYPE_CHECKING:
     from lineage.analysis import Catalog, analyze
 
-__all__ = ["Catalog", "Client", "LineageError", "analyze", "label"]
+__all__ = ["Answer", "Catalog", "Client", "LineageError", "analyze", "context", "instrument", "label", "uninstrument"]
 
 
 def __getattr__(name: str) -> Any:

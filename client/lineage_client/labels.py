@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from urllib.parse import quote
 
 from lineage_client.values import LabelValue
@@ -45,19 +46,25 @@ def label(sql: str, *, escape_percent: bool | None = None, **labels: LabelValue)
 
     Raises ValueError for a name that is not a label.
     """
-    pairs = []
-    for name, value in sorted(labels.items()):
-        if not is_label(name):
-            raise ValueError(f"{name!r} is not a label")
-        if value is not None:
-            text = ",".join(value) if isinstance(value, (list, tuple)) else str(value)
-            pairs.append(f"{_encoded(name)}='{_encoded(text)}'")
+    pairs = [f"{_encoded(name)}='{_encoded(text)}'" for name, text in label_texts(labels).items()]
     if not pairs:
         return sql
     comment = ",".join(pairs)
     if _PLACEHOLDER.search(sql) if escape_percent is None else escape_percent:
         comment = comment.replace("%", "%%")
     return f"/*{comment}*/ {sql}"
+
+
+def label_texts(labels: Mapping[str, LabelValue]) -> dict[str, str]:
+    """The labels that have a value, as text and in order of name."""
+    for name in labels:
+        if not is_label(name):
+            raise ValueError(f"{name!r} is not a label")
+    return {
+        name: ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+        for name, value in sorted(labels.items())
+        if value is not None
+    }
 
 
 def _encoded(text: str) -> str:

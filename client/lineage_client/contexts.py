@@ -1,0 +1,109 @@
+"""`context`, and the comment that carries its labels to the gateway."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+from contextvars import ContextVar
+from types import MappingProxyType
+from urllib.parse import quote_plus
+
+from lineage_client.labels import label_texts, limit
+from lineage_client.values import LabelValue
+
+# The comment is `label`'s, with a first pair that tells the gateway to rank it above everything else in the text:
+#
+#     /*lineage='context',answer_id='a-1f',user_question='Revenue+by+region~3F'*/
+#     SELECT ...
+#
+# It has `~` for `%`, because whether a driver wants a `%` doubled depends on the driver and on the call. The line
+# break keeps it out of the line that an error message quotes, which a model reads to mend its SQL.
+COMMENT_START = "/*lineage='context'"
+COMMENT_END = "*/\n"
+
+_current: ContextVar[Answer | None] = ContextVar("lineage_answer", default=None)
+
+
+class Answer:
+    """What a `context` block knows. All the statements in the outermost block share the `id`."""
+
+    def __init__(self, labels: Mapping[str, str], outer: Answer | None, entered_by: Context) -> None:
+        self.id = labels["answer_id"]
+        self.labels: Mapping[str, str] = MappingProxyType(labels)
+        self._outer = outer
+        self._entered_by = entered_by
+        self._pairs = "".join(f",{_encoded(name)}='{_encoded(_cut(name, text))}'" for name, text in labels.items())
+
+    def __repr__(self) -> str:
+        return f"<Answer {self.id}>"
+
+
+class Context:
+    """Keeps no state of a block, so that one may be entered by several tasks at once."""
+
+    def __init__(self, labels: dict[str, str], agent: str | None) -> None:
+        self._labels = labels
+        self._agent = agent
+
+    def __enter__(self) -> Answer:
+        outer = _current.get()
+        labels = {**outer.labels, **self._labels} if outer else dict(self._labels)
+        if self._agent:
+            labels["agent_pipeline"] = ",".join(filter(None, [labels.get("agent_pipeline"), self._agent]))
+        labels["answer_id"] = labels.get("answer_id") or f"a-{os.urandom(12).hex()}"
+        answer = Answer(labels, outer, self)
+        _current.set(answer)
+        return answer
+
+    def __exit__(self, *_: object) -> None:
+        # An abandoned generator is closed wherever the collector finds it, which may be inside another answer.
+        answer = _current.get()
+        while answer and answer._entered_by is not self:
+            answer = answer._outer
+        if answer:
+            _current.set(answer._outer)
+
+    async def __aenter__(self) -> Answer:
+        return self.__enter__()
+
+    async def __aexit__(self, *_: object) -> None:
+        self.__exit__()
+
+
+def context(*, agent: str | None = None, **labels: LabelValue) -> Context:
+    """Label every statement that an instrumented driver sends inside a `with` block, or in a task started there.
+
+    An inner block adds to the labels of the outer one, and `agent` goes on the end of `agent_pipeline`. The outermost
+    block makes an `answer_id`, unless it is given one. Raises ValueError for a name that is not a label.
+    """
+    return Context(label_texts(labels), None if agent is None else str(agent))
+
+
+def current_comment() -> str:
+    """The comment for a statement that is sent now. It is empty outside any context and any span."""
+    answer = _current.get()
+    pairs = answer._pairs if answer else ""
+    if not (answer and "traceparent" in answer.labels):
+        pairs += _traceparent_pair()
+    return f"{COMMENT_START}{pairs}{COMMENT_END}" if pairs else ""
+
+
+def _traceparent_pair() -> str:
+    # A program that has not imported OpenTelemetry has no span.
+    get_current_span = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
+    if get_current_span is None:
+        return ""
+    span = get_current_span().get_span_context()
+    if not span.is_valid:
+        return ""
+    return f",traceparent='00-{span.trace_id:032x}-{span.span_id:016x}-{span.trace_flags:02x}'"
+
+
+def _cut(name: str, text: str) -> str:
+    """One character past the limit is enough for the gateway to report it, and keeps the statement small."""
+    return text[: limit(name) + 1]
+
+
+def _encoded(text: str) -> str:
+    return quote_plus(text, errors="replace").replace("~", "%7E").replace("%", "~")

@@ -1,0 +1,36 @@
+"""psycopg 3. Connections, pools and pipelines all send through a cursor.
+
+psycopg finds its prepared statements by their text, so one that was prepared under another answer is not used.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import psycopg
+from psycopg.sql import SQL, Composable, Composed
+
+from lineage_client.drivers.patches import ANNOUNCEMENT, Patches, once_per_connection, prefix_text
+
+_SQL_KEYWORDS = {"execute": "query", "executemany": "query", "stream": "query", "copy": "statement"}
+
+
+def install(patches: Patches) -> None:
+    is_gateway = once_per_connection(lambda connection: bool(connection.info.parameter_status(ANNOUNCEMENT)))
+    for cursor in (psycopg.Cursor, psycopg.AsyncCursor):
+        for method, keyword in _SQL_KEYWORDS.items():
+            patches.label_argument(cursor, method, keyword, is_gateway, _prefix)
+    for cursor in (psycopg.ServerCursor, psycopg.AsyncServerCursor):
+        patches.label_argument(cursor, "execute", "query", is_gateway, _prefix)
+
+
+def _prefix(comment: str, sql: Any) -> Any:
+    if isinstance(sql, Composable):
+        return Composed([SQL(comment), sql])
+    if sys.version_info >= (3, 14):
+        from string.templatelib import Template
+
+        if isinstance(sql, Template):
+            return Template(comment) + sql
+    return prefix_text(comment, sql)
