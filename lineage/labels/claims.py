@@ -1,4 +1,4 @@
-"""What a client says about a statement: the labels' names, their limits, and how each value is checked."""
+"""What a client says about a statement: each label's value is checked here, whatever channel brought it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from lineage_client.labels import MAX_NAME, is_label, limit
 MAX_COLUMN_NOTES = 200
 MAX_ERRORS = 20
 
-_PROSE = ("user_question", "note")
+_FREE_TEXT = ("user_question", "note")
 _CONSUMER = re.compile(r"(?:dashboard|model|feature_view):\s*\S.*", re.DOTALL)
 _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(?:-\S*)?")
 _STRAY_PERCENT = re.compile(r"%(?![0-9a-fA-F]{2})")
@@ -20,11 +20,14 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Claims(NamedTuple):
-    """Results are cached and shared: never change the dicts."""
+    """What one channel, such as a comment or the session's settings, says about a statement.
+
+    Many statements share one cached instance, so never change its dicts.
+    """
 
     labels: dict[str, str]
     errors: tuple[str, ...]  # each is `name: cause`, and never quotes the value
-    client: dict[str, str]  # of tool, tool_user, model and dashboard: those that a tool's comment gives
+    client: dict[str, str]  # `tool`, `tool_user`, `model` and `dashboard`, as far as a BI tool's comment gives them
 
 
 def from_pairs(pairs: Iterable[tuple[str, str]], *, encoded: bool = False) -> Claims:
@@ -34,17 +37,17 @@ def from_pairs(pairs: Iterable[tuple[str, str]], *, encoded: bool = False) -> Cl
     """
     labels: dict[str, str] = {}
     errors: dict[str, None] = {}
-    notes = 0
+    column_notes = 0
     for given, text in pairs:
         name = label_name(given)
         if not text.strip():
             labels.pop(name, None)
             continue
         try:
-            notes += name.startswith("note.") and name not in labels
-            if name.startswith("note.") and notes > MAX_COLUMN_NOTES:
+            column_notes += name.startswith("note.") and name not in labels
+            if name.startswith("note.") and column_notes > MAX_COLUMN_NOTES:
                 raise ValueError(f"more than {MAX_COLUMN_NOTES} column notes")
-            value = checked(name, _decoded(text) if encoded else text)
+            value = checked_value(name, _percent_decoded(text) if encoded else text)
             labels[name] = value[: limit(name)]
             if len(value) > limit(name):
                 raise ValueError(f"cut to {limit(name)} characters")
@@ -59,14 +62,18 @@ def label_name(given: str) -> str:
     return head.lower().replace("-", "_") + dot + storable(column)
 
 
-def checked(name: str, value: str) -> str:
-    """The value as it is recorded, or a ValueError. Prose may be cut later; an id that was cut would be another id."""
+def checked_value(name: str, value: str) -> str:
+    """The value as it is recorded, or a ValueError that says what is wrong with it.
+
+    A question or a note that is too long is still worth having, so the caller cuts it. Any other value that is too
+    long is refused, because an id that was cut would be another id.
+    """
     if name == "tenant_id":
         raise ValueError("only a login mapped to * may name its tenant, at startup or in a header")
     if not is_label(name):
         raise ValueError("not a label")
     value = storable(value)
-    if name.partition(".")[0] in _PROSE:
+    if name.partition(".")[0] in _FREE_TEXT:
         return value
     value = value.strip()
     if name == "agent_pipeline":
@@ -87,7 +94,7 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
-def _decoded(text: str) -> str:
+def _percent_decoded(text: str) -> str:
     if _STRAY_PERCENT.search(text):
         raise ValueError("not percent-encoded UTF-8")
     try:

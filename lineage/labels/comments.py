@@ -12,10 +12,12 @@ from lineage.labels.tools import tool_client
 from lineage_client.labels import is_label
 
 _LONGEST_CACHED = 4_000
-# A blank after `=` makes a value malformed: `-- source = 'web'` is more likely a condition that was commented out.
 _NAME = re.compile(r"\s*+([^\s=',]++)\s*+=")
+# The quote must follow the `=` at once. `-- source = 'web'` is more likely a condition that somebody commented out.
 _VALUE = re.compile(r"'((?:[^'\\]++|\\.)*+)'\s*+(?:,|\Z)", re.DOTALL)
+# Where reading goes on after a malformed value, so that one bad label does not cost the others.
 _NEXT_PAIR = re.compile(r",(?=\s*+[\w.%-]++\s*+=\s*+')")
+# `label` writes `%%20` for psycopg, which leaves it doubled when the query turns out to have no parameters.
 _DOUBLED_PERCENT = re.compile(r"%%(?=[0-9a-fA-F]{2})")
 _NO_CLAIMS = Claims({}, (), {})
 
@@ -24,16 +26,21 @@ def from_comments(comments: tuple[str, ...]) -> Claims:
     """The claims in a statement's comments, given without their delimiters. Of two that disagree, the first counts."""
     if not comments:
         return _NO_CLAIMS
-    return _cached(comments) if sum(map(len, comments)) <= _LONGEST_CACHED else _read(comments)
+    return _parse_comments_cached(comments) if sum(map(len, comments)) <= _LONGEST_CACHED else _parse_comments(comments)
 
 
-def _read(comments: tuple[str, ...]) -> Claims:
+def from_context(pairs: str) -> Claims:
+    """The claims of a `context` block, from `Statement.context`. Its values have `~` for `%`, and `+` for a blank."""
+    return from_comments((pairs.lstrip(",").replace("~", "%").replace("+", "%20"),))
+
+
+def _parse_comments(comments: tuple[str, ...]) -> Claims:
     pairs: list[tuple[str, str]] = []
     errors: list[str] = []
     client: dict[str, str] = {}
-    for comment in reversed(comments):
+    for comment in reversed(comments):  # `from_pairs` keeps the last value of a name, and the first comment must win.
         client = tool_client(comment) or client
-        for name, value in _pairs(comment):
+        for name, value in _label_pairs(comment):
             if value is None:
                 errors.append(f"{name}: not in the form name='value'")
             else:
@@ -42,10 +49,10 @@ def _read(comments: tuple[str, ...]) -> Claims:
     return Claims(claims.labels, tuple(dict.fromkeys([*errors, *claims.errors]))[:MAX_ERRORS], client)
 
 
-_cached = lru_cache(maxsize=1024)(_read)
+_parse_comments_cached = lru_cache(maxsize=1024)(_parse_comments)
 
 
-def _pairs(comment: str) -> Iterator[tuple[str, str | None]]:
+def _label_pairs(comment: str) -> Iterator[tuple[str, str | None]]:
     """Our labels in a comment, with None for a malformed value. Other libraries add keys of their own."""
     position = 0
     while key := _NAME.match(comment, position):

@@ -17,7 +17,7 @@ _MODE_REPORT = re.compile(r"https://(?:[\w-]++\.)?mode(?:analytics)?\.com/(?:[^/
 _LOOKER = "Looker Query Context"
 _HEX = "Hex query metadata:"
 
-_Found = dict[str, object]
+_ClientFields = dict[str, object]
 
 
 def tool_client(comment: str) -> dict[str, str]:
@@ -27,25 +27,27 @@ def tool_client(comment: str) -> dict[str, str]:
     return {key: storable(value[:_LONGEST_VALUE]) for key, value in values.items() if value}
 
 
-def _from_text(comment: str) -> _Found:
+def _from_text(comment: str) -> _ClientFields:
+    """Tools that sign their comment in words, as in `Metabase:: userID: 12 queryType: MBQL`."""
     if _METABASE.match(comment):
-        user, dashboard = _field(comment, r"\buserID: (\d+)"), _field(comment, r"\bdashboardID: (\d+)")
+        user, dashboard = _first_group(comment, r"\buserID: (\d+)"), _first_group(comment, r"\bdashboardID: (\d+)")
         return {"tool": "metabase", "tool_user": user, "dashboard": dashboard}
     if superset := _SUPERSET.match(comment):
         return {"tool": "superset", "tool_user": superset[1]}
     if _REDASH.search(comment):
-        return {"tool": "redash", "tool_user": _field(comment, r"(?:^|, )Username: ([^,]+)")}
+        return {"tool": "redash", "tool_user": _first_group(comment, r"(?:^|, )Username: ([^,]+)")}
     if comment.startswith(_LOOKER):
-        context = _object(comment.removeprefix(_LOOKER).strip("' "))
+        context = _json_object(comment.removeprefix(_LOOKER).strip("' "))
         return {"tool": "looker", "tool_user": context.get("user_id"), "dashboard": context.get("dashboard_id")}
     if comment.startswith(_HEX):
-        metadata = _object(comment.removeprefix(_HEX))
+        metadata = _json_object(comment.removeprefix(_HEX))
         return {"tool": "hex", "tool_user": metadata.get("user_email"), "dashboard": metadata.get("project_id")}
     return {}
 
 
-def _from_json(comment: str) -> _Found:
-    fields = _object(comment) if comment.startswith("{") else {}
+def _from_json(comment: str) -> _ClientFields:
+    """Tools whose whole comment is JSON, as in `{"app": "dbt", "node_id": "model.shop.sales"}`."""
+    fields = _json_object(comment) if comment.startswith("{") else {}
     if fields.get("app") == "dbt":
         return {"tool": "dbt", "model": fields.get("node_id")}
     if isinstance(origins := fields.get("tableau-query-origins"), dict):
@@ -56,12 +58,12 @@ def _from_json(comment: str) -> _Found:
     return {}
 
 
-def _field(comment: str, pattern: str) -> str | None:
+def _first_group(comment: str, pattern: str) -> str | None:
     match = re.search(pattern, comment)
     return match and match[1]
 
 
-def _object(text: str) -> dict[str, Any]:
+def _json_object(text: str) -> dict[str, Any]:
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):

@@ -21,10 +21,12 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from lineage.model.names import Dialect
+from lineage.sqltext.context_comments import separate_context
 from lineage.sqltext.lexer import Token, comment_body
 from lineage.sqltext.messages import Message, joined
 from lineage.sqltext.patterns import BLANKS, FLAT_COMMENT_BODY, many
 from lineage.sqltext.values import Command, NormalForm, Statement
+from lineage_client.contexts import COMMENT_START
 
 _LONGEST_TEXT = 16_000
 _BUDGET = 8_000_000  # characters of remembered texts; each also counts as `_OVERHEAD` more
@@ -99,6 +101,16 @@ _cache = _Cache()
 
 def statements(text: str, dialect: Dialect, backslash: bool = False) -> Sequence[Statement]:
     """Split a message as its engine does, leaving out empty pieces. `backslash`: standard_conforming_strings is off."""
+    if COMMENT_START not in text:
+        return _statements(text, dialect, backslash)
+    context, sql = separate_context(text)
+    found = _statements(sql, dialect, backslash)
+    for statement in found:
+        statement.context = context
+    return found
+
+
+def _statements(text: str, dialect: Dialect, backslash: bool) -> Sequence[Statement]:
     if len(text) > _LONGEST_TEXT:
         return Message(text, dialect, backslash).statements()
     cut = _cut(text)

@@ -26,6 +26,7 @@ class Statement:
     outer_comments: tuple[str, ...]  # of those at the very ends of a message of several statements
     form: NormalForm
     command: Command | None  # None for what the analysis reads
+    context: str = ""  # the encoded labels that an instrumented driver put in front of its message
 
 
 @dataclass(frozen=True, slots=True)

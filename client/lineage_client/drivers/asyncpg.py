@@ -73,7 +73,7 @@ def _label_prepare(patches: Patches) -> None:
             _copies.pop(id(statement), None)
         finalize(statement)
 
-    _copies.clear()  # Nothing removed entries while the driver was not instrumented.
+    patches.after_undo.append(_copies.clear)
     patches.replace(Connection, "prepare", labelled_prepare)
     patches.replace(PreparedStatement, "__del__", forget_copy)
 

@@ -41,6 +41,7 @@ class Patches:
 
     def __init__(self) -> None:
         self._patches: list[_Patch] = []
+        self.after_undo: list[Callable[[], None]] = []
         self._active = True
         self._warned = False
 
@@ -93,6 +94,8 @@ class Patches:
         for patch in reversed(self._patches):
             if vars(patch.owner).get(patch.name) is patch.replacement:
                 patch.set_attribute(patch.owner, patch.name, patch.original)
+        for step in self.after_undo:
+            step()
 
 
 def once_per_connection(is_gateway: IsGateway) -> IsGateway:

@@ -21,8 +21,8 @@ def install(patches: Patches) -> None:
     for cursor in (psycopg.Cursor, psycopg.AsyncCursor):
         for method, keyword in _SQL_KEYWORDS.items():
             patches.label_argument(cursor, method, keyword, is_gateway, _prefix)
-    for cursor in (psycopg.ServerCursor, psycopg.AsyncServerCursor):
-        patches.label_argument(cursor, "execute", "query", is_gateway, _prefix)
+    for server_cursor in (psycopg.ServerCursor, psycopg.AsyncServerCursor):
+        patches.label_argument(server_cursor, "execute", "query", is_gateway, _prefix)
 
 
 def _prefix(comment: str, sql: Any) -> Any:

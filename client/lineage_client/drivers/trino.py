@@ -36,7 +36,7 @@ def _prefix(comment: str, sql: Any) -> Any:
 
 
 def _is_gateway(request: Any) -> bool:
-    """HTTP has no login at which a gateway could announce itself, so the address is asked before the first statement."""
+    """HTTP has no login at which a gateway could announce itself, so the address is asked ahead of a statement."""
     url = request.get_url("/v1/info")
     probe = _probes.get(url)
     if probe is None or probe.expires < time.monotonic():

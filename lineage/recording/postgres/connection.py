@@ -81,7 +81,7 @@ class Connection:
         if len(statements) == 1:
             self.running[number] = SentStatement.of(number, at, statements[0])
             return
-        offset = 0
+        offset = len(statements[0].context) if statements else 0
         for index, statement in enumerate(statements, start=number):
             sent = self.running[index] = SentStatement.of(index, at, statement)
             sent.offset = max(

@@ -79,6 +79,11 @@ def comment_claims(statement: Statement) -> list[Claims]:
     return own
 
 
+def context_claims(statement: Statement) -> list[Claims]:
+    """The labels of the `context` block in which it was sent. They override every comment, so they go last."""
+    return [labels.from_context(statement.context)] if statement.context else []
+
+
 def _from_settings(values: SettingValues) -> Claims:
     named = {name.removeprefix(LABEL_PREFIX): value for name, value in values.items() if name.startswith(LABEL_PREFIX)}
     claims = labels.from_pairs((name, value) for name, value in named.items() if value)

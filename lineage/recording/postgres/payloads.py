@@ -12,7 +12,7 @@ from lineage.capture import Description
 def bare_statement(text: bytes) -> sqltext.Statement | None:
     """The statement of a prepared text. None if it has a command, a comment or a backslash, which need more care."""
     found = () if b"\\" in text else sqltext.statements(text.decode(errors="replace"), "postgres")
-    return found[0] if len(found) == 1 and not (found[0].command or found[0].comments) else None
+    return found[0] if len(found) == 1 and not (found[0].command or found[0].comments or found[0].context) else None
 
 
 @lru_cache(maxsize=1024)

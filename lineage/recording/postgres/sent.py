@@ -9,7 +9,7 @@ from lineage import sqltext
 from lineage.labels import Claims
 from lineage.model.execution import Execution
 from lineage.model.lineage import Gap
-from lineage.recording.postgres.identity import comment_claims
+from lineage.recording.postgres.identity import comment_claims, context_claims
 from lineage.session.settings import SettingValues
 from lineage.sqltext import Declare, Execute, NormalForm, Statement
 
@@ -32,9 +32,9 @@ class SentStatement:
 
     @classmethod
     def of(cls, number: int, at: int, statement: Statement) -> SentStatement:
-        if statement.command is None and not statement.comments and not statement.outer_comments:
+        if statement.command is None and not (statement.comments or statement.outer_comments or statement.context):
             return cls(number, at, statement, statement, ())
-        claims = comment_claims(statement)
+        claims = [*comment_claims(statement), *context_claims(statement)]
         if isinstance(statement.command, Declare):
             claims = [*comment_claims(statement.command.statement), *claims]
         unread = UNKNOWN_STATEMENT if isinstance(statement.command, Execute) else None
@@ -55,7 +55,7 @@ class SentStatement:
         masked = "; ".join(statement.form.masked for statement in statements)
         whole = replace(statements[0], sql=text, form=replace(statements[0].form, masked=masked), command=None)
         gap = Gap("several_statements", "A prepared statement cannot hold several statements.")
-        return cls(number, at, whole, whole, comment_claims(whole), gap)
+        return cls(number, at, whole, whole, [*comment_claims(whole), *context_claims(whole)], gap)
 
     def name_prepared(self, text: str, backslash: bool) -> None:
         """This is an SQL EXECUTE of `text`."""
@@ -65,6 +65,7 @@ class SentStatement:
         found = sqltext.statements(f"{command.prefix}{text}\n{command.suffix}", "postgres", backslash) if text else ()
         if len(found) == 1 and not isinstance(found[0].command, Execute):
             self.runs, self.unread = found[0], None
-            self.claims = [*comment_claims(found[0]), *comment_claims(self.statement)]
+            # The context in which the text was prepared may be another answer's, so only the EXECUTE's counts.
+            self.claims = [*comment_claims(found[0]), *comment_claims(self.statement), *context_claims(self.statement)]
         else:
             self.runs, self.unread = self.statement, UNKNOWN_STATEMENT

@@ -51,7 +51,7 @@ def read(text: str) -> Unwrapped:
         return _unwrapped(found[0])
     masked = "; ".join(statement.form.masked for statement in found)
     form = replace(found[0].form, masked=masked) if found else _NO_TEXT.form
-    claims = (labels.from_comments(found[0].outer_comments),) if found else ()
+    claims = _claims(found[0].outer_comments, found[0].context) if found else ()
     return Unwrapped(Statement(text, (), (), form, None), text, claims, _NOT_ONE)
 
 
@@ -64,4 +64,8 @@ def sent_statement(frame: Frame) -> tuple[str, str] | None:
 
 
 def _unwrapped(statement: Statement) -> Unwrapped:
-    return Unwrapped(statement, statement.sql, (labels.from_comments(statement.comments),))
+    return Unwrapped(statement, statement.sql, _claims(statement.comments, statement.context))
+
+
+def _claims(comments: tuple[str, ...], context: str) -> tuple[Claims, ...]:
+    return labels.from_comments(comments), labels.from_context(context)
