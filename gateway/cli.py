@@ -21,7 +21,7 @@ _COMMANDS = {
     "impact": "graph",
     "provenance": "graph",
     "find": "graph",
-    "mcp": "graph",
+    "mcp": "mcp",
     "consume": "consume",
     "verify": "records",
     "stamp": "stamps",

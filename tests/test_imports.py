@@ -22,6 +22,7 @@ ALLOWED = {
     "gateway.api": "gateway.attribution gateway.jwt_settings gateway.tokens lineage.service",
     "gateway.postgres": RELAY_IMPORTS,
     "gateway.trino": RELAY_IMPORTS,
+    "gateway.run_sql": "gateway.api lineage.sqltext",
     "gateway.terminal": "lineage.sqltext",
     "gateway.tokens": "gateway.jwt_settings",
     "lineage.__init__": "lineage.analysis",

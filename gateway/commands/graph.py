@@ -81,20 +81,6 @@ def find(settings: Settings, tenant: str, question: tuple[str, ...], ai: bool, l
         _echo_hits(reply)
 
 
-@click.command()
-@with_tenant(required=True)
-@with_settings
-def mcp(settings: Settings, tenant: str) -> None:
-    """Serve the MCP tools on standard input and output."""
-    from gateway.api.mcp import create_server
-    from gateway.logs import start_logging
-    from gateway.wiring import open_existing_service
-
-    start_logging(settings.log, "mcp")
-    with open_existing_service(settings) as service:
-        create_server(service, lambda _: service.viewer(tenant)).run()
-
-
 def _trace(settings: Settings, tenant: str, node: str, depth: int | None, limit: int, upstream: bool) -> Json:
     from gateway.wiring import open_existing_service
 

@@ -44,6 +44,10 @@ def authentication(code: Authentication, data: bytes = b"") -> Message:
     return Message(b"R", code.to_bytes(4) + data)
 
 
+# Sent after a login. `lineage_client` labels only connections that have it, so no question reaches another database.
+ANNOUNCEMENT = Message(b"S", b"lineage.gateway\0on\0")
+
+
 class Fatal(Exception):
     """Ends one connection, with an ErrorResponse that says it comes from the gateway."""
 

@@ -17,6 +17,7 @@ from gateway.postgres.link import Link, deadline
 from gateway.postgres.listener import Listener
 from gateway.postgres.login import Denied, Login
 from gateway.postgres.messages import (
+    ANNOUNCEMENT,
     CANCEL_CODE,
     CONNECTION_FAILURE,
     FEATURE_NOT_SUPPORTED,
@@ -144,6 +145,8 @@ class PostgresRelay:
         except BaseException:
             server.close()
             raise
+        if self._journal and self._settings.report_query_id and not startup.replication:
+            client.write(ANNOUNCEMENT.encode())
         self._connections.add(connection)
         connection.take_over(client, server)
 

@@ -13,7 +13,7 @@ class PostgresSettings:
     require_tls: bool = False  # refuse clients that do not use TLS
     log_in_for_clients: bool = False  # ask for the password inside TLS, and do SCRAM with the server
     allow_passwordless: bool = False  # admit clients of other machines when the server asks for no password
-    report_query_id: bool = True  # send the ParameterStatus `lineage.query_id`
+    report_query_id: bool = True  # send the ParameterStatus messages `lineage.gateway` and `lineage.query_id`
     max_connections: int = 10_000
     max_handshakes: int = 1_000  # connections that have not logged in yet
     handshake_seconds: float = 10.0  # for each step of a client's login, and for reaching the server

@@ -24,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 SENT_ON = "sent_on"  # in a scope's state: the connection on which the request has already gone to the engine
 
+# Added to the reply to `/v1/info`. `lineage_client` labels only for an address that has it.
+_ANNOUNCEMENT = (b"x-lineage-gateway", b"on")
 _CANCEL_SECONDS = 1  # for the engine to say whether a cancel came in time
 
 
@@ -201,6 +203,8 @@ class _Exchange:
 
     async def _start(self, status: int, headers: Headers) -> None:
         self._answering = True
+        if self._tracker and self._target == b"/v1/info":
+            headers = [*headers, _ANNOUNCEMENT]
         if status == HTTPStatus.NOT_MODIFIED:  # uvicorn would wait for a body of the cached one's length
             headers = without(headers, b"content-length")
         await self._send({"type": "http.response.start", "status": status, "headers": headers})

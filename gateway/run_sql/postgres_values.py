@@ -1,0 +1,75 @@
+"""PostgreSQL's values as JSON, with nothing rounded."""
+
+from __future__ import annotations
+
+import math
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import asyncpg
+
+_EPOCH = datetime(2000, 1, 1)  # of PostgreSQL's binary format
+_INFINITE_DATES = {2**31 - 1: "infinity", -(2**31): "-infinity"}
+_INFINITE_TIMESTAMPS = {2**63 - 1: "infinity", -(2**63): "-infinity"}
+
+
+async def read_times_exactly(connection: Any) -> None:
+    """Left alone, asyncpg reads `1 month` as 30 days, and `infinity` as the year 9999."""
+    decoders = {"date": _date, "timestamp": _timestamp, "timestamptz": _timestamp_in_utc, "interval": _interval}
+    for name, decoder in decoders.items():
+        await connection.set_type_codec(name, schema="pg_catalog", encoder=tuple, decoder=decoder, format="tuple")
+
+
+def as_json(value: Any) -> Any:
+    """A `numeric` becomes text, because a JSON number would lose digits on its way to the model."""
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float():
+            return value if math.isfinite(value) else str(Decimal(value))
+        case Decimal():
+            return f"{value:f}"
+        case bytes():
+            return f"\\x{value.hex()}"
+        case list() | tuple() | asyncpg.Record():
+            return [as_json(item) for item in value]
+        case asyncpg.Range():
+            return _range(value)
+        case asyncpg.BitString():
+            return value.as_string().replace(" ", "")
+    return str(value)
+
+
+def _range(value: Any) -> str:
+    if value.isempty:
+        return "empty"
+    lower, upper = ("" if end is None else as_json(end) for end in (value.lower, value.upper))
+    return f"{'[' if value.lower_inc else '('}{lower},{upper}{']' if value.upper_inc else ')'}"
+
+
+def _date(fields: tuple[int]) -> str:
+    [days] = fields
+    return _INFINITE_DATES.get(days) or _after_epoch(days=days).date().isoformat()
+
+
+def _timestamp(fields: tuple[int]) -> str:
+    [microseconds] = fields
+    return _INFINITE_TIMESTAMPS.get(microseconds) or _after_epoch(microseconds=microseconds).isoformat()
+
+
+def _timestamp_in_utc(fields: tuple[int]) -> str:
+    return _timestamp(fields) + ("" if fields[0] in _INFINITE_TIMESTAMPS else "Z")
+
+
+def _after_epoch(**span: int) -> datetime:
+    try:
+        return _EPOCH + timedelta(**span)
+    except OverflowError:
+        raise asyncpg.InterfaceError("A date lies outside the years 1 to 9999. Cast it to text.") from None
+
+
+def _interval(fields: tuple[int, int, int]) -> str:
+    months, days, microseconds = fields
+    seconds = f"{Decimal(microseconds).scaleb(-6).normalize():f}"
+    return f"{months} months {days} days {seconds} seconds"
