@@ -35,7 +35,7 @@ def with_settings(command: Command) -> Command:
     return load_and_run
 
 
-def with_tenant(default: str | None = None, required: bool = False) -> Callable[[Command], Command]:
+def with_tenant(default: str | None = None) -> Callable[[Command], Command]:
     """Adds --tenant and --all-tenants, and passes `tenant`: a name, `*`, or `default` when neither is given."""
 
     def decorate(command: Command) -> Command:
@@ -47,8 +47,6 @@ def with_tenant(default: str | None = None, required: bool = False) -> Callable[
                 raise click.UsageError("give --tenant or --all-tenants, not both")
             if tenant is not None and not is_tenant_name(tenant):
                 raise click.UsageError(f"--tenant: {tenant!r} cannot be the name of a tenant")
-            if required and tenant is None and not all_tenants:
-                raise click.UsageError("give --tenant T or --all-tenants")
             return command(tenant=ANY_TENANT if all_tenants else tenant or default, **options)
 
         return choose_and_run

@@ -31,7 +31,7 @@ class QueryFailed(GatewayError):
 class NotAGateway(GatewayError):
     def __init__(self) -> None:
         super().__init__(
-            "--sql: the URL must lead to a gateway that records, with report_query_id on, and not to the database itself"
+            "--sql: the URL must lead to a gateway that records and has report_query_id on, not to the database"
         )
 
 
