@@ -67,7 +67,7 @@ class TrinoEngine:
         login = trino.auth.BasicAuthentication(user, unquote(url.password)) if url.password else None
         with trino.client.TrinoRequest.http.Session() as http:
             request = trino.client.TrinoRequest(
-                url.hostname, self._port, session, http, url.scheme, login, 1, CONNECT_SECONDS
+                url.hostname or "", self._port, session, http, url.scheme, login, 1, CONNECT_SECONDS
             )
             try:
                 if not announces_gateway(request):

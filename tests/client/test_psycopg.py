@@ -78,9 +78,9 @@ def test_nothing_that_a_model_writes_overrides_the_context(driver, connection, s
 
 
 def test_other_channels_fill_in_what_the_context_lacks(site):
-    with site.gateway.connect(options="-c lineage.user_id=u1 -c lineage.note=option") as connection:
-        with context(user_question="Real") as answer:
-            connection.execute(lineage.label("SELECT 1 FROM sales", note="comment", user_question="Other"))
+    options = "-c lineage.user_id=u1 -c lineage.note=option"
+    with site.gateway.connect(options=options) as connection, context(user_question="Real") as answer:
+        connection.execute(lineage.label("SELECT 1 FROM sales", note="comment", user_question="Other"))
     [record] = site.records(answer)
     assert (record["user_question"], record["user_id"], record["note"]) == ("Real", "u1", "comment")
 
@@ -196,7 +196,6 @@ def test_psycopg2_writes_the_same_sql_for_copy_and_callproc(site):
         cursor.connection.rollback()
         return results
 
-    recorded = []
     with closing(psycopg2.connect(site.url)) as connection:
         with context() as labelled:
             results = work(connection.cursor(cursor_factory=psycopg2.extras.NamedTupleCursor))

@@ -15,11 +15,12 @@ class Site:
     def url(self):
         return self.direct.url.replace(f":{self.direct.server.port}/", f":{self.gateway.postgres_port}/")
 
-    def records(self, answer, kinds=("read", "write", "ddl", "unknown")):
+    def records(self, answer):
         """The whole records of an answer's statements, oldest first."""
-        listed = self.gateway.queries(kind="all", answer_id=getattr(answer, "id", answer))
+        listed, wanted = self.gateway.queries(), getattr(answer, "id", answer)
         with self.gateway.client() as client:
-            return [client.query(query["query_id"]) for query in reversed(listed) if query["kind"] in kinds]
+            records = [client.query(query["query_id"]) for query in reversed(listed[:400])]
+        return [record for record in records if record["labels"].get("answer_id") == wanted]
 
     def sql(self, answer):
         return [record["query"]["sql"] for record in self.records(answer)]
