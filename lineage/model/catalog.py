@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from lineage.model.lineage import ColumnKind
 from lineage.model.names import TableName
+from lineage.model.table_logic import NO_LOGIC, TableLogic
 
 TEMP_SCHEMA = "pg_temp"
 
@@ -78,6 +79,7 @@ class Relation:
     search_path: tuple[str, ...] = ()  # where unqualified names in `sql` are looked up
     bindings: Mapping[TableName, Binding] = field(default_factory=dict)  # by the names that `sql` uses
     contents: Contents | None = None  # of a temporary table
+    logic: TableLogic = NO_LOGIC
 
     def following(self, change: Rename | RenameColumn) -> Relation:
         """This relation, still tied to the same tables and columns after `change`; itself if it is not concerned."""
