@@ -3,31 +3,37 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from lineage.model.catalog import Relation
-from lineage.model.names import TableName, split_dotted
+from lineage.model.database_logic import Database, DatabaseLogic, DatabaseRole, Domain, SessionSetting
+from lineage.model.documents import CatalogError, entries_of, object_at
+from lineage.model.logic_file import LOGIC_SECTIONS, database_logic, with_table_logic
+from lineage.model.names import TableName
+from lineage.model.routines import Operator, Routine
 from lineage.model.text import decode
 
-_SECTIONS = ("tables", "views", "materialized_views", "types")
+__all__ = ["Catalog", "CatalogError"]
 
-
-class CatalogError(ValueError):
-    """A catalog cannot be read. The message is one line, and gives the place of the fault."""
+_SECTIONS = ("tables", "views", "materialized_views", "types", *LOGIC_SECTIONS)
 
 
 class Catalog:
-    """The tables, views and composite types of one or more databases."""
+    """The tables, views and composite types of one or more databases, and the logic that those hold."""
 
     def __init__(
-        self, relations: Iterable[Relation] = (), types: Mapping[TableName, Mapping[str, str]] | None = None
+        self,
+        relations: Iterable[Relation] = (),
+        types: Mapping[TableName, Mapping[str, str]] | None = None,
+        logic: DatabaseLogic | None = None,
     ) -> None:
         self._relations = {relation.name: relation for relation in relations}
         self._types = dict(types or {})
-        self._schemas = {name[:2] for name in (*self._relations, *self._types)}
+        self._logic = logic or DatabaseLogic()
+        self._schemas = {name[:2] for name in (*self._relations, *self._types, *self._logic.routines_by_name)}
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Catalog:
@@ -46,17 +52,18 @@ class Catalog:
 
     @classmethod
     def from_dict(cls, document: Any) -> Catalog:
-        for key in _object(document, "the catalog"):
+        for key in object_at(document, "the catalog"):
             if key not in _SECTIONS:
                 raise CatalogError(f"unknown section {json.dumps(key)}; a catalog has {', '.join(_SECTIONS)}")
-        relations = [Relation(name, "table", _columns(entry, at)) for name, entry, at in _entries(document, "tables")]
-        relations += [Relation(name, "view", *_view(entry, at)) for name, entry, at in _entries(document, "views")]
+        relations = [Relation(name, "table", _columns(entry, at)) for name, entry, at in entries_of(document, "tables")]
+        relations += [Relation(name, "view", *_view(entry, at)) for name, entry, at in entries_of(document, "views")]
         relations += [
             Relation(name, "materialized_view", *_view(entry, at))
-            for name, entry, at in _entries(document, "materialized_views")
+            for name, entry, at in entries_of(document, "materialized_views")
         ]
         _without_repeats([(".".join(relation.name), relation) for relation in relations])
-        return cls(relations, {name: _columns(entry, at) for name, entry, at in _entries(document, "types")})
+        types = {name: _columns(entry, at) for name, entry, at in entries_of(document, "types")}
+        return cls(with_table_logic(relations, document), types, database_logic(document))
 
     @property
     def databases(self) -> set[str]:
@@ -77,6 +84,24 @@ class Catalog:
     def has_schema(self, database: str, schema: str) -> bool:
         return (database, schema) in self._schemas
 
+    def routines(self, name: TableName) -> Sequence[Routine]:
+        return self._logic.routines(name)
+
+    def operators(self, name: TableName) -> Sequence[Operator]:
+        return self._logic.operators(name)
+
+    def domain(self, name: TableName) -> Domain | None:
+        return self._logic.domain(name)
+
+    def role(self, database: str, name: str) -> DatabaseRole | None:
+        return self._logic.role(database, name)
+
+    def database(self, name: str) -> Database | None:
+        return self._logic.database(name)
+
+    def setting(self, name: SessionSetting) -> str | None:
+        return None
+
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
@@ -87,30 +112,16 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _object(value: Any, place: str) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise CatalogError(f"{place} must be an object")
-    return value
-
-
-def _entries(document: dict[str, Any], section: str) -> Iterator[tuple[TableName, Any, str]]:
-    for key, entry in _object(document.get(section, {}), section).items():
-        parts, place = split_dotted(key), f"{section}[{json.dumps(key)}]"
-        if len(parts) != 3 or not all(parts):
-            raise CatalogError(f"{place}: the name must be database.schema.name, with quotes on a part that has a dot")
-        yield TableName(*parts), entry, place
-
-
 def _columns(entry: Any, place: str) -> dict[str, str]:
     if isinstance(entry, list) and all(isinstance(name, str) for name in entry):
         return dict.fromkeys(entry, "")
-    for name, data_type in _object(entry, place).items():
+    for name, data_type in object_at(entry, place).items():
         if not isinstance(data_type, str):
             raise CatalogError(f"{place}[{json.dumps(name)}] must be the name of a type")
     return dict(entry)
 
 
 def _view(entry: Any, place: str) -> tuple[dict[str, str], str]:
-    if not isinstance(_object(entry, place).get("sql"), str):
+    if not isinstance(object_at(entry, place).get("sql"), str):
         raise CatalogError(f'{place} needs "sql", the text of its query')
     return _columns(entry.get("columns", []), f"{place}.columns"), entry["sql"]

@@ -8,9 +8,10 @@ from urllib.parse import unquote, urlsplit
 
 from lineage.catalog.entries import Entry
 from lineage.catalog.pacing import describe_failure
-from lineage.catalog.postgres import PostgresReader, home_database
+from lineage.catalog.postgres import PostgresReader, Snapshot, home_database
 from lineage.catalog.trino import TrinoReader
 from lineage.model.execution import Json
+from lineage.model.logic_file import logic_sections
 from lineage.model.names import Dialect, TableName, dotted
 from lineage.model.upstream import Upstream
 
@@ -20,23 +21,25 @@ _DIALECTS: Mapping[str, Dialect] = {"postgres": "postgres", "postgresql": "postg
 def read_catalog(url: str) -> Json:
     """Read `postgresql://user@host/database` or `http://user@host:8080[/catalog[/schema]]`.
 
-    Raises OSError, with one line that names the cause.
+    The bodies of routines keep their literals. Raises OSError, with one line that names the cause.
     """
     dialect = _DIALECTS.get(urlsplit(url).scheme)
     if dialect is None:
         raise OSError("a catalog's URL starts with postgresql://, http:// or https://")
     upstream = Upstream(dialect, dialect, url)
     try:
-        entries = asyncio.run(_read_postgres(upstream)) if dialect == "postgres" else _read_trino(upstream)
+        snapshot = asyncio.run(_read_postgres(upstream)) if dialect == "postgres" else Snapshot(_read_trino(upstream))
     except Exception as error:  # The two drivers share no base class.
         raise OSError(f"cannot read the catalog at {upstream.host}: {describe_failure(error)}") from None
-    return _document(entries)
+    relations = [entry.relation for entry in snapshot.entries.values() if entry.relation]
+    relations = [each for each in relations if each.sql or each.kind != "view"]  # DDL in progress may hide a view
+    return _document(snapshot.entries) | logic_sections(relations, snapshot.logic)
 
 
-async def _read_postgres(upstream: Upstream) -> Mapping[TableName, Entry]:
+async def _read_postgres(upstream: Upstream) -> Snapshot:
     reader = PostgresReader(upstream, home_database(upstream))
     try:
-        return (await reader.read()).entries
+        return await reader.read()
     finally:
         reader.close()
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, Protocol, TypeVar, runtime_checkable
 
 from lineage.model.names import TableName
 from lineage.model.routines import Cast, Operator, Routine
 from lineage.model.table_logic import Firing
+
+_Overloaded = TypeVar("_Overloaded", bound=Routine | Operator)
 
 # `role` is the role in effect, as `current_user` gives it.
 SessionSetting = Literal["role", "session_replication_role"]
@@ -93,3 +95,10 @@ class DatabaseLogic:
 
     def setting(self, name: SessionSetting) -> str | None:
         return None
+
+
+def by_name(overloads: Iterable[_Overloaded]) -> dict[TableName, tuple[_Overloaded, ...]]:
+    found: dict[TableName, list[_Overloaded]] = {}
+    for each in overloads:
+        found.setdefault(each.name, []).append(each)
+    return {name: tuple(group) for name, group in found.items()}

@@ -81,7 +81,7 @@ class TableLogic:
     generated: Mapping[str, str] = field(default_factory=dict)  # column to expression
     virtual: tuple[str, ...] = ()  # those of `generated` that are computed when they are read
     defaults: Mapping[str, str] = field(default_factory=dict)  # column to expression
-    primary_key: tuple[str, ...] = ()  # only kept by a script, for a later REFERENCES that names no columns
+    unique_keys: tuple[tuple[str, ...], ...] = ()  # the columns of each unique index, the primary key first
 
     policies: tuple[Policy, ...] = ()
     row_security: bool = False
@@ -92,10 +92,18 @@ class TableLogic:
     parents: tuple[TableName, ...] = ()  # the table that it is a partition of, or those that it inherits from
     is_partition: bool = False
     children: tuple[TableName, ...] = ()  # its partitions, or the tables that inherit from it
-    partition_key: tuple[str, ...] | None = None  # the columns that choose a partition; None unless it is partitioned
+    partition_key: tuple[str, ...] | None = None  # the columns that choose a partition, if it is partitioned
     # No table below has logic of its own, so a write need not look up what may be thousands of partitions.
     children_are_plain: bool = False
     search_path: tuple[str, ...] = ()  # where unqualified names in its expressions are looked up
+
+    def adds_nothing_to(self, parent: TableLogic) -> bool:
+        """Whether a write to the parent does the same to this child's rows as the parent's own logic says."""
+        # A partition has copies of its parent's row triggers. A table that merely inherits has none of its logic.
+        inherited = tuple(trigger for trigger in parent.triggers if trigger.for_each_row and self.is_partition)
+        own = tuple(trigger for trigger in self.triggers if trigger.for_each_row or "truncate" in trigger.events)
+        is_alike = own == inherited and self.generated == parent.generated
+        return is_alike and not self.referenced_by and self.partition_key is None
 
     def without_literals(self) -> TableLogic:
         """What may be written to the store."""

@@ -42,6 +42,12 @@ def test_encodings_and_line_ends_change_nothing(tmp_path, encoding):
         (b'{"tables": {"d.s.t": {"a": "int", "a": "text"}}}', '"a" is given twice'),
         (b'{"tables": {"d.s.t": {}}, "views": {"d.s.t": {"sql": ""}}}', '"d.s.t" is given twice'),
         (b'{"views": {"d.s.v": {"columns": []}}}', 'views["d.s.v"] needs "sql"'),
+        (b'{"routines": {"d.s.f": {"text": ""}}}', 'routines["d.s.f"] has the unknown member "text"'),
+        (b'{"routines": {"d.s.f": [{"arguments": [{"name": "a"}]}]}}', '["d.s.f"][0].arguments[0] needs "type"'),
+        (b'{"routines": {"d.s.f": {"kind": "macro"}}}', ".kind must be one of function, procedure"),
+        (b'{"routines": {"d.s.f": {"body": 1}}}', ".body: Expected `str`"),
+        (b'{"triggers": {"d.s.t": []}}', 'triggers["d.s.t"]: the catalog has no table or view'),
+        (b'{"tables": {"d.s.t": {}}, "foreign_keys": {"d.s.t": {}}}', ".references: the name must be"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
