@@ -44,14 +44,15 @@ FROM (
 """
 
 # A routine is printed with the names of its schema, its types and, for BEGIN ATOMIC, all that its body uses. Any of
-# those can be renamed while its own row stays as it is. Of the server's functions, those with OUT arguments are read,
-# since their columns differ from one version to the next.
+# those can be renamed while its own row stays as it is. Two sorts of the server's own functions are read too:
+# those with OUT arguments, whose columns differ from one version to the next, and those that a user has overloaded.
 _ROUTINE_STAMPS = f"""
 SELECT p.oid, nspname::text, proname::text, concat(p.xmin, ' ', pg_get_userbyid(proowner), ' ', (
     SELECT sum(hashtext(pg_describe_object(refclassid, refobjid, refobjsubid)))
     FROM pg_depend WHERE (classid, objid) = (p.tableoid, p.oid)))
 FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
-WHERE (p.oid >= {FIRST_USER_OID} OR proargmodes && '{{o,b,t}}') AND nspname !~ '^(lineage_stamps$|pg_temp_)'
+WHERE proname IN (SELECT proname FROM pg_proc WHERE oid >= {FIRST_USER_OID} OR proargmodes && '{{o,b,t}}')
+  AND nspname !~ '^(lineage_stamps$|pg_temp_)'
 """
 
 

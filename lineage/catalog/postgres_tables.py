@@ -37,6 +37,7 @@ LOGIC_STAMPS = """
 SELECT relation, sum(changed::text::bigint) AS stamp FROM (
     SELECT tgrelid, xmin FROM pg_trigger
     UNION ALL SELECT confrelid, xmin FROM pg_constraint WHERE contype = 'f'
+    UNION ALL SELECT conrelid, xmin FROM pg_constraint WHERE contype = 'f'
     UNION ALL SELECT polrelid, xmin FROM pg_policy
     UNION ALL SELECT indrelid, xmin FROM pg_index WHERE indisunique
     UNION ALL SELECT adrelid, xmin FROM pg_attrdef
@@ -107,6 +108,11 @@ FROM pg_constraint k, nullif(to_jsonb(k) -> 'confdelsetcols', 'null') AS cleared
 WHERE contype = 'f' AND conparentid = 0 AND confrelid = ANY($1::oid[]) ORDER BY conname, conrelid
 """
 
+_REFERENCES = """
+SELECT DISTINCT conrelid AS relation, confrelid FROM pg_constraint
+WHERE contype = 'f' AND conparentid = 0 AND conrelid = ANY($1::oid[])
+"""
+
 _POLICIES = """
 SELECT polrelid AS relation, polname::text, polcmd::text, polpermissive,
     polqual IS NOT NULL AS has_using, polwithcheck IS NOT NULL AS has_check,
@@ -143,6 +149,20 @@ SELECT DISTINCT relation, refobjid FROM (
 WHERE relation = ANY($1::oid[]) AND refclassid = 'pg_class'::regclass
 """
 
+_QUERIES = (
+    _RELATIONS,
+    _TRIGGERS,
+    _RULES,
+    _KEYS,
+    _REFERENCES,
+    _POLICIES,
+    _DEFAULTS,
+    _UNIQUE,
+    _PARENTS,
+    _CHILDREN,
+    _NAMED,
+)
+
 # The bits of pg_trigger.tgtype.
 _FOR_EACH_ROW, _BEFORE, _INSTEAD_OF = 1, 2, 64
 _TRIGGER_EVENTS: Mapping[Event, int] = {"insert": 4, "update": 16, "delete": 8, "truncate": 32}
@@ -160,13 +180,13 @@ _ACTIONS: Mapping[str, KeyAction] = {
 class LogicReading(NamedTuple):
     logic: TableLogic = NO_LOGIC
     in_expressions: frozenset[int] = frozenset()  # the oids of the relations that printing its expressions locks
-    related: frozenset[int] = frozenset()  # of its parents and children, and of the tables that refer to it
+    related: frozenset[int] = frozenset()  # of those in `logic.related`
 
 
 async def read_logic(connection: Any, oids: list[int], names: Mapping[int, TableName]) -> dict[int, LogicReading]:
     """Of those among `oids` that have any. `names` holds every relation that other sessions can see."""
     rows: defaultdict[int, defaultdict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    for query in (_RELATIONS, _TRIGGERS, _RULES, _KEYS, _POLICIES, _DEFAULTS, _UNIQUE, _PARENTS, _CHILDREN, _NAMED):
+    for query in _QUERIES:
         for row in await connection.fetch(query, oids):
             rows[row["relation"]][query].append(row)
     return {oid: _reading(names[oid].database, answers, names) for oid, answers in rows.items()}
@@ -176,11 +196,13 @@ def _reading(database: str, answers: Mapping[str, list[Any]], names: Mapping[int
     keys = [row for row in answers[_KEYS] if row["conrelid"] in names]
     parents = [row["inhparent"] for row in answers[_PARENTS] if row["inhparent"] in names]
     children = [row["inhrelid"] for row in answers[_CHILDREN] if row["inhrelid"] in names]
+    references = [row["confrelid"] for row in answers[_REFERENCES] if row["confrelid"] in names]
     columns = answers[_DEFAULTS]
     logic = TableLogic(
         triggers=tuple(_trigger(row, database) for row in answers[_TRIGGERS]),
         rules=tuple(map(_rule, answers[_RULES])),
         referenced_by=tuple(_key(row, names[row["conrelid"]]) for row in keys),
+        references=tuple(sorted(names[oid] for oid in references)),
         generated={row["attname"]: UNREAD for row in columns if row["attgenerated"]},
         virtual=tuple(row["attname"] for row in columns if row["attgenerated"] == "v"),
         defaults={row["attname"]: masked(row["expression"]) for row in columns if not row["attgenerated"]},
@@ -200,7 +222,8 @@ def _reading(database: str, answers: Mapping[str, list[Any]], names: Mapping[int
             partition_key=None if row["key"] is None else tuple(row["key"]),
         )
     in_expressions = frozenset(row["refobjid"] for row in answers[_NAMED] if row["refobjid"] in names)
-    return LogicReading(logic, in_expressions, frozenset((*parents, *children, *(row["conrelid"] for row in keys))))
+    related = frozenset((*parents, *children, *references, *(row["conrelid"] for row in keys)))
+    return LogicReading(logic, in_expressions, related)
 
 
 def _trigger(row: Any, database: str) -> Trigger:

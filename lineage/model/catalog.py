@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
+from lineage.model.database_logic import Database, Domain
 from lineage.model.lineage import ColumnKind
 from lineage.model.names import TableName
+from lineage.model.routines import Operator, Routine
 from lineage.model.table_logic import NO_LOGIC, TableLogic
 
 TEMP_SCHEMA = "pg_temp"
@@ -96,7 +98,8 @@ class Relation:
             return {to if name == column else name: value for name, value in mapping.items()}
 
         contents = self.contents and replace(self.contents, origins=renamed(self.contents.origins))
-        return replace(self, columns=renamed(self.columns), contents=contents)
+        logic = self.logic.with_column_renamed(column, to)
+        return replace(self, columns=renamed(self.columns), contents=contents, logic=logic)
 
 
 class CatalogLookup(Protocol):
@@ -177,4 +180,39 @@ class Refetch:
     name: TableName | None = None
 
 
-Change = Define | Drop | Rename | RenameColumn | CreateSchema | DropSchema | RenameSchema | Refetch
+@dataclass(frozen=True, slots=True)
+class SetLogic:
+    """A relation gets other triggers, keys or the like, and otherwise stays as it is."""
+
+    name: TableName
+    logic: TableLogic
+
+
+@dataclass(frozen=True, slots=True)
+class SetRoutines:
+    name: TableName
+    overloads: tuple[Routine, ...]  # all that the name now has
+
+
+@dataclass(frozen=True, slots=True)
+class SetOperators:
+    name: TableName
+    overloads: tuple[Operator, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class SetDomain:
+    name: TableName
+    domain: Domain | None
+
+
+@dataclass(frozen=True, slots=True)
+class SetDatabase:
+    """Its casts or its event triggers change."""
+
+    name: str
+    database: Database
+
+
+LogicChange = SetLogic | SetRoutines | SetOperators | SetDomain | SetDatabase
+Change = Define | Drop | Rename | RenameColumn | CreateSchema | DropSchema | RenameSchema | Refetch | LogicChange

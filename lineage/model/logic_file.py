@@ -22,7 +22,7 @@ _LISTS: Mapping[str, type] = {"triggers": Trigger, "rules": Rule, "policies": Po
 _OF_TABLES = (*_LISTS, "foreign_keys", "table_options")
 LOGIC_SECTIONS = ("routines", "operators", "domains", *_OF_TABLES, "roles", "databases")
 # The fields of TableLogic that are no options of a table: they have sections of their own, or follow from those.
-_NO_OPTIONS = (*_LISTS, "referenced_by", "children")
+_NO_OPTIONS = (*_LISTS, "referenced_by", "references", "children")
 
 
 def database_logic(document: Mapping[str, Any]) -> DatabaseLogic:
@@ -51,6 +51,7 @@ def with_table_logic(relations: list[Relation], document: Mapping[str, Any]) -> 
             lists[name][section] = tuple(sorted(values, key=attrgetter("name")))
     for referenced, key in _foreign_keys(document, names):
         lists[referenced]["referenced_by"] += (key,)
+        lists[key.table]["references"] = tuple(sorted({*lists[key.table]["references"], referenced}))
     for name, logic in options.items():
         for parent in logic.parents:
             _require(parent, names, f"table_options[{json.dumps(dotted(*name))}].parents")

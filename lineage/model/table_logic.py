@@ -6,9 +6,10 @@ UNREAD where it exists and its text is not known, as when DDL held a lock on its
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from lineage.model.names import TableName
 
@@ -78,6 +79,7 @@ class TableLogic:
     triggers: tuple[Trigger, ...] = ()  # in the order of their names, in which they fire
     rules: tuple[Rule, ...] = ()  # likewise
     referenced_by: tuple[ForeignKey, ...] = ()
+    references: tuple[TableName, ...] = ()  # the tables that keep its own foreign keys
     generated: Mapping[str, str] = field(default_factory=dict)  # column to expression
     virtual: tuple[str, ...] = ()  # those of `generated` that are computed when they are read
     defaults: Mapping[str, str] = field(default_factory=dict)  # column to expression
@@ -97,6 +99,65 @@ class TableLogic:
     children_are_plain: bool = False
     search_path: tuple[str, ...] = ()  # where unqualified names in its expressions are looked up
 
+    @property
+    def related(self) -> set[TableName]:
+        """The tables whose own logic names this one."""
+        return {*self.parents, *self.children, *self.references, *(key.table for key in self.referenced_by)}
+
+    def with_table_renamed(self, table: TableName, to: TableName | None) -> TableLogic:
+        """After a related table is renamed or, with None, dropped."""
+
+        def renamed(names: tuple[TableName, ...]) -> tuple[TableName, ...]:
+            return tuple(new for name in names if (new := to if name == table else name))
+
+        return replace(
+            self,
+            referenced_by=tuple(replace(key, table=new) for key in self.referenced_by for new in renamed((key.table,))),
+            references=renamed(self.references),
+            parents=renamed(self.parents),
+            children=renamed(self.children),
+        )
+
+    def with_referring_column_renamed(self, table: TableName, column: str, to: str) -> TableLogic:
+        """After a column is renamed in a table that has a foreign key to this one."""
+        rename = _ColumnRename(column, to)
+        keys = (
+            replace(key, columns=rename.names(key.columns), cleared_columns=rename.names(key.cleared_columns))
+            if key.table == table
+            else key
+            for key in self.referenced_by
+        )
+        return replace(self, referenced_by=tuple(keys))
+
+    def with_column_renamed(self, column: str, to: str) -> TableLogic:
+        """After one of the table's own columns is renamed."""
+        rename = _ColumnRename(column, to)
+        return replace(
+            self,
+            triggers=tuple(
+                replace(each, columns=rename.names(each.columns), when=each.when and rename.text(each.when))
+                for each in self.triggers
+            ),
+            rules=tuple(
+                replace(each, actions=(UNREAD,)) if rename.concerns(each.condition, *each.actions) else each
+                for each in self.rules
+            ),
+            referenced_by=tuple(
+                replace(key, referenced_columns=rename.names(key.referenced_columns)) for key in self.referenced_by
+            ),
+            generated={rename.name(name): rename.text(text) for name, text in self.generated.items()},
+            virtual=rename.names(self.virtual),
+            defaults={rename.name(name): text for name, text in self.defaults.items()},
+            unique_keys=tuple(map(rename.names, self.unique_keys)),
+            policies=tuple(
+                replace(
+                    each, using=each.using and rename.text(each.using), check=each.check and rename.text(each.check)
+                )
+                for each in self.policies
+            ),
+            partition_key=self.partition_key and rename.names(self.partition_key),
+        )
+
     def adds_nothing_to(self, parent: TableLogic) -> bool:
         """Whether a write to the parent does the same to this child's rows as the parent's own logic says."""
         # A partition has copies of its parent's row triggers. A table that merely inherits has none of its logic.
@@ -114,3 +175,22 @@ class TableLogic:
 
 
 NO_LOGIC = TableLogic()
+
+
+class _ColumnRename(NamedTuple):
+    column: str
+    to: str
+
+    def name(self, name: str) -> str:
+        return self.to if name == self.column else name
+
+    def names(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(self.name, names))
+
+    def concerns(self, *texts: str | None) -> bool:
+        word = re.escape(self.column.replace('"', '""'))
+        return any(re.search(rf"(?<!\w){word}(?!\w)", text or "", re.IGNORECASE) for text in texts)
+
+    def text(self, text: str) -> str:
+        """An expression that may name the column is no longer known, since another column may take the old name."""
+        return UNREAD if self.concerns(text) else text

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Literal, Protocol
 
 from lineage.catalog.entries import Entry, schema_name
@@ -18,9 +19,11 @@ from lineage.model.catalog import (
     Rename,
     RenameColumn,
     RenameSchema,
+    SetLogic,
 )
 from lineage.model.execution import DatasetChange
 from lineage.model.names import TableName
+from lineage.model.table_logic import NO_LOGIC, TableLogic
 
 _Action = Literal["create", "drop", "rename", "rename_column", "drop_column"]
 
@@ -37,7 +40,7 @@ def touched(changes: Iterable[Change]) -> Iterator[TableName]:
                 yield schema_name(database, schema)
             case RenameSchema(database, schema, new_schema):
                 yield from (schema_name(database, schema), schema_name(database, new_schema))
-            case Drop(name) | RenameColumn(name) | Refetch(TableName() as name):
+            case Drop(name) | RenameColumn(name) | SetLogic(name) | Refetch(TableName() as name):
                 yield name
 
 
@@ -75,6 +78,8 @@ class Replay:
                 self._rename(change)
             case RenameColumn():
                 self._rename_column(change)
+            case SetLogic(name, logic):
+                self._edit_logic([name], lambda _: logic)
             case CreateSchema(database, schema):
                 name = schema_name(database, schema)
                 self.written[name] = self.entry(name) or Entry()
@@ -111,12 +116,18 @@ class Replay:
         for each in dropped:
             if each in self.written and self.written[each] is None:
                 continue
+            logic = self._logic(each)
+            self._edit_logic(logic.related, partial(TableLogic.with_table_renamed, table=each, to=None))
+            if cascade or logic.partition_key is not None:
+                dropped.extend(logic.children)
             self.written[each] = None
             self._report("drop", each)
             if cascade:
                 dropped.extend(reader for reader, entry in self._readers(each) if each in entry.reads)
 
     def _rename(self, change: Rename) -> None:
+        rename = partial(TableLogic.with_table_renamed, table=change.name, to=change.to)
+        self._edit_logic(self._logic(change.name).related, rename)
         entry = self.entry(change.name)
         self._follow(change)
         self.written[change.name] = None
@@ -127,12 +138,23 @@ class Replay:
 
     def _rename_column(self, change: RenameColumn) -> None:
         name, column, to = change.name, change.column, change.to
+        rename = partial(TableLogic.with_referring_column_renamed, table=name, column=column, to=to)
+        self._edit_logic(self._logic(name).references, rename)
         self._follow(change)
         if (entry := self.entry(name)) and entry.relation:
             relation = entry.relation.with_column_renamed(column, to)
             comments = {to if other == column else other: text for other, text in entry.column_comments.items()}
             self.written[name] = replace(entry, relation=relation, column_comments=comments)
         self._report("rename_column", name, to=to, column=column)
+
+    def _logic(self, name: TableName) -> TableLogic:
+        entry = self.entry(name)
+        return entry.relation.logic if entry and entry.relation else NO_LOGIC
+
+    def _edit_logic(self, names: Iterable[TableName], edit: Callable[[TableLogic], TableLogic]) -> None:
+        for name in sorted(names):
+            if (entry := self.entry(name)) and (relation := entry.relation):
+                self.written[name] = replace(entry, relation=replace(relation, logic=edit(relation.logic)))
 
     def _follow(self, change: Rename | RenameColumn) -> None:
         """Views and temporary tables stay tied to a table or column under its new name."""
