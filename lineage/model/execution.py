@@ -67,6 +67,7 @@ class StatementContext(Struct, frozen=True, eq=False):
     labels: Mapping[str, str]  # by their public names, `note.COLUMN` included; never `tenant_id`
     label_errors: tuple[str, ...]
     client: Mapping[str, Any]  # of application_name, source, tags, tool, tool_user, model, dashboard: those known
+    role: str | None = None  # the role in effect, as `current_user` gives it; None where it is not known
 
 
 @dataclass(frozen=True, slots=True)

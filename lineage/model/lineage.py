@@ -17,6 +17,10 @@ Json = dict[str, Any]
 StatementKind = Literal["read", "write", "ddl", "catalog", "session", "other"]
 Coverage = Literal["complete", "partial", "opaque"]
 ColumnKind = Literal["direct", "aggregation", "window", "derived", "constant"]
+DefinitionKind = Literal[
+    "function", "procedure", "trigger", "rule", "policy", "foreign_key", "generated_column", "default"
+]
+ColumnsByDataset = dict[str, list[str]]
 
 
 class JsonValue(Struct, frozen=True, omit_defaults=True):
@@ -34,6 +38,13 @@ class Gap(JsonValue, frozen=True):
     detail: str
 
 
+class FollowedDefinition(JsonValue, frozen=True):
+    """Something that the database defines, and whose work is part of a statement's lineage."""
+
+    kind: DefinitionKind
+    name: str
+
+
 class InputColumn(JsonValue, frozen=True):
     """A column of a base table."""
 
@@ -41,6 +52,14 @@ class InputColumn(JsonValue, frozen=True):
     column: str
     schema: str
     dataset: str
+
+
+class ViewStep(JsonValue, frozen=True):
+    """A column of a view, on the way from an output to its inputs."""
+
+    dataset: str
+    column: str
+    expression: str | None  # as the view's query computes it; None where it only passes a column on
 
 
 class ColumnLineage(JsonValue, frozen=True):
@@ -51,6 +70,7 @@ class ColumnLineage(JsonValue, frozen=True):
     transformation: str | None  # the function or operator that makes it
     inputs: list[InputColumn]
     expression: str | None  # with `?` for its literals
+    through: list[ViewStep] = []  # the view columns between it and its inputs, each before those that it is made from
 
 
 class SourceTable(JsonValue, frozen=True):
@@ -63,6 +83,7 @@ class SourceTable(JsonValue, frozen=True):
     join_columns: list[str]
     group_columns: list[str]
     sort_columns: list[str]
+    inferred: bool = False  # Only a followed definition reads it, so a branch may have skipped it.
 
 
 class Join(JsonValue, frozen=True):
@@ -97,6 +118,13 @@ class Target(JsonValue, frozen=True):
     version: int | UnsetType | None = UNSET  # only in a record: the version that the statement made, if it made one
 
 
+class WriteBranch(JsonValue, frozen=True):
+    """One way in which an upsert or a MERGE may write a row."""
+
+    action: Literal["insert", "update"]
+    column_lineage: list[ColumnLineage]
+
+
 class Write(JsonValue, frozen=True):
     """What a statement does to one relation that outlives the session."""
 
@@ -105,6 +133,9 @@ class Write(JsonValue, frozen=True):
     operation: str
     column_lineage: list[ColumnLineage]
     upstream_datasets: list[str] | UnsetType = UNSET  # where only some of the statement's sources can feed it
+    branches: list[WriteBranch] = []  # of an upsert or a MERGE, whose `column_lineage` unites them
+    inferred: bool = False  # A followed definition makes it, so a branch may have skipped it.
+    via: str | UnsetType = UNSET  # of an inferred write: that definition's name in `followed`
     version: int | UnsetType | None = UNSET  # as in Target
 
 
@@ -125,12 +156,34 @@ class PublicLineage(JsonValue, frozen=True, kw_only=True):
     kind: StatementKind
     coverage: Coverage
     gaps: list[Gap]
+    followed: list[FollowedDefinition] = []
 
     def upstream_of(self, write: Write) -> list[str]:
         """The datasets that may feed one of the statement's writes."""
-        if write.upstream_datasets is UNSET:
-            return [source.dataset for source in self.sources]
-        return write.upstream_datasets
+        return _upstream_of(write, self.sources)
+
+
+class DirectLineage(JsonValue, frozen=True):
+    """A statement's lineage with each view taken as a table, which makes views steps of their own in the graph.
+
+    Over a view `cents` of `revenue * 100 AS amount`, the input of `sum(amount)` is here `cents.amount`. A temporary
+    table, a temporary view and a view under one of dbt's temporary names are still looked through.
+    """
+
+    sources: list[SourceTable]  # the tables and views that the text names, or that a followed definition does
+    column_lineage: list[ColumnLineage]
+    returning: list[ColumnLineage]
+    writes: list[Write]  # in the order of the statement's own `writes`
+
+    def upstream_of(self, write: Write) -> list[str]:
+        return _upstream_of(write, self.sources)
+
+
+class RoutineUse(JsonValue, frozen=True):
+    """A function or procedure that a statement runs, whether or not its body could be followed."""
+
+    routine: str  # its name in the graph: upstream.database.schema.name(types)
+    writes: list[str] = []  # the datasets that its own body writes
 
 
 class Lineage(PublicLineage, frozen=True, kw_only=True):
@@ -139,6 +192,16 @@ class Lineage(PublicLineage, frozen=True, kw_only=True):
     if_not_exists: bool = False  # It creates its target only if there is none.
     with_no_data: bool = False  # It creates its target from a query's columns, and leaves it empty.
     renames: bool = False  # It renames a schema, a column or a relation, even a temporary one.
+    views_as_tables: DirectLineage | None = None  # None where it reads no view; see `direct`
+    view_sources: list[SourceTable] = []  # as `sources`, but the columns of views that it uses, at any depth
+    view_dependencies: ColumnsByDataset = {}  # all that the queries of those views name, whether or not it uses them
+    star_columns: ColumnsByDataset = {}  # the columns, of tables and of views, that it reads only through `*`
+    inferred_columns: ColumnsByDataset = {}  # of a source that the text names: those that only a definition reads
+    routines: list[RoutineUse] = []
+
+    @property
+    def direct(self) -> DirectLineage:
+        return self.views_as_tables or DirectLineage(self.sources, self.column_lineage, self.returning, self.writes)
 
     def public_members(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in PublicLineage.__struct_fields__}
@@ -173,3 +236,7 @@ class Lineage(PublicLineage, frozen=True, kw_only=True):
     def with_gap(self, code: str, detail: str) -> Lineage:
         coverage = "opaque" if self.coverage == "opaque" else "partial"
         return replace(self, coverage=coverage, gaps=[*self.gaps, Gap(code, detail)])
+
+
+def _upstream_of(write: Write, sources: list[SourceTable]) -> list[str]:
+    return [source.dataset for source in sources] if write.upstream_datasets is UNSET else write.upstream_datasets
