@@ -10,11 +10,13 @@ from contextlib import contextmanager
 
 from lineage.analysis.environment import Environment
 from lineage.analysis.errors import MAX_DEPTH, Opaque, too_complex, too_deep
+from lineage.analysis.findings import Findings
 from lineage.analysis.repair.keywords import WRITE_STARTS
 from lineage.analysis.report import Report
 from lineage.analysis.statements import StatementAnalyzer
 from lineage.analysis.temporary import changes_to_temporary_tables
 from lineage.analysis.tokens import SqlText
+from lineage.analysis.view_steps import ViewSteps
 from lineage.model.analysis import Analysis
 from lineage.model.catalog import CatalogLookup, Change, Refetch
 from lineage.model.execution import StatementKind
@@ -46,10 +48,10 @@ def analyze_statement(
         source = SqlText(sql, dialect)
         verb = source.tokens[0].key.upper() if source.tokens else ""
         try:
-            return _analyze(source, environment, dataset)
+            return _with_steps(source, environment, dataset)
         except RecursionError:
             with _deep_recursion():
-                return _analyze(source, environment, dataset)
+                return _with_steps(source, environment, dataset)
     except Opaque as error:
         return _opaque(verb, error)
     except RecursionError:
@@ -61,7 +63,17 @@ def analyze_statement(
         return _opaque(verb, Opaque("internal_error", f"the analysis failed with {type(error).__name__}"))
 
 
-def _analyze(source: SqlText, environment: Environment, dataset: Callable[[TableName], str]) -> Analysis:
+def _with_steps(source: SqlText, environment: Environment, dataset: Callable[[TableName], str]) -> Analysis:
+    analysis, findings = _analyze(source, environment, dataset)
+    if not findings.views and not findings.writes:
+        return analysis
+    steps = ViewSteps(lambda text, closed: _analyze(text, closed, dataset)[0], environment, findings, dataset)
+    return steps.added_to(analysis, source)
+
+
+def _analyze(
+    source: SqlText, environment: Environment, dataset: Callable[[TableName], str]
+) -> tuple[Analysis, Findings]:
     analyzer = StatementAnalyzer(environment)
     statement = analyzer.statement(source.cursor())
     findings = analyzer.findings
@@ -69,7 +81,7 @@ def _analyze(source: SqlText, environment: Environment, dataset: Callable[[Table
         statement.kind = "catalog"
     report = Report(environment, findings, dataset)
     changes = (*changes_to_temporary_tables(findings), *statement.changes)
-    return Analysis(report.lineage(statement), changes, report.result(statement))
+    return Analysis(report.lineage(statement), changes, report.result(statement)), findings
 
 
 def _reads_only_catalog(source: SqlText, analyzer: StatementAnalyzer) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from lineage.analysis.builtins import Builtins, builtins_of
+from lineage.analysis.closed_views import ClosedViews
 from lineage.analysis.errors import Opaque
 from lineage.analysis.types import Type, TypeMember, parse_type
 from lineage.model.catalog import TEMP_SCHEMA, Binding, CatalogLookup, Relation
@@ -24,6 +25,7 @@ class Environment:
     search_path: tuple[str, ...]
     bindings: Mapping[TableName, Binding] = field(default_factory=dict)  # inside a view: what its names were bound to
     sees_temporary: bool = True  # False inside a lasting view, where `t` never means the session's temporary `t`
+    closed_views: ClosedViews | None = None
 
     @property
     def builtins(self) -> Builtins:
@@ -35,6 +37,9 @@ class Environment:
         temporary = view.name.schema == TEMP_SCHEMA
         database = view.name.database
         return replace(self, database=database, search_path=path, bindings=view.bindings, sees_temporary=temporary)
+
+    def with_views_opened(self) -> Environment:
+        return replace(self, closed_views=None) if self.closed_views else self
 
     def candidates(self, parts: Sequence[str]) -> Iterator[TableName]:
         """What a name may stand for, in the order in which the engine looks."""
@@ -66,7 +71,8 @@ class Environment:
             return self.builtins.relation(name)
         if self.dialect == "trino":
             return self.builtins.relation(name) or self.definitions.relation(name)
-        return self.definitions.relation(name) or self.builtins.relation(name)
+        relation = self.definitions.relation(name) or self.builtins.relation(name)
+        return self.closed_views.shown(relation) if relation and self.closed_views else relation
 
     def new_name(self, parts: Sequence[str], *, temporary: bool = False) -> TableName:
         """The name that a relation gets if it is created now."""

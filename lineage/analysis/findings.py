@@ -42,8 +42,11 @@ class Findings:
     views: set[TableName] = field(default_factory=set)  # the views and temporary tables that were looked through
     expanded: dict[TableName, list[Field] | None] = field(default_factory=dict)  # None while a view is being read
     uses: dict[ColumnRole, dict[BaseColumn, None]] = field(default_factory=lambda: {role: {} for role in ROLES})
+    starred: set[BaseColumn] = field(default_factory=set)  # read through `*`, or as part of a whole row
+    named: set[BaseColumn] = field(default_factory=set)  # read by a name in the text
     joins: dict[JoinPair, None] = field(default_factory=dict)
     filters: dict[TextSpan, tuple[BaseColumn, ...]] = field(default_factory=dict)
+    join_conditions: dict[TextSpan, tuple[BaseColumn, ...]] = field(default_factory=dict)  # those `joins` cannot show
     gaps: dict[tuple[str, str], None] = field(default_factory=dict)  # each a code and a detail
     writes: list[FoundWrite] = field(default_factory=list)
     bindings: dict[TableName, Binding] = field(default_factory=dict)  # of the relations that the text itself names
@@ -56,6 +59,9 @@ class Findings:
 
     def tables_read(self) -> set[TableName]:
         return self.tables | {column.table for column in self.uses["read"]}
+
+    def only_starred(self) -> set[BaseColumn]:
+        return self.starred.difference(self.named, *(self.uses[role] for role in ROLES if role != "read"))
 
     def gap(self, code: str, detail: str) -> None:
         self.gaps[code, detail] = None

@@ -16,6 +16,7 @@ from lineage.model.catalog import TEMP_SCHEMA, BaseColumn, Change, ColumnRole, R
 from lineage.model.execution import StatementKind
 from lineage.model.lineage import (
     ColumnLineage,
+    ColumnsByDataset,
     Gap,
     InputColumn,
     Join,
@@ -70,6 +71,7 @@ class Report:
             kind=statement.kind,
             coverage="partial" if findings.gaps else "complete",
             gaps=[Gap(code, detail) for code, detail in findings.gaps],
+            star_columns=self._by_dataset(findings.only_starred()),
             if_not_exists=statement.if_not_exists,
             with_no_data=statement.with_no_data,
             renames=any(isinstance(change, Rename | RenameColumn | RenameSchema) for change in statement.changes),
@@ -93,6 +95,12 @@ class Report:
     def _input(self, column: BaseColumn) -> InputColumn:
         table = column.table
         return InputColumn(table.name, column.column, table.schema, self._dataset_of(table))
+
+    def _by_dataset(self, columns: Iterable[BaseColumn]) -> ColumnsByDataset:
+        grouped: ColumnsByDataset = {}
+        for column in sorted(columns):
+            grouped.setdefault(self._dataset_of(column.table), []).append(column.column)
+        return grouped
 
     def _target(self, write: FoundWrite) -> Target:
         table = write.table
@@ -148,6 +156,8 @@ class Report:
             found.append(Transformation("filter", columns=_names(columns), expression=text.masked()))
         if uses["join"]:
             found.append(Transformation("join", columns=_names(uses["join"])))
+        for text, columns in self._findings.join_conditions.items():
+            found.append(Transformation("join", columns=_names(columns), expression=text.masked()))
         if uses["sort"]:
             found.append(Transformation("sort", columns=_names(uses["sort"])))
         return found

@@ -11,8 +11,7 @@ from lineage.analysis.repair.keywords import QUERY_STARTS, WRITE_STARTS, words
 from lineage.analysis.report import ResolvedStatement
 from lineage.analysis.resolve.scope import Scope
 from lineage.analysis.tokens import NodeCursor
-from lineage.analysis.values import CONSTANT, Field, known_prefix
-from lineage.model.names import dotted
+from lineage.analysis.values import CONSTANT, Field
 
 QUERY_OR_WRITE = QUERY_STARTS | WRITE_STARTS | {"("}
 _MAINTENANCE = words("ANALYSE ANALYZE CHECKPOINT CLUSTER DESC DESCRIBE LOAD LOCK REINDEX SHOW VACUUM")
@@ -118,10 +117,7 @@ class StatementAnalyzer(DdlAnalyzer):
         emptied = cursor.take("WITH", "NO", "DATA")
         write = FoundWrite(name, view, "truncate" if emptied else "refresh")
         if view and not emptied:
-            fields = known_prefix(resolver.defining_query(view, in_view=False))
-            if len(fields) != len(view.columns):
-                self.findings.gap("unreadable_view", f"the columns of {dotted(*name[1:])} are not all known")
-            write.columns = {column: each.value for column, each in zip(view.columns, fields, strict=False)}
+            write.columns = {each.name: each.value for each in resolver.view_fields(view, in_view=False) if each.name}
         self.findings.writes.append(write)
         return ResolvedStatement("write", target=write)
 

@@ -35,6 +35,8 @@ def filled(relation: Relation, write: FoundWrite, findings: Findings) -> Relatio
         tuple(dict.fromkeys([*before.uses, *uses])),
         tuple(dict.fromkeys([*before.gaps, *findings.gaps])),
         before.is_empty,
+        before.direct,
+        before.view_columns,
     )
     return replace(relation, contents=contents)
 

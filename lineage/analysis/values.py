@@ -20,6 +20,9 @@ class TextSpan(NamedTuple):
     first: int
     last: int
 
+    def holds(self, other: TextSpan) -> bool:
+        return other.source is self.source and self.first <= other.first <= self.last
+
     def masked(self) -> str:
         return self.source.masked(self.first, self.last)
 

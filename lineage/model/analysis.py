@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lineage.model.catalog import BaseColumn, Change
 from lineage.model.lineage import Json, Lineage, StatementKind
+from lineage.model.names import TableName
 
 
 class ResultColumn(NamedTuple):
@@ -33,3 +34,11 @@ class Analysis:
         return self.lineage.to_dict()
 
     public = property(to_dict)
+
+
+def view_query_sql(view: TableName) -> str:
+    """A statement that has the lineage of a view's own query, under the names of the view's columns.
+
+    The analysis takes it for any view, materialized or not. `Lineage.without_writes` leaves just the query.
+    """
+    return "REFRESH MATERIALIZED VIEW " + ".".join('"' + part.replace('"', '""') + '"' for part in view)

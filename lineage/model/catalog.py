@@ -36,6 +36,15 @@ class Origin(NamedTuple):
     transformation: str | None
 
 
+class ViewColumn(NamedTuple):
+    """A column of a view, as the view's own query makes it."""
+
+    dataset: str
+    column: str
+    expression: str | None
+    inputs: tuple[tuple[str, str], ...]  # each a dataset and a column, of a table or of another view
+
+
 @dataclass(frozen=True, slots=True)
 class Contents:
     """The lineage of everything that has been written to a temporary table."""
@@ -44,9 +53,10 @@ class Contents:
     tables: tuple[TableName, ...] = ()
     uses: tuple[ColumnUse, ...] = ()  # the columns that chose, joined, grouped or sorted its rows
     gaps: tuple[tuple[str, str], ...] = ()  # each a code and a detail
-    is_empty: bool = (
-        False  # After `AS SELECT ... LIMIT 0`, the next write replaces this lineage and does not add to it.
-    )
+    # After `AS SELECT ... LIMIT 0`, the next write replaces this lineage and does not add to it.
+    is_empty: bool = False
+    direct: Contents | None = None  # where it was filled from views: the same, with those views taken as tables
+    view_columns: tuple[ViewColumn, ...] = ()  # the columns of those views, which may have been replaced since
 
     def following(self, change: Rename | RenameColumn) -> Contents:
         origins = {
@@ -54,7 +64,12 @@ class Contents:
             for name, origin in self.origins.items()
         }
         uses = tuple(ColumnUse(role, change.column_after(column)) for role, column in self.uses)
-        return replace(self, origins=origins, tables=tuple(map(change.table_after, self.tables)), uses=uses)
+        tables, direct = tuple(map(change.table_after, self.tables)), self.direct and self.direct.following(change)
+        return replace(self, origins=origins, tables=tables, uses=uses, direct=direct)
+
+    def with_column_renamed(self, column: str, to: str) -> Contents:
+        direct = self.direct and self.direct.with_column_renamed(column, to)
+        return replace(self, origins=_with_key_renamed(self.origins, column, to), direct=direct)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,13 +108,13 @@ class Relation:
 
     def with_column_renamed(self, column: str, to: str) -> Relation:
         """This relation after one of its own columns is renamed."""
-
-        def renamed(mapping: Mapping[str, _T]) -> dict[str, _T]:
-            return {to if name == column else name: value for name, value in mapping.items()}
-
-        contents = self.contents and replace(self.contents, origins=renamed(self.contents.origins))
+        contents = self.contents and self.contents.with_column_renamed(column, to)
         logic = self.logic.with_column_renamed(column, to)
-        return replace(self, columns=renamed(self.columns), contents=contents, logic=logic)
+        return replace(self, columns=_with_key_renamed(self.columns, column, to), contents=contents, logic=logic)
+
+
+def _with_key_renamed(mapping: Mapping[str, _T], key: str, to: str) -> dict[str, _T]:
+    return {to if name == key else name: value for name, value in mapping.items()}
 
 
 class CatalogLookup(Protocol):

@@ -105,7 +105,7 @@ class Transformation(JsonValue, frozen=True):
     input_columns: list[str] | UnsetType = UNSET  # where there are several
     # The steps that work on rows have these.
     columns: list[str] | UnsetType = UNSET
-    expression: str | UnsetType = UNSET  # of a filter
+    expression: str | UnsetType = UNSET  # of a filter, or of a join that does more than compare columns
 
 
 class Target(JsonValue, frozen=True):
@@ -232,6 +232,10 @@ class Lineage(PublicLineage, frozen=True, kw_only=True):
     def opaque(code: str, detail: str, kind: StatementKind = "other") -> Lineage:
         """The lineage of a statement of which nothing is known."""
         return replace(Lineage.empty(kind), coverage="opaque", gaps=[Gap(code, detail)])
+
+    def without_writes(self) -> Lineage:
+        direct = self.views_as_tables and replace(self.views_as_tables, writes=[])
+        return replace(self, kind="read", target=None, writes=[], views_as_tables=direct)
 
     def with_gap(self, code: str, detail: str) -> Lineage:
         coverage = "opaque" if self.coverage == "opaque" else "partial"

@@ -71,7 +71,7 @@ class RelationRepair(WindowRepair):
         if not cursor.take("USING"):
             cursor.expect("ON")
             self.words("ON")
-            self.expression(cursor)
+            self.condition(cursor)
             return
         self.words("USING")
         self.open()

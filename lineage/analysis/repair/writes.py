@@ -126,7 +126,7 @@ class WriteRepair(QueryRepair):
         self._copy(cursor, "USING")
         self.joined(lambda: self.from_list(cursor))
         self._copy(cursor, "ON")
-        self.expression(cursor)
+        self.condition(cursor)
         while cursor.take("WHEN"):
             self._when(cursor)
 

@@ -30,12 +30,13 @@ class ColumnResolver:
         self.subqueries: dict[int, list[Field]] = {}  # the outputs of those in expressions, by the id of their node
         self.subquery_count = 0
 
-    def read(self, value: Value) -> Value:
+    def read(self, value: Value, *, by_name: bool = True) -> Value:
         self.findings.spend(len(value.inputs))
         if not self.in_view:
             read = self.findings.uses["read"]
             for column in value.inputs:
                 read[column] = None
+            (self.findings.named if by_name else self.findings.starred).update(value.inputs)
         return value
 
     def unknown(self, code: str, detail: str) -> Value:
@@ -44,16 +45,12 @@ class ColumnResolver:
 
     def column(self, parts: list[str], scope: Scope) -> Value:
         self.findings.spend(scope.size // 8)
-        value = self._unqualified(parts[0], scope) if len(parts) == 1 else self._qualified(parts, scope)
+        value = self._scan(parts[0], scope) if len(parts) == 1 else self._qualified(parts, scope)
+        if value is None and len(parts) == 1 and not self.trino and (items := scope.find_items(parts)):
+            return self.read(self.whole_row(items[0]), by_name=items[0].is_scalar)
         if value is None:
             return self.unknown("unknown_column", f"no relation has a column {dotted(*parts)}")
         return self.read(value)
-
-    def _unqualified(self, name: str, scope: Scope) -> Value | None:
-        value = self._scan(name, scope)
-        if value is None and not self.trino and (items := scope.find_items((name,))):
-            return self.whole_row(items[0])
-        return value
 
     def _scan(self, name: str, scope: Scope) -> Value | None:
         """Search the scopes from the nearest outwards.
@@ -157,7 +154,7 @@ class ColumnResolver:
         if reading:
             self._note_unknown(fields, dotted(*qualifier, "*"))
             for each in fields:
-                self.read(each.value)
+                self.read(each.value, by_name=False)
         return fields
 
     def _note_unknown(self, fields: list[Field], name: str | None) -> None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from itertools import product
+from dataclasses import dataclass, field
+from itertools import islice, product
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -19,11 +20,15 @@ from lineage.analysis.values import Field, TextSpan, Value, computed, inputs_of
 from lineage.model.catalog import BaseColumn
 
 
-class _ConditionColumns(NamedTuple):
+@dataclass(slots=True)
+class _Condition:
     """In `t.id = u.id AND u.year > 2020`, the two ids are paired and `year` is the rest."""
 
-    paired: list[BaseColumn]
-    rest: list[BaseColumn]
+    text: TextSpan
+    paired: list[BaseColumn] = field(default_factory=list)
+    rest: list[BaseColumn] = field(default_factory=list)
+    only_joins: bool = True  # Each of its terms pairs two relations. `count(*) > 9` has no columns, and still filters.
+    nested: list[BaseColumn] = field(default_factory=list)  # the columns in the conditions of its subqueries
 
 
 class _Operand(NamedTuple):
@@ -120,33 +125,50 @@ class JoinResolver(FunctionResolver):
         common = common_type((left.type, right.type))
         return value if left.type and left.type == right.type else value._replace(origin=None, type=common)
 
-    def join_condition(self, condition: exp.Expr, scope: Scope, join_type: str) -> None:
-        columns = self._condition(condition, scope, join_type)
-        self.findings.use("join", columns.paired + columns.rest)
+    def join_condition(self, node: exp.Expr, scope: Scope, join_type: str) -> None:
+        condition = self._condition(node, scope, join_type)
+        self.findings.use("join", condition.paired + condition.rest)
+        self._show_join(condition, node)
 
-    def filter(self, condition: exp.Expr | None, scope: Scope, *, may_join: bool = False) -> None:
+    def filter(self, node: exp.Expr | None, scope: Scope, *, may_join: bool = False) -> None:
         """A WHERE, a HAVING or the like. In a WHERE, an equality between two relations joins them."""
-        if condition is None:
+        if node is None:
             return
-        if placeholder_of(condition) != Placeholder.CONDITION:
-            condition = condition.this  # sqlglot puts a WHERE or a HAVING in a node of its own
-        columns = self._condition(condition.expressions[0], scope, "inner" if may_join else None)
-        self.findings.use("join", columns.paired)
-        self.findings.use("filter", columns.rest)
-        if columns.rest:
-            self.findings.filters[TextSpan(self.notes.source, *span_of(condition))] = tuple(columns.rest)
+        if placeholder_of(node) != Placeholder.CONDITION:
+            node = node.this  # sqlglot puts a WHERE or a HAVING in a node of its own
+        condition = self._condition(node, scope, "inner" if may_join else None)
+        self.findings.use("join", condition.paired)
+        self.findings.use("filter", condition.rest)
+        if condition.only_joins:
+            self._show_join(condition, node)
+        elif not _is_true(condition.text):
+            self.findings.filters[condition.text] = (*condition.rest, *condition.nested)
 
-    def _condition(self, condition: exp.Expr, scope: Scope, join_type: str | None) -> _ConditionColumns:
-        columns = _ConditionColumns([], [])
-        for term in _terms(condition):
+    def _show_join(self, condition: _Condition, node: exp.Expr) -> None:
+        """The pairs in `joins` say all of `t.a = u.a AND t.b = u.b`, but not of `t.a = u.a AND u.cost > 5`."""
+        is_plain = condition.only_joins and all(map(_compares_columns, _terms(node.expressions[0], (exp.And,))))
+        if not is_plain and not _is_true(condition.text):
+            self.findings.join_conditions[condition.text] = (*condition.paired, *condition.rest, *condition.nested)
+
+    def _condition(self, node: exp.Expr, scope: Scope, join_type: str | None) -> _Condition:
+        condition = _Condition(TextSpan(self.notes.source, *span_of(node)))
+        earlier = [(steps, len(steps)) for steps in (self.findings.filters, self.findings.join_conditions)]
+        for term in _terms(node.expressions[0], (exp.And, exp.Or)):
             if join_type and len(scope.items) > 1 and type(term) in (exp.EQ, exp.NullSafeEQ):
                 for a, b in _compared(term):
                     left, right = self._operand(a, scope), self._operand(b, scope)
                     is_join = self._equality(left, right, join_type)
-                    (columns.paired if is_join else columns.rest).extend(inputs_of((left.value, right.value)))
+                    (condition.paired if is_join else condition.rest).extend(inputs_of((left.value, right.value)))
+                    condition.only_joins &= is_join
             else:
-                columns.rest.extend(self.value(term, scope).inputs)
-        return columns
+                condition.rest += self.value(term, scope).inputs
+                condition.only_joins = False
+        # As a step of its own, the `a = b` of `NOT EXISTS (SELECT FROM u WHERE a = b)` would say the opposite.
+        for steps, count in earlier:
+            for text in list(islice(reversed(steps), len(steps) - count))[::-1]:
+                if condition.text.holds(text):
+                    condition.nested += steps.pop(text)
+        return condition
 
     def _equality(self, a: _Operand, b: _Operand, join_type: str) -> bool:
         """Pair the operands, in the order of FROM, if they come from two relations, and tell whether they do."""
@@ -179,11 +201,19 @@ def _is_joined(node: exp.Expr) -> bool:
     )
 
 
-def _terms(condition: exp.Expr) -> Iterator[exp.Expr]:
+def _is_true(text: TextSpan) -> bool:
+    return text.first == text.last and text.masked().lower() == "true"
+
+
+def _compares_columns(term: exp.Expr) -> bool:
+    return type(term) is exp.EQ and all(type(unwrap(side)) is exp.Column for pair in _compared(term) for side in pair)
+
+
+def _terms(condition: exp.Expr, connectives: tuple[type[exp.Expr], ...]) -> Iterator[exp.Expr]:
     pending = [condition]
     while pending:
         node = unwrap(pending.pop())
-        if type(node) in (exp.And, exp.Or):
+        if type(node) in connectives:
             pending += (node.expression, node.this)
         else:
             yield node

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from lineage.analysis.errors import Opaque
+from lineage.analysis.findings import Findings
 from lineage.analysis.parse import parse_view
 from lineage.analysis.resolve.expressions import ExpressionResolver
 from lineage.analysis.resolve.scope import Cte, FromItem, IndexedFields, Scope
@@ -58,13 +59,14 @@ class TableResolver(ExpressionResolver):
             self.findings.tables.add(name)
             self.findings.scanned.add(name)
             return self.table_fields(name, relation)
+        if (closed := self.environment.closed_views) and closed.closes(relation):
+            self.findings.tables.add(name)
+            return self._closed_view_fields(relation, closed.scratch)
         self.findings.views.add(name)
         expanded = self.findings.expanded
         if name not in expanded:
             expanded[name] = None
-            expanded[name] = (
-                self._view_fields(relation) if relation.kind == "view" else self._temporary_fields(relation)
-            )
+            expanded[name] = self.view_fields(relation) if relation.kind == "view" else self._temporary_fields(relation)
         if (fields := expanded[name]) is None:
             self.findings.gap("unreadable_view", f"{dotted(*name[1:])} reads itself")
             return [unknown_columns()]
@@ -97,8 +99,20 @@ class TableResolver(ExpressionResolver):
             for column, value in zip(self.table_fields(relation.name, relation), values, strict=True)
         ]
 
-    def _view_fields(self, view: Relation) -> list[Field]:
-        fields = self.defining_query(view)
+    def _closed_view_fields(self, view: Relation, scratch: Findings) -> list[Field]:
+        """A view's columns as a table's, with the names and types that it has when it is opened."""
+        opener = type(self)(self.environment.with_views_opened(), self.notes, scratch)
+        fields = []
+        for each in opener.scan(view.name, view):
+            if each.name is not None:
+                column = BaseColumn(view.name, each.name)
+                each = Field(each.name, Value((column,), "direct", type=each.value.type, origin=each.value.origin))
+            fields.append(each)
+        return fields
+
+    def view_fields(self, view: Relation, *, in_view: bool = True) -> list[Field]:
+        """What a view's query gives, under the names of the view's columns."""
+        fields = self.defining_query(view, in_view=in_view)
         if not view.columns:
             return fields
         values = [each.value for each in known_prefix(fields)]

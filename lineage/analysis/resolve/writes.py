@@ -59,7 +59,7 @@ class StatementResolver(QueryResolver):
     def _through_view(self, target: WriteTarget, view: Relation) -> None:
         """A write to a view of one table goes to that table."""
         findings = Findings()
-        fields = StatementResolver(self.environment, self.notes, findings).scan(view.name, view)
+        fields = StatementResolver(self.environment.with_views_opened(), self.notes, findings).scan(view.name, view)
         is_simple = len(findings.tables) == 1 and not (findings.joins or findings.uses["group"] or findings.gaps)
         plain = {e.name: e.value.inputs[0].column for e in fields if e.name and _is_one_column(e.value)}
         self.findings.views |= findings.views

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-
-from msgspec import structs
 
 from lineage.catalog.entries import Entry
 from lineage.catalog.history import VersionsAround
 from lineage.catalog.live import LiveCatalog
-from lineage.catalog.trino import quoted
+from lineage.model.analysis import view_query_sql
 from lineage.model.catalog import Relation
 from lineage.model.execution import Definition
 from lineage.model.lineage import Lineage
-from lineage.model.names import TableName, dotted
+from lineage.model.names import TableName
 from lineage.recording.resolution.analysis_process import AnalysisRequest
 from lineage.recording.resolution.as_of import CatalogAsOf
 from lineage.recording.resolution.caches import AnalysisCache
@@ -81,21 +78,15 @@ class DefinitionPublisher:
         return Definition(dataset, relation.kind, relation.columns, entry.comment, entry.column_comments, lineage)
 
     def _view_lineage(self, view: Relation, at: int) -> Lineage:
-        """Selecting everything from a view gives its lineage under its own column names."""
-        name, upstream = view.name, self._catalog.upstream
-        as_view = Entry(replace(view, kind="view"))  # A materialized view would otherwise be read as a table.
-        sql = "SELECT * FROM " + ".".join(map(quoted, name))
-        lineage = self._analyze(AnalysisRequest(sql, upstream, name.database, ()), Overlay({name: as_view}), at)
-        views = [other for other in lineage.views if other != dotted(name.schema, name.name)]
-        datasets = [other for other in lineage.view_datasets if other != upstream.dataset(name)]
-        return structs.replace(lineage, views=views, view_datasets=datasets)
+        request = AnalysisRequest(view_query_sql(view.name), self._catalog.upstream, view.name.database, ())
+        return self._analyze(request, at).without_writes()
 
-    def _analyze(self, request: AnalysisRequest, overlay: Overlay, at: int) -> Lineage:
+    def _analyze(self, request: AnalysisRequest, at: int) -> Lineage:
         """On Trino, a view may read tables that no statement has named yet."""
         form = statements(request.sql, request.upstream.dialect)[0].form
         asked: set[TableName] = set()
         while True:
-            as_of = CatalogAsOf(self._catalog, overlay, at, at)
+            as_of = CatalogAsOf(self._catalog, Overlay(), at, at)
             lineage = self._analyses.analyze(form, request, as_of.entry).shape.lineage
             if asked.issuperset(as_of.unread):
                 return lineage
