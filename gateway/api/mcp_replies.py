@@ -30,14 +30,35 @@ class Page:
 
 def record(record: Json, page: Page) -> Json:
     head = _pick(record, "query_id user_question agent_pipeline timestamp kind status transaction error_code rows")
-    head |= _pick(record, "upstream_tables views target coverage gaps check") | {"sql": record["query"]["sql"]}
-    outputs = [
-        _pick(output, "output kind transformation")
-        | {"inputs": [f"{i['dataset']}.{i['column']}" for i in output["inputs"]]}
-        for output in record["column_lineage"]
-    ]
-    sources = [_pick(source, "dataset filter_columns join_columns group_columns") for source in record["sources"]]
-    return {**_trimmed(head), **page.of(False, column_lineage=outputs, sources=sources)}
+    head |= _pick(record, "error_name role upstream_tables views target coverage gaps check")
+    head |= {
+        "sql": record["query"]["sql"],
+        "followed": [f"{each['kind']} {each['name']}" for each in record["followed"]],
+    }
+    outputs = [_output(output) for output in record["column_lineage"]]
+    sources = [_source(source) for source in record["sources"]]
+    inferred = [_inferred_write(write) for write in record["writes"] if write.get("inferred")]
+    lists = {"column_lineage": outputs, "sources": sources} | ({"inferred_writes": inferred} if inferred else {})
+    return {**_trimmed(head), **page.of(False, **lists)}
+
+
+def _output(output: Json) -> Json:
+    return _pick(output, "output kind transformation") | {
+        "inputs": [_column_name(each) for each in output["inputs"]],
+        "through": [" = ".join(filter(None, (_column_name(s), s["expression"]))) for s in output.get("through", ())],
+    }
+
+
+def _source(source: Json) -> Json:
+    return _pick(source, "dataset filter_columns join_columns group_columns") | {"inferred": source.get("inferred")}
+
+
+def _inferred_write(write: Json) -> Json:
+    return _pick(write, "dataset operation via") | {"column_lineage": [*map(_output, write["column_lineage"])]}
+
+
+def _column_name(column: Json) -> str:
+    return f"{column['dataset']}.{column['column']}"
 
 
 def search(reply: Json, page: Page) -> Json:
@@ -84,7 +105,7 @@ def rows(reply: Json) -> Json:
 def _field(field: Json, changes: slice) -> Json:
     history = [_change(change, "user_question") for change in field["history"][changes]]
     latest = _change(field, "user_question agent_pipeline source note column_note transformation parents")
-    inputs = [f"{each['dataset']}.{each['column']}" for each in field["inputs"] or ()]
+    inputs = [_column_name(each) for each in field["inputs"] or ()]
     more = _trimmed({"inputs": inputs, "history_truncated": field["history_truncated"]})
     return {**latest, **more, "history": history}
 

@@ -10,7 +10,7 @@ from rich.tree import Tree
 
 from gateway.errors import one_line, printable
 from lineage.model.execution import Json
-from lineage.model.names import Dialect, dotted
+from lineage.model.names import Dialect, dotted, split_dotted
 from lineage.sqltext import tokens
 
 _ROLES = {"filter_columns": "filter", "join_columns": "join", "group_columns": "group by", "sort_columns": "order by"}
@@ -31,7 +31,7 @@ def record_tree(record: Json) -> Tree:
     add_fact(tree, "Agents", " → ".join(record["agent_pipeline"]))
     labels = (f"{name}={value}" for name, value in record["labels"].items() if name not in _LABELS_SHOWN_APART)
     add_fact(tree, "Labels", one_line(", ".join(labels)))
-    add_fact(tree, "Sent", f"{record['timestamp']} by {record['user']}, tenant {record['tenant_id']}")
+    add_fact(tree, "Sent", f"{record['timestamp']} by {record['user']}{_as_role(record)}, tenant {record['tenant_id']}")
     add_fact(tree, "SQL", _statement(record["query"]["sql"], record["query"]["dialect"]))
     _add_analysis(tree, record)
     add_fact(tree, "Versions", ", ".join(f"{pin['dataset']} v{pin['version']}" for pin in record["parents"]))
@@ -53,7 +53,7 @@ def _outcome(record: Json) -> Iterator[str | tuple[str, str]]:
     yield record["status"], _COLOURS.get(record["status"], "yellow")
     rows, duration = record["rows"], record["duration_ms"]
     details = [
-        record["error_code"],
+        _error(record),
         record["transaction"].replace("_", " ") if record["transaction"] != "committed" else None,
         None if rows is None else f"{rows:,} row{'' if rows == 1 else 's'}",
         None if duration is None else f"{duration:,.1f} ms",
@@ -62,16 +62,41 @@ def _outcome(record: Json) -> Iterator[str | tuple[str, str]]:
     yield from ((f" · {detail}", "dim") for detail in details if detail)
 
 
+def _as_role(record: Json) -> str:
+    role = record.get("role")
+    return f" as {role}" if role and role != record["user"] else ""
+
+
+def _error(record: Json) -> str | None:
+    code: str | None = record["error_code"]
+    name = record.get("error_name")
+    return f"{code} {name}" if code and name and name != code.lower() else code
+
+
 def _add_analysis(tree: Tree, analysis: Json) -> None:
     target = analysis["target"]
-    _add_list(tree, _writes(target) if target else "Columns", map(_column, analysis["column_lineage"]), bool(target))
+    _add_columns(tree, _writes(target, analysis) if target else "Columns", analysis["column_lineage"], bool(target))
     for write in analysis["writes"]:
-        if not target or write["dataset"] != target["dataset"]:
-            _add_list(tree, _writes(write), map(_column, write["column_lineage"]), always=True)
-    _add_list(tree, "Returning", map(_column, analysis["returning"]))
+        if not target or write["dataset"] != target["dataset"] or write.get("inferred"):
+            _add_columns(tree, _writes(write, analysis), write["column_lineage"], always=True)
+    _add_columns(tree, "Returning", analysis["returning"])
     _add_list(tree, "Reads", map(_source, analysis["sources"]))
     _add_list(tree, "Joins", map(_join, analysis["joins"]))
     add_fact(tree, "Through", ", ".join(analysis["views"]))
+    followed = (f"{each['kind'].replace('_', ' ')} {each['name']}" for each in analysis.get("followed", ()))
+    add_fact(tree, "Followed", ", ".join(followed))
+
+
+def _add_columns(tree: Tree, title: str, columns: list[Json], always: bool = False) -> None:
+    if columns or always:
+        branch = tree.add(styled_line((title, "bold")))
+        for column in columns:
+            line = branch.add(_column(column))
+            for step in column.get("through", ()):
+                name = dotted(*split_dotted(step["dataset"])[-2:], step["column"])
+                line.add(
+                    styled_line(("through ", "dim"), name, f" = {step['expression']}" if step["expression"] else "")
+                )
 
 
 def _add_verdict(tree: Tree, analysis: Json) -> None:
@@ -82,9 +107,15 @@ def _add_verdict(tree: Tree, analysis: Json) -> None:
         verdict.add(styled_line((gap["code"], "yellow"), f": {gap['detail']}"))
 
 
-def _writes(target: Json) -> str:
-    version = f", version {target['version']}" if target.get("version") else ""
-    return f"Writes {target['table']} ({target['operation'].replace('_', ' ')}{version})"
+def _writes(write: Json, analysis: Json) -> str:
+    version = f", version {write['version']}" if write.get("version") else ""
+    what = f"{write['table']} ({write['operation'].replace('_', ' ')}{version})"
+    if write.get("inferred"):
+        return f"May write {what} via {write['via']}"
+    stated = [each["dataset"] for each in analysis["writes"] if not each.get("inferred")]
+    # An INSTEAD OF trigger or a rule sends the rows elsewhere.
+    gets_no_rows = analysis.get("followed") and write["dataset"] not in stated and not write.get("temporary")
+    return f"Names {what}, which gets no rows" if gets_no_rows else f"Writes {what}"
 
 
 def _column(column: Json) -> Text:
@@ -95,7 +126,8 @@ def _column(column: Json) -> Text:
 
 def _source(source: Json) -> Text:
     roles = "; ".join(f"{role} {', '.join(source[key])}" for key, role in _ROLES.items() if source[key])
-    return styled_line((source["table"], "magenta"), f" ({', '.join(source['columns_read'])})", (f"  {roles}", "dim"))
+    notes = "; ".join(filter(None, [roles, "inferred" if source.get("inferred") else ""]))
+    return styled_line((source["table"], "magenta"), f" ({', '.join(source['columns_read'])})", (f"  {notes}", "dim"))
 
 
 def _join(join: Json) -> Text:
@@ -111,8 +143,8 @@ def add_fact(tree: Tree, title: str, value: str | None) -> None:
         tree.add(styled_line((title, "bold"), "  ", value))
 
 
-def _add_list(tree: Tree, title: str, lines: Iterable[Text], always: bool = False) -> None:
-    if (lines := list(lines)) or always:
+def _add_list(tree: Tree, title: str, lines: Iterable[Text]) -> None:
+    if lines := list(lines):
         branch = tree.add(styled_line((title, "bold")))
         for line in lines:
             branch.add(line)

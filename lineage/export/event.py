@@ -13,7 +13,7 @@ _SHORT_TEXT = 4096
 # What an event that is too large gives up, least useful first. It keeps its ids, its labels and its outcome.
 _DISPENSABLE = (
     *("labels", "returning", "joins", "transformations", "column_lineage", "writes"),
-    *("source_lineage", "parents", "gaps", "views", "view_datasets", "sources", "upstream_tables"),
+    *("source_lineage", "parents", "gaps", "followed", "views", "view_datasets", "sources", "upstream_tables"),
 )
 
 

@@ -42,10 +42,23 @@ def took_effect(record: Json) -> bool:
     return bool(record["status"] == "ok" and (record["kind"] == "read" or record["transaction"] == "committed"))
 
 
+def stated(tables: list[Json]) -> list[Json]:
+    """The sources or writes that the statement's own text names, and not a function or a trigger behind it."""
+    return [table for table in tables if not table.get("inferred")]
+
+
+def is_query(record: Json) -> bool:
+    """Whether its `column_lineage` is of a result that stands for the statement. `SELECT restock()` also writes."""
+    only_infers_writes = record["kind"] == "write" and not record["target"] and not stated(record["writes"])
+    return bool(record["kind"] == "read" or (only_infers_writes and record["column_lineage"]))
+
+
 def inputs(record: Json) -> list[Json]:
     """The sources that may feed what the statement makes. A write is not fed by what its RETURNING reads."""
+    if is_query(record) or not record["writes"]:
+        return list(record["sources"])
     feeding = {dataset for write in record["writes"] for dataset in upstream_of(write, record)}
-    return [source for source in record["sources"] if source["dataset"] in feeding or not record["writes"]]
+    return [source for source in record["sources"] if source["dataset"] in feeding]
 
 
 def upstream_of(write: Json, record: Json) -> list[str]:
@@ -56,7 +69,7 @@ def upstream_of(write: Json, record: Json) -> list[str]:
 
 def summary(record: Json) -> str:
     """Operations and tables, as in `INSERT totals SELECT sales`. Empty when neither is known."""
-    target, read = record["target"], [_own_name(source) for source in record["sources"]]
+    target, read = record["target"], [_own_name(source) for source in stated(record["sources"])]
     words = [_operation(record)]
     if target:
         words.append(_own_name(target))
@@ -71,7 +84,7 @@ def _operation(record: Json) -> str:
         return str(record["target"]["operation"]).removesuffix("_as").replace("_", " ").upper()
     match = _FIRST_WORD.match(record["masked_sql"])
     word = match[1].upper() if match else ""
-    return "SELECT" if word in _LEADS_A_QUERY and record["kind"] == "read" else word
+    return "SELECT" if word in _LEADS_A_QUERY and is_query(record) else word
 
 
 def _own_name(table: Json) -> str:
@@ -80,8 +93,13 @@ def _own_name(table: Json) -> str:
 
 def shape_name(record: Json) -> str:
     """A name that runs of one statement on the same tables share, whatever their literals: `select_sales_3fa9...`."""
-    tables = [table["dataset"] for table in (*record["sources"], *record["writes"])]
+    tables = [table["dataset"] for table in stated([*record["sources"], *record["writes"]])]
     return f"{slug(summary(record))}_{digest(record['fingerprint'], tables)}".lstrip("_")
+
+
+def followed(record: Json) -> list[str]:
+    """As in `trigger copy_email`."""
+    return [f"{each['kind']} {each['name']}" for each in record["followed"]]
 
 
 def slug(text: str) -> str:

@@ -39,6 +39,7 @@ _AGENT_FIELDS = {
     "sessionId": "session_id",
     "traceId": "trace_id",
     "consumer": "consumer",
+    "role": "role",
     "status": "status",
     "transaction": "transaction",
     "coverage": "coverage",
@@ -132,6 +133,7 @@ class Runs:
         agent = {name: record[field] for name, field in _AGENT_FIELDS.items()}
         agent["userQuestion"] = naming.shown_question(record, self._settings)
         agent["gaps"] = sorted({gap["code"] for gap in record["gaps"]})
+        agent |= self._inferred(record)
         return _facets(
             externalQuery={"externalQueryId": record["query_id"], "source": self._namespace(record["upstream"])},
             parent=self._parent(record),
@@ -147,22 +149,36 @@ class Runs:
         return {"run": {"runId": _uuid(name, occasion)}, "job": {"namespace": self._settings.namespace, "name": name}}
 
     def _outputs(self, record: Json, job_name: str) -> list[Json]:
-        if record["kind"] == "read":  # Column lineage hangs on an output, so the result stands as one.
-            columns = naming.result_columns(record)
-            facets = _facets(
-                schema={"fields": [{"name": each["output"]} for each in columns]},
-                columnLineage=self._column_lineage(columns, record["sources"]),
-            )
-            return [{"namespace": self._settings.namespace, "name": f"{job_name}.result", "facets": facets}]
-        # Roles are known for the statement as a whole, so they fit only a write that is the whole statement.
-        sources = naming.inputs(record) if record["target"] and len(record["writes"]) == 1 else []
         written: dict[str, list[Json]] = {}
         for write in record["writes"]:
             written.setdefault(write["dataset"], []).extend(write["column_lineage"])
-        return [
-            self._dataset(name) | {"facets": _facets(columnLineage=self._column_lineage(columns, sources))}
-            for name, columns in written.items()
-        ]
+        outputs = [self._result(record, job_name)] if naming.is_query(record) else []
+        for name, columns in written.items():
+            lineage = self._column_lineage(columns, _shaping_sources(record, name))
+            outputs.append(self._dataset(name) | {"facets": _facets(columnLineage=lineage)})
+        return outputs
+
+    def _result(self, record: Json, job_name: str) -> Json:
+        """Column lineage hangs on an output, so a query's result stands as one."""
+        columns = naming.result_columns(record)
+        facets = _facets(
+            schema={"fields": [{"name": each["output"]} for each in columns]},
+            columnLineage=self._column_lineage(columns, record["sources"]),
+        )
+        return {"namespace": self._settings.namespace, "name": f"{job_name}.result", "facets": facets}
+
+    def _inferred(self, record: Json) -> Json:
+        """The standard has no mark for a dataset that a run may have skipped, so our own facet lists them."""
+        lists = {
+            "followed": naming.followed(record),
+            "inferredInputs": [self._dataset(each["dataset"]) for each in record["sources"] if each.get("inferred")],
+            "inferredOutputs": [
+                self._dataset(each["dataset"]) | {"via": each["via"]}
+                for each in record["writes"]
+                if each.get("inferred")
+            ],
+        }
+        return {name: items for name, items in lists.items() if items}
 
     def _column_lineage(self, columns: list[Json], sources: list[Json]) -> Json:
         fields: Json = {}
@@ -189,6 +205,15 @@ class Runs:
 
     def _namespace(self, upstream: str) -> str:
         return self._namespaces.get(upstream, upstream)
+
+
+def _shaping_sources(record: Json, dataset: str) -> list[Json]:
+    """Roles are known for the statement as a whole, so they fit only a write that is all that its text does."""
+    stated = naming.stated(record["writes"])
+    if not record["target"] or [write["dataset"] for write in stated] != [dataset]:
+        return []
+    feeding = naming.upstream_of(stated[0], record)
+    return [source for source in record["sources"] if source["dataset"] in feeding]
 
 
 def _address(upstream: Upstream) -> str:

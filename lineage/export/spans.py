@@ -18,7 +18,18 @@ Attributes = dict[str, AttributeValue]
 _SYSTEMS = {"postgres": "postgresql", "trino": "trino"}
 _MOST_ITEMS = 200
 _LONGEST_ITEM = 500
-_PLAIN = ("query_id", "tenant_id", "kind", "coverage", "status", "transaction", "rows", "consumer")
+_PLAIN = (
+    "query_id",
+    "tenant_id",
+    "kind",
+    "coverage",
+    "status",
+    "transaction",
+    "rows",
+    "consumer",
+    "role",
+    "error_name",
+)
 
 
 class SpanContent(NamedTuple):
@@ -38,6 +49,9 @@ def describe(record: Json, upstreams: Mapping[str, Upstream], disclosure: Disclo
     lists = {
         "lineage.upstream_tables": record["upstream_tables"],
         "lineage.written_tables": [write["table"] for write in record["writes"]],
+        "lineage.inferred_reads": [source["table"] for source in record["sources"] if source.get("inferred")],
+        "lineage.inferred_writes": [write["table"] for write in record["writes"] if write.get("inferred")],
+        "lineage.followed": naming.followed(record),
         "lineage.column_lineage": [_derivation(output) for output in record["column_lineage"]],
         "lineage.agent_pipeline": agents,
     }

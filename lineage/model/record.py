@@ -11,7 +11,7 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from lineage.model.execution import ResultCheck, StatementStatus, TransactionOutcome
-from lineage.model.lineage import Json, JsonValue, PublicLineage, StatementKind, Target
+from lineage.model.lineage import FollowedDefinition, Json, JsonValue, PublicLineage, StatementKind, Target
 from lineage.model.names import Dialect
 
 Timestamp = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
@@ -47,6 +47,7 @@ class DatasetVersion(JsonValue, frozen=True):
     late: bool
     parents: list[ParentVersion]
     source_lineage: list[SourceVersions]
+    inferred: bool = False  # Only followed definitions wrote it, so it may not differ from the one before.
 
 
 class Consumer(JsonValue, frozen=True):
@@ -64,6 +65,7 @@ class Consumer(JsonValue, frozen=True):
 class Record(PublicLineage, frozen=True, kw_only=True):
     """One run of one statement: its lineage, who sent it and why, how it ended, and the versions that it touched."""
 
+    followed: list[FollowedDefinition]  # A record always has it, although `analyze` leaves an empty one out.
     query_id: str
     downstream_consumers: list[Consumer]
     parents: list[ParentVersion]
@@ -80,10 +82,12 @@ class Record(PublicLineage, frozen=True, kw_only=True):
     source: str | None
     consumer: str | None
     user: str
+    role: str | None
     trace_id: str | None
     status: StatementStatus
     transaction: TransactionOutcome
     error_code: str | None
+    error_name: str | None
     rows: int | None
     duration_ms: float | None
     upstream: str

@@ -7,6 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from lineage.database import Transaction, clean
+from lineage.model.error_names import error_name
 from lineage.model.execution import Viewer, timestamp
 from lineage.model.lineage import Json, Target, Write
 from lineage.model.record import Consumer, QueryText, Record
@@ -74,10 +75,12 @@ def _unversioned(stored: StoredExecution) -> Record:
         source=labels.get("source"),
         consumer=labels.get("consumer"),
         user=context.user,
+        role=context.role,
         trace_id=search_terms.trace_id(labels),
         status=execution.status,
         transaction=execution.transaction,
         error_code=execution.error_code,
+        error_name=error_name(context.dialect, execution.error_code),
         rows=execution.rows,
         duration_ms=None if execution.duration is None else execution.duration / 1000,
         upstream=context.upstream,

@@ -44,9 +44,14 @@ class _Target(_Table):
     temporary: bool = False
 
 
+class _Source(_Table):
+    inferred: bool = False
+
+
 class _Write(_Table):
     column_lineage: list[_Output]
     upstream_datasets: list[str] | None = None
+    inferred: bool = False
 
 
 class _Query(Struct):
@@ -63,7 +68,7 @@ class _Event(Struct):
     kind: str
     status: str
     transaction: str
-    sources: list[_Table]
+    sources: list[_Source]
     column_lineage: list[_Output]
     target: _Target | None = None
     writes: list[_Write] | None = None

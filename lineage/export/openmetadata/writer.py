@@ -38,7 +38,7 @@ class Writer:
 
     def identity(self, event: Json) -> str | None:
         """The same for events that would write the same. None for one that has nothing to write."""
-        if not (naming.took_effect(event) and _sources(event) and (event["writes"] or event["kind"] == "read")):
+        if not (naming.took_effect(event) and _sources(event) and (event["writes"] or naming.is_query(event))):
             return None
         lineage = [event[name] for name in ("tenant_id", "agent_pipeline", "sources", "column_lineage", "writes")]
         return naming.digest(lineage, self._sql(event), self._question(event), size=16)
@@ -50,7 +50,9 @@ class Writer:
         tables = {dataset: table for dataset, name in names.items() if (table := self._api.table(name))}
         try:
             if sources := [dataset for dataset in _sources(event) if dataset in tables]:
-                (self._read if event["kind"] == "read" else self._writes)(event, sources, tables)
+                self._writes(event, sources, tables)
+                if naming.is_query(event):
+                    self._read(event, sources, tables)
         except Missing:
             self._made.clear()  # Somebody has deleted one of them.
             raise
@@ -61,15 +63,12 @@ class Writer:
         self._api.close()
 
     def _writes(self, event: Json, sources: list[str], tables: Tables) -> None:
-        details = self._details(event)
         for write in event["writes"]:
-            outputs = write["column_lineage"]
-            feeding = {each["dataset"] for output in outputs for each in output["inputs"]}
+            feeding = _feeding(event, write)
             for source in sources:
-                # With several writes, a table that only filters cannot be tied to any one of them.
-                concerned = source in feeding or len(event["writes"]) == 1
-                if concerned and source != write["dataset"] and write["dataset"] in tables:
-                    self._link(source, tables[source], tables[write["dataset"]], outputs, details)
+                if source in feeding and source != write["dataset"] and write["dataset"] in tables:
+                    target = tables[write["dataset"]]
+                    self._link(source, tables[source], target, write["column_lineage"], self._details(event))
 
     def _read(self, event: Json, sources: list[str], tables: Tables) -> None:
         details = self._details(event)
@@ -176,6 +175,14 @@ class Writer:
 def _sources(event: Json) -> list[str]:
     datasets = (source["dataset"] for source in naming.inputs(event))
     return [dataset for dataset in datasets if split_dotted(dataset)[2] not in _NEVER_INGESTED]
+
+
+def _feeding(event: Json, write: Json) -> set[str]:
+    """Where the text makes several writes, a table that only filters cannot be tied to any one of them."""
+    feeding = {each["dataset"] for output in write["column_lineage"] for each in output["inputs"]}
+    if write.get("inferred") or len(naming.stated(event["writes"])) == 1:
+        feeding.update(naming.upstream_of(write, event))
+    return feeding
 
 
 def _written(event: Json) -> list[str]:

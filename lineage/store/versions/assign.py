@@ -40,11 +40,13 @@ def _datasets(commits: Sequence[Commit]) -> set[str]:
 
 
 def _in_place(commit: Commit) -> dict[str, tuple[int, str]]:
-    """Each dataset's first writer and last query id, if no write reads another dataset or replaces its own."""
+    """Each dataset's first writer and last query id, if each write is a stated change that reads no other dataset."""
     written: dict[str, tuple[int, str]] = {}
     for step in commit.steps:
         effect, dataset = step.effect, step.effect.dataset
-        if effect.action != "change" or effect.restores or (effect.reads and [*effect.reads] != [dataset]):
+        if effect.action != "change" or effect.restores or effect.inferred:
+            return {}
+        if effect.reads and [*effect.reads] != [dataset]:
             return {}
         first_writer, _ = written.get(dataset, (step.execution, ""))
         written[dataset] = first_writer, step.query_id
@@ -102,13 +104,38 @@ class _Replay:
 
     def run(self) -> None:
         for _, statement in groupby(self._commit.steps, attrgetter("execution")):
-            # No part of a statement sees what another part of it writes.
-            for step, inputs in [(step, self._inputs(step)) for step in statement]:
+            steps = list(statement)
+            # No part of a statement's own text sees what another part of it writes.
+            for step, inputs in [(step, self._inputs(step)) for step in steps]:
                 if step.effect.action == "rename":
                     self._rename(step)
                 else:
                     self._write(step, inputs)
+            if any(step.effect.inferred for step in steps):
+                self._link_within(steps)
         self._finish(list(self._drafts))
+
+    def _link_within(self, steps: list[Step]) -> None:
+        """A function or a trigger does see what its statement has written, and the order of their work is not known.
+
+        A procedure that fills `staging` from `raw`, and `mart` from `staging`, puts raw data into `mart`. So a read of
+        a dataset that the statement also writes counts as a read of the new version too.
+        """
+        written = {step.effect.dataset for step in steps}
+        inferred = {step.effect.dataset for step in steps if step.effect.inferred}
+        changed = {step.effect.dataset for step in steps if not step.effect.appends}
+        for step in steps:
+            effect = step.effect
+            seen = (written if effect.inferred else inferred).intersection(effect.reads) - {effect.dataset}
+            for name in sorted(seen):
+                self._add_own_input(step, name, only_added_to=effect.inferred and name not in changed)
+
+    def _add_own_input(self, step: Step, dataset: str, *, only_added_to: bool) -> None:
+        inputs = self._drafts[step.effect.dataset].inputs
+        if only_added_to:  # Version 0 may be an empty table, and so is no parent of an INSERT either.
+            inputs.pop((dataset, 0), None)
+        version, concurrent = self._read(dataset, step)
+        inputs.setdefault((dataset, version.number), (version, concurrent))
 
     def _inputs(self, step: Step) -> list[tuple[Version, bool]]:
         effect = step.effect
@@ -133,6 +160,7 @@ class _Replay:
             draft.inputs.clear()
             draft.version.replaces = True
         draft.version.query_id = step.query_id
+        draft.version.inferred &= step.effect.inferred
         draft.version.content = "empty" if action in ("empty", "create") else "raw"
         draft.reads_itself |= dataset in reads and not step.effect.restores
         for version, concurrent in inputs:
@@ -141,6 +169,7 @@ class _Replay:
     def _begin(self, dataset: str, step: Step) -> _Draft:
         previous = self._history.head(dataset)
         draft = self._drafts[dataset] = _Draft(_after(previous, self._commit, step.execution), previous)
+        draft.version.inferred = step.effect.inferred
         return draft
 
     def _read(self, dataset: str, step: Step) -> tuple[Version, bool]:
@@ -175,6 +204,7 @@ class _Replay:
             del self._drafts[new]
             slot.query_id, slot.content, slot.replaces = head.query_id or step.query_id, head.content, True
             slot.parents, slot.inherited = head.parents, head.inherited
+            slot.inferred = head.inferred
             history.append(slot)
         elif head.number:
             newest = enumerate(history.newest(old, head.number, _CARRIED_BY_RENAME))

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from lineage.database import clean
 from lineage.model.execution import Execution, Shape, query_id
+from lineage.model.lineage import Lineage, Write
 
 Action = Literal["change", "replace", "empty", "create", "rename"]
 
@@ -30,6 +31,8 @@ class Effect(NamedTuple):
     counted: bool = False  # the statement's row count is this effect's own, so a count of 0 means no change
     # It reads its own dataset only through a copy: `CREATE TEMP TABLE c AS TABLE t; TRUNCATE t; INSERT INTO t TABLE c`.
     restores: bool = False
+    inferred: bool = False  # It comes from a function, a trigger or the like, which may have skipped it.
+    appends: bool = False  # It only adds rows.
 
 
 class Step(NamedTuple):
@@ -65,24 +68,40 @@ def datasets_read(shape: Shape) -> tuple[str, ...]:
 
 
 def effects_of(shape: Shape) -> list[Effect]:
-    target = shape.lineage.target
-    writes = shape.lineage.writes
-    names = [write.dataset for write in writes]
-    creates = any(change.action == "create" for change in shape.changes)
-    effects = []
-    for write in writes:
-        action, dataset = _ACTIONS.get(write.operation, "change"), write.dataset
-        if action is None or (action != "change" and not creates and shape.lineage.if_not_exists):
-            continue
-        if action == "replace" and shape.lineage.with_no_data:
-            action = "create" if write.operation == "create_table_as" else "empty"
-        restores = dataset in shape.lineage.copied_datasets
-        counted = action == "change" and target is not None and dataset == target.dataset and names.count(dataset) == 1
-        upstream = shape.lineage.upstream_of(write) if action in ("change", "replace") else ()
-        reads = tuple(dict.fromkeys(map(clean, upstream)))
-        effects.append(Effect(action, clean(dataset), reads, "", counted, restores))
     renames = [change for change in shape.changes if change.action == "rename"]
-    return effects + [Effect("rename", clean(change.dataset), to=clean(change.to or "")) for change in renames]
+    return [
+        *(_effect(shape.lineage, write, action) for write in shape.lineage.writes if (action := _action(shape, write))),
+        *(Effect("rename", clean(change.dataset), to=clean(change.to or "")) for change in renames),
+    ]
+
+
+def _action(shape: Shape, write: Write) -> Action | None:
+    action = _ACTIONS.get(write.operation, "change")
+    if action is None or action == "change":
+        return action
+    if write.inferred:
+        # A procedure's `IF full_load THEN TRUNCATE t; END IF` may not have run, so what t held is still a parent.
+        return None if action == "create" else "change"
+    if shape.lineage.if_not_exists and not any(change.action == "create" for change in shape.changes):
+        return None
+    if action == "replace" and shape.lineage.with_no_data:
+        return "create" if write.operation == "create_table_as" else "empty"
+    return action
+
+
+def _effect(lineage: Lineage, write: Write, action: Action) -> Effect:
+    stated = [each for each in lineage.writes if each.dataset == write.dataset and not each.inferred]
+    is_target = lineage.target is not None and write.dataset == lineage.target.dataset
+    is_fed = action in ("change", "replace") and write.operation != "truncate"
+    return Effect(
+        action,
+        clean(write.dataset),
+        reads=tuple(dict.fromkeys(map(clean, lineage.upstream_of(write)))) if is_fed else (),
+        counted=action == "change" and is_target and not write.inferred and len(stated) == 1,
+        restores=write.dataset in lineage.copied_datasets,
+        inferred=write.inferred,
+        appends=write.operation in ("insert", "copy"),
+    )
 
 
 def datasets_of(shape: Shape) -> list[str]:

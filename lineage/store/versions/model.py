@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from lineage.database import Row, decode, encode
-from lineage.database.values import squeeze
+from lineage.database import Row, encode
+from lineage.database.values import decode_as, squeeze
 from lineage.model.execution import Json, timestamp
 from lineage.model.record import DatasetVersion, ParentVersion, SourceVersions
 
@@ -46,6 +46,12 @@ def union(sources: Iterable[RawSource]) -> tuple[RawSource, ...]:
     return tuple(sorted(merged.values()))
 
 
+class _StoredLineage(NamedTuple):
+    parents: tuple[Parent, ...]
+    inherited: tuple[RawSource, ...]
+    inferred: bool = False
+
+
 @dataclass(slots=True)
 class Version:
     """Version 0 is the dataset as the gateway found it, and has no row."""
@@ -62,6 +68,7 @@ class Version:
     replaces: bool = False  # nothing of the previous version is left
     parents: tuple[Parent, ...] = ()
     inherited: tuple[RawSource, ...] = ()
+    inferred: bool = False  # No statement's own text wrote it, but only a function, a trigger or the like.
 
     @property
     def sources(self) -> tuple[RawSource, ...]:
@@ -78,10 +85,12 @@ class Version:
             late=self.committed < self.at,
             parents=[parent.shown() for parent in self.parents],
             source_lineage=[source.shown() for source in self.sources],
+            inferred=self.inferred,
         ).to_dict()
 
     def to_row(self) -> Row:
-        lineage = squeeze(encode([[*map(list, self.parents)], [*map(list, self.inherited)]])) if self.parents else b""
+        has_lineage = self.parents or self.inferred
+        lineage = squeeze(encode(_StoredLineage(self.parents, self.inherited, self.inferred))) if has_lineage else b""
         return (
             *(self.timeline, self.number, self.at, self.committed, self.unit, self.writer),
             *(self.query_id, self.content, int(self.replaces), lineage),
@@ -93,7 +102,5 @@ class Version:
         version = cls(dataset, *plain)
         version.replaces = bool(replaces)
         if lineage:
-            parents, sources = decode(lineage)
-            version.parents = tuple(Parent(*parent) for parent in parents)
-            version.inherited = tuple(RawSource(*source) for source in sources)
+            version.parents, version.inherited, version.inferred = decode_as(_StoredLineage, lineage)
         return version

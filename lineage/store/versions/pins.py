@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lineage.database import ident
+from lineage.database import clean, ident
 from lineage.model.execution import Execution
 from lineage.store.versions.commits import datasets_read, effects_of, snapshot_window, steps_of
 from lineage.store.versions.history import EVERYONE, History
@@ -38,20 +38,34 @@ class _Rename(NamedTuple):
 
 
 def pins_of(history: History, execution: Execution, key: int, unit: int) -> Pins:
-    """A statement that made versions has their parents. Any other has the versions that it read."""
+    """A statement whose text made versions has their parents. Any other has the versions that it read.
+
+    `SELECT restock()` has both what it read and the parents of what its function wrote. What an UPDATE's trigger wrote
+    elsewhere is no parent of the UPDATE, and is found from that write's own version.
+    """
     committed = execution.settled if execution.transaction == "committed" else None
     made = _made(history, execution, key, unit, committed) if committed and execution.status == "ok" else {}
-    if made:
-        parents = {parent for version in made.values() for parent in version.parents}
-        return Pins(made, sorted(parents), union(source for version in made.values() for source in version.sources))
+    stated = {clean(write.dataset) for write in execution.shape.lineage.writes if not write.inferred}
+    own = [version for dataset, version in made.items() if dataset in stated]
+    versions = own or list(made.values())
+    read = [] if own else _read(history, execution, key, unit, committed)
+    parents = {parent for version in versions for parent in version.parents}
+    parents.update(version.as_parent(concurrent) for version, concurrent in read)
+    sources = union(source for version in (*versions, *(version for version, _ in read)) for source in version.sources)
+    return Pins(made, sorted(parents), sources)
+
+
+def _read(
+    history: History, execution: Execution, key: int, unit: int, committed: int | None
+) -> list[tuple[Version, bool]]:
+    """Each version that the statement read, and whether another commit overlapped the read."""
     datasets = sorted(datasets_read(execution.shape))
     history.timelines.load(datasets)
     read = []
     for dataset in datasets:
         own = history.made_by(dataset, unit, committed, key) if committed and unit != key else None
         read.append((own, False) if own else history.pin(dataset, *snapshot_window(execution)))
-    sources = union(source for version, _ in read for source in version.sources)
-    return Pins({}, [version.as_parent(concurrent) for version, concurrent in read], sources)
+    return read
 
 
 def _made(history: History, execution: Execution, key: int, unit: int, committed: int) -> dict[str, Version]:

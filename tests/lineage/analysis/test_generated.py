@@ -51,7 +51,9 @@ def test_a_generated_view_has_the_dependencies_that_the_engine_records(postgres1
                 (each.table.removeprefix("public."), name) for each in direct.sources for name in each.columns_read
             }
             true = set(engine.oracle.db.execute(DEPENDENCIES, [f"public.{view}"]).fetchall())
-            assert named == true, view
+            # For a whole row, the engine records the relation and none of its columns.
+            has_whole_row = "to_json" in catalog.relation(TableName(engine.database, "public", view)).sql
+            assert named >= true if has_whole_row else named == true, view
             for opened, closed in zip(queries[view].column_lineage, direct.column_lineage, strict=True):
                 assert inputs(opened) == {base for each in inputs(closed) for base in behind_w.get(each, [each])}
                 assert {("w", step.column) for step in opened.through} == inputs(closed) & behind_w.keys()

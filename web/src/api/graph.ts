@@ -9,6 +9,7 @@ export type NodeType =
   | "dataset"
   | "column"
   | "derivation"
+  | "routine"
   | "question"
   | "agent"
   | "dashboard"

@@ -6,6 +6,7 @@ export interface ColumnLineage {
   transformation: string | null;
   inputs: Input[];
   expression: string | null;
+  through?: ViewStep[];
 }
 
 export interface Consumer {
@@ -25,6 +26,12 @@ export interface DatasetVersion {
   late: boolean;
   parents: ParentVersion[];
   source_lineage: SourceVersions[];
+  inferred?: boolean;
+}
+
+export interface FollowedDefinition {
+  kind: "default" | "foreign_key" | "function" | "generated_column" | "policy" | "procedure" | "rule" | "trigger";
+  name: string;
 }
 
 export interface Gap {
@@ -76,6 +83,7 @@ export interface QueryRecord {
   kind: "catalog" | "ddl" | "other" | "read" | "session" | "write";
   coverage: "complete" | "opaque" | "partial";
   gaps: Gap[];
+  followed: FollowedDefinition[];
   query_id: string;
   downstream_consumers: Consumer[];
   parents: ParentVersion[];
@@ -92,10 +100,12 @@ export interface QueryRecord {
   source: string | null;
   consumer: string | null;
   user: string;
+  role: string | null;
   trace_id: string | null;
   status: "error" | "ok" | "running" | "skipped" | "unknown";
   transaction: "committed" | "open" | "rolled_back" | "unknown";
   error_code: string | null;
+  error_name: string | null;
   rows: number | null;
   duration_ms: number | null;
   upstream: string;
@@ -118,6 +128,7 @@ export interface Source {
   join_columns: string[];
   group_columns: string[];
   sort_columns: string[];
+  inferred?: boolean;
 }
 
 export interface SourceVersions {
@@ -144,10 +155,12 @@ export interface Summary {
   source: string | null;
   consumer: string | null;
   user: string;
+  role: string | null;
   trace_id: string | null;
   status: "error" | "ok" | "running" | "skipped" | "unknown";
   transaction: "committed" | "open" | "rolled_back" | "unknown";
   error_code: string | null;
+  error_name: string | null;
   rows: number | null;
   duration_ms: number | null;
   upstream: string;
@@ -173,11 +186,25 @@ export interface Transformation {
   expression?: string;
 }
 
+export interface ViewStep {
+  dataset: string;
+  column: string;
+  expression: string | null;
+}
+
 export interface Write {
   table: string;
   dataset: string;
   operation: string;
   column_lineage: ColumnLineage[];
   upstream_datasets?: string[];
+  branches?: WriteBranch[];
+  inferred?: boolean;
+  via?: string;
   version?: number | null;
+}
+
+export interface WriteBranch {
+  action: "insert" | "update";
+  column_lineage: ColumnLineage[];
 }

@@ -34,5 +34,6 @@ export function cardOf(id: string): string {
 export function shortName(id: string): string {
   const name = nameOf(id);
   if (typeOf(id) === "column") return splitDotted(name).slice(-2).join(".");
+  if (typeOf(id) === "routine") return name.replace(/^(?:(?:"(?:[^"]|"")*"|[^.]*)\.){2}/, ""); // Its types may hold dots.
   return ["dataset", "derivation"].includes(typeOf(id)) ? tableName(name) : name;
 }

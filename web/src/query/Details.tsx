@@ -15,9 +15,11 @@ export function Details({ record }: { record: QueryRecord }) {
           Started: moment(record.timestamp),
           Took: duration_ms !== null && duration(duration_ms),
           Rows: rows !== null && number(rows),
+          Error: record.error_name && sentence(words(record.error_name)),
           Transaction: sentence(words(record.transaction)),
           Database: [record.upstream, record.database].filter(Boolean).join(" / "),
           Login: record.user,
+          Role: record.role !== record.user && record.role,
           User: record.user_id,
           Tenant: record.tenant_id,
           Session: session_id && (

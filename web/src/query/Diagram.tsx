@@ -1,7 +1,7 @@
 import { ArrowUpRight, Sheet, Table2, X } from "lucide-react";
 import { useMemo, useState, type ReactNode } from "react";
 import type { QueryRecord } from "../api/records";
-import { classes } from "../lib/format";
+import { classes, words } from "../lib/format";
 import { columnId, datasetId } from "../lib/names";
 import { nodeHref, update } from "../lib/route";
 import { Name } from "../ui/Name";
@@ -91,6 +91,11 @@ export function Diagram({ record, chosen }: { record: QueryRecord; chosen: strin
           {record.view_datasets.map((view) => (
             <NodeLink key={view} id={datasetId(view)} kind="view" />
           ))}
+        </p>
+      )}
+      {record.followed.length > 0 && (
+        <p className="wrap through">
+          Includes the work of {record.followed.map(({ kind, name }) => `${words(kind)} ${name}`).join(", ")}
         </p>
       )}
       {choice && <Explanation output={choice} complete={record.coverage === "complete"} />}
@@ -188,6 +193,14 @@ function Explanation({ output, complete }: { output: OutputRow; complete: boolea
           ))}
         </p>
         {output.kind !== "direct" && output.expression && <Sql text={output.expression} />}
+        {output.through?.map(({ dataset, column, expression }) => (
+          <div key={columnId(dataset, column)}>
+            <p className="wrap">
+              through <NodeLink id={columnId(dataset, column)} />
+            </p>
+            {expression && expression !== output.expression && <Sql text={expression} />}
+          </div>
+        ))}
       </div>
       <button className="icon-button compact" aria-label="Clear the choice" onClick={() => update({ output: null })}>
         <X />

@@ -7,7 +7,7 @@ import { NodeLink } from "../ui/nodes";
 import { Section } from "../ui/parts";
 import { Sql } from "../ui/Sql";
 
-type Role = Exclude<keyof Source, "table" | "dataset">;
+type Role = Exclude<keyof Source, "table" | "dataset" | "inferred">;
 
 const idOf = (input: Input) => columnId(input.dataset, input.column);
 const links = (ids: string[]) => ids.map((id) => <NodeLink key={id} id={id} />);
@@ -26,24 +26,28 @@ export function Shaping({ record }: { record: QueryRecord }) {
   const outputs = [record, ...record.writes].flatMap((part) => part.column_lineage).concat(record.returning);
   const shown = new Set([filters, joins, groups, sorts, outputs.flatMap((output) => output.inputs.map(idOf))].flat());
   const others = having("columns_read").filter((id) => !shown.has(id));
-  if ([filters, joins, groups, sorts, others].every((ids) => ids.length === 0)) return null;
+  const [filterTexts, joinTexts] = [conditions(record, "filter"), conditions(record, "join")];
+  if ([filters, filterTexts, joins, groups, sorts, others].every((ids) => ids.length === 0)) return null;
 
   return (
     <Section title="What shapes the rows">
       <dl className="shaping">
-        <Line Icon={Funnel} name="Filtered by" when={filters}>
+        <Line Icon={Funnel} name="Filtered by" when={[...filters, ...filterTexts]}>
           <p className="wrap">{links(filters)}</p>
-          {conditions(record).map((condition) => (
+          {filterTexts.map((condition) => (
             <Sql key={condition} text={condition} />
           ))}
         </Line>
-        <Line Icon={Merge} name="Joined on" when={joins}>
+        <Line Icon={Merge} name="Joined on" when={[...joins, ...joinTexts]}>
           {record.joins.map(({ type, left, right }, index) => (
             <p key={index} className="wrap">
               <NodeLink id={idOf(left)} /> with <NodeLink id={idOf(right)} /> <span className="badge">{type}</span>
             </p>
           ))}
           <p className="wrap">{links(joins.filter((id) => !paired.includes(id)))}</p>
+          {joinTexts.map((condition) => (
+            <Sql key={condition} text={condition} />
+          ))}
         </Line>
         <Line Icon={Group} name="Grouped by" when={groups} />
         <Line Icon={ArrowDownUp} name="Sorted by" when={sorts} />
@@ -53,8 +57,8 @@ export function Shaping({ record }: { record: QueryRecord }) {
   );
 }
 
-function conditions({ transformations }: QueryRecord): string[] {
-  return unique(transformations.flatMap(({ type, expression }) => (type === "filter" && expression) || []));
+function conditions({ transformations }: QueryRecord, wanted: "filter" | "join"): string[] {
+  return unique(transformations.flatMap(({ type, expression }) => (type === wanted && expression) || []));
 }
 
 function Line({

@@ -53,7 +53,13 @@ function targetsOf({ target, writes, column_lineage, returning }: QueryRecord): 
   const temporary = target?.temporary ? [{ ...target, column_lineage }] : [];
   const boxes = [...temporary, ...writes].map((write: Target & Write) => ({
     title: tableName(write.dataset),
-    caption: words(write.operation) + (write.version ? ` · version ${write.version}` : ""),
+    caption: [
+      words(write.operation),
+      write.version && `version ${write.version}`,
+      write.via && `inferred from ${write.via}`,
+    ]
+      .filter(Boolean)
+      .join(" · "),
     dataset: write.temporary ? null : (write.dataset as string | null),
     outputs: write.column_lineage,
   }));
@@ -90,7 +96,8 @@ function sourcesOf(record: QueryRecord, outputs: ColumnLineage[]): Unplaced<Sour
 function captionOf(record: QueryRecord, dataset: string, givesValues: boolean): string {
   if (!givesValues) return record.coverage === "complete" ? "read for its rows only" : "no value is traced to it";
   const version = record.parents.find((pin) => pin.dataset === dataset)?.version;
-  return version ? `read at version ${version}` : "read";
+  const inferred = record.sources.some((source) => source.dataset === dataset && source.inferred);
+  return (version ? `read at version ${version}` : "read") + (inferred ? " · inferred" : "");
 }
 
 const boxHeight = (rows: unknown[]) => HEAD + (rows.length > 0 ? rows.length * ROW + FOOT : 0);

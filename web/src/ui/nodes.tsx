@@ -9,6 +9,7 @@ import {
   Eye,
   KeyRound,
   MessageCircleQuestionMark,
+  SquareFunction,
   Table2,
   type LucideIcon,
 } from "lucide-react";
@@ -24,6 +25,7 @@ export const TYPES: Record<NodeType, { Icon: LucideIcon; plural: string }> = {
   dataset: { Icon: Table2, plural: "datasets" },
   column: { Icon: Columns3, plural: "columns" },
   derivation: { Icon: Cog, plural: "derivations" },
+  routine: { Icon: SquareFunction, plural: "routines" },
   entity: { Icon: KeyRound, plural: "entities" },
   dashboard: { Icon: ChartColumn, plural: "dashboards" },
   model: { Icon: BrainCircuit, plural: "models" },
