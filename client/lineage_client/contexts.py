@@ -22,6 +22,9 @@ from lineage_client.values import LabelValue
 COMMENT_START = "/*lineage='context'"
 COMMENT_END = "*/\n"
 
+# OpenInference's instrumentation of LangChain never makes its spans OpenTelemetry's current one, so it is asked first.
+_SPAN_SOURCES = ("openinference.instrumentation.langchain", "opentelemetry.trace")
+
 _current: ContextVar[Answer | None] = ContextVar("lineage_answer", default=None)
 
 
@@ -90,14 +93,16 @@ def current_comment() -> str:
 
 
 def _traceparent_pair() -> str:
-    # A program that has not imported OpenTelemetry has no span.
-    get_current_span = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
-    if get_current_span is None:
-        return ""
-    span = get_current_span().get_span_context()
-    if not span.is_valid:
-        return ""
-    return f",traceparent='00-{span.trace_id:032x}-{span.span_id:016x}-{span.trace_flags:02x}'"
+    for module in _SPAN_SOURCES:
+        if module not in sys.modules:
+            continue
+        try:
+            span = sys.modules[module].get_current_span()
+            if span is not None and (ids := span.get_span_context()).is_valid:
+                return f",traceparent='00-{ids.trace_id:032x}-{ids.span_id:016x}-{ids.trace_flags:02x}'"
+        except Exception:
+            continue  # A tracer that is half set up must not cost the other labels.
+    return ""
 
 
 def _cut(name: str, text: str) -> str:

@@ -96,3 +96,9 @@ def test_the_current_span_is_the_traceparent_unless_one_is_given():
         assert sent().labels == {"traceparent": f"00-{ids.trace_id:032x}-{ids.span_id:016x}-{ids.trace_flags:02x}"}
         with context(traceparent=given):
             assert sent().labels["traceparent"] == given
+
+
+def test_a_tracer_that_fails_costs_no_other_label(monkeypatch):
+    monkeypatch.setattr("opentelemetry.trace.get_current_span", lambda: 1 / 0)
+    with context(answer_id="a"):
+        assert sent().labels == {"answer_id": "a"}

@@ -125,7 +125,7 @@ def test_it_reaches_open_connections_and_can_be_undone(driver, site):
 
 
 def test_a_fault_in_labelling_costs_only_the_labels(connection, monkeypatch, caplog):
-    monkeypatch.setattr("opentelemetry.trace.get_current_span", lambda: 1 / 0)
+    monkeypatch.setattr("lineage_client.drivers.patches.current_comment", lambda: 1 / 0)
     with context(note="n"):
         assert fetch(connection, "SELECT 1") == fetch(connection, "SELECT 1") == [(1,)]
     assert [record.message.partition(":")[0] for record in caplog.records] == [

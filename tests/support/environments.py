@@ -14,7 +14,8 @@ from gateway.demo.packages import cache_directory
 REQUIREMENTS = {
     "agents": (
         *("langchain==1.7.1", "langchain-community==0.4.2", "llama-index-core==0.14.26", "pydantic-ai-slim==2.82.0"),
-        *("openinference-instrumentation-llama-index==4.6.1", "traceloop-sdk==0.62.4"),
+        *("openinference-instrumentation-langchain==0.1.90", "openinference-instrumentation-llama-index==4.6.1"),
+        *("opentelemetry-instrumentation-psycopg==0.66b2", "traceloop-sdk==0.62.4"),
         # Without these pins, pip tries release after release of every instrumentation that Traceloop needs.
         *("opentelemetry-api==1.45.2", "opentelemetry-sdk==1.45.2", "opentelemetry-exporter-otlp-proto-http==1.45.2"),
         *("opentelemetry-instrumentation==0.66b2", "opentelemetry-semantic-conventions==0.66b2"),

@@ -1,0 +1,15 @@
+"""LangChain and LangGraph: label every statement behind an answer, and show the answer's sources."""
+
+import os
+
+from shop_agents import QUESTION
+from shop_agents.in_langchain import ask
+
+import lineage_client as lineage
+
+lineage.instrument()
+with lineage.context(user_question=QUESTION, agent="shop_assistant", user_id="u7") as answer:
+    print(ask(QUESTION))
+
+gateway = lineage.Client(os.environ.get("LINEAGE_URL", "http://127.0.0.1:8000"), os.environ["LINEAGE_TOKEN"])
+print(gateway.answer(answer.id)["citation"])
