@@ -14,7 +14,7 @@ from lineage.model.upstream import Upstream
 from lineage.recording.resolution import Catalogs, Namespace
 from lineage.recording.settings import RecorderSettings
 from lineage.recording.shapes import waiting_shape
-from lineage.sqltext import Statement
+from lineage.sqltext import Statement, with_hidden_body
 
 _NOT_A_HOME = ("$user", "pg_temp", "pg_catalog")
 
@@ -51,7 +51,10 @@ class BatchBuilder:
         return execution
 
     def sql(self, statement: Statement) -> str:
-        return statement.form.masked if self.masks_literals else statement.sql
+        """The text for the record."""
+        if self.masks_literals:
+            return statement.form.masked
+        return with_hidden_body(statement.sql) if statement.form.has_do_body else statement.sql
 
     def touch(self, execution: Execution) -> None:
         """An unsettled execution is new or has changed."""

@@ -10,10 +10,12 @@ Nothing here does I/O or raises on any text, and time is linear in the text.
     catalog_queries           whether a query reads only the engine's own catalog
     messages, templates       the above put together, and the cache in front of it
     classification            the little that the relay needs, at the speed of a regex
+    do_blocks                 the body of DO, without its values
     secrets                   what must not be written down
 """
 
 from lineage.sqltext.classification import classify
+from lineage.sqltext.do_blocks import with_hidden_body
 from lineage.sqltext.lexer import Token, has_too_many_tokens, tokens
 from lineage.sqltext.literals import name_value, parse_search_path, string_value
 from lineage.sqltext.secrets import mask_secrets, may_hold_secret
@@ -82,5 +84,6 @@ __all__ = [
     "statements",
     "string_value",
     "tokens",
+    "with_hidden_body",
     "without_literals",
 ]

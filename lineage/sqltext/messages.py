@@ -9,7 +9,9 @@ from lineage.model.names import Dialect
 from lineage.sqltext.catalog_queries import reads_only_catalog
 from lineage.sqltext.commands import CommandReader
 from lineage.sqltext.cursor import TokenCursor
+from lineage.sqltext.do_blocks import body_token, neutral_body
 from lineage.sqltext.lexer import Token, comment_body, tokens
+from lineage.sqltext.literals import string_value
 from lineage.sqltext.normalizer import Normalizer
 from lineage.sqltext.patterns import BLANKS
 from lineage.sqltext.splitting import Piece, pieces
@@ -65,9 +67,17 @@ class Message:
         cursor = TokenCursor(piece.code, self._dialect, self._backslash)
         command = CommandReader(cursor, self.text, piece.end, self._split).read()
         normalizer = Normalizer(piece.code, self._dialect)
-        form = normalizer.form(session_or_catalog=is_session(command) or reads_only_catalog(piece.code, self._dialect))
-        self.replaceable += _replaceable(piece.tokens, command, set(normalizer.structural_literals))
+        form = normalizer.form(
+            session_or_catalog=is_session(command) or reads_only_catalog(piece.code, self._dialect),
+            do_body=self._do_body(piece.code),
+        )
+        kept = piece.code if piece.code[0].key == "do" else normalizer.structural_literals
+        self.replaceable += _replaceable(piece.tokens, command, set(kept))
         return Part([(each.start, each.end) for each in shown], comments, form, command)
+
+    def _do_body(self, code: list[Token]) -> str | None:
+        body = body_token(code, self._backslash) if self._dialect == "postgres" else None
+        return neutral_body(string_value(body, self._backslash), self._backslash) if body else None
 
     def _split(self, text: str) -> Sequence[Statement]:
         return Message(text, self._dialect, self._backslash).statements()

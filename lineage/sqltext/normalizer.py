@@ -56,11 +56,16 @@ class Normalizer:
         if self._levels[-1].clause == "rows":
             self._end_element(self._levels[-1])
 
-    def form(self, *, session_or_catalog: bool) -> NormalForm:
-        masked, neutral = "".join(self._masked).lstrip(" "), "".join(self._neutral).lstrip(" ")
+    def neutral(self) -> str:
+        return "".join(self._neutral).lstrip(" ")
+
+    def form(self, *, session_or_catalog: bool, do_body: str | None = None) -> NormalForm:
+        """The analysis needs the body of a DO block, so that is part of the neutral text. It is not displayed."""
+        masked, neutral = "".join(self._masked).lstrip(" "), f"DO {do_body}" if do_body else self.neutral()
         identity = f"{self._dialect}\0{session_or_catalog}\0{masked}\0{neutral}".encode(errors="surrogatepass")
         fingerprint = hashlib.blake2b(identity, digest_size=16).hexdigest()
-        return _forms.setdefault(fingerprint, NormalForm(fingerprint, masked, neutral, self._depth, session_or_catalog))
+        form = NormalForm(fingerprint, masked, neutral, self._depth, session_or_catalog, do_body is not None)
+        return _forms.setdefault(fingerprint, form)
 
     def _step(self, index: int) -> None:
         token, previous = self._code[index], self._code[index - 1]

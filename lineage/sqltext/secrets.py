@@ -6,18 +6,19 @@ The result is valid SQL with the same statements and names, so its lineage is th
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Iterator, Mapping
+from itertools import accumulate, pairwise
 
 from lineage.model.names import Dialect
 from lineage.sqltext.cursor import TokenCursor
+from lineage.sqltext.do_blocks import HIDDEN, body_token, neutral_body
 from lineage.sqltext.lexer import Token, comment_body, tokens
 from lineage.sqltext.literals import string_value
 from lineage.sqltext.parameters import argument_value, parameter_name, set_config_calls
 from lineage.sqltext.patterns import many, simple_string
 from lineage.sqltext.splitting import creates_routine, pieces
 
-_MASK = "'***'"
+_MASK = HIDDEN
 
 # Patterns are matched against lower-cased text. Each branch starts with a plain letter, which keeps the search fast.
 _WORDS = (
@@ -39,6 +40,8 @@ _discloses_secret = re.compile(
 _PAIR = re.compile(r"(?P<key>[^\s=',]++)\s*+=\s*+'" + many(r"[^'\\]++|\\.") + "'")
 _PAIRS = re.compile(many(_PAIR.pattern + r"\s*+,?\s*+"))
 _TRACKED = frozenset({"search_path", "role", "session_authorization", "application_name"})
+_BEFORE_STATEMENT = frozenset({"begin", "then", "else", "loop"})  # in PL/pgSQL
+_SETTERS = frozenset({"set", "alter", "create"})
 
 _Edit = tuple[Token, str]  # a token, and the text that replaces it
 
@@ -51,13 +54,18 @@ def may_hold_secret(text: bytes) -> bool:
 def mask_secrets(text: str, dialect: Dialect, backslash: bool = False) -> str:
     """Mask the strings of a statement that mentions a secret, the bodies of routines, and custom parameters' values.
 
-    Labels and the search path are kept, in comments and in settings.
+    Labels and the search path are kept, in comments and in settings. A DO block keeps its code, without any value.
     """
     found = tokens(text, dialect, backslash, elide=True)
     edits = {token: _masked_comment(token.text) for token in found if token.kind == "comment"}
     for piece in pieces(found, len(text), dialect):
         if piece.code:
             edits.update(_statement_edits(TokenCursor(piece.code, dialect, backslash)))
+            edits.update(_do_body(piece.code, backslash) if dialect == "postgres" else ())
+    return _edited(text, edits)
+
+
+def _edited(text: str, edits: Mapping[Token, str]) -> str:
     output: list[str] = []
     position = 0
     for token in sorted(edits, key=lambda token: token.start):
@@ -99,6 +107,22 @@ def _statement_edits(cursor: TokenCursor) -> Iterator[_Edit]:
             yield from _masked_literal(cursor, index, numbers=token in hidden)
     while code[0].key in ("alter", "create") and cursor.seek("set"):
         yield from _assignment(cursor)
+
+
+def _do_body(code: list[Token], backslash: bool) -> Iterator[_Edit]:
+    """Besides its literals, the body loses the bare words that are values, as in `SET app.token = abc`."""
+    if (token := body_token(code, backslash)) is None:
+        return
+    body = string_value(token, backslash)
+    edits: dict[Token, str] = {}
+    for piece in pieces(tokens(body, "postgres", backslash, elide=True), len(body), "postgres"):
+        keys = ["begin", *(each.key for each in piece.code)]
+        starts = (at for at, pair in enumerate(pairwise(keys)) if pair[0] in _BEFORE_STATEMENT and pair[1] in _SETTERS)
+        if (start := next(starts, None)) is not None:
+            edits.update(_statement_edits(TokenCursor(piece.code[start:], "postgres", backslash)))
+    if neutral := neutral_body(_edited(body, edits), backslash):
+        follows_word = any(other.end == token.start for other in code)  # `DO$body$` would be one name.
+        yield token, " " * follows_word + neutral
 
 
 def _holds_code_or_login(code: list[Token]) -> bool:

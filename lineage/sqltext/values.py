@@ -15,6 +15,7 @@ class NormalForm:
     neutral: str  # for the parser: each value is replaced by a fixed one of its kind, such as `1` or `'?'`
     depth: int  # the deepest nesting of brackets
     session_or_catalog: bool  # a session statement, or one that seems to read only the engine's catalog
+    has_do_body: bool = False
 
 
 @dataclass(slots=True)

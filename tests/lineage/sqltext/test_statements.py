@@ -96,7 +96,7 @@ def test_statements_that_differ_in_literals_blanks_and_comments_share_a_form():
         ("CREATE TABLE t AS VALUES (f(7)), (f(8))", "CREATE TABLE t AS VALUES (f(1))"),
         ("COPY t FROM '/x' (FORMAT csv, NULL 'n')", "COPY t FROM '?' (FORMAT csv, NULL '?')"),
         ("EXPLAIN (ANALYZE 0) SELECT 7", "EXPLAIN (ANALYZE 0) SELECT 1"),
-        ("DO $$ BEGIN PERFORM 7; END $$", "DO '?'"),
+        ("DO $$ BEGIN PERFORM 7; END $$", "DO $body$BEGIN PERFORM 1; END$body$"),
         ("SELECT/**/a, 'private", "SELECT a, '?"),
     ],
 )
