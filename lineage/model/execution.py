@@ -131,6 +131,20 @@ class Definition:
     column_comments: Mapping[str, str] = field(default_factory=dict)
     lineage: Lineage | None = None  # of a view's query, with the view's own column names as outputs
     dropped: bool = False  # The engine no longer has it, although no statement was seen to drop it.
+    parents: tuple[str, ...] = ()  # the datasets that it is a partition of, or inherits from
+    is_partition: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class RoutineDefinition:
+    """A function or procedure as its engine describes it, whether or not a statement has run it."""
+
+    name: str  # upstream.database.schema.name(types)
+    kind: Literal["function", "procedure", "trigger"]  # `trigger` is a function that returns trigger
+    # What a call reads and writes. A trigger function has one for each enabled trigger, in terms of that one's table.
+    lineages: tuple[Lineage, ...] = ()
+    comment: str | None = None
+    dropped: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,3 +168,4 @@ class Batch:
     losses: list[Loss] = field(default_factory=list)
     state: dict[str, bytes | None] = field(default_factory=dict)  # what a restarted recorder needs; None deletes
     metrics: dict[str, int] = field(default_factory=dict)  # increments to the gateway's counters
+    routines: list[RoutineDefinition] = field(default_factory=list)
