@@ -86,6 +86,7 @@ class TrinoSent:
     label_errors: tuple[str, ...] = ()
     client: Json = field(default_factory=dict)
     oversized: int = 0  # the size of a body past the limit; `sql` is then empty
+    role: str | None = None  # that the client has chosen for its catalog, or else for the system
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from lineage.catalog.entries import CatalogKey, logic_entries
 from lineage.model.catalog import Relation
 from lineage.model.database_logic import Database, DatabaseLogic, DatabaseRole, Domain, SessionSetting
 from lineage.model.documents import CatalogError, entries_of, object_at
@@ -72,8 +73,8 @@ class Catalog:
     def relation(self, name: TableName) -> Relation | None:
         return self._relations.get(name)
 
-    def names(self) -> Iterable[TableName]:
-        return self._relations.keys()
+    def keys(self) -> Iterable[CatalogKey]:
+        return (*self._relations, *logic_entries("", self._logic))
 
     def composite(self, name: TableName) -> Mapping[str, str] | None:
         return self._types.get(name)

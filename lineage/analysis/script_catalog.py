@@ -5,60 +5,80 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from lineage.analysis.catalog_file import Catalog
-from lineage.catalog.entries import Entry, schema_name
-from lineage.model.catalog import CatalogLookup, Change, Relation
-from lineage.model.names import TableName
+from lineage.catalog.definitions import EntryDefinitions
+from lineage.catalog.entries import CatalogKey, Entry, ObjectKey, schema_name
+from lineage.model.catalog import CatalogLookup, Change
+from lineage.model.database_logic import LogicDefinitions, SessionSetting
+from lineage.model.names import Dialect, TableName
 from lineage.session.overlay import Overlay
 from lineage.session.replay import Replay
+from lineage.session.settings import SessionSettings
 
 
-class ScriptCatalog:
+class ScriptCatalog(EntryDefinitions):
     """DDL is replayed into an overlay, as the recorder does it. The caller's catalog stands in for the history."""
 
-    def __init__(self, base: CatalogLookup | None) -> None:
+    def __init__(self, base: CatalogLookup | None, dialect: Dialect, settings: SessionSettings) -> None:
+        super().__init__(self.entry, dialect)
         self.overlay = Overlay()
-        self._given = base
         self._base = base or Catalog()
-        self._has_changed = False
+        self._logic = base if isinstance(base, LogicDefinitions) else Catalog()
+        self._settings = settings
+        self._exists = base is not None
 
     @property
     def definitions(self) -> CatalogLookup | None:
         """None while there is no catalog at all, which the analysis tells from one that lacks a name."""
-        return self if self._has_changed else self._given
+        return self if self._exists else None
 
     def apply(self, changes: Sequence[Change]) -> None:
         replay = Replay(self, str)
         for change in changes:
             replay.apply(change)
-            self._has_changed = True
+            self._exists = True
         self.overlay.write_all(replay.written)
-        # A relation cannot be created in a schema that does not exist, whatever the catalog says.
-        schemas = (schema_name(name.database, name.schema) for name, entry in replay.written.items() if entry)
+        # Nothing can be created in a schema that does not exist, whatever the catalog says.
+        schemas = (schema_name(key.database, key.schema) for key, entry in replay.written.items() if entry)
         self.overlay.write_all(dict.fromkeys(schemas, Entry()))
-
-    def relation(self, name: TableName) -> Relation | None:
-        entry = self.entry(name)
-        return entry.relation if entry else None
 
     def composite(self, name: TableName) -> Mapping[str, str] | None:
         return self._base.composite(name)
 
-    def has_schema(self, database: str, schema: str) -> bool:
-        return self.entry(schema_name(database, schema)) is not None
+    def setting(self, name: SessionSetting) -> str | None:
+        """A script has no login, so its role is known only after SET ROLE."""
+        own = self._settings.role({}, None) if name == "role" else self._settings.current.get(name)
+        return own or self._logic.setting(name)
 
-    def entry(self, name: TableName) -> Entry | None:
-        if name in self.overlay.entries:
-            return self.overlay.entries[name]
-        if not name.name:
-            return Entry() if self._base.has_schema(name.database, name.schema) else None
-        relation = self._base.relation(name)
+    def entry(self, key: CatalogKey) -> Entry | None:
+        if key in self.overlay.entries:
+            return self.overlay.entries[key]
+        if isinstance(key, ObjectKey):
+            return self._object_entry(key)
+        if not key.name:
+            return Entry() if self._base.has_schema(key.database, key.schema) else None
+        relation = self._base.relation(key)
         return Entry(relation) if relation else None
 
-    def readers(self, name: TableName) -> Iterable[TableName]:
+    def readers(self, name: TableName) -> Iterable[CatalogKey]:
         """The views of a catalog file are bound to nothing, so only the script's own can be."""
         return self.overlay.entries
 
-    def members(self, database: str, schema: str) -> list[TableName]:
-        names = {*self.overlay.entries, *(self._base.names() if isinstance(self._base, Catalog) else ())}
-        inside = sorted(name for name in names if (name.database, name.schema) == (database, schema) and name.name)
-        return [name for name in inside if self.entry(name)]
+    def members(self, database: str, schema: str) -> list[CatalogKey]:
+        keys = {*self.overlay.entries, *(self._base.keys() if isinstance(self._base, Catalog) else ())}
+        inside = sorted(key for key in keys if (key.database, key.schema) == (database, schema) and key.name)
+        return [key for key in inside if self.entry(key)]
+
+    def _object_entry(self, key: ObjectKey) -> Entry | None:
+        name = TableName(key.database, key.schema, key.name)
+        match key.kind:
+            case "routine":
+                return Entry(routines=tuple(self._logic.routines(name)))
+            case "operator":
+                return Entry(operators=tuple(self._logic.operators(name)))
+            case "domain":
+                return Entry(domain=self._logic.domain(name))
+            case "role":
+                return Entry(role=self._logic.role(key.database, key.name))
+            case "database":
+                return Entry(database=self._logic.database(key.database))
+        return None

@@ -73,10 +73,10 @@ class _Script:
         if isinstance(search_path, str):
             search_path = sqltext.parse_search_path(search_path)
         self.dialect = dialect
-        self._catalog = ScriptCatalog(catalog)
+        self._settings = SessionSettings({})
+        self._catalog = ScriptCatalog(catalog, dialect, self._settings)
         self._database = database
         self._default_path = _DEFAULT_PATHS[dialect] if search_path is None else tuple(search_path)
-        self._settings = SessionSettings({})
         self._prepared: dict[str, sqltext.Statement] = {}
 
     def run(self, sql: str, command: sqltext.Command | None) -> Analysis:

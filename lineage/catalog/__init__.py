@@ -1,11 +1,12 @@
 """The engines' own definitions, with the times at which they held.
 
 entries                        what a name stands for
+masking                        an entry's texts without their literals
 definitions                    the analysis's questions, answered from entries
 history                        every committed entry, with the time from which it holds
 postgres, trino                one reading of an engine's catalog
 live, live_*, pacing           when to read again, and how long to wait
 export                         a whole catalog for the command line
 
-The first three do no I/O. What one session alone can see is in `lineage.session`.
+The first four do no I/O. What one session alone can see is in `lineage.session`.
 """

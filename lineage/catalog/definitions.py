@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from lineage.catalog.entries import Lookup, schema_name
+from lineage.catalog.entries import (
+    CatalogKey,
+    Entry,
+    Lookup,
+    database_key,
+    object_key,
+    role_key,
+    schema_name,
+    setting_key,
+)
 from lineage.model.catalog import Relation
+from lineage.model.database_logic import Database, DatabaseRole, Domain, SessionSetting
 from lineage.model.names import Dialect, TableName
+from lineage.model.routines import Operator, Routine
+
+_NOTHING = Entry()
 
 
 class EntryDefinitions:
-    """The `Definitions` protocol over any source of entries."""
+    """`CatalogLookup` and `LogicDefinitions` over any source of entries."""
 
     def __init__(self, lookup: Lookup, dialect: Dialect) -> None:
         self._lookup = lookup
@@ -28,3 +41,25 @@ class EntryDefinitions:
 
     def has_schema(self, database: str, schema: str) -> bool:
         return self._lookup(schema_name(database, schema)) is not None
+
+    def routines(self, name: TableName) -> Sequence[Routine]:
+        return self._object(object_key("routine", name)).routines
+
+    def operators(self, name: TableName) -> Sequence[Operator]:
+        return self._object(object_key("operator", name)).operators
+
+    def domain(self, name: TableName) -> Domain | None:
+        return self._object(object_key("domain", name)).domain
+
+    def role(self, database: str, name: str) -> DatabaseRole | None:
+        return self._object(role_key(database, name)).role
+
+    def database(self, name: str) -> Database | None:
+        return self._object(database_key(name)).database
+
+    def setting(self, name: SessionSetting) -> str | None:
+        return self._object(setting_key(name)).setting
+
+    def _object(self, key: CatalogKey) -> Entry:
+        """Trino's catalog is read for relations alone."""
+        return (self._lookup(key) if self._is_postgres else None) or _NOTHING

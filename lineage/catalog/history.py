@@ -7,8 +7,7 @@ from collections.abc import Iterable, Mapping
 from operator import attrgetter
 from typing import NamedTuple
 
-from lineage.catalog.entries import Entry
-from lineage.model.names import TableName
+from lineage.catalog.entries import CatalogKey, Entry
 
 _MAX_VERSIONS = 32  # of one name
 _SINCE = attrgetter("since")
@@ -19,6 +18,7 @@ class EntryVersion(NamedTuple):
     entry: Entry | None  # None: the name stands for nothing
     is_reading: bool  # The engine was asked at `since`. Otherwise this is the replay of DDL that committed then.
     ended: int = 0  # when the reading came back; it may show anything that committed until then
+    previous: int = 0  # when the reading before it began, so the change that it found came later; 0 if not known
 
 
 class VersionsAround(NamedTuple):
@@ -47,25 +47,26 @@ class History:
     another: each holds from its own time until the next.
     """
 
-    def __init__(self, saved: Mapping[TableName, Iterable[EntryVersion]] | None = None) -> None:
-        self.changed: set[TableName] = set()  # names with a new or dropped version; whoever saves them empties it
+    def __init__(self, saved: Mapping[CatalogKey, Iterable[EntryVersion]] | None = None) -> None:
+        self.changed: set[CatalogKey] = set()  # names with a new or dropped version; whoever saves them empties it
         self.revision = 0  # rises with each new version
         self.latest = 0  # the time of the last version
-        self._versions: dict[TableName, list[EntryVersion]] = {}
-        self._by_oid: dict[tuple[str, int], set[TableName]] = {}
-        self._readers: dict[TableName, set[TableName]] = {}
+        self._versions: dict[CatalogKey, list[EntryVersion]] = {}
+        self._by_oid: dict[tuple[str, int], set[CatalogKey]] = {}
+        self._readers: dict[CatalogKey, set[CatalogKey]] = {}
         for name, versions in (saved or {}).items():
             for version in versions:
                 self._insert(name, version)
         self.changed.clear()
+        self._withheld = {name for name, its in self._versions.items() if any(map(_is_withheld, its))}
 
-    def names(self) -> Iterable[TableName]:
+    def names(self) -> Iterable[CatalogKey]:
         return self._versions.keys()
 
-    def versions(self, name: TableName) -> tuple[EntryVersion, ...]:
+    def versions(self, name: CatalogKey) -> tuple[EntryVersion, ...]:
         return tuple(self._versions.get(name, ()))
 
-    def around(self, name: TableName, at: int, sent: int) -> VersionsAround:
+    def around(self, name: CatalogKey, at: int, sent: int) -> VersionsAround:
         """The versions that bear on a statement that was sent at `sent` and answered at `at`.
 
         A reading that ended after `sent` is not yet in force. PostgreSQL may hold back the replies to a message such as
@@ -78,38 +79,42 @@ class History:
         following = versions[index] if index < len(versions) and versions[index].is_reading else None
         return VersionsAround(versions[index - 1] if index else None, following)
 
-    def version(self, name: TableName, at: int) -> EntryVersion | None:
+    def version(self, name: CatalogKey, at: int) -> EntryVersion | None:
         """The last version that is dated no later than `at`."""
         versions = self._versions.get(name, ())
         index = bisect_right(versions, at, key=_SINCE)
         return versions[index - 1] if index else None
 
-    def entry(self, name: TableName, at: int) -> Entry | None:
+    def entry(self, name: CatalogKey, at: int) -> Entry | None:
         version = self.version(name, at)
         return version.entry if version else None
 
-    def names_of(self, database: str, oid: int) -> Iterable[TableName]:
+    def names_of(self, database: str, oid: int) -> Iterable[CatalogKey]:
         """Every name that the relation with this oid is known to have had."""
         return self._by_oid.get((database, oid), ())
 
-    def readers(self, name: TableName) -> Iterable[TableName]:
+    def readers(self, name: CatalogKey) -> Iterable[CatalogKey]:
         """The views that have been bound to `name` at some time."""
         return self._readers.get(name, ())
 
-    def replay(self, name: TableName, entry: Entry | None, at: int) -> None:
+    def replay(self, name: CatalogKey, entry: Entry | None, at: int) -> None:
         self._insert(name, EntryVersion(at, entry, is_reading=False))
 
-    def record(self, entries: Mapping[TableName, Entry | None], at: int, ended: int = 0) -> None:
+    def record(self, entries: Mapping[CatalogKey, Entry | None], at: int, ended: int = 0, previous: int = 0) -> None:
         """Add a version for each name that a reading, begun at `at`, found to be different."""
         for name, entry in entries.items():
+            if entry and name in self._withheld:
+                self._restore(name, entry)
             known = self.version(name, at)
             if known is None or (known.entry is not entry and known.entry != entry):
-                self._insert(name, EntryVersion(at, entry, is_reading=True, ended=ended))
+                self._insert(name, EntryVersion(at, entry, is_reading=True, ended=ended, previous=previous))
 
-    def record_database(self, database: str, entries: Mapping[TableName, Entry], at: int, ended: int = 0) -> None:
+    def record_database(
+        self, database: str, entries: Mapping[CatalogKey, Entry], at: int, ended: int = 0, previous: int = 0
+    ) -> None:
         """Record a reading of a whole database. A name that it lacks no longer exists."""
         gone = {name: None for name in self._versions if name.database == database and name not in entries}
-        self.record({**gone, **entries}, at, ended)
+        self.record({**gone, **entries}, at, ended, previous)
 
     def forget(self, before: int) -> None:
         """Drop the versions that ended before `before`, and the names that have stood for nothing since."""
@@ -123,7 +128,17 @@ class History:
             for version in versions:
                 self._index(name, version.entry)
 
-    def _insert(self, name: TableName, version: EntryVersion) -> None:
+    def _restore(self, name: CatalogKey, whole: Entry) -> None:
+        """Saved versions lack their literals. Those that the first reading finds unchanged get them back."""
+        self._withheld.discard(name)
+        versions, digest = self._versions.get(name, []), whole.digest()
+        for index, version in enumerate(versions):
+            if version.entry and version.entry.withheld == digest:
+                versions[index] = version._replace(entry=whole)
+                self.changed.add(name)
+                self.revision += 1
+
+    def _insert(self, name: CatalogKey, version: EntryVersion) -> None:
         versions = self._versions.setdefault(name, [])
         versions.insert(bisect_right(versions, version.since, key=_SINCE), version)
         if len(versions) > _MAX_VERSIONS:
@@ -133,14 +148,18 @@ class History:
         self.revision += 1
         self.latest = max(self.latest, version.since)
 
-    def _drop_oldest(self, name: TableName, count: int) -> None:
+    def _drop_oldest(self, name: CatalogKey, count: int) -> None:
         del self._versions[name][:count]
         self.changed.add(name)
 
-    def _index(self, name: TableName, entry: Entry | None) -> None:
+    def _index(self, name: CatalogKey, entry: Entry | None) -> None:
         if entry is None:
             return
         if entry.oid:
             self._by_oid.setdefault((name.database, entry.oid), set()).add(name)
         for table in entry.reads:
             self._readers.setdefault(table, set()).add(name)
+
+
+def _is_withheld(version: EntryVersion) -> bool:
+    return version.entry is not None and bool(version.entry.withheld)

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
+from lineage.catalog.entries import CatalogKey
 from lineage.catalog.history import History
 from lineage.catalog.pacing import Pacer
 from lineage.catalog.settings import AnalysisSettings
-from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
 
 
@@ -29,11 +29,11 @@ class KnownCatalog(ABC):
         """False if the database is read as a whole, and no reading of it has succeeded yet."""
 
     @abstractmethod
-    def is_known_absent(self, name: TableName, at: int) -> bool:
+    def is_known_absent(self, name: CatalogKey, at: int) -> bool:
         """Whether a name with no version at `at` did not exist then, since an earlier reading would have listed it."""
 
     @abstractmethod
-    def is_unread(self, name: TableName) -> bool:
+    def is_unread(self, name: CatalogKey) -> bool:
         """Whether the engine has to be asked about this very name, and never has been."""
 
     @abstractmethod
@@ -57,25 +57,25 @@ class LiveCatalog(KnownCatalog):
     def warm(self) -> None:
         """Read what is worth having before the first client comes."""
 
-    def fetch_search_path(self, database: str, role: str) -> str:
-        """The setting with which a session starts."""
-        return ""
+    def fetch_defaults(self, database: str, login: str) -> Mapping[str, str]:
+        """The settings that the server, the database and the login's role give to a new session."""
+        return {}
 
     def fetch_database(self, database: str, role: str) -> None:
         """Read what every statement of this role in this database needs, unless that has been done."""
 
-    def fetch_names(self, names: Collection[TableName]) -> None:
+    def fetch_names(self, names: Collection[CatalogKey]) -> None:
         """Read those of the names that are still unread."""
 
     @abstractmethod
-    def refresh(self, database: str, names: Collection[TableName], at: int, *, urgent: bool) -> None:
+    def refresh(self, database: str, names: Collection[CatalogKey], at: int, *, urgent: bool) -> None:
         """Try to get a reading of the names that is later than `at`, if the time allowed for readings permits.
 
         It is `urgent` when a statement does not fit the known definitions. Urgent readings have a larger allowance.
         """
 
     @abstractmethod
-    def mark_stale(self, name: TableName | None) -> None:
+    def mark_stale(self, name: CatalogKey | None) -> None:
         """DDL has committed on `name`, or with None on anything, so the engine should be asked again soon."""
 
     @abstractmethod

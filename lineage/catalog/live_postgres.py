@@ -5,17 +5,18 @@ from __future__ import annotations
 import asyncio
 import threading
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
+from lineage.catalog.entries import CatalogKey, Entry, logic_entries
 from lineage.catalog.history import History
 from lineage.catalog.live import LiveCatalog
 from lineage.catalog.pacing import NO_DATABASE, Budget, Pacer, now
 from lineage.catalog.postgres import PostgresReader, Snapshot, home_database
 from lineage.catalog.settings import AnalysisSettings
-from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
 
 _UNUSED_AFTER = 600_000_000  # The timer leaves a database alone when nobody has used it for so long.
@@ -33,7 +34,8 @@ class _Database:
         self.known_since = known_since  # the end of the first reading
         self.snapshot = Snapshot()
         self.roles: set[str] = set()  # those that clients have used
-        self.read_at = 0  # the start of the last reading
+        self.entries: dict[CatalogKey, Entry] = {}  # all that the snapshot holds
+        self.read_at = self.read_ended = 0  # of the last reading
         self.used_at = now()
         self.is_stale = False  # DDL has committed since the last reading.
         self._routine = Budget(burst=5.0, share=0.04, least=0.004)
@@ -54,11 +56,11 @@ class PostgresCatalog(LiveCatalog):
     def knows_database(self, database: str) -> bool:
         return self._database(database).known_since is not None
 
-    def is_known_absent(self, name: TableName, at: int) -> bool:
+    def is_known_absent(self, name: CatalogKey, at: int) -> bool:
         state = self._databases.get(name.database)
         return state is None or at >= (state.known_since or 0)
 
-    def is_unread(self, name: TableName) -> bool:
+    def is_unread(self, name: CatalogKey) -> bool:
         return False
 
     def trusted_until(self, database: str, *, urgent: bool) -> int:
@@ -72,11 +74,11 @@ class PostgresCatalog(LiveCatalog):
     def warm(self) -> None:
         self._read(home_database(self.upstream))
 
-    def fetch_search_path(self, database: str, role: str) -> str:
+    def fetch_defaults(self, database: str, login: str) -> Mapping[str, str]:
         began = now()
-        self.fetch_database(database, role)
+        self.fetch_database(database, login)
         self.refresh(database, (), began, urgent=False)
-        return self._database(database).snapshot.search_path(role)
+        return self._database(database).snapshot.defaults(login)
 
     def fetch_database(self, database: str, role: str) -> None:
         state = self._database(database)
@@ -85,16 +87,32 @@ class PostgresCatalog(LiveCatalog):
             state.roles.add(role)
             self._read(database)
 
-    def refresh(self, database: str, names: Collection[TableName], at: int, *, urgent: bool) -> None:
+    def refresh(self, database: str, names: Collection[CatalogKey], at: int, *, urgent: bool) -> None:
         state, began = self._database(database), now()
         budget = state.budget(urgent)
         if state.read_at < at and budget.opens_at <= began:
             self._read(database)
             budget.spend((now() - began) / 1e6, began)
 
-    def mark_stale(self, name: TableName | None) -> None:
+    def mark_stale(self, name: CatalogKey | None) -> None:
         for database, state in self._databases.items():
             state.is_stale |= name is None or name.database == database
+        if name and name.database in self._databases:
+            self._complete_replay(name, self._databases[name.database])
+
+    def _complete_replay(self, name: CatalogKey, state: _Database) -> None:
+        """Put the last reading behind a replay that lacks a body, in case that reading found no change.
+
+            10:00:00  a reading finds f()
+            10:00:01  CREATE OR REPLACE FUNCTION f(), with the same body, which the relay masks
+            10:00:02  SELECT f()
+            10:00:03  a reading finds the same f(), and adds no version
+
+        When the recorder comes to the SELECT, the reading of 10:00:03 is recent enough, and only it has the body.
+        """
+        replayed = self.history.entry(name, state.read_at)
+        if replayed and replayed.lacks_texts:
+            self.history.record({name: state.entries.get(name)}, state.read_at, state.read_ended)
 
     def tick(self) -> None:
         present, home = now(), home_database(self.upstream)
@@ -146,10 +164,14 @@ class PostgresCatalog(LiveCatalog):
 
     def _keep(self, database: str, reading: _Reading, began: int) -> None:
         state = self._databases[database]
+        if reading.snapshot is not state.snapshot:
+            state.entries = dict(
+                chain(reading.snapshot.entries.items(), logic_entries(database, reading.snapshot.logic).items())
+            )
         # Even an unchanged catalog may differ from what a replay has put into the history.
         if reading.snapshot is not state.snapshot or state.is_stale:
-            self.history.record_database(database, reading.snapshot.entries, began, reading.ended)
-        state.snapshot, state.read_at = reading.snapshot, began
+            self.history.record_database(database, state.entries, began, reading.ended, state.read_at)
+        state.snapshot, state.read_at, state.read_ended = reading.snapshot, began, reading.ended
         state.is_stale = state.is_stale and began < self.history.latest
         if state.known_since is None:
             state.known_since = reading.ended

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 
-from lineage.catalog.entries import Entry, schema_name
+from lineage.catalog.entries import CatalogKey, Entry, schema_name
 from lineage.catalog.history import History
 from lineage.catalog.live import LiveCatalog
 from lineage.catalog.pacing import Budget, Pacer, now
@@ -26,16 +26,16 @@ class TrinoCatalog(LiveCatalog):
         super().__init__(upstream, history, settings, metrics)
         self._reader = TrinoReader(upstream)
         self._pacers: dict[str, Pacer] = {}
-        self._read_at: dict[TableName, int] = {}  # of relations, and of schemas that were read whole
+        self._read_at: dict[CatalogKey, int] = {}  # of relations, and of schemas that were read whole
         self._budget = Budget(burst=20.0, share=0.25, least=0.01)
 
     def knows_database(self, database: str) -> bool:
         return True
 
-    def is_known_absent(self, name: TableName, at: int) -> bool:
+    def is_known_absent(self, name: CatalogKey, at: int) -> bool:
         return 0 < self._read_at.get(_schema_of(name), 0) <= at
 
-    def is_unread(self, name: TableName) -> bool:
+    def is_unread(self, name: CatalogKey) -> bool:
         return not self.history.versions(name) and not self._last_read(name)
 
     def trusted_until(self, database: str, *, urgent: bool) -> int:
@@ -45,12 +45,12 @@ class TrinoCatalog(LiveCatalog):
         pacer = self._pacers.get(database)
         return pacer.failure if pacer else None
 
-    def fetch_names(self, names: Collection[TableName]) -> None:
+    def fetch_names(self, names: Collection[CatalogKey]) -> None:
         for name in names:
             if self.is_unread(name):  # Reading an earlier one may have brought its whole schema.
                 self._read(name)
 
-    def refresh(self, database: str, names: Collection[TableName], at: int, *, urgent: bool) -> None:
+    def refresh(self, database: str, names: Collection[CatalogKey], at: int, *, urgent: bool) -> None:
         fresh_since = at if urgent else at - self._refresh_interval
         for name in names:
             began = now()
@@ -58,7 +58,7 @@ class TrinoCatalog(LiveCatalog):
                 self._read(name)
                 self._budget.spend((now() - began) / 1e6, began)
 
-    def mark_stale(self, name: TableName | None) -> None:
+    def mark_stale(self, name: CatalogKey | None) -> None:
         if name is None:
             self._read_at.clear()
         else:
@@ -70,28 +70,29 @@ class TrinoCatalog(LiveCatalog):
         if len(self._read_at) > _MAX_NAMES:
             self._read_at.clear()
 
-    def _last_read(self, name: TableName) -> int:
+    def _last_read(self, name: CatalogKey) -> int:
         return self._read_at.get(name, self._read_at.get(_schema_of(name), 0))
 
-    def _read(self, name: TableName) -> None:
+    def _read(self, name: CatalogKey) -> None:
         if name.database not in self._pacers:
             self._pacers[name.database] = self._new_pacer(name.database)
         with_schema = self._read_at.get(_schema_of(name), 0) < now() - self._refresh_interval
-        read = partial(self._reader.read, name, with_schema=with_schema)
+        read = partial(self._reader.read, TableName(name.database, name.schema, name.name), with_schema=with_schema)
         self._pacers[name.database].read(partial(_in_thread, read), partial(self._keep, name))
 
-    def _keep(self, wanted: TableName, reading: Reading, at: int) -> None:
+    def _keep(self, wanted: CatalogKey, reading: Reading, at: int) -> None:
         names = {wanted, *reading.entries}
         if reading.whole_schema:
             schema = _schema_of(wanted)
             names.update(name for name in self.history.names() if name.name and _schema_of(name) == schema)
             self._read_at[schema] = at
+        found: dict[CatalogKey, Entry] = dict(reading.entries.items())
         for name in names:
-            self.history.record({name: _with_known_path(reading.entries.get(name), self.history.entry(name, at))}, at)
+            self.history.record({name: _with_known_path(found.get(name), self.history.entry(name, at))}, at)
             self._read_at[name] = at
 
 
-def _schema_of(name: TableName) -> TableName:
+def _schema_of(name: CatalogKey) -> CatalogKey:
     return schema_name(name.database, name.schema)
 
 

@@ -30,7 +30,7 @@ class BatchBuilder:
         self._touched: dict[int, Execution] = {}
 
     def context(
-        self, upstream: str, tenant: str, user: str, namespace: Namespace, claims: Sequence[Claims]
+        self, upstream: str, tenant: str, user: str, namespace: Namespace, claims: Sequence[Claims], role: str | None
     ) -> StatementContext:
         """Who is asking. Of the claims, a later one overrides an earlier."""
         labels: dict[str, str] = {}
@@ -41,7 +41,7 @@ class BatchBuilder:
         errors = tuple(dict.fromkeys(error for claim in claims for error in claim.errors))
         schema = next((schema for schema in namespace.search_path if schema not in _NOT_A_HOME), None)
         dialect = self.upstreams[upstream].dialect
-        fields = (tenant, upstream, dialect, namespace.database, schema, user, labels, errors, client)
+        fields = (tenant, upstream, dialect, namespace.database, schema, user, labels, errors, client, role)
         return StatementContext(_key(fields), *fields)
 
     def begin(self, number: int, context: StatementContext, statement: Statement, at: int) -> Execution:

@@ -14,8 +14,11 @@ from lineage.journal import Frame, JournalReader
 from lineage.model.names import Dialect
 from lineage.recording.trino import sent_statement
 
-_HINT = re.compile(rb"\b(?:create|alter|drop|do|call|(?<!insert )into)\b", re.IGNORECASE)
-_DDL = re.compile(r"\s*(?:(?:create|alter|drop|do|call)\b|select\b.*\binto\b)", re.IGNORECASE | re.DOTALL)
+_HINT = re.compile(rb"\b(?:create|alter|drop|grant|revoke|do|call|(?<!insert )into)\b", re.IGNORECASE)
+_DDL = re.compile(
+    r"\s*(?:(?:create|alter|drop|do|call)\b|(?:grant|revoke)\b(?!.*\bon\b)|select\b.*\binto\b)",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 def ddl_among(statements: Iterable[sqltext.Statement]) -> Iterator[str]:

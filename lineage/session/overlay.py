@@ -6,28 +6,32 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from lineage.catalog.entries import Entry
+from lineage.catalog.entries import CatalogKey, Entry, ObjectKey
 from lineage.model.catalog import TEMP_SCHEMA, Contents
-from lineage.model.names import TableName
+
+# These keys mark a transaction in which the catalog was changed in a way that could not be replayed. No reading can
+# show such a change before the commit.
+UNFOLLOWED_DDL = ObjectKey("", "", "statement", "unfollowed_ddl")  # such as DROP FUNCTION ... CASCADE, or ALTER ROLE
+UNFOLLOWED_CODE = ObjectKey("", "", "code", "unfollowed_ddl")  # such as EXECUTE in a DO block, which may do anything
 
 
 class OverlayWrite(NamedTuple):
-    name: TableName
+    name: CatalogKey
     entry: Entry | None  # None: it was dropped
 
 
 class Overlay:
-    def __init__(self, temporary: Mapping[TableName, Entry] | None = None, log: Iterable[OverlayWrite] = ()) -> None:
+    def __init__(self, temporary: Mapping[CatalogKey, Entry] | None = None, log: Iterable[OverlayWrite] = ()) -> None:
         self.temporary = dict(temporary or {})  # as of the last commit
         self.log = list(log)  # the open transaction's DDL; a savepoint notes how long it was
-        self.entries: dict[TableName, Entry | None] = {}  # both together; None hides a shared name
+        self.entries: dict[CatalogKey, Entry | None] = {}  # both together; None hides a shared name
         self._rebuild()
 
-    def write(self, name: TableName, entry: Entry | None) -> None:
+    def write(self, name: CatalogKey, entry: Entry | None) -> None:
         self.log.append(OverlayWrite(name, entry))
         self.entries[name] = entry
 
-    def write_all(self, entries: Mapping[TableName, Entry | None]) -> None:
+    def write_all(self, entries: Mapping[CatalogKey, Entry | None]) -> None:
         for name, entry in entries.items():
             self.write(name, entry)
 
@@ -35,10 +39,12 @@ class Overlay:
         del self.log[mark:]
         self._rebuild()
 
-    def commit(self) -> dict[TableName, Entry | None]:
+    def commit(self) -> dict[CatalogKey, Entry | None]:
         """End the transaction, and return what every session can now see."""
         shared = {}
         for name, entry in dict(self.log).items():
+            if name in (UNFOLLOWED_DDL, UNFOLLOWED_CODE):
+                continue
             if name.schema != TEMP_SCHEMA:
                 shared[name] = entry
             elif entry is None or entry.on_commit_drop:

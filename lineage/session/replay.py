@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal, Protocol
 
-from lineage.catalog.entries import Entry, schema_name
+from lineage.catalog.entries import CatalogKey, Entry, ObjectKey, database_key, object_key, schema_name
 from lineage.model.catalog import (
     TEMP_SCHEMA,
     Change,
@@ -19,7 +19,11 @@ from lineage.model.catalog import (
     Rename,
     RenameColumn,
     RenameSchema,
+    SetDatabase,
+    SetDomain,
     SetLogic,
+    SetOperators,
+    SetRoutines,
 )
 from lineage.model.execution import DatasetChange
 from lineage.model.names import TableName
@@ -28,7 +32,7 @@ from lineage.model.table_logic import NO_LOGIC, TableLogic
 _Action = Literal["create", "drop", "rename", "rename_column", "drop_column"]
 
 
-def touched(changes: Iterable[Change]) -> Iterator[TableName]:
+def touched(changes: Iterable[Change]) -> Iterator[CatalogKey]:
     """The names that the changes themselves mention."""
     for change in changes:
         match change:
@@ -42,17 +46,32 @@ def touched(changes: Iterable[Change]) -> Iterator[TableName]:
                 yield from (schema_name(database, schema), schema_name(database, new_schema))
             case Drop(name) | RenameColumn(name) | SetLogic(name) | Refetch(TableName() as name):
                 yield name
+            case SetRoutines() | SetOperators() | SetDomain() | SetDatabase():
+                yield from object_entry(change)
+
+
+def object_entry(change: SetRoutines | SetOperators | SetDomain | SetDatabase) -> dict[CatalogKey, Entry | None]:
+    """Each of these changes gives the whole new value of one key."""
+    match change:
+        case SetRoutines(name, routines):
+            return {object_key("routine", name): Entry(routines=routines) if routines else None}
+        case SetOperators(name, operators):
+            return {object_key("operator", name): Entry(operators=operators) if operators else None}
+        case SetDomain(name, domain):
+            return {object_key("domain", name): domain and Entry(domain=domain)}
+        case SetDatabase(name, database):
+            return {database_key(name): Entry(database=database)}
 
 
 class VisibleCatalog(Protocol):
     """The catalog as the session saw it just before the statement."""
 
-    def entry(self, name: TableName) -> Entry | None: ...
+    def entry(self, name: CatalogKey) -> Entry | None: ...
 
-    def readers(self, name: TableName) -> Iterable[TableName]:
+    def readers(self, name: TableName) -> Iterable[CatalogKey]:
         """The relations that are bound to `name`. It may give others as well."""
 
-    def members(self, database: str, schema: str) -> Iterable[TableName]:
+    def members(self, database: str, schema: str) -> Iterable[CatalogKey]:
         """What a schema holds."""
 
 
@@ -60,12 +79,12 @@ class Replay:
     """The effect of one statement: the entries that it leaves, and what the graph has to hear of."""
 
     def __init__(self, catalog: VisibleCatalog, dataset: Callable[[TableName], str]) -> None:
-        self.written: dict[TableName, Entry | None] = {}
+        self.written: dict[CatalogKey, Entry | None] = {}
         self.dataset_changes: list[DatasetChange] = []
         self._catalog = catalog
         self._dataset = dataset
 
-    def entry(self, name: TableName) -> Entry | None:
+    def entry(self, name: CatalogKey) -> Entry | None:
         return self.written[name] if name in self.written else self._catalog.entry(name)
 
     def apply(self, change: Change) -> None:
@@ -84,14 +103,29 @@ class Replay:
                 name = schema_name(database, schema)
                 self.written[name] = self.entry(name) or Entry()
             case RenameSchema(database, schema, to):
-                for member in self._catalog.members(database, schema):
-                    self._rename(Rename(member, member._replace(schema=to)))
-                self.written[schema_name(database, to)] = self.entry(schema_name(database, schema)) or Entry()
-                self.written[schema_name(database, schema)] = None
+                self._rename_schema(database, schema, to)
             case DropSchema(database, schema):
-                for member in self._catalog.members(database, schema):
-                    self._drop(member, cascade=True)
-                self.written[schema_name(database, schema)] = None
+                self._drop_schema(database, schema)
+            case SetRoutines() | SetOperators() | SetDomain() | SetDatabase():
+                self.written |= object_entry(change)
+
+    def _rename_schema(self, database: str, schema: str, to: str) -> None:
+        for member in self._catalog.members(database, schema):
+            if isinstance(member, TableName):
+                self._rename(Rename(member, member._replace(schema=to)))
+            elif entry := self.entry(member):
+                moved = member._replace(schema=to)
+                self.written |= {member: None, moved: _under_name(entry, moved)}
+        self.written[schema_name(database, to)] = self.entry(schema_name(database, schema)) or Entry()
+        self.written[schema_name(database, schema)] = None
+
+    def _drop_schema(self, database: str, schema: str) -> None:
+        for member in self._catalog.members(database, schema):
+            if isinstance(member, TableName):
+                self._drop(member, cascade=True)
+            else:
+                self.written[member] = None
+        self.written[schema_name(database, schema)] = None
 
     def _define(self, change: Define) -> None:
         name = change.relation.name
@@ -163,9 +197,17 @@ class Replay:
                 self.written[name] = replace(entry, relation=relation)
 
     def _readers(self, name: TableName) -> list[tuple[TableName, Entry]]:
-        candidates = sorted({*self._catalog.readers(name), *self.written})
+        candidates = sorted(key for key in {*self._catalog.readers(name), *self.written} if isinstance(key, TableName))
         return [(candidate, entry) for candidate in candidates if (entry := self.entry(candidate))]
 
     def _report(self, action: _Action, name: TableName, *, to: str | None = None, column: str | None = None) -> None:
         if name.schema != TEMP_SCHEMA:
             self.dataset_changes.append(DatasetChange(action, self._dataset(name), to, column))
+
+
+def _under_name(entry: Entry, key: ObjectKey) -> Entry:
+    """Routines, operators or a domain that have moved to another schema."""
+    name = TableName(key.database, key.schema, key.name)
+    routines = tuple(replace(routine, name=name) for routine in entry.routines)
+    operators = tuple(replace(operator, name=name) for operator in entry.operators)
+    return Entry(routines=routines, operators=operators, domain=entry.domain and replace(entry.domain, name=name))

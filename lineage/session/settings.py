@@ -16,6 +16,7 @@ _FOLLOWED = {
     "role",
     "search_path",
     "session_authorization",
+    "session_replication_role",
     "transaction_isolation",
 }
 _KEPT_BY_RESET_ALL = ("role", "session_authorization", "transaction_isolation")
@@ -48,6 +49,11 @@ class SessionSettings:
         """The path as it was set, with "$user" unexpanded. One that could not be seen gives the default."""
         path = self.current.get("search_path")
         return default if path is None else sqltext.parse_search_path(path)
+
+    def role(self, defaults: SettingValues, login: str | None) -> str | None:
+        """The role in effect, as `current_user` gives it. None if it was set to a value that could not be seen."""
+        role = self.current.get("role", defaults.get("role", "none"))
+        return role if role != "none" else self.current.get("session_authorization", login)
 
     @property
     def is_search_path_unknown(self) -> bool:
@@ -83,7 +89,7 @@ class SessionSettings:
 
     def reset(self, name: str, *, local: bool = False) -> None:
         if name == "session_authorization":
-            self.set("role", "none", local=local)
+            self.reset("role", local=local)
         self.current = {key: value for key, value in self.current.items() if key != name}
         if not local:
             self.session = {key: value for key, value in self.session.items() if key != name}

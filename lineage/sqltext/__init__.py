@@ -18,7 +18,7 @@ from lineage.sqltext.classification import classify
 from lineage.sqltext.do_blocks import with_hidden_body
 from lineage.sqltext.lexer import Token, has_too_many_tokens, tokens
 from lineage.sqltext.literals import name_value, parse_search_path, string_value
-from lineage.sqltext.secrets import mask_secrets, may_hold_secret
+from lineage.sqltext.secrets import mask_secrets, may_hold_secret, with_known_literals
 from lineage.sqltext.templates import statements, without_literals
 from lineage.sqltext.values import (
     Begin,
@@ -85,5 +85,6 @@ __all__ = [
     "string_value",
     "tokens",
     "with_hidden_body",
+    "with_known_literals",
     "without_literals",
 ]

@@ -65,6 +65,20 @@ def mask_secrets(text: str, dialect: Dialect, backslash: bool = False) -> str:
     return _edited(text, edits)
 
 
+def with_known_literals(text: str, dialect: Dialect) -> str | None:
+    """A journalled statement without its comments, or None if its literals may not be those that the client sent.
+
+    They may have been masked as secrets, or made neutral for a restart of the recorder.
+    """
+    found = tokens(text, dialect)
+    if not found or any(token.text in (_MASK, "'?'") for token in found):
+        return None
+    code = [token for token in found if token.kind != "comment"]
+    if not code or code[0].key == "do":
+        return None
+    return _edited(text, {token: " " for token in found if token.kind == "comment"}).strip()
+
+
 def _edited(text: str, edits: Mapping[Token, str]) -> str:
     output: list[str] = []
     position = 0

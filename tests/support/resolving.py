@@ -10,6 +10,7 @@ from lineage.catalog.pacing import now
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
+from lineage.recording.lookahead import ddl_among
 from lineage.recording.resolution import Catalogs, Namespace
 from lineage.sqltext import Begin, Commit, Rollback, RollbackTo, Savepoint, statements
 
@@ -105,7 +106,7 @@ class Backlog:
         return batch
 
     def _ddl_ahead(self, upstream):
-        return [ran.sql for ran in self.waiting if ran.sql.split()[0].lower() in ("create", "alter", "drop", "do")]
+        return ddl_among(statements(ran.sql, self.upstream.dialect)[0] for ran in self.waiting)
 
 
 class Session:
@@ -136,7 +137,7 @@ class Session:
         resolved = None
         match statement.command:
             case None:
-                resolved = self.catalog.resolve(statement.form, ran.namespace, ran.at, ran.description)
+                resolved = self.catalog.resolve(statement.form, ran.namespace, ran.at, ran.description, sql=ran.sql)
                 if resolved.changes and not ran.failed:
                     self.catalog.apply(resolved)
             case Begin():

@@ -202,6 +202,7 @@ class Connection:
     def forget_state(self) -> None:
         self.state_lost = True
         self.settings.reset_all()
+        self.settings.set("role", None, local=False)
         self.settings.end_transaction(keep=True)
 
     def close(self, at: int, *, unanswered: bool | None) -> None:
@@ -256,17 +257,24 @@ class Connection:
         self, sent: SentStatement, at: int, described: int = capture.UNDESCRIBED, rows: int | None = None
     ) -> tuple[Shape, ResultCheck]:
         """`rows` is None unless the statement has succeeded."""
-        form, command = sent.runs.form, sent.runs.command
+        statement = sent.runs
+        form, command = statement.form, statement.command
         if sent.unread:
             return opaque_shape(form, sent.unread), "unchecked"
         if command is not None:
             if sqltext.is_session(command):
                 return session_shape(form), "unchecked"
             if isinstance(command, sqltext.Declare):
-                form = command.statement.form
+                statement = command.statement
         description, is_remembered = self._description if described else None, described == capture.REMEMBERED
         resolution = self.catalog.resolve(
-            form, self.identity.current_namespace(), at, description, sent.started, is_remembered
+            statement.form,
+            self.identity.current_namespace(),
+            at,
+            description,
+            sent.started,
+            is_remembered,
+            statement.sql,
         )
         if resolution.changes and rows is not None:
             self.catalog.apply(resolution if rows else resolution.without_rows())
@@ -341,4 +349,4 @@ _read_path = lru_cache(maxsize=256)(sqltext.parse_search_path)
 
 
 def _names_tables(shape: Shape) -> bool:
-    return bool(shape.lineage.sources or shape.lineage.target)
+    return bool(shape.lineage.sources or shape.lineage.target or shape.lineage.followed)

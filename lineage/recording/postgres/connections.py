@@ -16,7 +16,7 @@ from lineage.recording.batch_builder import BatchBuilder
 from lineage.recording.internal_errors import log_internal_error
 from lineage.recording.postgres import saved
 from lineage.recording.postgres.connection import Connection
-from lineage.recording.postgres.identity import Identity, default_path
+from lineage.recording.postgres.identity import Identity, session_defaults
 from lineage.session.settings import SessionSettings
 from lineage.sqltext import Statement
 
@@ -131,6 +131,6 @@ class PostgresConnections:
             connection.resume(opened)
         elif opened.upstream in self._builder.upstreams:
             settings = SessionSettings({})
-            identity = Identity(self._builder, opened, settings, default_path(self._builder, opened))
+            identity = Identity(self._builder, opened, settings, session_defaults(self._builder, opened))
             catalog = self._builder.catalogs.session(f"{_PREFIX}{key}", opened.upstream)
             self._connections[key] = Connection(self._builder, identity, settings, catalog)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from lineage import labels
 from lineage.capture import Opened
@@ -14,10 +15,17 @@ from lineage.session.settings import LABEL_PREFIX, SessionSettings, SettingValue
 from lineage.sqltext import Statement, parse_search_path
 
 
+class SessionDefaults(NamedTuple):
+    """What RESET returns to."""
+
+    search_path: tuple[str, ...]
+    others: dict[str, str]  # from ALTER ROLE ... SET and the like; the startup parameters come before these
+
+
 class Identity:
     """Worked out again only when the session's settings have changed."""
 
-    __slots__ = ("_builder", "_claims", "_plain", "_seen", "_settings", "default_path", "namespace", "opened")
+    __slots__ = ("_builder", "_claims", "_plain", "_seen", "_settings", "defaults", "namespace", "opened")
 
     namespace: Namespace
     _claims: list[Claims]
@@ -25,10 +33,10 @@ class Identity:
     _seen: SettingValues  # the settings from which these were worked out
 
     def __init__(
-        self, builder: BatchBuilder, opened: Opened, settings: SessionSettings, default_path: Sequence[str]
+        self, builder: BatchBuilder, opened: Opened, settings: SessionSettings, defaults: SessionDefaults
     ) -> None:
         self.opened = opened
-        self.default_path = tuple(default_path)  # what RESET returns to
+        self.defaults = defaults
         self._builder = builder
         self._settings = settings
         self._recompute()
@@ -48,9 +56,16 @@ class Identity:
 
     def _recompute(self) -> None:
         self._seen = current = self._settings.current
-        opened, set_role = self.opened, self.setting("role")
-        role = (set_role if set_role != "none" else None) or self.setting("session_authorization") or opened.user
-        self.namespace = Namespace(opened.database, self._settings.search_path(self.default_path), role)
+        opened, defaults = self.opened, {**self.defaults.others, **self.opened.parameters}
+        role = self._settings.role(defaults, opened.user)
+        replication_role = current.get("session_replication_role", defaults.get("session_replication_role"))
+        self.namespace = Namespace(
+            opened.database,
+            self._settings.search_path(self.defaults.search_path),
+            role or opened.user,
+            is_role_known=role is not None,
+            replication_role=replication_role and replication_role.lower(),
+        )
         application = self.setting("application_name") or opened.reported.get("application_name")
         self._claims = [
             Claims({}, tuple(opened.label_errors), {"application_name": application} if application else {}),
@@ -60,15 +75,15 @@ class Identity:
 
     def _context(self, from_comments: Sequence[Claims]) -> StatementContext:
         opened, claims = self.opened, [*self._claims, *from_comments]
-        return self._builder.context(opened.upstream, opened.tenant, opened.user, self.namespace, claims)
+        role = self.namespace.role if self.namespace.is_role_known else None
+        return self._builder.context(opened.upstream, opened.tenant, opened.user, self.namespace, claims, role)
 
 
-def default_path(builder: BatchBuilder, opened: Opened) -> tuple[str, ...]:
-    """The search path with which a session starts. PostgreSQL reports it from version 18 on."""
-    path = opened.parameters.get("search_path", opened.reported.get("search_path"))
-    if path is None:
-        return builder.catalogs.default_search_path(opened.upstream, opened.database, opened.user)
-    return parse_search_path(path)
+def session_defaults(builder: BatchBuilder, opened: Opened) -> SessionDefaults:
+    """PostgreSQL reports the search path from version 18 on, and never the role, so the catalog has to tell."""
+    others = dict(builder.catalogs.default_settings(opened.upstream, opened.database, opened.user))
+    path = opened.parameters.get("search_path", opened.reported.get("search_path", others.pop("search_path")))
+    return SessionDefaults(parse_search_path(path), others)
 
 
 def comment_claims(statement: Statement) -> list[Claims]:

@@ -14,7 +14,7 @@ from lineage.model.execution import Execution
 from lineage.model.lineage import Gap
 from lineage.recording.batch_builder import BatchBuilder
 from lineage.recording.postgres.connection import Connection
-from lineage.recording.postgres.identity import Identity
+from lineage.recording.postgres.identity import Identity, SessionDefaults
 from lineage.recording.postgres.sent import SentStatement
 from lineage.recording.postgres.transaction import Cursor, Savepoint, Transaction
 from lineage.session.settings import SessionSettings, SettingsSnapshot, SettingValues, changes_settings
@@ -68,13 +68,14 @@ class _SavedConnection(msgspec.Struct):
     transaction: _SavedTransaction
     savepoints: list[Savepoint]
     cursors: dict[str, _SavedCursor]
+    other_defaults: dict[str, str] = {}
 
 
 def dump(connection: Connection) -> bytes:
     transaction, settings = connection.transaction, connection.settings
     saved = _SavedConnection(
         connection.identity.opened,
-        connection.identity.default_path,
+        connection.identity.defaults.search_path,
         connection.reported,
         connection.state_lost,
         _SavedSettings(settings.committed, settings.session, settings.current),
@@ -82,6 +83,7 @@ def dump(connection: Connection) -> bytes:
         _SavedTransaction(transaction.unit, transaction.snapshot, transaction.explicit, transaction.failed),
         transaction.savepoints,
         {name: _SavedCursor(cursor.execution.number, cursor.hold) for name, cursor in transaction.cursors.items()},
+        connection.identity.defaults.others,
     )
     return msgspec.json.encode(saved)
 
@@ -98,7 +100,7 @@ def load(
     if saved.opened.upstream not in builder.upstreams:
         return None
     settings = _load_settings(saved.settings)
-    identity = Identity(builder, saved.opened, settings, saved.default_path)
+    identity = Identity(builder, saved.opened, settings, SessionDefaults(saved.default_path, saved.other_defaults))
     connection = Connection(builder, identity, settings, builder.catalogs.session(key, saved.opened.upstream))
     connection.reported, connection.state_lost = saved.reported, saved.state_lost
     connection.running = {each.number: _load_statement(each, unsettled, connection.backslash) for each in saved.running}

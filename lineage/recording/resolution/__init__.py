@@ -8,6 +8,7 @@ From the outside in:
     step                                the pure step: a resolution, or the names that it needs first
     as_of, attempt, result_check,       its parts: the catalog at one time, an analysis against that, the engine's
     upcoming_ddl                        own description of the result, and DDL that the recorder has yet to reach
+    uncertainty                         the gaps that say why its choice of definitions may be wrong
     caches                              analyses and resolutions that are kept, and the one rule for reusing them
     analysis_process, analysis_child    the process in which the analysis runs
     publisher                           tells the graph of definitions

@@ -18,20 +18,20 @@ from multiprocessing.connection import Connection
 
 from lineage.analysis import analyze_statement
 from lineage.catalog.definitions import EntryDefinitions
-from lineage.catalog.entries import Entry
-from lineage.model.names import TableName
+from lineage.catalog.entries import CatalogKey, Entry, is_setting
 from lineage.recording.resolution.analysis_process import Result, Task
 
 
 class _Answers:
     """The entries for one analysis."""
 
-    def __init__(self, parent: Connection, remembered: dict[TableName, Entry | None], *, reuse: bool) -> None:
-        self.used: dict[TableName, None] = {}
+    def __init__(self, parent: Connection, remembered: dict[CatalogKey, Entry | None], *, reuse: bool) -> None:
+        self.used: dict[CatalogKey, None] = {}
         self._parent, self._remembered, self._reuse = parent, remembered, reuse
 
-    def entry(self, name: TableName) -> Entry | None:
-        if name not in self._remembered or not (self._reuse or name in self.used):
+    def entry(self, name: CatalogKey) -> Entry | None:
+        may_reuse = name in self.used or (self._reuse and not is_setting(name))  # Settings differ by session.
+        if name not in self._remembered or not may_reuse:
             self._parent.send(name)
             self._remembered[name] = self._parent.recv()
         self.used[name] = None
@@ -39,7 +39,7 @@ class _Answers:
 
 
 def _serve(parent: Connection, cpu_seconds: float) -> None:
-    remembered: dict[str, dict[TableName, Entry | None]] = {}  # by upstream
+    remembered: dict[str, dict[CatalogKey, Entry | None]] = {}  # by upstream
     while True:
         task: Task = parent.recv()
         request, upstream = task.request, task.request.upstream
@@ -56,6 +56,7 @@ def _serve(parent: Connection, cpu_seconds: float) -> None:
             database=request.database,
             search_path=request.search_path,
             dataset=upstream.dataset,
+            has_literals=request.has_literals,
         )
         signal.setitimer(signal.ITIMER_PROF, 0)
         parent.send(Result(analysis, list(answers.used)))

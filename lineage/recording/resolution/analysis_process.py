@@ -15,16 +15,15 @@ from dataclasses import replace
 from multiprocessing import Pipe
 from typing import Any, NamedTuple
 
-from lineage.catalog.entries import Entry, Lookup
+from lineage.catalog.entries import CatalogKey, Entry, Lookup
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.analysis import Analysis
 from lineage.model.lineage import Gap
-from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
 
 log = logging.getLogger(__name__)
 
-Lookups = Mapping[TableName, Entry | None]  # in the order in which they were made
+Lookups = Mapping[CatalogKey, Entry | None]  # in the order in which they were made
 
 _START_SECONDS = 30.0
 _BACK_OFF_SECONDS = 10.0
@@ -40,10 +39,11 @@ class AnalysisRequest(NamedTuple):
     database: str | None
     search_path: tuple[str, ...]
     has_catalog: bool = True
+    has_literals: bool = False  # Otherwise the literals in `sql` are neutral stand-ins.
 
     @property
     def key(self) -> Hashable:
-        return self.sql, self.upstream.name, self.database, self.search_path, self.has_catalog
+        return self.sql, self.upstream.name, self.database, self.search_path, self.has_catalog, self.has_literals
 
 
 class Task(NamedTuple):
@@ -54,7 +54,7 @@ class Task(NamedTuple):
 
 class Result(NamedTuple):
     analysis: Analysis
-    used: list[TableName]
+    used: list[CatalogKey]
 
 
 class AnalysisFailed(Exception):
@@ -72,7 +72,7 @@ def still_hold(lookups: Lookups, lookup: Lookup) -> bool:
 class _Child:
     def __init__(self, settings: AnalysisSettings) -> None:
         self.ready = False
-        self.answers: dict[tuple[str, TableName], Entry | None] = {}  # what it has been told, by upstream and name
+        self.answers: dict[tuple[str, CatalogKey], Entry | None] = {}  # what it has been told, by upstream and name
         self.connection, far_end = Pipe()
         arguments = map(str, (far_end.fileno(), settings.cpu_seconds, settings.memory_mb))
         with far_end:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
-from lineage.catalog.entries import Entry, schema_name
+from lineage.catalog.entries import CatalogKey, Entry, ObjectKey, schema_name, setting_key
 from lineage.catalog.history import VersionsAround
 from lineage.catalog.live import KnownCatalog
 from lineage.model.catalog import TEMP_SCHEMA
 from lineage.model.names import TableName
+from lineage.recording.resolution.values import Namespace
 from lineage.session.overlay import Overlay
 
 _ANY_SCHEMA = Entry()
@@ -18,21 +20,32 @@ class CatalogAsOf:
     """Answers from the session's overlay and the history, and takes note of what it was asked. It never does I/O."""
 
     def __init__(
-        self, catalog: KnownCatalog, overlay: Overlay, at: int, sent: int, believe_later: Collection[TableName] = ()
+        self,
+        catalog: KnownCatalog,
+        overlay: Overlay,
+        at: int,
+        sent: int,
+        believe_later: Collection[CatalogKey] = (),
+        namespace: Namespace | None = None,
     ) -> None:
-        """For the names in `believe_later`, the next reading answers in place of the version in force."""
+        """For the names in `believe_later`, the next reading answers in place of the version in force.
+
+        Without a `namespace` there is no session, and no setting is known.
+        """
         self.catalog, self.overlay, self.at, self.sent = catalog, overlay, at, sent
-        self.shared: set[TableName] = set()  # the names that were looked up in the history
-        self.read_later: set[TableName] = set()  # those of them for which a later reading had to answer
-        self.unread: dict[TableName, None] = {}  # those that the engine has yet to be asked about; they gave None
-        self._believe_later = believe_later
+        self.shared: set[CatalogKey] = set()  # the names that were looked up in the history
+        self.read_later: set[CatalogKey] = set()  # those of them for which a later reading had to answer
+        self.unread: dict[CatalogKey, None] = {}  # those that the engine has yet to be asked about; they gave None
+        self._believe_later, self._namespace = believe_later, namespace
         self._is_postgres = catalog.upstream.dialect == "postgres"
 
-    def entry(self, name: TableName) -> Entry | None:
+    def entry(self, name: CatalogKey) -> Entry | None:
         if not self._is_postgres and not name.name:
             return _ANY_SCHEMA  # Trino has one current schema, so there is nothing to choose between.
         if name in self.overlay.entries or name.schema == TEMP_SCHEMA:
             return self.overlay.entries.get(name)
+        if isinstance(name, ObjectKey) and name.kind == "setting":
+            return self._setting(name)
         self.shared.add(name)
         version, next_reading = self.around(name)
         if name in self._believe_later or (version is None and not self.catalog.is_known_absent(name, self.sent)):
@@ -42,10 +55,17 @@ class CatalogAsOf:
                 self.unread[name] = None
         return version.entry if version else None
 
-    def around(self, name: TableName) -> VersionsAround:
+    def _setting(self, key: ObjectKey) -> Entry | None:
+        if self._namespace is None:
+            return None
+        if key == setting_key("role"):
+            return Entry(setting=self._namespace.role) if self._namespace.is_role_known else None
+        return Entry(setting=self._namespace.replication_role)
+
+    def around(self, name: CatalogKey) -> VersionsAround:
         return self.catalog.history.around(name, self.at, self.sent)
 
-    def changed_since(self, *, in_detail: bool) -> set[TableName]:
+    def changed_since(self, *, in_detail: bool) -> set[CatalogKey]:
         """The names looked up that a later reading found different. Types and oids count only `in_detail`."""
         changed = set()
         for name in self.shared - self.read_later:
@@ -55,17 +75,26 @@ class CatalogAsOf:
                 changed.add(name)
         return changed
 
+    def has_other_logic_later(self, name: CatalogKey) -> bool:
+        """Whether the next reading differs in routines, triggers or the like, and in nothing that a result shows."""
+        versions = self.around(name)
+        if versions.next_reading is None or isinstance(name, ObjectKey):
+            return versions.next_reading is not None
+        now, later = versions.entry, versions.next_reading.entry
+        return bool(now and later and now.logic != later.logic and _structure(now) == _structure(later))
+
     def later_readings(self) -> list[int]:
         """When the names looked up were next found to be different."""
         return [later.since for name in self.shared if (later := self.around(name).next_reading)]
 
-    def beneath(self, name: TableName) -> list[TableName]:
-        """A name and, if it is a view, all that it is bound to."""
+    def beneath(self, name: CatalogKey) -> list[CatalogKey]:
+        """A name and all on which its entry depends: what a view is bound to, and the other ends of a table's keys."""
         names = [name]
         for each in names:
             if entry := self.around(each).entry:
                 names.extend(other for other in entry.reads if other not in names)
-        return names
+        own = self.around(name).entry
+        return [*names, *(own.logic.related if own else ())]
 
     def search_path(self, database: str, path: Iterable[str], role: str) -> tuple[str, ...]:
         """The schemas that are really searched: PostgreSQL passes over those that the role may not use."""
@@ -81,17 +110,23 @@ class CatalogAsOf:
                 return version.entry.denied
         return ()
 
-    def readers(self, name: TableName) -> Iterable[TableName]:
+    def readers(self, name: CatalogKey) -> Iterable[CatalogKey]:
         return (*self.catalog.history.readers(name), *self.overlay.entries)
 
-    def members(self, database: str, schema: str) -> list[TableName]:
+    def members(self, database: str, schema: str) -> list[CatalogKey]:
         names = {*self.catalog.history.names(), *self.overlay.entries}
         inside = sorted(name for name in names if (name.database, name.schema) == (database, schema) and name.name)
         return [name for name in inside if self.entry(name)]
 
 
 def _outline(entry: Entry | None) -> object:
-    """The part of an entry that a replay of DDL gets right, and on which lineage rests."""
+    """The part of an entry on which lineage rests."""
     if entry is None or entry.relation is None:
-        return entry and (entry.fields,)
-    return entry.relation.kind, list(entry.relation.columns), entry.relation.sql, entry.reads
+        return entry and replace(entry, denied=())
+    return _structure(entry), entry.logic
+
+
+def _structure(entry: Entry) -> object:
+    """The part of a relation that a replay of DDL gets right."""
+    relation = entry.relation
+    return relation and (relation.kind, list(relation.columns), relation.sql, entry.reads)

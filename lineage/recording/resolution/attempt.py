@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from lineage.catalog.entries import CatalogKey, ObjectKey
 from lineage.model.catalog import Define
 from lineage.model.execution import ResultCheck
 from lineage.model.lineage import Lineage
-from lineage.model.names import TableName
 from lineage.recording.resolution.as_of import CatalogAsOf
 from lineage.recording.resolution.caches import Analyzed
 from lineage.session.replay import touched
@@ -26,6 +26,7 @@ class Attempt(NamedTuple):
     as_of: CatalogAsOf
     analyzed: Analyzed
     check: ResultCheck
+    uses_literals: bool
 
     @property
     def lineage(self) -> Lineage:
@@ -48,12 +49,15 @@ class Attempt(NamedTuple):
         return Misfit(self.check == "mismatch", unknown)
 
     @property
-    def names_tables(self) -> bool:
-        return bool(self.lineage.sources or self.lineage.gaps or self.lineage.target)
+    def uses_catalog(self) -> bool:
+        lineage = self.lineage
+        return bool(lineage.sources or lineage.gaps or lineage.target or lineage.followed or lineage.writes)
 
     @property
-    def own_names(self) -> set[TableName]:
+    def own_names(self) -> set[CatalogKey]:
         """The names that the statement itself creates or changes. A later reading shows them as it left them."""
         changes = self.analyzed.analysis.changes
         defined = {change.relation.name for change in changes if isinstance(change, Define)}
-        return defined | {name for name in touched(changes) if self.analyzed.lookups.get(name)}
+        return defined | {
+            name for name in touched(changes) if isinstance(name, ObjectKey) or self.analyzed.lookups.get(name)
+        }

@@ -18,7 +18,7 @@ from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from lineage.capture import Description
-from lineage.catalog.entries import Lookup
+from lineage.catalog.entries import Lookup, setting_key
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.analysis import Analysis
 from lineage.model.execution import Shape
@@ -31,16 +31,18 @@ from lineage.recording.resolution.analysis_process import (
     still_hold,
 )
 from lineage.recording.resolution.refusals import Refusals
-from lineage.recording.resolution.values import Namespace, Resolution
+from lineage.recording.resolution.values import Namespace, Resolution, StatementRun
 from lineage.recording.shapes import make_shape, sized_shape
 from lineage.sqltext import NormalForm
 
+_ROLE = setting_key("role")
 _MAX_REPEATS = 1024
 _MAX_REPEAT_LENGTH = 20_000
 _MAX_VARIANTS = 4  # of one text, such as one for each session with a temporary table of the same name
 
 # The fields of a `StatementRun` apart from its times. A plain tuple, because one is made for every statement.
-RepeatKey = tuple[NormalForm, Namespace, Description | None, bool]
+# The text with its literals comes last, and only where the resolution rests on them.
+RepeatKey = tuple[NormalForm, Namespace, Description | None, bool, str]
 
 
 class Repeat(NamedTuple):
@@ -54,12 +56,14 @@ class RepeatCache(dict[RepeatKey, Repeat]):
 
     __slots__ = ()
 
-    def keep(self, key: RepeatKey, resolution: Resolution, revision: int) -> None:
-        form, *_ = key
-        if len(form.neutral) <= _MAX_REPEAT_LENGTH:
+    def keep(self, run: StatementRun, resolution: Resolution, revision: int) -> None:
+        key = (run.form, run.namespace, run.description, run.is_remembered)
+        self.pop((*key, ""), None)  # It would hide one that is kept under its literals.
+        sql = run.sql if resolution.uses_literals else ""
+        if len(sql or run.form.neutral) <= _MAX_REPEAT_LENGTH and (sql or not resolution.uses_literals):
             if len(self) >= _MAX_REPEATS:
                 self.clear()
-            self[key] = Repeat(resolution, resolution.reusable_until, revision)
+            self[(*key, sql)] = Repeat(resolution, resolution.reusable_until, revision)
 
 
 class Analyzed(NamedTuple):
@@ -90,12 +94,15 @@ class AnalysisCache:
         self._size, self._max_size = 0, settings.cache_mb << 20
 
     def analyze(self, form: NormalForm, request: AnalysisRequest, lookup: Lookup) -> Analyzed:
-        key = (form.fingerprint, request.key)
-        for known in self._variants.get(key, ()):
-            if still_hold(known.lookups, lookup):
-                self._variants.move_to_end(key)
-                self._metrics["shape_cache_hits"] += 1
-                return known
+        """An analysis that asked for the role is kept under that role, so that many roles do not crowd one key."""
+        role = lookup(_ROLE)
+        for_all, for_role = (form.fingerprint, request.key), (form.fingerprint, request.key, role and role.setting)
+        for key in (for_all, for_role):
+            for known in self._variants.get(key, ()):
+                if still_hold(known.lookups, lookup):
+                    self._variants.move_to_end(key)
+                    self._metrics["shape_cache_hits"] += 1
+                    return known
         if refusal := self.refusals.reason(form):
             return unanalyzed(form, refusal)
         self._metrics["shape_cache_misses"] += 1
@@ -106,7 +113,9 @@ class AnalysisCache:
                 self.refusals.remember(form, failure.gap)
             return unanalyzed(form, failure.gap)
         shape, size = sized_shape(form.fingerprint, form.masked, analysis.lineage)
-        return self._keep(key, Analyzed(analysis, shape, lookups, size + len(request.sql)))
+        return self._keep(
+            for_role if _ROLE in lookups else for_all, Analyzed(analysis, shape, lookups, size + len(request.sql))
+        )
 
     def _keep(self, key: Hashable, analyzed: Analyzed) -> Analyzed:
         variants = self._variants.setdefault(key, [])

@@ -20,7 +20,6 @@ from lineage.recording.resolution.session_catalog import SessionCatalog
 from lineage.recording.resolution.upcoming_ddl import DdlAhead, UpcomingDdl
 from lineage.recording.resolution.upstream_catalog import UpstreamCatalog
 from lineage.session.overlay import Overlay
-from lineage.sqltext import parse_search_path
 
 _FORGET_EVERY = 60_000_000
 # A Trino query is resolved as of its start, however long it has run. PostgreSQL's are resolved as of their replies.
@@ -59,10 +58,10 @@ class Catalogs:
                 live.warm()
             self._analyses.process.wait_until_ready()
 
-    def default_search_path(self, upstream: str, database: str, user: str) -> tuple[str, ...]:
-        """It may wait for the engine."""
+    def default_settings(self, upstream: str, database: str, login: str) -> Mapping[str, str]:
+        """The settings with which a PostgreSQL session starts. It may wait for the engine."""
         live = self._upstream(upstream).live
-        return parse_search_path(live.fetch_search_path(database, user) if live else DEFAULT_SEARCH_PATH)
+        return {"search_path": DEFAULT_SEARCH_PATH, **(live.fetch_defaults(database, login) if live else {})}
 
     def session(self, key: str, upstream: str) -> SessionCatalog:
         return SessionCatalog(key, self._upstream(upstream), self._saved_overlays.pop(key, Overlay()))

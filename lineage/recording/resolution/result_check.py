@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from lineage.capture import Description
+from lineage.catalog.entries import CatalogKey
 from lineage.model.analysis import ResultColumn
 from lineage.model.catalog import BaseColumn
 from lineage.model.execution import ResultCheck
-from lineage.model.names import TableName
 from lineage.recording.resolution.as_of import CatalogAsOf
 
 
@@ -29,7 +29,7 @@ def check_result(
     return "matches"
 
 
-def is_off_path(description: Description, looked_up: Collection[TableName], as_of: CatalogAsOf) -> bool:
+def is_off_path(description: Description, looked_up: Collection[CatalogKey], as_of: CatalogAsOf) -> bool:
     """Whether the result has a column of a table that the analysis looked for, but only in other schemas.
 
     With the path `public`, `SELECT x FROM a` may come back with the oid of `s.a`. Then a function has changed the path.

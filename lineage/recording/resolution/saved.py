@@ -13,8 +13,9 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from lineage.catalog.entries import Entry
+from lineage.catalog.entries import CatalogKey, Entry, ObjectKey
 from lineage.catalog.history import EntryVersion, History
+from lineage.catalog.masking import with_masked_texts
 from lineage.catalog.postgres import SYSTEM_SCHEMAS
 from lineage.model.names import TableName
 from lineage.recording.resolution import saved_format1
@@ -23,40 +24,66 @@ from lineage.session.overlay import Overlay, OverlayWrite
 log = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
+_SavedKey = tuple[str, ...]  # the fields of a `CatalogKey`
 _HISTORY = "catalog/history/"
 _SESSION = "catalog/session/"
 
 
 class SavedName(NamedTuple):
-    name: TableName
+    key: _SavedKey
     versions: tuple[EntryVersion, ...]
 
 
 class SavedOverlay(NamedTuple):
-    temporary: dict[TableName, Entry]
-    log: list[OverlayWrite]
+    temporary: dict[_SavedKey, Entry]
+    log: list[tuple[_SavedKey, Entry | None]]
 
 
 def load_history(state: Mapping[str, bytes], upstream: str) -> History:
     names = _load(state, f"{_HISTORY}{upstream}/", SavedName).values()
-    return History({each.name: each.versions for each in names})
+    return History({_key(each.key): each.versions for each in names})
 
 
 def load_overlays(state: Mapping[str, bytes]) -> dict[str, Overlay]:
-    return {key: Overlay(each.temporary, each.log) for key, each in _load(state, _SESSION, SavedOverlay).items()}
+    return {session: _overlay(saved) for session, saved in _load(state, _SESSION, SavedOverlay).items()}
 
 
-def history_state(upstream: str, history: History, names: Iterable[TableName]) -> Iterator[tuple[str, bytes | None]]:
-    for name in names:
-        if name.schema not in SYSTEM_SCHEMAS:
-            versions = history.versions(name)
-            digest = hashlib.blake2b(ascii(tuple(name)).encode(), digest_size=16).hexdigest()
-            yield f"{_HISTORY}{upstream}/{digest}", encode(SavedName(name, versions)) if versions else None
+def history_state(upstream: str, history: History, keys: Iterable[CatalogKey]) -> Iterator[tuple[str, bytes | None]]:
+    for key in keys:
+        if key.schema not in SYSTEM_SCHEMAS:
+            versions = tuple(
+                version._replace(entry=version.entry and _savable(version.entry, is_replayed=not version.is_reading))
+                for version in history.versions(key)
+            )
+            digest = hashlib.blake2b(ascii(tuple(key)).encode(), digest_size=16).hexdigest()
+            yield f"{_HISTORY}{upstream}/{digest}", encode(SavedName(key, versions)) if versions else None
 
 
 def overlay_state(overlays: Mapping[str, Overlay | None]) -> Iterator[tuple[str, bytes | None]]:
-    for key, overlay in overlays.items():
-        yield _SESSION + key, encode(SavedOverlay(overlay.temporary, overlay.log)) if overlay else None
+    for session, overlay in overlays.items():
+        yield _SESSION + session, encode(_saved_overlay(overlay)) if overlay else None
+
+
+def _saved_overlay(overlay: Overlay) -> SavedOverlay:
+    return SavedOverlay(
+        {key: _savable(entry, is_replayed=True) for key, entry in overlay.temporary.items()},
+        [(key, entry and _savable(entry, is_replayed=True)) for key, entry in overlay.log],
+    )
+
+
+def _overlay(saved: SavedOverlay) -> Overlay:
+    temporary = {_key(key): entry for key, entry in saved.temporary.items()}
+    return Overlay(temporary, [OverlayWrite(_key(key), entry) for key, entry in saved.log])
+
+
+def _key(parts: _SavedKey) -> CatalogKey:
+    return TableName._make(parts) if len(parts) == len(TableName._fields) else ObjectKey._make(parts)
+
+
+def _savable(entry: Entry, *, is_replayed: bool) -> Entry:
+    """No literal may reach the store. A reading has masked most texts, but DDL in a routine's body has its own."""
+    entry = entry.without_literals()
+    return with_masked_texts(entry) if is_replayed else entry
 
 
 def encode(value: SavedName | SavedOverlay) -> bytes | None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from lineage.capture import Description
+from lineage.catalog.entries import CatalogKey
 from lineage.model.catalog import TEMP_SCHEMA, Refetch
-from lineage.model.names import TableName
 from lineage.recording.resolution.caches import RepeatCache
 from lineage.recording.resolution.upstream_catalog import UpstreamCatalog
 from lineage.recording.resolution.values import Namespace, Resolution, StatementRun
@@ -21,7 +21,7 @@ class SessionCatalog:
         self._history = upstream.history
         self._repeats = RepeatCache() if overlay.entries else upstream.repeats
         # The names to read again once the transaction has committed. None stands for all names.
-        self._stale_on_commit: set[TableName | None] = {write.name for write in overlay.log}
+        self._stale_on_commit: set[CatalogKey | None] = {write.name for write in overlay.log}
         self._committed_at = 0
         self._announce_uncommitted(bool(overlay.log))
 
@@ -33,22 +33,25 @@ class SessionCatalog:
         description: Description | None,
         sent: int = 0,
         is_remembered: bool = False,
+        sql: str = "",
     ) -> Resolution:
         """Never raises. The arguments are those of a `StatementRun`, which a repeat is spared the cost of making."""
-        key = (form, namespace, description, is_remembered)
-        repeat = self._repeats.get(key)
+        repeat = self._repeats.get((form, namespace, description, is_remembered, ""))
+        if repeat is None:
+            repeat = self._repeats.get((form, namespace, description, is_remembered, sql))
         if repeat is not None and at < repeat.until and repeat.revision == self._history.revision:
             self._upstream.repeat_hits += 1
             return repeat.resolution
-        run = StatementRun(form, namespace, max(at, self._committed_at), sent or at, description, is_remembered)
+        run = StatementRun(form, namespace, max(at, self._committed_at), sent or at, description, is_remembered, sql)
         resolution = self._upstream.resolve(run, self._overlay)
         if resolution.reusable_until > at:
-            self._repeats.keep(key, resolution, self._history.revision)
+            self._repeats.keep(run, resolution, self._history.revision)
         return resolution
 
     def apply(self, resolution: Resolution) -> None:
         """The statement succeeded. Other sessions see its changes after `commit`."""
-        self._stale_on_commit.update(name for name in touched(resolution.changes) if name.schema != TEMP_SCHEMA)
+        names = (*touched(resolution.changes), *resolution.written)
+        self._stale_on_commit.update(name for name in names if name.schema != TEMP_SCHEMA)
         if Refetch() in resolution.changes:
             self._stale_on_commit.add(None)
         if resolution.written:

@@ -15,21 +15,27 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from lineage.catalog.entries import CatalogKey, Entry
 from lineage.catalog.live import KnownCatalog
+from lineage.model.catalog import Refetch
 from lineage.model.lineage import Gap
-from lineage.model.names import TableName, dotted
 from lineage.recording.resolution.analysis_process import AnalysisRequest
 from lineage.recording.resolution.as_of import CatalogAsOf
 from lineage.recording.resolution.attempt import Attempt
 from lineage.recording.resolution.caches import AnalysisCache
 from lineage.recording.resolution.result_check import check_result, is_off_path
+from lineage.recording.resolution.uncertainty import (
+    read_later_gaps,
+    unavailable_gaps,
+    unfollowed_ddl_gaps,
+    was_read_long_after,
+)
 from lineage.recording.resolution.upcoming_ddl import UpcomingDdl
 from lineage.recording.resolution.values import Needs, Resolution, StatementRun
 from lineage.recording.shapes import make_shape
-from lineage.session.overlay import Overlay
+from lineage.session.overlay import UNFOLLOWED_CODE, UNFOLLOWED_DDL, Overlay
 from lineage.session.replay import Replay
-
-_SOON = 2_000_000  # A change found this soon after a statement is taken to have come before it.
+from lineage.sqltext import with_known_literals
 
 
 class ResolutionStep:
@@ -46,7 +52,7 @@ class ResolutionStep:
         self._database = run.namespace.database or ""
         self._has_catalog = catalog.knows_database(self._database)
         self._consulted: list[CatalogAsOf] = []  # by this call of `take`
-        self._asked: set[TableName] = set()
+        self._asked: set[CatalogKey] = set()
         self._asked_to_refresh = False
         self._first: dict[int, Attempt] = {}  # by revision of the history, since most fetches bring no news
 
@@ -70,24 +76,34 @@ class ResolutionStep:
         self._asked_to_refresh = True
         return Needs(first.as_of.shared, urgent=not first.fits)
 
-    def _attempt(self, believe_later: Collection[TableName] = (), at: int | None = None) -> Attempt:
+    def _attempt(self, believe_later: Collection[CatalogKey] = (), at: int | None = None) -> Attempt:
         run, namespace = self._run, self._run.namespace
-        as_of = CatalogAsOf(self._catalog, self._overlay, run.at if at is None else at, run.sent, believe_later)
+        as_of = CatalogAsOf(
+            self._catalog, self._overlay, run.at if at is None else at, run.sent, believe_later, namespace
+        )
         self._consulted.append(as_of)
         # Without a catalog, a table is taken to be in the first schema. That is rarely "$user", which few roles have.
         schemas = [schema for schema in namespace.search_path if self._has_catalog or schema != "$user"]
         path = as_of.search_path(self._database, schemas, namespace.role)
         request = AnalysisRequest(run.form.neutral, self._catalog.upstream, namespace.database, path, self._has_catalog)
         analyzed = self._analyses.analyze(run.form, request, as_of.entry)
+        uses_literals = analyzed.analysis.wants_literals
+        if uses_literals and (sql := with_known_literals(run.sql, self._catalog.upstream.dialect)):
+            analyzed = self._analyses.analyze(run.form, request._replace(sql=sql, has_literals=True), as_of.entry)
         check = check_result(analyzed.analysis.result, run.description, as_of)
-        return Attempt(as_of, analyzed, "unchecked" if run.is_remembered and check == "mismatch" else check)
+        return Attempt(
+            as_of, analyzed, "unchecked" if run.is_remembered and check == "mismatch" else check, uses_literals
+        )
 
     def _resolve(self, first: Attempt) -> Resolution:
         run, chosen = self._run, self._choose(first)
         # A DROP that waits for a SELECT's lock can commit, and be journalled, before the last of that SELECT's rows.
         if run.description and not chosen.fits and (when_sent := self._attempt(at=run.sent)).is_confirmed:
             return self._finish(when_sent, [])
-        resolution = self._finish(chosen, [*self._unavailable(chosen), *self._read_later(chosen, first)])
+        gaps = unfollowed_ddl_gaps(chosen)
+        if chosen.uses_catalog:
+            gaps += unavailable_gaps(chosen, self._database) + read_later_gaps(chosen, self._uncertain(chosen, first))
+        resolution = self._finish(chosen, gaps)
         if run.description and not run.is_remembered and not chosen.fits:
             off_path = is_off_path(run.description, chosen.analyzed.lookups, chosen.as_of)
             resolution = resolution._replace(off_path=off_path)
@@ -95,7 +111,7 @@ class ResolutionStep:
             return resolution
         trusted = self._catalog.trusted_until(self._database, urgent=not chosen.fits)
         until = min([trusted, *first.as_of.later_readings(), *chosen.as_of.later_readings()])
-        return resolution._replace(reusable_until=until)
+        return resolution._replace(reusable_until=until, uses_literals=first.uses_literals or chosen.uses_literals)
 
     def _choose(self, first: Attempt) -> Attempt:
         """Choose between the versions in force and later readings, as the module's example shows."""
@@ -110,34 +126,38 @@ class ResolutionStep:
             chosen = later if later.misfit < chosen.misfit else chosen
         return chosen
 
-    def _attempt_later(self, changed: set[TableName], keep: set[TableName]) -> Attempt:
+    def _attempt_later(self, changed: set[CatalogKey], keep: set[CatalogKey]) -> Attempt:
         """Believe later readings. A new view may read a new table, so go on until no more changed names turn up."""
         believed = set(changed)
         while more := (attempt := self._attempt(believed)).as_of.changed_since(in_detail=True) - keep:
             believed |= more
         return attempt
 
-    def _unavailable(self, chosen: Attempt) -> list[Gap]:
-        if not chosen.names_tables or (self._has_catalog and chosen.fits):
-            return []
-        databases = sorted({self._database, *(name.database for name in chosen.analyzed.lookups)})
-        failures = {name: why for name in databases if (why := self._catalog.failure(name))}
-        details = [f"the catalog of {name} could not be read: {why}" for name, why in failures.items()]
-        return [Gap("catalog_unavailable", detail) for detail in details]
-
-    def _read_later(self, chosen: Attempt, first: Attempt) -> list[Gap]:
-        """A gap for the definitions that were read after the statement, where there is reason to distrust them."""
+    def _uncertain(self, chosen: Attempt, first: Attempt) -> set[CatalogKey]:
+        """The names for which there is reason to distrust the choice."""
         names = (chosen.as_of.read_later & chosen.analyzed.lookups.keys()) - chosen.own_names
-        if not names or not chosen.names_tables:
-            return []
         uncertain = names if chosen.check == "mismatch" else self._ddl.touching(names, chosen.as_of)
-        if not uncertain and chosen.misfit == first.misfit and chosen.lineage != first.lineage:
+        if names and not uncertain and chosen.misfit == first.misfit and chosen.lineage != first.lineage:
             # The old and the new definition fit equally well, and give different lineage.
-            uncertain = {name for name in names if _was_read_long_after(name, chosen.as_of)}
-        existing = [name for name in uncertain if chosen.analyzed.lookups[name]] or uncertain
-        listed = ", ".join(sorted({dotted(name.schema, name.name) for name in existing if name.name}))
-        detail = f"{listed} may have changed between the statement and the catalog's reading"
-        return [Gap("catalog_read_later", detail)] if listed else []
+            uncertain = {name for name in names if was_read_long_after(name, chosen.as_of)}
+        return uncertain or self._passed_over(chosen)
+
+    def _passed_over(self, chosen: Attempt) -> set[CatalogKey]:
+        """Later routines, triggers and the like that were not believed, although no statement is seen to make them.
+
+            10:00:04  CREATE TRIGGER ... ON t, sent straight to the database
+            10:00:05  UPDATE t ...
+            10:00:06  DO $$ ... EXECUTE ... $$
+
+        A reading at 10:00:07 looks the same if the DO block made the trigger, and no result tells the two apart.
+        """
+        as_of = chosen.as_of
+        names = set(filter(as_of.has_other_logic_later, as_of.shared - as_of.read_later)) - chosen.own_names
+        names -= self._ddl.touching(names, as_of, by_name=True)
+        if not names:
+            return names
+        other = self._attempt(as_of.read_later | names)
+        return names if other.check != "mismatch" and other.lineage != chosen.lineage else set()
 
     def _finish(self, chosen: Attempt, gaps: list[Gap]) -> Resolution:
         form, shape, changes = self._run.form, chosen.analyzed.shape, chosen.analyzed.analysis.changes
@@ -147,13 +167,11 @@ class ResolutionStep:
         for change in changes:
             replay.apply(change)
         lineage = shape.lineage
+        if Refetch() in changes:
+            is_plain_ddl = lineage.kind == "ddl" and lineage.coverage == "complete"
+            replay.written[UNFOLLOWED_DDL if is_plain_ddl else UNFOLLOWED_CODE] = Entry()
         for gap in gaps:
             lineage = lineage.with_gap(gap.code, gap.detail)
         if gaps or replay.dataset_changes:
             shape = make_shape(form, lineage, replay.dataset_changes)
         return Resolution(shape, chosen.check, changes, replay.written)
-
-
-def _was_read_long_after(name: TableName, as_of: CatalogAsOf) -> bool:
-    reading = as_of.around(name).next_reading
-    return reading is not None and reading.since - as_of.at > _SOON

@@ -8,10 +8,9 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from lineage.capture import Description
-from lineage.catalog.entries import Entry
+from lineage.catalog.entries import CatalogKey, Entry
 from lineage.model.catalog import Change
 from lineage.model.execution import ResultCheck, Shape
-from lineage.model.names import TableName
 from lineage.sqltext import NormalForm
 
 
@@ -20,7 +19,9 @@ class Namespace(NamedTuple):
 
     database: str | None  # on Trino, the catalog
     search_path: tuple[str, ...]  # as set, with "$user" unexpanded; on Trino, the schema
-    role: str
+    role: str  # the role in effect or, where that is not known, the login
+    is_role_known: bool = True
+    replication_role: str | None = None  # session_replication_role, which decides the triggers that fire
 
 
 class StatementRun(NamedTuple):
@@ -34,12 +35,13 @@ class StatementRun(NamedTuple):
     # A driver asks for the description of a prepared statement once. Since tables may have changed after that, a
     # description that is remembered from an earlier run can confirm an analysis but not refute one.
     is_remembered: bool
+    sql: str = ""  # with its literals, where they are known
 
 
 class Needs(NamedTuple):
     """What the engine must be asked before a statement can be resolved."""
 
-    names: Collection[TableName]
+    names: Collection[CatalogKey]
     unread: bool = False  # Nothing is known of them. Otherwise what is known may be out of date.
     urgent: bool = False  # The statement does not fit what is known.
 
@@ -48,8 +50,9 @@ class Resolution(NamedTuple):
     shape: Shape
     check: ResultCheck
     changes: tuple[Change, ...] = ()
-    written: Mapping[TableName, Entry | None] = MappingProxyType({})  # the effect of `changes`
+    written: Mapping[CatalogKey, Entry | None] = MappingProxyType({})  # the effect of `changes`
     off_path: bool = False  # The engine took a table from another schema than the search path leads to.
+    uses_literals: bool = False  # It holds only for this very text, since a literal picked a table or a query.
     reusable_until: int = 0  # It also holds for a repeat before this time, if the history and overlay stay as they are.
 
     def without_rows(self) -> Resolution:

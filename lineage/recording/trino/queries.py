@@ -118,7 +118,7 @@ class TrinoQueries:
         namespace = Namespace(sent.catalog and sent.catalog.lower(), path, sent.user)
         headers = labels.from_pairs(sent.labels, encoded=True)
         claims = [Claims({}, tuple(sent.label_errors), sent.client), headers, *statement.claims]
-        context = self._builder.context(sent.upstream, sent.tenant, sent.user, namespace, claims)
+        context = self._builder.context(sent.upstream, sent.tenant, sent.user, namespace, claims, sent.role)
         execution = self._builder.begin(number, context, statement.runs, at)
         execution.engine_id = sent.query_id
         if not self._builder.masks_literals:
@@ -216,7 +216,8 @@ class TrinoQueries:
             return Resolution(session_shape(form), "unchecked")
         description = tuple((name, 0, 0) for name in columns) if columns else None
         self._resolving = query
-        resolution = query.transaction.catalog.resolve(form, query.namespace, query.execution.started, description)
+        catalog, started = query.transaction.catalog, query.execution.started
+        resolution = catalog.resolve(form, query.namespace, started, description, sql=query.runs.sql)
         self._resolving = None
         return resolution
 
