@@ -22,6 +22,7 @@ _MAX_CLAIM_BYTES = 1 << 16  # past what a label may hold, so that the label's ow
 _MAX_CLAIMS = 256
 _MAX_NAME_LENGTH = 256
 _LABEL_PREFIX = b"x-lineage-"
+_ROLE = re.compile(r"ROLE\{(.+)\}")
 _TENANT = b"x-lineage-tenant-id"
 _COMPRESSED = "$zstd:"
 
@@ -80,6 +81,13 @@ class Submission:
         scheme, _, credential = (first(self._headers, b"authorization") or b"").partition(b" ")
         authenticated = _authenticated_name(scheme.lower(), credential.strip())
         return authenticated or self.header(b"original-user") or self.header(b"user") or ""
+
+    def role(self) -> str | None:
+        """From `X-Trino-Role: system=ROLE%7Badmin%7D,hive=ALL`. ALL and NONE name no single role."""
+        chosen = dict(_text(item).partition("=")[::2] for item in items(self._headers, *trino(b"role")))
+        selection = chosen.get((self.header(b"catalog") or "").lower(), chosen.get("system", ""))
+        role = _ROLE.fullmatch(unquote_plus(selection))
+        return role[1][:_MAX_NAME_LENGTH] if role else None
 
     def claimed_tenant(self) -> str | None:
         value = first(self._headers, _TENANT)

@@ -196,6 +196,7 @@ class Tracker:
             label_errors=label_errors,
             client=submission.client(),
             oversized=submission.oversized,
+            role=submission.role(),
         )
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
-from lineage.catalog.entries import Entry
-from lineage.catalog.history import VersionsAround
+from lineage.catalog.entries import CatalogKey, Entry
+from lineage.catalog.history import EntryVersion, VersionsAround
 from lineage.catalog.live import LiveCatalog
 from lineage.model.analysis import view_query_sql
 from lineage.model.catalog import Relation
@@ -15,81 +15,93 @@ from lineage.model.lineage import Lineage
 from lineage.model.names import TableName
 from lineage.recording.resolution.analysis_process import AnalysisRequest
 from lineage.recording.resolution.as_of import CatalogAsOf
-from lineage.recording.resolution.caches import AnalysisCache
+from lineage.recording.resolution.caches import AnalysisCache, Analyzed
+from lineage.recording.resolution.schedule import Schedule
 from lineage.recording.resolution.upcoming_ddl import UpcomingDdl
 from lineage.session.overlay import Overlay
 from lineage.sqltext import statements
 
-_SECONDS_A_BATCH = 0.1  # A catalog with thousands of views is worked off between the statements.
 
-
-class DefinitionPublisher:
+class RelationPublisher:
     def __init__(self, catalog: LiveCatalog, analyses: AnalysisCache, upcoming_ddl: UpcomingDdl) -> None:
         self._catalog, self._analyses, self._upcoming_ddl = catalog, analyses, upcoming_ddl
-        # Names with a version to publish, the most recently changed last, and what was last published of each.
-        self._due: dict[TableName, Entry | None] = dict.fromkeys(catalog.history.names())
+        self._history, self._dataset = catalog.history, catalog.upstream.dataset
+        self._schedule = Schedule(catalog.history)
+        self.add(list(catalog.history.names()))
 
-    def add(self, names: Iterable[TableName]) -> None:
-        history = self._catalog.history
-        for name in sorted(names):
-            # A view's analysis names base tables, so it changes with any view or table beneath it.
-            affected = [name]
-            for below in affected:
-                affected.extend(reader for reader in history.readers(below) if reader not in affected)
-                self._due.pop(below, None)
-                self._due[below] = None
+    def add(self, changed: Collection[CatalogKey]) -> None:
+        self._schedule.add(sorted(key for key in changed if isinstance(key, TableName)))
+        self._schedule.add_dependants(changed)
 
-    def definitions(self, at: int) -> Iterator[Definition]:
-        """As of `at`: the graph must not hear of a new name before the rename that brings lineage to it."""
-        history, deadline = self._catalog.history, time.monotonic() + _SECONDS_A_BATCH
-        for name in list(reversed(self._due)):
-            versions = history.around(name, at, at)
+    def definitions(self, at: int, deadline: float) -> Iterator[Definition]:
+        """As of `at`: the graph must not hear of a new name before the rename that brings lineage to it.
+
+        No view is analysed after the `deadline`. Tables cost next to nothing, so all of them come at once.
+        """
+        for name in self._schedule.due(at):
+            versions = self._history.around(name, at, at)
             version, entry = versions.in_force, versions.entry
-            if _is_about_to_change(versions):
-                continue
-            if version and version.is_reading and entry is None and self._vanished(name):
-                if self._upcoming_ddl.touching([name], CatalogAsOf(self._catalog, Overlay(), at, at)):
-                    continue  # It may be a rename, whose statement has yet to be answered.
-                yield Definition(self._catalog.upstream.dataset(name), "table", {}, dropped=True)
-            if entry and entry.relation and self._is_ours(name, entry) and entry is not self._due[name]:
-                if entry.relation.kind != "table" and time.monotonic() > deadline:
-                    continue
-                self._due[name] = entry
-                yield self._definition(entry, entry.relation, at)
-            if not versions.next_reading:
-                del self._due[name]
+            if version is None or _is_about_to_change(versions) or not self._is_ours(name, entry):
+                self._schedule.done(name, at)
+            elif (is_gone := self._is_gone(name, version)) and self._may_be_explained(name, at):
+                continue  # A statement that renames or replaces it has yet to be answered.
+            elif entry is None or entry.relation is None:
+                if is_gone:
+                    yield Definition(self._dataset(TableName._make(name)), "table", {}, dropped=True)
+                self._schedule.done(name, at)
+            elif entry.relation.kind == "table" or time.monotonic() < deadline:
+                yield self._definition(entry, entry.relation, at, version.previous if is_gone else 0)
 
-    def _vanished(self, name: TableName) -> bool:
-        """Whether a relation was known under a name that the engine no longer has."""
-        entries = (version.entry for version in self._catalog.history.versions(name))
-        return name.database not in self._catalog.upstream.catalogs and any(each and each.relation for each in entries)
-
-    def _is_ours(self, name: TableName, entry: Entry) -> bool:
+    def _is_ours(self, name: CatalogKey, entry: Entry | None) -> bool:
         """The upstream behind a mapped Trino catalog describes its own tables, and alone knows which are views."""
-        return entry.listed and name.database not in self._catalog.upstream.catalogs
+        return (entry is None or entry.listed) and name.database not in self._catalog.upstream.catalogs
 
-    def _definition(self, entry: Entry, relation: Relation, at: int) -> Definition:
-        lineage = None if relation.kind == "table" else self._view_lineage(relation, at)
-        dataset = self._catalog.upstream.dataset(relation.name)
+    def _is_gone(self, name: CatalogKey, version: EntryVersion) -> bool:
+        """Whether a reading found that the relation known under a name has been dropped, or another put in its place."""
+        if not version.is_reading:
+            return False
+        earlier = [each.entry for each in self._history.versions(name) if each.since < version.since]
+        if version.entry is None:
+            return any(entry and entry.relation for entry in earlier)
+        return bool(earlier and earlier[-1] and earlier[-1].oid not in (0, version.entry.oid))
+
+    def _may_be_explained(self, name: CatalogKey, at: int) -> bool:
+        return bool(self._upcoming_ddl.touching([name], CatalogAsOf(self._catalog, Overlay(), at, at)))
+
+    def _definition(self, entry: Entry, relation: Relation, at: int, replaced_after: int) -> Definition:
+        lineage: Lineage | None = None
+        if relation.kind == "table":
+            self._schedule.done(relation.name, at)
+        else:
+            analyzed = self._analyze_view(relation.name, at)
+            lineage = analyzed.shape.lineage.without_writes()
+            self._schedule.done(relation.name, at, {*analyzed.lookups, *entry.reads})
         # DDL is replayed without its comments, so those come from the reading that followed it.
-        latest = self._catalog.history.versions(relation.name)[-1].entry
+        latest = self._history.versions(relation.name)[-1].entry
         if latest and latest.relation and latest.relation.columns.keys() == relation.columns.keys():
             entry = latest
-        return Definition(dataset, relation.kind, relation.columns, entry.comment, entry.column_comments, lineage)
+        return Definition(
+            self._dataset(relation.name),
+            relation.kind,
+            relation.columns,
+            entry.comment,
+            entry.column_comments,
+            lineage,
+            parents=tuple(map(self._dataset, relation.logic.parents)),
+            is_partition=relation.logic.is_partition,
+            replaced_after=replaced_after,
+        )
 
-    def _view_lineage(self, view: Relation, at: int) -> Lineage:
-        request = AnalysisRequest(view_query_sql(view.name), self._catalog.upstream, view.name.database, ())
-        return self._analyze(request, at).without_writes()
-
-    def _analyze(self, request: AnalysisRequest, at: int) -> Lineage:
-        """On Trino, a view may read tables that no statement has named yet."""
+    def _analyze_view(self, name: TableName, at: int) -> Analyzed:
+        """It needs a fetch loop of its own, since a Trino view may read tables that no statement has named yet."""
+        request = AnalysisRequest(view_query_sql(name), self._catalog.upstream, name.database, ())
         form = statements(request.sql, request.upstream.dialect)[0].form
-        asked: set[TableName] = set()
+        asked: set[CatalogKey] = set()
         while True:
             as_of = CatalogAsOf(self._catalog, Overlay(), at, at)
-            lineage = self._analyses.analyze(form, request, as_of.entry).shape.lineage
+            analyzed = self._analyses.analyze(form, request, as_of.entry)
             if asked.issuperset(as_of.unread):
-                return lineage
+                return analyzed
             asked.update(as_of.unread)
             self._catalog.fetch_names(as_of.unread)
 

@@ -1,0 +1,53 @@
+"""Which definitions the graph has yet to hear of."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from lineage.catalog.entries import CatalogKey
+from lineage.catalog.history import History
+
+
+class Schedule:
+    """A definition is due when it changes, and when anything changes that its analysis looked up.
+
+    A view's lineage names base tables, so it changes with each view beneath it and with each function that it calls.
+    """
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._due: dict[CatalogKey, int] = {}  # to the time from which it is; the most recently changed comes last
+        self._looked_up: dict[CatalogKey, tuple[CatalogKey, ...]] = {}
+        self._dependants: defaultdict[CatalogKey, set[CatalogKey]] = defaultdict(set)
+
+    def add(self, keys: Iterable[CatalogKey]) -> None:
+        for key in keys:
+            self._due.pop(key, None)
+            self._due[key] = 0
+
+    def add_dependants(self, changed: Iterable[CatalogKey]) -> None:
+        self.add(sorted({dependant for key in changed for dependant in self._dependants.get(key, ())}))
+
+    def due(self, at: int) -> list[CatalogKey]:
+        """The most recently changed first: somebody may be waiting for that one, and not for a whole catalog."""
+        return [key for key, since in reversed(self._due.items()) if since <= at]
+
+    def done(self, key: CatalogKey, at: int, looked_up: Iterable[CatalogKey] = ()) -> None:
+        """It has been dealt with as of `at`. It is due again when a later reading of what it rests on is in force."""
+        self._forget_lookups(key)
+        if looked_up := tuple(looked_up):
+            self._looked_up[key] = looked_up
+        for name in looked_up:
+            self._dependants[name].add(key)
+        readings = (self._history.around(name, at, at).next_reading for name in (key, *looked_up))
+        if times := [max(reading.since, reading.ended) for reading in readings if reading]:
+            self._due[key] = min(times)
+        else:
+            self._due.pop(key, None)
+
+    def _forget_lookups(self, key: CatalogKey) -> None:
+        for name in self._looked_up.pop(key, ()):
+            self._dependants[name].discard(key)
+            if not self._dependants[name]:
+                del self._dependants[name]
