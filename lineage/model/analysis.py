@@ -24,6 +24,7 @@ class Analysis:
     lineage: Lineage
     changes: tuple[Change, ...] = ()
     result: tuple[ResultColumn, ...] | None = None  # None when there is no result, or its columns are not known
+    wants_literals: bool = False  # A literal picks a table or a query, and the text had a stand-in for it.
 
     @property
     def kind(self) -> StatementKind:

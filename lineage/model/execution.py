@@ -133,6 +133,8 @@ class Definition:
     dropped: bool = False  # The engine no longer has it, although no statement was seen to drop it.
     parents: tuple[str, ...] = ()  # the datasets that it is a partition of, or inherits from
     is_partition: bool = False
+    # Not 0 if it was dropped and made again outside the gateway: a time at which the former relation was still there.
+    replaced_after: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,7 +58,7 @@ def object_entry(change: SetRoutines | SetOperators | SetDomain | SetDatabase) -
         case SetOperators(name, operators):
             return {object_key("operator", name): Entry(operators=operators) if operators else None}
         case SetDomain(name, domain):
-            return {object_key("domain", name): domain and Entry(domain=domain)}
+            return {object_key("domain", name): Entry(domain=domain) if domain else None}
         case SetDatabase(name, database):
             return {database_key(name): Entry(database=database)}
 

@@ -56,7 +56,6 @@ def _serve(parent: Connection, cpu_seconds: float) -> None:
             database=request.database,
             search_path=request.search_path,
             dataset=upstream.dataset,
-            has_literals=request.has_literals,
         )
         signal.setitimer(signal.ITIMER_PROF, 0)
         parent.send(Result(analysis, list(answers.used)))

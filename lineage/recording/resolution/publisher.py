@@ -57,7 +57,7 @@ class RelationPublisher:
         return (entry is None or entry.listed) and name.database not in self._catalog.upstream.catalogs
 
     def _is_gone(self, name: CatalogKey, version: EntryVersion) -> bool:
-        """Whether a reading found that the relation known under a name has been dropped, or another put in its place."""
+        """Whether a reading found that the relation known under a name has been dropped or replaced."""
         if not version.is_reading:
             return False
         earlier = [each.entry for each in self._history.versions(name) if each.since < version.since]
