@@ -1,6 +1,6 @@
 """Runs statements on PostgreSQL first and resolves them afterwards, as a recorder that has fallen behind would."""
 
-from collections import deque
+from collections import Counter, deque
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
@@ -63,7 +63,7 @@ class Backlog:
         self.upstream = Upstream(dialect, dialect, url)
         self.settings = AnalysisSettings(**settings)
         self.waiting, self.sessions, self.state = deque(), [], {}
-        self._stack = ExitStack()
+        self._stack, self._metrics = ExitStack(), Counter()
 
     def __enter__(self):
         self._start()
@@ -103,7 +103,12 @@ class Backlog:
         batch = Batch(0, self.waiting[0].at - 1 if self.waiting else now())
         self.catalogs.drain(batch)
         self.state = {key: value for key, value in (self.state | batch.state).items() if value is not None}
+        self._metrics.update(batch.metrics)
         return batch
+
+    def metrics(self):
+        self.drain()
+        return self._metrics
 
     def _ddl_ahead(self, upstream):
         return ddl_among(statements(ran.sql, self.upstream.dialect)[0] for ran in self.waiting)
