@@ -57,7 +57,7 @@ def test_postgres_is_read_without_a_grant(each_database, read, role):
     assert entries["address"].fields == {"street": "text", "city": "text"}
     assert "FROM public.t" in entries["v"].relation.sql
     assert (entries["m"].relation.kind, entries["m"].reads) == ("materialized_view", [entries["v"].relation.name])
-    assert (entries["whole"].listed, entries["part"].listed) == (True, False)
+    assert (entries["whole"].listed, entries["part"].listed, entries["part"].logic.is_partition) == (True, True, True)
     assert snapshot.entries[schema_name(each_database.name, "hidden")].denied == (role,)
     assert snapshot.entries[TableName(each_database.name, "pg_catalog", "pg_tables")].relation.sql
 
