@@ -40,9 +40,10 @@ def analyze_statement(
     database: str | None,
     search_path: Sequence[str],
     dataset: Callable[[TableName], str],
+    has_literals: bool = False,
 ) -> Analysis:
     """The lineage of a query, a write or DDL. It never raises: what it cannot follow is a gap."""
-    environment = Environment(dialect, definitions, database, tuple(search_path))
+    environment = Environment(dialect, definitions, database, tuple(search_path), has_literals=has_literals)
     verb = ""
     try:
         source = SqlText(sql, dialect)

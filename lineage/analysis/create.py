@@ -7,10 +7,12 @@ from typing import Literal
 
 from sqlglot import exp
 
+from lineage.analysis.declarations.alterations import view_options
+from lineage.analysis.declarations.columns import TableDeclaration, at_table_constraint
+from lineage.analysis.declarations.edits import LogicEdits
 from lineage.analysis.environment import Environment
 from lineage.analysis.findings import Findings, FoundWrite
 from lineage.analysis.parse import parse
-from lineage.analysis.repair.keywords import words
 from lineage.analysis.repair.placeholders import RepairNotes
 from lineage.analysis.report import ResolvedStatement
 from lineage.analysis.resolve.scope import Scope
@@ -24,7 +26,6 @@ from lineage.model.names import TableName, dotted
 
 RelationKind = Literal["table", "view", "materialized_view"]
 
-CONSTRAINTS = words("CHECK CONSTRAINT FOREIGN NOT PRIMARY UNIQUE")
 _OPERATIONS = {"table": "create_table_as", "view": "create_view", "materialized_view": "create_materialized_view"}
 _NO_DATA = ("WITH", "NO", "DATA")
 _ENDINGS = (
@@ -73,12 +74,28 @@ class CreateAnalyzer:
             statement = self.create_as(name, kind, columns, _recursive(name, columns, query) if recursive else query)
             statement.with_no_data = ending == _NO_DATA
         statement.if_not_exists = optional
+        if self.environment.dialect == "postgres":
+            statement.changes = self._with_logic(statement.changes, elements or [], options)
         if exists:  # Trino's catalog is read after the statement has run
             self.findings.gap("conditional", f"{dotted(*name[1:])} is in the catalog, and may have been there before")
             statement.changes = [Refetch(name)]
         drop, empty = _on_commit(options, "DROP"), _on_commit(options, "DELETE")
         statement.changes = [Define(c.relation, drop, empty) if isinstance(c, Define) else c for c in statement.changes]
         return statement
+
+    def _with_logic(self, changes: list[Change], elements: list[NodeCursor], options: NodeCursor) -> list[Change]:
+        """The changes that define a relation, with the defaults, keys, parents and options that it declares."""
+        [change] = changes
+        if not isinstance(change, Define):
+            return changes
+        relation, edits, options = change.relation, LogicEdits(self.environment), options.again()
+        if relation.kind == "table":
+            TableDeclaration(edits, relation.name).create([each.again() for each in elements], options)
+        elif relation.kind == "view":  # CREATE OR REPLACE keeps its triggers, rules and owner, but not its options.
+            edits.update(relation.name, security_invoker=False)
+            if options.key == "WITH":
+                view_options(edits, relation.name, options)
+        return [Define(replace(relation, logic=edits.take(relation.name))), *edits.changes()]
 
     def create_as(
         self, name: TableName, kind: RelationKind, columns: list[str], query: NodeCursor
@@ -116,7 +133,7 @@ class CreateAnalyzer:
 
     def _inherited(self, options: NodeCursor) -> list[dict[str, str] | None]:
         """The columns of the tables in INHERITS or PARTITION OF, or of the type in OF."""
-        options = NodeCursor(options.nodes, options.source)
+        options = options.again()
         if options.take("PARTITION", "OF"):
             return [self._columns_of(options)]
         if options.take("OF"):
@@ -127,7 +144,7 @@ class CreateAnalyzer:
     def _element(self, element: NodeCursor) -> dict[str, str] | None:
         if element.take("LIKE"):
             return self._columns_of(element)
-        if element.key in CONSTRAINTS or (element.key == "EXCLUDE" and element.peek() in ("USING", "(")):
+        if at_table_constraint(element):
             return {}
         return {element.name(): type_text(element)}
 

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from lineage.analysis.create import CONSTRAINTS, CreateAnalyzer, RelationKind, type_text
+from lineage.analysis.create import CreateAnalyzer, RelationKind, type_text
+from lineage.analysis.declarations.alterations import alter_logic, pass_on, rename_constraint
+from lineage.analysis.declarations.columns import at_table_constraint
+from lineage.analysis.declarations.edits import LogicEdits
+from lineage.analysis.declarations.statements import declared
 from lineage.analysis.environment import UNKNOWN_NAME
 from lineage.analysis.repair.keywords import words
 from lineage.analysis.report import ResolvedStatement
@@ -30,13 +34,18 @@ _UNRELATED = words(
     ROUTINE SEQUENCE STATISTICS SUBSCRIPTION SYSTEM TABLESPACE TEXT TRIGGER UNIQUE"""
 )
 # Actions of ALTER TABLE that leave its columns as they are.
-_HARMLESS = words("CLUSTER DISABLE ENABLE EXECUTE FORCE NO OWNER REPLICA RESET SET VALIDATE ATTACH DETACH")
+_HARMLESS = words("CLUSTER DISABLE ENABLE EXECUTE FORCE INHERIT NO OWNER REPLICA RESET SET VALIDATE ATTACH DETACH")
 
 
 class DdlAnalyzer(CreateAnalyzer):
     def unmodelled(self, cursor: NodeCursor) -> ResolvedStatement:
         is_harmless = cursor.key in _UNRELATED and not cursor.has("CASCADE")
         return ResolvedStatement("ddl", changes=[] if is_harmless else [Refetch()])
+
+    def _other_object(self, verb: str, cursor: NodeCursor) -> ResolvedStatement:
+        """DDL on anything but a relation or a schema."""
+        changes = declared(self.environment, verb, cursor)
+        return ResolvedStatement("ddl", changes=[*changes, *self.unmodelled(cursor).changes])
 
     def create(self, cursor: NodeCursor) -> ResolvedStatement:
         cursor.take("OR", "REPLACE")
@@ -48,7 +57,7 @@ class DdlAnalyzer(CreateAnalyzer):
             cursor.take("IF", "NOT", "EXISTS")
             cursor.take("AUTHORIZATION")
             return ResolvedStatement("ddl", changes=[CreateSchema(*self._schema(cursor))])
-        return self.unmodelled(cursor)
+        return self._other_object("CREATE", cursor)
 
     def _schema(self, cursor: NodeCursor) -> tuple[str, str]:
         *database, schema = cursor.qualified_name()
@@ -57,7 +66,7 @@ class DdlAnalyzer(CreateAnalyzer):
     def drop(self, cursor: NodeCursor) -> ResolvedStatement:
         is_schema = cursor.take("SCHEMA")
         if not is_schema and not _relation_kind(cursor):
-            return self.unmodelled(cursor)
+            return self._other_object("DROP", cursor)
         optional, cascade = cursor.take("IF", "EXISTS"), cursor.has("CASCADE")
         changes: list[Change] = []
         for _ in cursor.commas():
@@ -89,9 +98,9 @@ class DdlAnalyzer(CreateAnalyzer):
                 "ddl", changes=[RenameSchema(*schema, cursor.name())] if cursor.take("RENAME", "TO") else []
             )
         if not _relation_kind(cursor) or cursor.take("ALL", "IN"):
-            return self.unmodelled(cursor)
+            return self._other_object("ALTER", cursor)
         optional = cursor.take("IF", "EXISTS")
-        cursor.take("ONLY")
+        only = cursor.take("ONLY")
         parts = cursor.qualified_name()
         cursor.take("*")
         relation = self.environment.find(parts)
@@ -103,9 +112,32 @@ class DdlAnalyzer(CreateAnalyzer):
             return ResolvedStatement("ddl", changes=[Rename(name, TableName(*name[: -len(to)], *to[-3:]))])
         if cursor.take("SET", "SCHEMA"):
             return ResolvedStatement("ddl", changes=[Rename(name, name._replace(schema=cursor.name()))])
+        if cursor.take("RENAME", "CONSTRAINT"):
+            edits = LogicEdits(self.environment)
+            rename_constraint(edits, name, cursor)
+            return ResolvedStatement("ddl", changes=edits.changes())
         if cursor.take("RENAME"):
             return ResolvedStatement("ddl", changes=_rename_column(name, cursor))
-        return ResolvedStatement("ddl", changes=_alter_columns(relation, cursor) if relation else [Refetch(name)])
+        return ResolvedStatement(
+            "ddl", changes=self._alter_table(relation, cursor, only) if relation else [Refetch(name)]
+        )
+
+    def _alter_table(self, relation: Relation, cursor: NodeCursor, only: bool) -> list[Change]:
+        cascade, actions, edits = cursor.has("CASCADE"), cursor.split(), LogicEdits(self.environment)
+        columns, is_modelled = _altered_columns(relation, actions)
+        changes = _redefined(relation, columns)
+        if self.environment.dialect == "postgres":
+            for action in actions:
+                alter_logic(edits, relation.name, action.again())
+        if not only:
+            pass_on(edits, relation)
+        if changes and not only:  # Its partitions, and the tables that inherit from it, change alike.
+            for child in filter(None, map(self.environment.relation, edits.descendants(relation.name))):
+                changes += _redefined(child, _altered_columns(child, actions)[0])
+        changes += edits.changes()
+        if cascade:
+            return [*changes, Refetch()]
+        return changes if is_modelled or relation.name.schema == TEMP_SCHEMA else [*changes, Refetch(relation.name)]
 
 
 def _relation_kind(cursor: NodeCursor) -> RelationKind | None:
@@ -117,8 +149,6 @@ def _relation_kind(cursor: NodeCursor) -> RelationKind | None:
 
 
 def _rename_column(table: TableName, cursor: NodeCursor) -> list[Change]:
-    if cursor.take("CONSTRAINT"):
-        return []
     cursor.take("COLUMN")
     cursor.take("IF", "EXISTS")
     column, *fields = cursor.qualified_name()
@@ -126,18 +156,20 @@ def _rename_column(table: TableName, cursor: NodeCursor) -> list[Change]:
     return [Refetch(table) if fields else RenameColumn(table, column, cursor.name())]
 
 
-def _alter_columns(relation: Relation, cursor: NodeCursor) -> list[Change]:
-    columns, cascade = dict(relation.columns), cursor.has("CASCADE")
-    modelled = [_apply(action, columns) for action in cursor.split()]
-    changes: list[Change] = []
-    if list(columns.items()) != list(relation.columns.items()):
-        contents = relation.contents
-        if contents is not None:
-            contents = replace(contents, origins={k: v for k, v in contents.origins.items() if k in columns})
-        changes.append(Define(replace(relation, columns=columns, contents=contents), is_new=False))
-    if cascade:
-        return [*changes, Refetch()]
-    return changes if all(modelled) or relation.name.schema == TEMP_SCHEMA else [*changes, Refetch(relation.name)]
+def _altered_columns(relation: Relation, actions: list[NodeCursor]) -> tuple[dict[str, str], bool]:
+    """The columns that the actions leave, and whether every action is one that is modelled."""
+    columns = dict(relation.columns)
+    modelled = [_apply(action.again(), columns) for action in actions]
+    return columns, all(modelled)
+
+
+def _redefined(relation: Relation, columns: dict[str, str]) -> list[Change]:
+    if list(columns.items()) == list(relation.columns.items()):
+        return []
+    contents = relation.contents
+    if contents is not None:
+        contents = replace(contents, origins={k: v for k, v in contents.origins.items() if k in columns})
+    return [Define(replace(relation, columns=columns, contents=contents), is_new=False)]
 
 
 def _apply(action: NodeCursor, columns: dict[str, str]) -> bool:
@@ -145,7 +177,7 @@ def _apply(action: NodeCursor, columns: dict[str, str]) -> bool:
     verb = action.next().key
     if verb not in ("ADD", "DROP", "ALTER"):
         return verb in _HARMLESS
-    if not action.take("COLUMN") and (action.key in CONSTRAINTS or action.key == "EXCLUDE"):
+    if not action.take("COLUMN") and at_table_constraint(action):
         return True
     _ = action.take("IF", "NOT", "EXISTS") or action.take("IF", "EXISTS")
     if action.peek() == "." or action.has("FIRST") or action.has("AFTER"):  # Trino's fields of rows, and positions

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 from lineage.analysis.builtins import Builtins, builtins_of
 from lineage.analysis.closed_views import ClosedViews
 from lineage.analysis.errors import Opaque
 from lineage.analysis.types import Type, TypeMember, parse_type
 from lineage.model.catalog import TEMP_SCHEMA, Binding, CatalogLookup, Relation
+from lineage.model.database_logic import DatabaseLogic, LogicDefinitions
 from lineage.model.names import Dialect, TableName
+from lineage.model.table_logic import Trigger
 
 UNKNOWN_NAME = "unknown"  # stands for a database or schema that the session has not chosen
+_NO_LOGIC = DatabaseLogic()
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +30,11 @@ class Environment:
     bindings: Mapping[TableName, Binding] = field(default_factory=dict)  # inside a view: what its names were bound to
     sees_temporary: bool = True  # False inside a lasting view, where `t` never means the session's temporary `t`
     closed_views: ClosedViews | None = None
+    has_literals: bool = False  # The statement's literals are the real ones, and not those of its shape.
+
+    @property
+    def logic(self) -> LogicDefinitions:
+        return cast(LogicDefinitions, self.definitions) if hasattr(self.definitions, "routines") else _NO_LOGIC
 
     @property
     def builtins(self) -> Builtins:
@@ -73,6 +82,22 @@ class Environment:
             return self.builtins.relation(name) or self.definitions.relation(name)
         relation = self.definitions.relation(name) or self.builtins.relation(name)
         return self.closed_views.shown(relation) if relation and self.closed_views else relation
+
+    def partitioned_above(self, table: Relation) -> list[Relation]:
+        """The table that this one is a partition of, the one that that is a partition of, and so on."""
+        chain = [table]
+        while chain[-1].logic.is_partition:
+            parent = next(map(self.relation, chain[-1].logic.parents), None)
+            if parent is None or parent in chain:
+                break
+            chain.append(parent)
+        return chain[1:]
+
+    def triggers_of(self, table: Relation) -> list[Trigger]:
+        """In the order in which they fire. A partition has its parents' row triggers, whether or not it lists them."""
+        above = reversed(self.partitioned_above(table))
+        inherited = {each.name: each for parent in above for each in parent.logic.triggers if each.for_each_row}
+        return [trigger for _, trigger in sorted((inherited | {t.name: t for t in table.logic.triggers}).items())]
 
     def new_name(self, parts: Sequence[str], *, temporary: bool = False) -> TableName:
         """The name that a relation gets if it is created now."""

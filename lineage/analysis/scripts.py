@@ -116,4 +116,5 @@ class _Script:
             database=self._database,
             search_path=[schema for schema in self._settings.search_path(self._default_path) if schema != "$user"],
             dataset=lambda name: dotted(self.dialect, *name),
+            has_literals=True,
         )

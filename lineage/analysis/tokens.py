@@ -126,6 +126,10 @@ class NodeCursor:
         self.node = node = self.nodes[at] if at < len(self.nodes) else _END
         self.key = node.key
 
+    def again(self) -> NodeCursor:
+        """Another cursor over the same nodes, at the first of them."""
+        return NodeCursor(self.nodes, self.source)
+
     @property
     def done(self) -> bool:
         return not self.key

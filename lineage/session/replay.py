@@ -180,6 +180,9 @@ class Replay:
             comments = {to if other == column else other: text for other, text in entry.column_comments.items()}
             self.written[name] = replace(entry, relation=relation, column_comments=comments)
         self._report("rename_column", name, to=to, column=column)
+        for child in self._logic(name).children:
+            if (entry := self.entry(child)) and entry.relation and column in entry.relation.columns:
+                self._rename_column(replace(change, name=child))
 
     def _logic(self, name: TableName) -> TableLogic:
         entry = self.entry(name)

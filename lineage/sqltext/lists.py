@@ -82,8 +82,9 @@ class Lists:
 
 
 def _value(dialect: Dialect, backslash: bool) -> str:
+    """DEFAULT is none, since a column's default may read a table."""
     parameter = r"\$[0-9]++" if dialect == "postgres" else r"\?"
-    return rf"(?:{_NUMBER}|{simple_string(dialect, backslash)}|{parameter}|(?ai:null|true|false|default))"
+    return rf"(?:{_NUMBER}|{simple_string(dialect, backslash)}|{parameter}|(?ai:null|true|false))"
 
 
 @cache

@@ -26,7 +26,7 @@ def table(name, **columns):
 @pytest.mark.parametrize(
     ("sql", "changes"),
     [
-        ("CREATE TABLE n (p int[] DEFAULT '{}', exclude text, CHECK (true))", [table(N, p="int[]", exclude="text")]),
+        ("CREATE TABLE n (p int[] NOT NULL, exclude text, CHECK (true))", [table(N, p="int[]", exclude="text")]),
         ("CREATE TABLE n AS SELECT y, id + 1 FROM b", [table(N, y="int8", **{"?column?": ""})]),
         (
             "CREATE GLOBAL TEMPORARY TABLE n () ON COMMIT DROP",
@@ -36,8 +36,8 @@ def table(name, **columns):
         ("CREATE TABLE n AS TABLE missing", [Refetch(N)]),
         ("CREATE TABLE n AS SELECT FROM FROM", [Refetch()]),
         ("ALTER TABLE ONLY b DROP COLUMN id, ADD z date, ALTER y TYPE text", [table(B, y="text", z="date")]),
-        ("ALTER TABLE b ADD COLUMN IF NOT EXISTS y text, ADD PRIMARY KEY (id), OWNER TO me", []),
-        ("ALTER TABLE b INHERIT t", [Refetch(B)]),
+        ("ALTER TABLE b ADD COLUMN IF NOT EXISTS y text, ADD CHECK (id > 0), SET (fillfactor = 50)", []),
+        ("ALTER TABLE b OF pair", [Refetch(B)]),
         ("ALTER TABLE b RENAME TO n", [Rename(B, N)]),
         ("ALTER TABLE b SET SCHEMA s", [Rename(B, B._replace(schema="s"))]),
         ('ALTER TABLE b RENAME y TO "Y"', [RenameColumn(B, "y", "Y")]),
