@@ -10,6 +10,7 @@ from lineage.analysis.findings import FoundWrite
 from lineage.analysis.repair.keywords import QUERY_STARTS, WRITE_STARTS, words
 from lineage.analysis.report import ResolvedStatement
 from lineage.analysis.resolve.scope import Scope
+from lineage.analysis.resolve.unfollowed import note_writing
 from lineage.analysis.tokens import NodeCursor
 from lineage.analysis.values import CONSTANT, Field
 
@@ -128,6 +129,8 @@ class StatementAnalyzer(DdlAnalyzer):
             cursor.take("ONLY")
             self.findings.writes.append(FoundWrite(*resolver.locate(cursor.qualified_name()), "truncate"))
             cursor.take("*")
+            if table := self.findings.writes[-1].relation:
+                note_writing(self.environment, self.findings, table, "truncate")
         if cursor.has("CASCADE"):
             self.findings.gap("cascade", "CASCADE also empties the tables that have foreign keys to these")
         return ResolvedStatement("write", target=self.findings.writes[0])

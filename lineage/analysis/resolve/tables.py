@@ -10,6 +10,7 @@ from lineage.analysis.findings import Findings
 from lineage.analysis.parse import parse_view
 from lineage.analysis.resolve.expressions import ExpressionResolver
 from lineage.analysis.resolve.scope import Cte, FromItem, IndexedFields, Scope
+from lineage.analysis.resolve.unfollowed import note_reading
 from lineage.analysis.types import parse_type
 from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, known_prefix, unknown_columns
 from lineage.model.catalog import TEMP_SCHEMA, BaseColumn, Binding, Contents, Relation
@@ -55,6 +56,8 @@ class TableResolver(ExpressionResolver):
 
     def scan(self, name: TableName, relation: Relation | None) -> list[Field]:
         """The columns of a relation that the statement reads. The list may be shared, so it is never changed."""
+        if relation:
+            note_reading(self.findings, relation)
         if relation is None or not (relation.kind == "view" or name.schema == TEMP_SCHEMA):
             self.findings.tables.add(name)
             self.findings.scanned.add(name)

@@ -12,6 +12,7 @@ from lineage.analysis.repair.placeholders import STAR, Placeholder, parts_of, pl
 from lineage.analysis.resolve.expressions import unwrap
 from lineage.analysis.resolve.queries import QueryResolver
 from lineage.analysis.resolve.scope import FromItem, Scope
+from lineage.analysis.resolve.unfollowed import note_writing
 from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, either, known_prefix
 from lineage.model.catalog import TEMP_SCHEMA, Relation
 from lineage.model.names import dotted
@@ -54,6 +55,8 @@ class StatementResolver(QueryResolver):
         target = WriteTarget(FoundWrite(name, relation, operation), FromItem(name.name, fields, name, is_table=True))
         if relation and relation.kind == "view":
             self._through_view(target, relation)
+        for written in filter(None, (relation, target.write.relation)):
+            note_writing(self.environment, self.findings, written, operation)
         return target
 
     def _through_view(self, target: WriteTarget, view: Relation) -> None:
