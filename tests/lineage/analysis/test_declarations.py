@@ -85,7 +85,7 @@ CHANGES = {
     """,
 }
 NAMES = ["people", "folk", "posts", "drafts", "old_posts", "events", "events_rest", "events_old", "events_past", "mine"]
-NAMES += ["noted", "f", "p", "q", "plus", "total", "counted", "<+>", "code"]
+NAMES += ["noted", "f", "p", "q", "plus", "total", "<+>", "code"]
 
 
 def learned(script, database):
