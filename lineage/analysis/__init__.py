@@ -3,13 +3,15 @@
 tokens, repair/, parse       text to sqlglot's tree
 resolve/, environment        one pass over that tree, which finds every name
 statements, create, ddl      the statements around queries, and their changes to the catalog
+routines/, constants         the bodies of functions and procedures, and the literals that decide what they run
 report                       the public analysis
+one_pass                     all of the above, for one statement or routine
 analyzer, scripts            the entry points
 """
 
-from lineage.analysis.analyzer import analyze_statement
+from lineage.analysis.analyzer import analyze_routine, analyze_statement
 from lineage.analysis.catalog_file import Catalog, CatalogError
 from lineage.analysis.scripts import analyze, analyze_script
 from lineage.model.analysis import Analysis
 
-__all__ = ["Analysis", "Catalog", "CatalogError", "analyze", "analyze_script", "analyze_statement"]
+__all__ = ["Analysis", "Catalog", "CatalogError", "analyze", "analyze_routine", "analyze_script", "analyze_statement"]

@@ -7,14 +7,13 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from lineage.analysis.environment import Environment
 from lineage.analysis.errors import MAX_DEPTH, Opaque, too_complex, too_deep
-from lineage.analysis.findings import Findings
+from lineage.analysis.one_pass import analyze_once
 from lineage.analysis.repair.keywords import WRITE_STARTS
-from lineage.analysis.report import Report
-from lineage.analysis.statements import StatementAnalyzer
-from lineage.analysis.temporary import changes_to_temporary_tables
+from lineage.analysis.routines.runner import Runner
 from lineage.analysis.tokens import SqlText
 from lineage.analysis.view_steps import ViewSteps
 from lineage.model.analysis import Analysis
@@ -22,7 +21,7 @@ from lineage.model.catalog import CatalogLookup, Change, Refetch
 from lineage.model.execution import StatementKind
 from lineage.model.lineage import Lineage
 from lineage.model.names import Dialect, TableName
-from lineage.sqltext import classify
+from lineage.model.routines import Routine
 
 log = logging.getLogger(__name__)
 
@@ -42,17 +41,53 @@ def analyze_statement(
     dataset: Callable[[TableName], str],
     has_literals: bool = False,
 ) -> Analysis:
-    """The lineage of a query, a write or DDL. It never raises: what it cannot follow is a gap."""
-    environment = Environment(dialect, definitions, database, tuple(search_path), has_literals=has_literals)
-    verb = ""
+    """The lineage of a query, a write or DDL. It never raises: what it cannot follow is a gap.
+
+    Without `has_literals` the text may be a statement's shape, so its literals count for nothing. Even real ones are
+    only used to spell dynamic SQL, so that a statement and its shape otherwise have the same lineage.
+    """
+    path = tuple(search_path)
+    environment = Environment(dialect, definitions, database, path, bodies=Runner(path), has_literals=has_literals)
+    analysis = _analyze_text(sql, environment, dataset, uses_literals=False)
+    if has_literals and analysis.wants_literals:
+        return replace(_analyze_text(sql, environment, dataset, uses_literals=True), wants_literals=False)
+    return analysis
+
+
+def analyze_routine(
+    routine: Routine,
+    definitions: CatalogLookup,
+    *,
+    search_path: Sequence[str],
+    dataset: Callable[[TableName], str],
+) -> Analysis:
+    """What any call of a function or procedure may read, write and return. Its arguments have no inputs."""
+    path = tuple(search_path)
+    environment = Environment("postgres", definitions, routine.name.database, path, bodies=Runner(path))
+    return _guarded(lambda: _with_steps(routine, environment, dataset), "")
+
+
+def _analyze_text(
+    sql: str, environment: Environment, dataset: Callable[[TableName], str], *, uses_literals: bool
+) -> Analysis:
     try:
-        source = SqlText(sql, dialect)
-        verb = source.tokens[0].key.upper() if source.tokens else ""
+        source = SqlText(sql, environment.dialect, has_literals=uses_literals)
+    except Opaque as error:
+        return _opaque("", error)
+    except MemoryError:
+        return _opaque("", too_complex("the analysis ran out of memory"))
+    verb = source.tokens[0].key.upper() if source.tokens else ""
+    source.has_literals |= verb == "DO" and environment.has_literals
+    return _guarded(lambda: _with_steps(source, environment, dataset), verb)
+
+
+def _guarded(analyze: Callable[[], Analysis], verb: str) -> Analysis:
+    try:
         try:
-            return _with_steps(source, environment, dataset)
+            return analyze()
         except RecursionError:
             with _deep_recursion():
-                return _with_steps(source, environment, dataset)
+                return analyze()
     except Opaque as error:
         return _opaque(verb, error)
     except RecursionError:
@@ -64,32 +99,12 @@ def analyze_statement(
         return _opaque(verb, Opaque("internal_error", f"the analysis failed with {type(error).__name__}"))
 
 
-def _with_steps(source: SqlText, environment: Environment, dataset: Callable[[TableName], str]) -> Analysis:
-    analysis, findings = _analyze(source, environment, dataset)
+def _with_steps(subject: SqlText | Routine, environment: Environment, dataset: Callable[[TableName], str]) -> Analysis:
+    analysis, findings = analyze_once(subject, environment, dataset)
     if not findings.views and not findings.writes:
         return analysis
-    steps = ViewSteps(lambda text, closed: _analyze(text, closed, dataset)[0], environment, findings, dataset)
-    return steps.added_to(analysis, source)
-
-
-def _analyze(
-    source: SqlText, environment: Environment, dataset: Callable[[TableName], str]
-) -> tuple[Analysis, Findings]:
-    analyzer = StatementAnalyzer(environment)
-    statement = analyzer.statement(source.cursor())
-    findings = analyzer.findings
-    if statement.kind == "read" and _reads_only_catalog(source, analyzer):
-        statement.kind = "catalog"
-    report = Report(environment, findings, dataset)
-    changes = (*changes_to_temporary_tables(findings), *statement.changes)
-    return Analysis(report.lineage(statement), changes, report.result(statement)), findings
-
-
-def _reads_only_catalog(source: SqlText, analyzer: StatementAnalyzer) -> bool:
-    relations = [*analyzer.findings.tables, *analyzer.findings.views]
-    if relations:
-        return all(map(analyzer.environment.builtins.owns, relations))
-    return any(each.session_or_catalog for each in classify(source.sql, source.dialect))
+    steps = ViewSteps(lambda text, closed: analyze_once(text, closed, dataset)[0], environment, findings, dataset)
+    return steps.added_to(analysis, subject)
 
 
 def _opaque(verb: str, cause: Opaque) -> Analysis:

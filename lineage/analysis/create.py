@@ -38,16 +38,19 @@ _ENDINGS = (
 
 
 class CreateAnalyzer:
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, findings: Findings | None = None, scope: Scope | None = None) -> None:
         self.environment = environment
-        self.findings = Findings()
+        self.findings = findings or Findings()
+        self.scope = scope or Scope([], None)  # Inside a routine, it has the variables.
 
     def resolver(self, cursor: NodeCursor) -> StatementResolver:
         return StatementResolver(self.environment, RepairNotes(cursor.source), self.findings)
 
     def resolve(self, cursor: NodeCursor) -> tuple[exp.Expr, list[Field]]:
         tree, notes = parse(cursor)
-        return tree, StatementResolver(self.environment, notes, self.findings).query(tree, Scope([], None))
+        for routine in notes.functions:
+            self.environment.inline_routines.setdefault(routine.name.name, []).append(routine)
+        return tree, StatementResolver(self.environment, notes, self.findings).query(tree, self.scope)
 
     def persistence(self, cursor: NodeCursor) -> bool:
         """Step over TEMPORARY, UNLOGGED and their kind, and tell whether the relation is temporary."""

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import cast
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, cast
 
 from lineage.analysis.builtins import Builtins, builtins_of
 from lineage.analysis.closed_views import ClosedViews
 from lineage.analysis.errors import Opaque
-from lineage.analysis.types import Type, TypeMember, parse_type
+from lineage.analysis.types import Type, TypeMember, is_common, parse_type
 from lineage.model.catalog import TEMP_SCHEMA, Binding, CatalogLookup, Relation
 from lineage.model.database_logic import DatabaseLogic, LogicDefinitions
 from lineage.model.names import Dialect, TableName
+from lineage.model.routines import Routine
 from lineage.model.table_logic import Trigger
 
+if TYPE_CHECKING:
+    from lineage.analysis.invocation import Bodies
+
 UNKNOWN_NAME = "unknown"  # stands for a database or schema that the session has not chosen
+_MOST_DOMAINS = 16  # each over the next; a catalog file could hold a cycle
 _NO_LOGIC = DatabaseLogic()
 
 
@@ -30,7 +35,14 @@ class Environment:
     bindings: Mapping[TableName, Binding] = field(default_factory=dict)  # inside a view: what its names were bound to
     sees_temporary: bool = True  # False inside a lasting view, where `t` never means the session's temporary `t`
     closed_views: ClosedViews | None = None
+    _: KW_ONLY
+    bodies: Bodies
+    role: str | None = None  # inside a routine that runs as another role; None for the session's own
+    reads_as: str | None = None  # inside a view or a rule: its owner, whose policies apply
     has_literals: bool = False  # The statement's literals are the real ones, and not those of its shape.
+    # What routines have created, changed or dropped so far. It grows as they are followed.
+    created: Mapping[TableName, Relation | None] = field(default_factory=dict)
+    inline_routines: dict[str, list[Routine]] = field(default_factory=dict)  # of Trino's WITH FUNCTION
 
     @property
     def logic(self) -> LogicDefinitions:
@@ -60,6 +72,12 @@ class Environment:
             if schema != TEMP_SCHEMA or self.sees_temporary:
                 yield self._qualified((schema, parts[0]))
 
+    def routine_candidates(self, parts: Sequence[str]) -> list[TableName]:
+        """Likewise for a routine or an operator. The engine looks for neither among temporary objects unasked."""
+        if self.dialect != "postgres" or len(parts) > 3:
+            return []
+        return [name for name in self.candidates(parts) if len(parts) > 1 or name.schema != TEMP_SCHEMA]
+
     def _qualified(self, parts: Sequence[str]) -> TableName:
         if len(parts) > 3:
             raise Opaque("syntax_error", "a table's name has more than three parts")
@@ -76,6 +94,8 @@ class Environment:
         return next(filter(None, map(self.relation, self.candidates(parts))), None)
 
     def relation(self, name: TableName) -> Relation | None:
+        if name in self.created:
+            return self.created[name]
         if self.definitions is None or (self.dialect == "trino" and name.schema == "information_schema"):
             return self.builtins.relation(name)
         if self.dialect == "trino":
@@ -117,10 +137,23 @@ class Environment:
         """The fields of a row type, a composite type, or the type of a table's rows."""
         if data_type is None or data_type.members or self.dialect == "trino":
             return data_type.members if data_type and data_type.name == "row" else None
+        if is_common(data_type):
+            return None
         for name in self.candidates((*data_type.qualifier[-2:], data_type.name)):
             columns = self.definitions.composite(name) if self.definitions else None
             if columns is None and (relation := self.relation(name)):
                 columns = relation.columns
             if columns is not None:
                 return tuple(TypeMember(column, parse_type(text, self.dialect)) for column, text in columns.items())
+        return self.fields_of(base) if (base := self.base_type(data_type)) != data_type else None
+
+    def base_type(self, data_type: Type | None) -> Type | None:
+        """The type that a domain restricts; any other type is itself."""
+        for _ in range(_MOST_DOMAINS):
+            if data_type is None or data_type.members or is_common(data_type):
+                return data_type
+            names = self.routine_candidates((*data_type.qualifier[-2:], data_type.name))
+            if (domain := next(filter(None, map(self.logic.domain, names)), None)) is None:
+                return data_type
+            data_type = parse_type(domain.base, self.dialect)
         return None

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from lineage.analysis.constants import Constants
 from lineage.analysis.errors import too_complex
-from lineage.analysis.values import Field, TextSpan, Value
+from lineage.analysis.values import Field, TextSpan, Value, either
 from lineage.model.catalog import BaseColumn, Binding, ColumnRole, Relation
+from lineage.model.lineage import DefinitionKind
 from lineage.model.names import TableName
+from lineage.model.routines import Signature
 
 ROLES: tuple[ColumnRole, ...] = ("read", "filter", "join", "group", "sort")
 MAX_STEPS = 1_000_000
@@ -31,11 +35,68 @@ class FoundWrite:
     columns: dict[str, Value] = field(default_factory=dict)
     upstream: set[TableName] | None = None  # the tables that may feed it; None for all that the statement reads
     empties: bool = False  # a DELETE of every row
+    is_inferred: bool = False  # It is known from a definition, or from the body of a DO.
+    via: str | None = None  # the name of that definition
+
+
+class Followed(NamedTuple):
+    kind: DefinitionKind
+    name: str
+
+
+class WriteKey(NamedTuple):
+    table: TableName
+    operation: str
+    via: str | None
+
+
+@dataclass(slots=True)
+class Effects:
+    """What some work hands to the work that set it off."""
+
+    writes: set[WriteKey] = field(default_factory=set)  # the inferred ones, which the caller's tables may feed too
+    risks: dict[BaseColumn, None] = field(default_factory=dict)  # Their data may raise an error, as a cast's may.
+    quoted: dict[BaseColumn, None] = field(default_factory=dict)  # Their data may be in an error's message.
+
+    def add(self, other: Effects) -> None:
+        self.writes |= other.writes
+        self.risks |= other.risks
+        self.quoted |= other.quoted
+
+
+@dataclass(slots=True)
+class Inferred:
+    """What the database's own logic does for one statement, however deep the calls and triggers go."""
+
+    followed: dict[Followed, None] = field(default_factory=dict)
+    routines: dict[Signature, set[TableName]] = field(default_factory=dict)  # each that runs, with what it writes
+    parts: list[Findings] = field(default_factory=list)
+    writes: dict[WriteKey, FoundWrite] = field(default_factory=dict)
+    steps: int = 0
+    met_masked_literal: bool = False  # A routine was given a literal whose value is not known.
+
+    def add_write(self, write: FoundWrite, via: str | None, tables: set[TableName]) -> WriteKey:
+        """A loop, or a second call, makes the same write again."""
+        key = WriteKey(write.table, write.operation, write.via or via)
+        if key not in self.writes:
+            self.writes[key] = replace(write, columns={}, upstream=set(), is_inferred=True, via=key.via)
+        united = self.writes[key]
+        for name, value in write.columns.items():
+            united.columns[name] = either((united.columns[name], value)) if name in united.columns else value
+        self.feed({key}, tables if write.upstream is None else write.upstream)
+        return key
+
+    def feed(self, keys: Iterable[WriteKey], tables: set[TableName]) -> None:
+        for key in keys:
+            self.writes[key].upstream = (self.writes[key].upstream or set()) | tables
 
 
 @dataclass(slots=True)
 class Findings:
-    """The resolvers of a statement and of the views beneath it all add to this. A dict of None is an ordered set."""
+    """The resolvers of a statement and of the views beneath it all add to this. A dict of None is an ordered set.
+
+    Each piece of a definition, such as a statement of a routine, has findings of its own. `whole` puts them together.
+    """
 
     tables: set[TableName] = field(default_factory=set)  # the base tables that are read
     scanned: set[TableName] = field(default_factory=set)  # those read now, and not only as a temporary table's copy
@@ -51,6 +112,11 @@ class Findings:
     writes: list[FoundWrite] = field(default_factory=list)
     bindings: dict[TableName, Binding] = field(default_factory=dict)  # of the relations that the text itself names
     steps: int = 0  # the work done so far
+    inferred: Inferred = field(default_factory=Inferred)  # one for all the findings of a statement
+    via: str | None = None  # the definition that this is a piece of
+    behind: set[TableName] = field(default_factory=set)  # tables that bear on it through variables, calls or policies
+    effects: Effects = field(default_factory=Effects)
+    results: dict[int, Constants] = field(default_factory=dict)  # of its calls, by the id of their brackets
 
     def use(self, role: ColumnRole, columns: Iterable[BaseColumn]) -> None:
         used = dict.fromkeys(columns)
@@ -58,7 +124,7 @@ class Findings:
         self.uses["read"].update(used)
 
     def tables_read(self) -> set[TableName]:
-        return self.tables | {column.table for column in self.uses["read"]}
+        return self.tables | self.behind | {column.table for column in self.uses["read"]}
 
     def only_starred(self) -> set[BaseColumn]:
         return self.starred.difference(self.named, *(self.uses[role] for role in ROLES if role != "read"))
@@ -71,3 +137,55 @@ class Findings:
         self.steps += steps
         if self.steps > MAX_STEPS:
             raise too_complex("the statement expands to more columns than the analysis follows")
+
+    def follow(self, followed: Followed) -> None:
+        self.inferred.followed[followed] = None
+
+    def nested(self, via: str | None = None) -> Findings:
+        """For work that this sets off. Hand it to `finish` when it is done."""
+        return Findings(inferred=self.inferred, via=via or self.via)
+
+    def finish(self, inner: Findings, *, feeds: bool = False) -> None:
+        """With `feeds`, the tables that the inner work read may feed what this goes on to write."""
+        inferred, tables = self.inferred, inner.tables_read()
+        inferred.feed(inner.effects.writes, tables)
+        self.effects.add(inner.effects)
+        self.effects.writes.update(inferred.add_write(write, inner.via, tables) for write in inner.writes)
+        inferred.steps += inner.steps
+        if tables or inner.views or inner.gaps:
+            inferred.parts.append(inner)
+        if feeds:
+            self.behind |= tables
+
+    @contextmanager
+    def following(self, followed: Followed, *, feeds: bool = True) -> Iterator[Findings]:
+        self.follow(followed)
+        inner = self.nested(followed.name)
+        try:
+            yield inner
+        finally:
+            self.finish(inner, feeds=feeds)
+
+    def forget_inferred_writes(self) -> None:
+        self.inferred.writes.clear()
+        self.effects.writes.clear()
+
+    def whole(self) -> Findings:
+        """A statement's own findings, with all that was inferred for it."""
+        if not (self.inferred.parts or self.inferred.writes):
+            return self
+        self.inferred.feed(self.effects.writes, self.tables_read())
+        whole = Findings(writes=[*self.writes, *self.inferred.writes.values()], inferred=self.inferred)
+        for part in (self, *self.inferred.parts):
+            whole.tables |= part.tables
+            whole.scanned |= part.scanned
+            whole.views |= part.views
+            whole.joins |= part.joins
+            whole.filters |= part.filters
+            whole.join_conditions |= part.join_conditions
+            whole.starred |= part.starred
+            whole.named |= part.named
+            whole.gaps |= part.gaps
+            for role in ROLES:
+                whole.uses[role] |= part.uses[role]
+        return whole

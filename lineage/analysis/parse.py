@@ -13,7 +13,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from lineage.analysis.errors import MAX_DEPTH, Opaque, too_complex, too_deep
 from lineage.analysis.repair.placeholders import RepairNotes
 from lineage.analysis.repair.writes import WriteRepair
-from lineage.analysis.tokens import NodeCursor, SqlText
+from lineage.analysis.tokens import Node, NodeCursor, SqlText
 from lineage.model.names import Dialect
 
 MAX_PARSED_TOKENS = 500_000
@@ -30,6 +30,21 @@ class Parsed(NamedTuple):
 
 def parse(cursor: NodeCursor) -> Parsed:
     """Parse the query or write that takes up the rest of the cursor."""
+    if not cursor.source.has_variables or cursor.done:
+        return _parse(cursor)
+    cache, place = cursor.source.parsed, (cursor.node.index, cursor.nodes[-1].last, len(cursor.nodes))
+    parsed: Parsed = cache.get(place) or cache.setdefault(place, _parse(cursor))
+    return parsed
+
+
+def parse_expression(nodes: list[Node], source: SqlText) -> Parsed:
+    """The query that selects an expression."""
+    if not nodes:
+        raise Opaque("syntax_error", "an expression is missing")
+    return parse(NodeCursor([nodes[0].word("SELECT"), *nodes], source))
+
+
+def _parse(cursor: NodeCursor) -> Parsed:
     output = WriteRepair(cursor.source)
     output.statement(cursor)
     _check_size(output.tokens)

@@ -17,16 +17,19 @@ from lineage.model.execution import StatementKind
 from lineage.model.lineage import (
     ColumnLineage,
     ColumnsByDataset,
+    FollowedDefinition,
     Gap,
     InputColumn,
     Join,
     Lineage,
+    RoutineUse,
     SourceTable,
     Target,
     Transformation,
     Write,
 )
 from lineage.model.names import TableName, dotted
+from lineage.model.routines import Signature
 
 
 @dataclass(slots=True)
@@ -45,7 +48,8 @@ class ResolvedStatement:
 class Report:
     def __init__(self, environment: Environment, findings: Findings, dataset: Callable[[TableName], str]) -> None:
         self._environment = environment
-        self._findings = findings
+        self._own = findings
+        self._findings = findings.whole()
         self._dataset = dataset
         self._datasets: dict[TableName, str] = {}
 
@@ -74,6 +78,9 @@ class Report:
             star_columns=self._by_dataset(findings.only_starred()),
             if_not_exists=statement.if_not_exists,
             with_no_data=statement.with_no_data,
+            followed=[FollowedDefinition(*each) for each in findings.inferred.followed],
+            inferred_columns=self._inferred_columns(),
+            routines=[self._routine(*each) for each in findings.inferred.routines.items()],
             renames=any(isinstance(change, Rename | RenameColumn | RenameSchema) for change in statement.changes),
         )
 
@@ -127,6 +134,8 @@ class Report:
             operation=write.operation,
             column_lineage=self._columns(write.columns.items()),
             upstream_datasets=UNSET if is_fed_by_all else upstream,
+            inferred=write.is_inferred,
+            via=write.via or UNSET,
         )
 
     def _sources(self) -> list[SourceTable]:
@@ -136,6 +145,7 @@ class Report:
         for role in ROLES:
             for column in sorted(self._findings.uses[role]):
                 columns[column.table][role].append(column.column)
+        stated = self._stated_tables()
         return [
             SourceTable(
                 table=self._table(table),
@@ -145,9 +155,29 @@ class Report:
                 join_columns=by_role["join"],
                 group_columns=by_role["group"],
                 sort_columns=by_role["sort"],
+                inferred=table not in stated,
             )
             for table, by_role in columns.items()
         ]
+
+    def _stated_tables(self) -> set[TableName]:
+        """Those that the text reads. A column that only reaches it as a function's result does not count."""
+        own = self._own
+        if own is self._findings:
+            return own.tables_read()
+        return own.tables | ({write.table for write in own.writes} & {column.table for column in own.uses["read"]})
+
+    def _inferred_columns(self) -> dict[str, list[str]]:
+        stated = self._stated_tables()
+        found: dict[str, list[str]] = {}
+        for table, column in sorted(self._findings.uses["read"].keys() - self._own.uses["read"].keys()):
+            if table in stated:
+                found.setdefault(self._dataset_of(table), []).append(column)
+        return found
+
+    def _routine(self, signature: Signature, written: set[TableName]) -> RoutineUse:
+        name = f"{self._dataset(signature.name)}({', '.join(signature.types)})"
+        return RoutineUse(name, [self._dataset_of(table) for table in sorted(written) if table.schema != TEMP_SCHEMA])
 
     def _row_transformations(self) -> list[Transformation]:
         uses = self._findings.uses

@@ -7,12 +7,17 @@ from sqlglot import exp
 from lineage.analysis.ddl import DdlAnalyzer
 from lineage.analysis.errors import Opaque
 from lineage.analysis.findings import FoundWrite
+from lineage.analysis.parse import parse_expression
 from lineage.analysis.repair.keywords import QUERY_STARTS, WRITE_STARTS, words
+from lineage.analysis.repair.placeholders import placeholder_of
 from lineage.analysis.report import ResolvedStatement
+from lineage.analysis.resolve.calls import Output
 from lineage.analysis.resolve.scope import Scope
 from lineage.analysis.resolve.unfollowed import note_writing
-from lineage.analysis.tokens import NodeCursor
+from lineage.analysis.resolve.writes import StatementResolver
+from lineage.analysis.tokens import STRING, NodeCursor
 from lineage.analysis.values import CONSTANT, Field
+from lineage.sqltext import string_value
 
 QUERY_OR_WRITE = QUERY_STARTS | WRITE_STARTS | {"("}
 _MAINTENANCE = words("ANALYSE ANALYZE CHECKPOINT CLUSTER DESC DESCRIBE LOAD LOCK REINDEX SHOW VACUUM")
@@ -27,13 +32,13 @@ class StatementAnalyzer(DdlAnalyzer):
         verb = cursor.next().key
         if verb in _MAINTENANCE or verb in _PERMISSIONS:
             return ResolvedStatement("other" if verb in _MAINTENANCE else "ddl")
-        if verb in ("CALL", "DO"):
-            raise Opaque("procedure", f"what a {verb} statement reads and writes is not seen")
         handlers = {
             "ALTER": self.alter,
+            "CALL": self._call,
             "COMMENT": self.comment,
             "COPY": self._copy,
             "CREATE": self.create,
+            "DO": self._do,
             "DROP": self.drop,
             "EXPLAIN": self._explain,
             "IMPORT": self.unmodelled,
@@ -65,6 +70,32 @@ class StatementAnalyzer(DdlAnalyzer):
         cursor.take("TABLE")
         name = self.environment.new_name(cursor.qualified_name(), temporary=temporary)
         return self.create_as(name, "table", [], NodeCursor(before + cursor.until(()), cursor.source))
+
+    def procedure(self, cursor: NodeCursor) -> list[Output]:
+        """Follow what comes after CALL."""
+        if self.environment.dialect == "trino":
+            raise Opaque("procedure", "what a CALL statement reads and writes is not seen")
+        tree, notes = parse_expression(cursor.until(()), cursor.source)
+        calls = [each.this for each in tree.expressions]
+        if len(calls) != 1 or type(calls[0]) is not exp.Anonymous or placeholder_of(calls[0]):
+            raise Opaque("syntax_error", "the statement could not be parsed: CALL takes a procedure and its arguments")
+        return StatementResolver(self.environment, notes, self.findings).procedure(calls[0], self.scope)
+
+    def _call(self, cursor: NodeCursor) -> ResolvedStatement:
+        outputs = [each.field for each in self.procedure(cursor)]
+        return ResolvedStatement("other", outputs, describable=bool(outputs))
+
+    def _do(self, cursor: NodeCursor) -> ResolvedStatement:
+        language, body = "plpgsql", None
+        while not cursor.done:
+            is_language, node = cursor.take("LANGUAGE"), cursor.next()
+            text = string_value(cursor.source.tokens[node.index]) if node.key == STRING else node.name
+            if is_language:
+                language = node.name or (text if text == "plpgsql" else "another language")
+            else:
+                body = text
+        self.environment.bodies.block(language, body, cursor.source.has_literals, self.environment, self.findings)
+        return ResolvedStatement("other")
 
     def _explain(self, cursor: NodeCursor) -> ResolvedStatement:
         """Only EXPLAIN ANALYZE runs its statement, and then the client gets the plan in place of the rows."""

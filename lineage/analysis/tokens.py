@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from lineage.analysis.errors import MAX_DEPTH, Opaque, too_complex, too_deep
 from lineage.model.names import Dialect
@@ -34,6 +35,10 @@ class Node:
     def holding(self, items: list[Node]) -> Node:
         return Node(self.key, self.text, self.name, self.index, self.last, items)
 
+    def word(self, key: str) -> Node:
+        """A keyword that the text does not have, in this node's place."""
+        return Node(key, key, key.lower(), self.index, self.index, _NO_ITEMS)
+
     def outline(self, depth: int = 4) -> Hashable:
         """A key that is equal for `(1, 'a', x)` and `(2, 'b', x)`. A deeply nested node is equal only to itself."""
         if not self.items:
@@ -51,10 +56,23 @@ def quoted(name: str) -> str:
 class SqlText:
     """A statement's text and its tokens. Positions everywhere in the analysis are indexes into `tokens`."""
 
-    def __init__(self, sql: str, dialect: Dialect) -> None:
+    def __init__(
+        self,
+        sql: str,
+        dialect: Dialect,
+        *,
+        has_literals: bool = False,
+        has_variables: bool = False,
+        is_literal: bool = False,
+    ) -> None:
         self.sql = sql
         self.dialect = dialect
-        self.tokens = [token for token in tokens(sql, dialect, elide=True) if token.kind not in ("comment", "elided")]
+        self.has_literals = has_literals  # They are the real ones, so items of a list that differ in them all count.
+        self.has_variables = has_variables  # It is a routine's, where `$1` names an argument.
+        self.is_literal = is_literal  # It was a string, as the text of an EXECUTE is, so none of it may be shown.
+        self.parsed: dict[Hashable, Any] = {}  # A routine's statements are parsed once, and resolved many times.
+        scanned = tokens(sql, dialect, elide=not has_literals)
+        self.tokens = [token for token in scanned if token.kind not in ("comment", "elided")]
         while self.tokens and self.tokens[-1].key == ";":
             self.tokens.pop()
         if len(self.tokens) > MAX_TOKENS:
@@ -88,6 +106,8 @@ class SqlText:
     def _read(self, token: Token) -> tuple[str, str | None]:
         if token.kind == "unterminated":
             raise Opaque("syntax_error", "a string, name or comment is never closed")
+        if token.kind == "parameter" and self.has_variables:
+            return QUOTED, token.text
         if token.kind not in ("word", "quoted"):
             return _KEYS.get(token.kind) or token.key, None
         name = name_value(token, self.dialect)
@@ -231,7 +251,7 @@ class NodeCursor:
 
         `IN (1, 2, ..., 50000)` has the lineage of `IN (1)`, and parsing all of it would cost far more.
         """
-        if len(self.nodes) < _SHORT_LIST:
+        if len(self.nodes) < _SHORT_LIST or self.source.has_literals:
             return self
         seen = set()
         kept: list[Node] = []

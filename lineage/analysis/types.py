@@ -85,6 +85,16 @@ STRINGS = ("text", "varchar", "bpchar", "name")
 # Within a family, PostgreSQL casts implicitly to a later type.
 _FAMILIES = (NUMBERS, MOMENTS, ("time", "timetz"), ("cidr", "inet"))
 
+_COMMON = frozenset(
+    {*NUMBERS, *MOMENTS, *STRINGS, "bool", "bytea", "interval", "json", "jsonb", "time", "timetz", "uuid"}
+    | {"record", "refcursor", "regclass", "trigger", "unknown", "void"}
+)
+
+
+def is_common(data_type: Type) -> bool:
+    """Whether it is one of the engine's everyday types, which has no fields and needs no lookup."""
+    return data_type.name in _COMMON and data_type.qualifier in ((), ("pg_catalog",))
+
 
 def read_type(cursor: NodeCursor) -> Type:
     """Read a type name, such as `timestamp(3) with time zone[]` or `array(row(a bigint))`."""

@@ -24,7 +24,7 @@ class TextSpan(NamedTuple):
         return other.source is self.source and self.first <= other.first <= self.last
 
     def masked(self) -> str:
-        return self.source.masked(self.first, self.last)
+        return "?" if self.source.is_literal else self.source.masked(self.first, self.last)
 
 
 class Value(NamedTuple):
@@ -36,6 +36,9 @@ class Value(NamedTuple):
     type: Type | None = None
     origin: BaseColumn | None = None  # the column of a table or view that this is, with nothing done to it
     text: TextSpan | None = None
+    # Of a row that a routine handles, or of the rows in an array or a cursor: what each field is made of. Without
+    # them, every field has all the inputs.
+    members: tuple[Field, ...] | None = None
 
 
 CONSTANT = Value()
@@ -75,6 +78,10 @@ def inputs_of(values: Iterable[Value]) -> tuple[BaseColumn, ...]:
     return tuple(dict.fromkeys([column for value in values for column in value.inputs]))
 
 
+def types_of(values: Iterable[Value]) -> tuple[Type | None, ...]:
+    return tuple([value.type for value in values])
+
+
 def _strongest(values: Sequence[Value]) -> Value:
     return max(values, key=lambda value: _RANKS[value.kind], default=CONSTANT)
 
@@ -92,7 +99,31 @@ def either(values: Sequence[Value]) -> Value:
     strongest = _strongest(values)
     data_type = common_type([value.type for value in values])
     text = None if strongest.kind == "direct" else strongest.text
-    return Value(inputs_of(values), strongest.kind, strongest.transformation, data_type, None, text)
+    return carrying(Value(inputs_of(values), strongest.kind, strongest.transformation, data_type, None, text), values)
+
+
+def carrying(result: Value, rows: Sequence[Value], others: Sequence[Value] = ()) -> Value:
+    """A result that passes on one of some rows, as `coalesce(NEW, OLD)` does. `others` bear on all its fields."""
+    known = [row.members for row in rows if row.members is not None]
+    if not known or any(row.members is None and row.inputs for row in rows):
+        return result
+    if len({tuple(member.name for member in members) for members in known}) > 1:
+        return result
+    members = [Field(same[0].name, either([each.value for each in same])) for same in zip(*known, strict=True)]
+    if any(other.inputs for other in others):
+        operation = result.transformation
+        members = [Field(each.name, computed(operation, [each.value, *others], each.value.type)) for each in members]
+    return result._replace(members=tuple(members))
+
+
+def row_of(fields: Sequence[Field], data_type: Type | None = None) -> Value:
+    """A row that keeps its fields apart."""
+    values = [field.value for field in fields]
+    if any(field.lookup for field in fields):
+        return computed("ROW", values, data_type)
+    row = computed("ROW", values, data_type or row_type(fields))
+    members = tuple(Field(field.name, field.value._replace(origin=None)) for field in fields)
+    return row._replace(members=members) if row.type else row  # A row that is too large to have a type has no fields.
 
 
 def row_type(fields: Iterable[Field]) -> Type:

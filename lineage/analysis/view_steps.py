@@ -26,8 +26,9 @@ from lineage.model.analysis import Analysis, view_query_sql
 from lineage.model.catalog import TEMP_SCHEMA, Change, Contents, Define, Relation
 from lineage.model.lineage import ColumnLineage, DirectLineage, Lineage, Write
 from lineage.model.names import TableName
+from lineage.model.routines import Routine
 
-Analyze = Callable[[SqlText, Environment], Analysis]
+Analyze = Callable[[SqlText | Routine, Environment], Analysis]
 
 
 class ViewSteps:
@@ -38,7 +39,7 @@ class ViewSteps:
         self._analyze, self._environment, self._findings, self._dataset = analyze, environment, findings, dataset
         self._scratch = Findings(expanded=dict(findings.expanded))
 
-    def added_to(self, opened: Analysis, source: SqlText) -> Analysis:
+    def added_to(self, opened: Analysis, source: SqlText | Routine) -> Analysis:
         if not self._has_steps():
             return opened
         views = ClosedViews(self._is_step, self._scratch)

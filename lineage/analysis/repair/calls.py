@@ -5,7 +5,7 @@ from __future__ import annotations
 from lineage.analysis.repair.expressions import ExpressionRepair, holds_query
 from lineage.analysis.repair.keywords import words
 from lineage.analysis.repair.output import COMMA
-from lineage.analysis.repair.placeholders import Placeholder, function_token
+from lineage.analysis.repair.placeholders import Placeholder, WrittenArgument, WrittenCall, function_token
 from lineage.analysis.tokens import PARAMETER, STRING, NodeCursor
 from lineage.analysis.types import read_type
 
@@ -34,11 +34,12 @@ class CallRepair(ExpressionRepair):
     def call(self, cursor: NodeCursor, name: list[str]) -> None:
         """Write a call. The keys and conditions of an aggregate become further arguments."""
         is_query = holds_query(cursor.node)
+        written = self.notes.calls[cursor.node.index] = WrittenCall(cursor.node, [])
         inner = cursor.group()
         wordy = name[0] if len(name) == 1 and name[0] in _WORDY else None
         if wordy == "trim" and not self.trino:
             name = [_TRIMS.get(inner.key, "btrim")]
-        self.emit(function_token(name))
+        self.emit(function_token(name, written.brackets.index))
         self.open()
         if is_query:
             self.subquery(NodeCursor(inner.until(("FORMAT", "RETURNING")), inner.source) if wordy else inner)
@@ -46,29 +47,31 @@ class CallRepair(ExpressionRepair):
         elif wordy:
             self.wordy_arguments(inner, wordy)
         else:
-            self._arguments(inner)
+            self._arguments(inner, written.arguments)
         self._aggregate_clauses(cursor)
         self.close()
         self.over(cursor)
 
-    def _arguments(self, inner: NodeCursor) -> None:
+    def _arguments(self, inner: NodeCursor, written: list[WrittenArgument]) -> None:
         if not (inner.take("*") or inner.done):
             _skip_quantifier(inner)
-            self.each(inner, self._argument)
+            self.each(inner, lambda cursor: written.append(self._argument(cursor)))
             self.emit(COMMA)
             self.sort_keys(inner)
         inner.finish()
 
-    def _argument(self, cursor: NodeCursor) -> None:
-        if not self.trino:
-            cursor.take("VARIADIC")
-        following = cursor.peek()
+    def _argument(self, cursor: NodeCursor) -> WrittenArgument:
+        is_variadic = not self.trino and cursor.take("VARIADIC")
+        name, following = None, cursor.peek()
         if following in ("=>", ":="):
+            name = cursor.node.name
             cursor.skip(2)
+        start = cursor.at
         if following == "->" and self.trino:
             self._lambda(cursor)
         else:
             self.expression(cursor)
+        return WrittenArgument(cursor.nodes[start : cursor.at], name, is_variadic)
 
     def _lambda(self, cursor: NodeCursor) -> None:
         self.open(Placeholder.LAMBDA)

@@ -114,6 +114,8 @@ class ExpressionRepair(RepairOutput, ABC):
                 self.emit(_NATIVE[key])
             elif outermost:
                 self._operator(first, cursor.last, "||")
+            elif key != "NOT":
+                self.notes.inner_prefixes.add(key)
             outermost = False
 
     def _at_named_operator(self, cursor: NodeCursor) -> bool:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from lineage.analysis.tokens import SqlText
+from lineage.analysis.tokens import Node, SqlText
 from lineage.analysis.types import Type
+from lineage.model.routines import Routine
 
 # A name, however qualified, is one token. Each part follows a NUL, which no name holds and no keyword matches.
 _PART = "\0"
@@ -70,6 +71,17 @@ class Span(NamedTuple):
     last: int
 
 
+class WrittenArgument(NamedTuple):
+    nodes: list[Node]
+    name: str | None = None  # of `name => value`
+    is_variadic: bool = False  # `VARIADIC array`
+
+
+class WrittenCall(NamedTuple):
+    brackets: Node
+    arguments: list[WrittenArgument]  # In the tree, an aggregate's keys and condition follow them.
+
+
 @dataclass(slots=True)
 class RepairNotes:
     """What the tree has no place for, by the position of the token that it belongs to."""
@@ -77,7 +89,9 @@ class RepairNotes:
     source: SqlText
     casts: dict[int, Type] = field(default_factory=dict)
     added_columns: dict[int, list[AddedColumn]] = field(default_factory=dict)  # by the position of the CTE's name
-    functions: set[str] = field(default_factory=set)  # defined by Trino's WITH FUNCTION
+    calls: dict[int, WrittenCall] = field(default_factory=dict)  # by the position of the opening bracket
+    inner_prefixes: set[str] = field(default_factory=set)  # prefix operators that the tree leaves out
+    functions: list[Routine] = field(default_factory=list)  # defined by Trino's WITH FUNCTION
 
 
 def keyword(text: str) -> Token:
@@ -89,8 +103,8 @@ def name_token(parts: Iterable[str], first: int = 0, last: int = 0) -> Token:
     return Token(TokenType.IDENTIFIER, _PART + _PART.join(parts), 1, 1, first, last)
 
 
-def function_token(parts: Iterable[str]) -> Token:
-    return Token(TokenType.VAR, _PART + _PART.join(parts))
+def function_token(parts: Iterable[str], position: int = 0) -> Token:
+    return Token(TokenType.VAR, _PART + _PART.join(parts), 1, 1, position, position)
 
 
 def placeholder_token(placeholder: Placeholder, first: int = 0, last: int = 0) -> Token:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 
 from lineage.analysis.repair.expressions import holds_query
+from lineage.analysis.repair.inline import inline_routines
 from lineage.analysis.repair.keywords import QUERY_STARTS, SET_OPERATORS, WRITE_STARTS
 from lineage.analysis.repair.output import AS, COMMA
 from lineage.analysis.repair.placeholders import STAR, AddedColumn, Placeholder, name_token
@@ -42,12 +43,13 @@ class QueryRepair(RelationRepair):
         cursor.finish()
 
     def _preamble(self, cursor: NodeCursor) -> None:
-        """Step over WITH SESSION and WITH FUNCTION. A routine of Trino's can hold no query."""
+        """Step over WITH SESSION, and note the routines of WITH FUNCTION, which can hold no query."""
         while cursor.key == "WITH" and cursor.peek() in ("FUNCTION", "SESSION") and cursor.peek(2) not in ("AS", "("):
+            start = cursor.at + 1
             cursor.next()
             while not cursor.done and (cursor.key not in QUERY_STARTS or cursor.peek() == "TIME"):
-                if cursor.next().key == "FUNCTION":
-                    self.notes.functions.add(cursor.name())
+                cursor.next()
+            self.notes.functions += inline_routines(NodeCursor(cursor.nodes[start : cursor.at], cursor.source))
 
     def _cte(self, cursor: NodeCursor) -> None:
         position = cursor.node.index
@@ -92,12 +94,12 @@ class QueryRepair(RelationRepair):
         self.open(Placeholder.VALUES)
         seen = set()
         for _ in cursor.commas():
-            bracketed = cursor.key == "(" and cursor.peek() in (",", "")
+            may_repeat = cursor.key == "(" and cursor.peek() in (",", "") and not cursor.source.has_literals
             # Rows that differ only in their literals have the same lineage.
-            if bracketed and (outline := cursor.node.outline()) in seen:
+            if may_repeat and (outline := cursor.node.outline()) in seen:
                 cursor.next()
                 continue
-            if bracketed:
+            if may_repeat:
                 seen.add(outline)
             self._row(cursor)
             self.emit(COMMA)

@@ -9,7 +9,7 @@ from lineage.analysis.errors import MAX_DEPTH, too_deep
 from lineage.analysis.repair.expressions import holds_query
 from lineage.analysis.repair.keywords import CLAUSES, SOFT_CLAUSES, words
 from lineage.analysis.repair.output import AS, COMMA, NULL
-from lineage.analysis.repair.placeholders import Placeholder, function_token, name_token
+from lineage.analysis.repair.placeholders import Placeholder, WrittenArgument, WrittenCall, function_token, name_token
 from lineage.analysis.repair.windows import WindowRepair, match_clauses
 from lineage.analysis.tokens import NodeCursor
 from lineage.analysis.types import read_type
@@ -241,11 +241,14 @@ class RelationRepair(WindowRepair):
     def _table_function(self, inner: NodeCursor) -> None:
         """Trino's `TABLE(name(argument, ...))`."""
         self.open(Placeholder.TABLE_FUNCTION)
-        self.emit(name_token(inner.qualified_name()))
+        name = inner.qualified_name()
+        written = self.notes.calls[inner.node.index] = WrittenCall(inner.node, [])
+        self.emit(name_token(name, inner.node.index, inner.node.index))
         for argument in inner.group().split():
             self.emit(COMMA)
             if argument.peek() == "=>":
                 argument.skip(2)
+            written.arguments.append(WrittenArgument(argument.nodes[argument.at :]))
             if argument.take("TABLE"):
                 self._table_argument(argument)
             elif argument.take("DESCRIPTOR"):

@@ -4,5 +4,6 @@ A scope is a list of visible items and a parent. Outputs are positional. Finding
 clause being walked gives it its role. The tree is that of the respelled tokens; `repair` shows how to read it.
 Each module adds one concern of the grammar to the class before it:
 
-    columns -> expressions -> tables -> functions -> joins -> queries -> writes
+    columns -> user_routines -> strings -> calls -> operators -> expressions
+    -> tables -> functions -> joins -> queries -> writes
 """

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 from lineage.analysis.environment import Environment
 from lineage.analysis.findings import Findings
 from lineage.analysis.repair.placeholders import RepairNotes
-from lineage.analysis.resolve.scope import FromItem, Scope
+from lineage.analysis.resolve.scope import FromItem, Reference, Scope
 from lineage.analysis.types import Type
-from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, row_type, unknown_columns
+from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, row_of, row_type, unknown_columns
 from lineage.model.names import dotted
 
 _SYSTEM_COLUMNS = frozenset({"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"})
 _ROW_FUNCTIONS = frozenset({"row_to_json", "to_json", "to_jsonb", "json_agg", "jsonb_agg", "array_agg"})
 
 
-class ColumnResolver:
+class ColumnResolver(ABC):
     def __init__(
         self, environment: Environment, notes: RepairNotes, findings: Findings, *, in_view: bool = False
     ) -> None:
@@ -29,6 +31,12 @@ class ColumnResolver:
         self.builtins = environment.builtins
         self.subqueries: dict[int, list[Field]] = {}  # the outputs of those in expressions, by the id of their node
         self.subquery_count = 0
+        # A routine may use one field of a row, so the rows that it handles keep their fields apart.
+        self.keeps_fields = notes.source.has_variables
+
+    @abstractmethod
+    def call_on_row(self, name: str, row: Callable[[], Value]) -> Value | None:
+        """PostgreSQL reads `t.f` as `f(t)` where `t` has no such column."""
 
     def read(self, value: Value, *, by_name: bool = True) -> Value:
         self.findings.spend(len(value.inputs))
@@ -45,12 +53,23 @@ class ColumnResolver:
 
     def column(self, parts: list[str], scope: Scope) -> Value:
         self.findings.spend(scope.size // 8)
+        if scope.variables and (variable := self.variable(parts, scope)):
+            held = reduce(self.field_of, variable.fields, variable.value)
+            return self.read(held, by_name=held.members is None)
         value = self._scan(parts[0], scope) if len(parts) == 1 else self._qualified(parts, scope)
         if value is None and len(parts) == 1 and not self.trino and (items := scope.find_items(parts)):
             return self.read(self.whole_row(items[0]), by_name=items[0].is_scalar)
         if value is None:
             return self.unknown("unknown_column", f"no relation has a column {dotted(*parts)}")
         return self.read(value)
+
+    def variable(self, parts: Sequence[str], scope: Scope) -> Reference | None:
+        """The variable that a name stands for, unless a column or a relation of the query has that name."""
+        found = scope.variables and scope.variables.find(parts)
+        if not (found and scope.variables) or (not scope.variables.come_first and _names_column(parts, scope)):
+            return None
+        self.findings.behind |= found.tables
+        return found
 
     def _scan(self, name: str, scope: Scope) -> Value | None:
         """Search the scopes from the nearest outwards.
@@ -92,7 +111,7 @@ class ColumnResolver:
         value = self.column_of(items[0], parts[-1])
         if value is None and parts[-1] in _ROW_FUNCTIONS:  # `t.to_json` is `to_json(t)`
             return computed(parts[-1].upper(), [self.whole_row(items[0])])
-        return value
+        return value or self.call_on_row(parts[-1], lambda: self.read(self.whole_row(items[0]), by_name=False))
 
     def _dereference(self, parts: list[str], scope: Scope) -> Value | None:
         """On Trino, `a.b.c` is the longest prefix that names a column, and then fields of that column."""
@@ -129,7 +148,12 @@ class ColumnResolver:
             return item.fields[0].value
         self._note_unknown(item.fields, item.alias)
         data_type = None if item.lookups() else row_type(item.fields)
-        return computed("ROW", [each.value for each in item.fields], data_type)
+        return self.row(item.fields, data_type)
+
+    def row(self, fields: Sequence[Field], data_type: Type | None) -> Value:
+        if self.keeps_fields:
+            return row_of(fields, data_type)
+        return computed("ROW", [each.value for each in fields], data_type)
 
     def relation_named(self, parts: list[str], scope: Scope) -> FromItem | None:
         """The relation in `(t).a` or `a(t)`, where PostgreSQL reads one column and not the whole row."""
@@ -144,6 +168,8 @@ class ColumnResolver:
             fields = scope.visible()
         elif items := scope.find_items(qualifier):
             fields = [each for item in items for each in (item.visible() if self.trino else item.fields)]
+        elif variable := self.variable(qualifier, scope):
+            fields = self.expand(reduce(self.field_of, variable.fields, variable.value))
         elif self.trino:
             return self.expand(self.column(qualifier, scope))
         else:
@@ -162,15 +188,26 @@ class ColumnResolver:
             self.findings.gap("unknown_columns", f"the columns that {name} stands for are not all known")
 
     def field_of(self, value: Value, name: str) -> Value:
+        if member := next((each for each in value.members or () if each.name == name), None):
+            return member.value
         return _part(value, dict(self.environment.fields_of(value.type) or ()).get(name))
 
     def expand(self, value: Value) -> list[Field]:
-        """The fields of a composite value. Each has all of its inputs."""
+        """The fields of a composite value. Unless it has kept them apart, each has all of its inputs."""
+        if value.members is not None:
+            return list(value.members)
         members = self.environment.fields_of(value.type)
         if members is None:
             self.findings.gap("unknown_columns", "the fields of a composite value are not known")
             return [unknown_columns(lambda _: _part(value, None))]
         return [Field(name, _part(value, data_type)) for name, data_type in members]
+
+
+def _names_column(parts: Sequence[str], scope: Scope) -> bool:
+    if len(parts) == 1:
+        return any(level.matches(parts[0]) for level in scope.outwards())
+    items = (item for level in scope.outwards() for item in level.items if item.answers_to(parts[:-1]))
+    return any(item.named(parts[-1]) for item in items)
 
 
 def _part(value: Value, data_type: Type | None) -> Value:

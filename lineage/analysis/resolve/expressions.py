@@ -2,50 +2,15 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-
 from sqlglot import exp
 
-from lineage.analysis.builtins import SYSTEM_SCHEMAS
 from lineage.analysis.repair.placeholders import STAR, Placeholder, parts_of, placeholder_of, span_of
-from lineage.analysis.resolve.columns import ColumnResolver
-from lineage.analysis.resolve.results import lambda_parameters, literal_type, operation_type, result_type
+from lineage.analysis.resolve.operators import OPERATORS, OperatorResolver
+from lineage.analysis.resolve.results import literal_type
 from lineage.analysis.resolve.scope import FromItem, Scope, Window
-from lineage.analysis.types import SCALAR, Type, TypeMember, array_of, common_type
-from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, inputs_of, row_type
-from lineage.model.names import dotted
-
-# The nodes whose inputs are simply those of their children.
-OPERATORS: dict[type[exp.Expr], str] = {
-    exp.Add: "+",
-    exp.And: "AND",
-    exp.Between: "BETWEEN",
-    exp.Div: "/",
-    exp.DPipe: "||",
-    exp.EQ: "=",
-    exp.GT: ">",
-    exp.GTE: ">=",
-    exp.ILike: "ILIKE",
-    exp.In: "IN",
-    exp.Is: "IS",
-    exp.Like: "LIKE",
-    exp.LT: "<",
-    exp.LTE: "<=",
-    exp.Mod: "%",
-    exp.Mul: "*",
-    exp.Neg: "-",
-    exp.NEQ: "<>",
-    exp.Not: "NOT",
-    exp.NullSafeEQ: "IS NOT DISTINCT FROM",
-    exp.NullSafeNEQ: "IS DISTINCT FROM",
-    exp.Or: "OR",
-    exp.Paren: "()",
-    exp.Pow: "^",
-    exp.SimilarTo: "SIMILAR TO",
-    exp.Sub: "-",
-}
-_ARITHMETIC = frozenset({exp.Add, exp.Div, exp.Mod, exp.Mul, exp.Neg, exp.Paren, exp.Sub})
+from lineage.analysis.signatures import coerced
+from lineage.analysis.types import SCALAR, STRINGS, Type, array_of, common_type
+from lineage.analysis.values import CONSTANT, Field, Value, carrying, computed, inputs_of, row_type, types_of
 
 
 def unwrap(node: exp.Expr) -> exp.Expr:
@@ -54,10 +19,7 @@ def unwrap(node: exp.Expr) -> exp.Expr:
     return node
 
 
-class ExpressionResolver(ColumnResolver, ABC):
-    @abstractmethod
-    def query(self, node: exp.Expr, outer: Scope, *, in_exists: bool = False) -> list[Field]: ...
-
+class ExpressionResolver(OperatorResolver):
     def value(self, node: exp.Expr, scope: Scope) -> Value:
         self.findings.spend(1)
         node = unwrap(node)
@@ -67,7 +29,7 @@ class ExpressionResolver(ColumnResolver, ABC):
         if kind is exp.Literal:
             return Value(type=literal_type(node.this))
         if kind in OPERATORS:
-            return self._operation(node, scope)
+            return self.operation(node, scope)
         if kind is exp.Anonymous:
             placeholder = placeholder_of(node)
             return self._placeholder(placeholder, node, scope) if placeholder else self.call(node, scope)
@@ -81,31 +43,13 @@ class ExpressionResolver(ColumnResolver, ABC):
             return self._subquery(node, scope)
         return self.unknown("unsupported_syntax", f"an expression of the kind {node.key}")
 
-    def values(self, nodes: Sequence[exp.Expr], scope: Scope) -> list[Value]:
-        return [self.value(node, scope) for node in nodes]
-
     def _reference(self, parts: list[str], scope: Scope) -> Value:
         if parts[-1] != STAR:
             return self.column(parts, scope)
         if self.trino:  # `count(up.*)` in MATCH_RECOGNIZE counts rows
             return CONSTANT
         fields = self.star(parts[:-1], scope)
-        return computed("ROW", [each.value for each in fields], row_type(fields))
-
-    def _operation(self, root: exp.Expr, scope: Scope) -> Value:
-        """A loop and not a recursion, since a chain of operators is as deep as it is long."""
-        operands = []
-        pending = [root]
-        is_arithmetic = True
-        while pending:
-            node = pending.pop()
-            if type(node) in OPERATORS:
-                pending += reversed(_children(node))
-                is_arithmetic = is_arithmetic and type(node) in _ARITHMETIC
-            else:
-                operands.append(self.value(node, scope))
-        name = self.operator_name(root)
-        return computed(name, operands, operation_type(name, _types(operands), only_arithmetic=is_arithmetic))
+        return self.row(fields, row_type(fields))
 
     def _case(self, node: exp.Expr, scope: Scope) -> Value:
         operands = [self.value(node.this, scope)] if node.this else []
@@ -116,14 +60,8 @@ class ExpressionResolver(ColumnResolver, ABC):
         if default := node.args.get("default"):
             operands.append(self.value(default, scope))
             results.append(operands[-1])
-        return computed("CASE", operands, common_type(_types(results)))
-
-    def operator_name(self, node: exp.Expr) -> str:
-        if type(node) in (exp.DPipe, exp.Pow):
-            marker = node.this.expression if type(node.this) is type(node) else node.this
-            if placeholder_of(marker) == Placeholder.OPERATOR:
-                return self.notes.source.masked(*span_of(marker)).upper()
-        return f"NOT {OPERATORS[type(node)]}" if node.args.get("negate") else OPERATORS[type(node)]
+        conditions = [each for each in operands if each.members is None]
+        return carrying(computed("CASE", operands, common_type(types_of(results))), results, conditions)
 
     def _subquery(self, node: exp.Expr, scope: Scope) -> Value:
         fields = self.query(node, scope)
@@ -131,49 +69,7 @@ class ExpressionResolver(ColumnResolver, ABC):
         self.subquery_count += 1
         if len(fields) == 1:
             return fields[0].value._replace(origin=None)
-        return computed("ROW", [each.value for each in fields], row_type(fields))
-
-    def call(self, node: exp.Expr, scope: Scope) -> Value:
-        parts = parts_of(node)
-        name, is_builtin = parts[-1], self.is_builtin(parts)
-        if (column := self._as_column(parts, node.expressions, scope)) is not None:
-            return column
-        arguments = self._arguments(name, node.expressions, scope)
-        if not is_builtin:
-            if len(arguments) == 1 and name in dict(self.environment.fields_of(arguments[0].type) or ()):
-                return self.field_of(arguments[0], name)
-            self.findings.gap("user_function", f"{dotted(*parts)}() is not built in, and may read tables")
-            return computed(name.upper(), [*arguments, UNKNOWN])
-        data_type = result_type(self.environment.dialect, name, _types(arguments))
-        if name in self.builtins.aggregates:
-            return Value(inputs_of(arguments), "aggregation", name.upper(), data_type)
-        return computed(name.upper(), arguments, data_type)
-
-    def is_builtin(self, parts: list[str]) -> bool:
-        if len(parts) == 1:
-            return parts[0] in self.builtins.functions or parts[0] in self.notes.functions
-        return parts[-2] in (*SYSTEM_SCHEMAS, "builtin") and parts[-1] in self.builtins.functions
-
-    def _as_column(self, parts: list[str], arguments: list[exp.Expr], scope: Scope) -> Value | None:
-        """PostgreSQL reads `a(t)` as `t.a`."""
-        if len(arguments) != 1 or type(arguments[0]) is not exp.Column or self.is_builtin(parts):
-            return None
-        item = self.relation_named(parts_of(arguments[0]), scope)
-        fields = item.named(parts[0]) if item and len(parts) == 1 else ()
-        return self.read(fields[0].value) if fields else None
-
-    def _arguments(self, function: str, nodes: list[exp.Expr], scope: Scope) -> list[Value]:
-        found: list[Value] = []
-        for node in nodes:
-            is_lambda = placeholder_of(node) == Placeholder.LAMBDA
-            found.append(self._lambda(function, node, scope, found) if is_lambda else self.value(node, scope))
-        return found
-
-    def _lambda(self, function: str, node: exp.Expr, scope: Scope, earlier: list[Value]) -> Value:
-        *parameters, body = node.expressions
-        types = lambda_parameters(self.environment.dialect, function, _types(earlier), len(parameters))
-        fields = [Field(parts_of(each)[0], Value(type=known)) for each, known in zip(parameters, types, strict=True)]
-        return self.value(body, Scope([FromItem(None, fields)], scope))
+        return self.row(fields, row_type(fields))
 
     def _window_function(self, node: exp.Expr, scope: Scope) -> Value:
         function = node.this
@@ -223,7 +119,7 @@ class ExpressionResolver(ColumnResolver, ABC):
         arguments = node.expressions
         match placeholder:
             case Placeholder.CAST:
-                return computed("CAST", self.values(arguments, scope), self.notes.casts[span_of(node).first])
+                return self._cast(self.value(arguments[0], scope), self.notes.casts[span_of(node).first])
             case Placeholder.COLLATE:
                 return self.value(arguments[0], scope)._replace(origin=None)
             case Placeholder.FIELD:
@@ -233,11 +129,12 @@ class ExpressionResolver(ColumnResolver, ABC):
             case Placeholder.ROW:
                 fields = [each for argument in arguments for each in self.expanded(argument, scope)]
                 names = [None if self.trino else f"f{at}" for at in range(1, len(fields) + 1)]
-                members = tuple(map(TypeMember, names, [each.value.type for each in fields]))
-                return computed("ROW", [each.value for each in fields], Type("row", members))
+                fields = [each._replace(name=name) for each, name in zip(fields, names, strict=True)]
+                return self.row(fields, row_type(fields))
             case Placeholder.ARRAY:
                 elements = self.values(arguments, scope)
-                return computed("ARRAY", elements, array_of(common_type(_types(elements) or (SCALAR,))))
+                data_type = array_of(common_type(types_of(elements) or (SCALAR,)))
+                return carrying(computed("ARRAY", elements, data_type), elements)
             case Placeholder.EXISTS:
                 self.query(arguments[0], scope, in_exists=True)
                 self.subquery_count += 1
@@ -250,14 +147,23 @@ class ExpressionResolver(ColumnResolver, ABC):
         operands = self.values(arguments, scope)
         container = operands[0].type
         data_type = container if placeholder == Placeholder.SLICE else container and container.element
-        return computed("SUBSCRIPT", operands, data_type)
+        return carrying(computed("SUBSCRIPT", operands, data_type), operands[:1], operands[1:])
+
+    def _cast(self, value: Value, data_type: Type) -> Value:
+        value = self.cast(value, data_type, "explicit")
+        if value.type is None or value.type.name in STRINGS:  # 'invalid input syntax for type date: "..."'
+            self.findings.effects.quoted |= dict.fromkeys(value.inputs)
+        return coerced(carrying(computed("CAST", [value], data_type), [value]), data_type, self.environment)
 
     def _field(self, base: exp.Expr, name: str, scope: Scope) -> Value:
         item = self._relation_in(base, scope)
         if item and name != STAR and (column := self.column_of(item, name)) is not None:
             return self.read(column)
         value = self.value(base, scope)
-        return value if name == STAR else self.field_of(value, name)
+        if name == STAR:
+            return value
+        is_field = any(each.name == name for each in value.members or self.environment.fields_of(value.type) or ())
+        return (None if is_field else self.call_on_row(name, lambda: value)) or self.field_of(value, name)
 
     def _relation_in(self, node: exp.Expr, scope: Scope) -> FromItem | None:
         node = unwrap(node)
@@ -281,21 +187,3 @@ class ExpressionResolver(ColumnResolver, ABC):
         if names := self.out_columns(base):
             return [Field(name, value._replace(type=None)) for name in names]
         return self.expand(value)
-
-    def out_columns(self, node: exp.Expr) -> list[str] | None:
-        parts = parts_of(node) if type(node) is exp.Anonymous and not placeholder_of(node) else None
-        return self.builtins.out_columns.get(parts[-1]) if parts and self.is_builtin(parts) else None
-
-
-def _types(values: Sequence[Value]) -> tuple[Type | None, ...]:
-    return tuple([each.type for each in values])
-
-
-def _children(node: exp.Expr) -> list[exp.Expr]:
-    children = []
-    for child in node.args.values():
-        if isinstance(child, list):
-            children += child
-        elif child is not None and not isinstance(child, bool):
-            children.append(child)
-    return children

@@ -1,4 +1,4 @@
-"""Functions in FROM. Each column of one has all of its arguments as inputs."""
+"""Functions in FROM. Each column of a built-in one has all of its arguments as inputs."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from sqlglot import exp
 from lineage.analysis.repair.placeholders import Placeholder, parts_of, placeholder_of
 from lineage.analysis.resolve.names import engine_name
 from lineage.analysis.resolve.scope import FromItem, Scope
+from lineage.analysis.resolve.strings import REPEATED
 from lineage.analysis.resolve.tables import TableResolver
 from lineage.analysis.types import BIGINT, Type
-from lineage.analysis.values import Field, Value, computed, unknown_columns
+from lineage.analysis.values import Field, Value, carrying, computed, inputs_of, unknown_columns
 from lineage.model.names import dotted
 
 Result = list[Field] | Field  # a single field for a result that is no row, whose column the alias may name
@@ -17,10 +18,6 @@ Result = list[Field] | Field  # a single field for a result that is no row, whos
 _ORDINALITY = Value(type=BIGINT)
 _DEFINED_BY_CALLER = frozenset({"json_to_record", "json_to_recordset", "jsonb_to_record", "jsonb_to_recordset"})
 _TSVECTOR_COLUMNS = ("lexeme", "positions", "weights")
-_SCALARS = frozenset(
-    {"bool", "bpchar", "date", "float4", "float8", "int2", "int4", "int8", "interval", "json", "jsonb", "numeric"}
-    | {"text", "timestamp", "timestamptz", "unknown", "uuid", "varchar"}
-)
 
 
 class FunctionResolver(TableResolver):
@@ -43,13 +40,17 @@ class FunctionResolver(TableResolver):
         if placeholder_of(call) == Placeholder.DEFINED:
             return self._defined(call, scope)
         parts = [] if placeholder_of(call) or type(call) is not exp.Anonymous else parts_of(call)
-        if parts and not self.is_builtin(parts):
-            return self._user_function(self.value(call, scope), width)
         name = parts[-1] if parts else ""
-        if name == "unnest":
+        if name == "unnest" and self.is_builtin(parts) and not self.has_routines(parts):
             arguments = self.values(call.expressions, scope)
+            self.decide_rows(arguments, scope)
             return self._trino_unnest(arguments, width) if self.trino else self._unnest(arguments, width)
         value = self.value(call, scope)
+        if id(call) in self.result_names:
+            return self._user_function(value, self.result_names[id(call)], width)
+        if parts and not self.is_builtin(parts):
+            return _alike(value, width) or [unknown_columns(lambda _: value)]
+        self.decide_rows([value], scope)
         if names := self.out_columns(call):
             return [Field(each, value) for each in names] if len(names) > 1 else Field(names[0], value)
         if "populate_record" in name or name in _DEFINED_BY_CALLER:
@@ -57,23 +58,33 @@ class FunctionResolver(TableResolver):
             return self.expand(value) if is_named or not width else _alike(value, width)
         return self._columns(value, width)
 
-    def _user_function(self, value: Value, width: int) -> list[Field]:
-        return _alike(value, width) or [unknown_columns(lambda _: value)]
+    def _user_function(self, value: Value, column: str | None, width: int) -> Result:
+        if value.type is None and value.members is None:  # It is polymorphic, and may or may not be a row.
+            return _alike(value, width) if width > 1 else Field(column, value)
+        if value.type and value.type.name == "record":
+            return _spread(value, width) or [unknown_columns(lambda _: value)]
+        return Field(column, value) if self.environment.fields_of(value.type) is None else self.expand(value)
+
+    def decide_rows(self, values: list[Value], scope: Scope) -> None:
+        """In `FOR x IN SELECT unnest(a) LOOP n := n + 1`, `n` has no input, and yet `a` decides it."""
+        if scope.variables:
+            self.findings.use("filter", inputs_of(values))
 
     def _defined(self, node: exp.Expr, scope: Scope) -> list[Field]:
         call, *columns = node.expressions
-        value = self.value(call, scope)._replace(type=None)
+        value = self.value(call, scope)
+        if id(call) not in self.result_names:
+            self.decide_rows([value], scope)
         return [
             Field(parts_of(column.expressions[0])[0], _ORDINALITY)
             if placeholder_of(column) == Placeholder.ORDINALITY
-            else Field(parts_of(column)[0], value)
-            for column in columns
+            else field.renamed(parts_of(column)[0])
+            for column, field in zip(columns, _spread(value, len(columns)), strict=True)
         ]
 
     def _columns(self, value: Value, width: int) -> Result:
         """A composite result gives one column for each field, `f() AS t(a, b)` as many as it names, and others one."""
-        may_be_composite = value.type is not None and value.type.name not in _SCALARS
-        if may_be_composite and self.environment.fields_of(value.type) is not None:
+        if self.environment.fields_of(value.type) is not None:
             return self.expand(value)
         return _alike(value, width) if width > 1 else Field(None, value)
 
@@ -131,13 +142,23 @@ class FunctionResolver(TableResolver):
         if builtin == "exclude_columns" and tables and descriptors:
             excluded = {parts_of(name)[0] for name in descriptors[0].expressions}
             return [each for each in tables[0] if each.name not in excluded]
+        if parts[-2:] == ["system", "query"] and (fields := self.passed_through(nodes[0], scope)) is not None:
+            return fields
         self.findings.gap("user_function", f"the table function {dotted(*parts)}() may read any table")
         return [unknown_columns()]
 
 
 def _alike(value: Value, width: int) -> list[Field]:
-    return [Field(None, value._replace(type=None)) for _ in range(width)]
+    return [Field(None, value._replace(type=None, members=None)) for _ in range(width)]
+
+
+def _spread(record: Value, width: int) -> list[Field]:
+    """The columns of `f() AS t(a int, b text)`. The last of a crosstab's stands for all that follow."""
+    members = record.members
+    if members and members[-1].name == REPEATED and len(members) <= width:
+        return [*members[:-1], *members[-1:] * (width - len(members) + 1)]
+    return list(members) if members and len(members) == width else _alike(record, width)
 
 
 def _element(collection: Value, data_type: Type | None) -> Value:
-    return computed("UNNEST", [collection], data_type)
+    return carrying(computed("UNNEST", [collection], data_type), [collection])

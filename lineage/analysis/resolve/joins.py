@@ -159,6 +159,8 @@ class JoinResolver(FunctionResolver):
                     left, right = self._operand(a, scope), self._operand(b, scope)
                     is_join = self._equality(left, right, join_type)
                     (condition.paired if is_join else condition.rest).extend(inputs_of((left.value, right.value)))
+                    if compared := self.user_operation("=", [left.value, right.value]):
+                        condition.rest += compared.inputs
                     condition.only_joins &= is_join
             else:
                 condition.rest += self.value(term, scope).inputs

@@ -52,7 +52,7 @@ class QueryResolver(JoinResolver):
             if order := wrapper.args.get("order"):
                 self._sort([key.this for key in order.expressions], fields, scope)
             if limit := wrapper.args.get("limit"):
-                self.value(limit.expression, outer)
+                self.decide_rows([self.value(limit.expression, outer)], outer)
         return fields
 
     def _body(self, node: exp.Expr, outer: Scope, *, in_exists: bool) -> tuple[list[Field], Scope]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+from lineage.analysis.constants import Constants
 from lineage.analysis.values import Field, Value
 from lineage.model.names import TableName
 
@@ -65,6 +66,23 @@ class Window(NamedTuple):
     measures: list[Field]  # of its row pattern
 
 
+class Reference(NamedTuple):
+    """A routine's variable, as a name such as `block.row.field` finds it."""
+
+    value: Value
+    constants: Constants
+    tables: frozenset[TableName]
+    fields: Sequence[str]  # the rest of the name
+
+
+class Variables(Protocol):
+    @property
+    def come_first(self) -> bool:
+        """Whether a variable hides a column of its name."""
+
+    def find(self, parts: Sequence[str]) -> Reference | None: ...
+
+
 @dataclass(slots=True, eq=False)
 class Scope:
     """The relations, CTEs and windows of one query. A subquery also sees those of its parents."""
@@ -73,13 +91,15 @@ class Scope:
     parent: Scope | None
     ctes: dict[str, Cte] = field(default_factory=dict)
     windows: dict[str, Window] = field(default_factory=dict)
-    touched: set[FromItem] = field(
-        default_factory=set
-    )  # where columns were found: it tells `t.a = u.a` from `t.a = t.b`
+    # Where columns were found. It tells `t.a = u.a` from `t.a = t.b`.
+    touched: set[FromItem] = field(default_factory=set)
+    variables: Variables | None = None  # inside a routine
     size: int = field(init=False)  # what a search of it and its parents costs
 
     def __post_init__(self) -> None:
         self.size = 1 + len(self.items) + (self.parent.size if self.parent else 0)
+        if self.parent:
+            self.variables = self.parent.variables
 
     def outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self

@@ -55,6 +55,7 @@ def _serve(parent: Connection, cpu_seconds: float) -> None:
             EntryDefinitions(answers.entry, upstream.dialect) if request.has_catalog else None,
             database=request.database,
             search_path=request.search_path,
+            has_literals=request.has_literals,
             dataset=upstream.dataset,
         )
         signal.setitimer(signal.ITIMER_PROF, 0)

@@ -43,7 +43,7 @@ SELECT query_to_xml('TABLE a', true, true, '') AS q;
 --> q:
 --> gap user_function
 -- case connector_table_function on=trino
-SELECT k FROM TABLE(pg.system.query(query => 'SELECT 1'));
+SELECT k FROM TABLE(pg.system.procedure(query => 'SELECT 1'));
 --> k:
 --> gap user_function
 -- case unknown_measure on=trino

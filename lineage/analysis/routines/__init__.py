@@ -1,0 +1,9 @@
+"""What a routine reads, writes and returns, found by running its body on lineage in place of data.
+
+syntax, bodies                    a body's statements, whatever its language
+plpgsql, declarations, trino      a body's text to statements
+variables                         names, and what each variable may hold
+embedded, dynamic, created        the SQL inside a body, and the relations that it makes
+assignments, interpreter          the statements of a body, and the paths through them
+arguments, runner                 one call: its arguments, its environment, recursion and budgets
+"""

@@ -1,0 +1,236 @@
+"""One call of a body: the environment that it runs in, recursion, and what happens when it cannot be followed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import NamedTuple
+
+from lineage.analysis.constants import ANY, NOT_KNOWN, NULL, Constant, Constants, one_of
+from lineage.analysis.environment import Environment
+from lineage.analysis.errors import Opaque, too_complex
+from lineage.analysis.findings import Effects, Findings, Followed
+from lineage.analysis.invocation import Passed, TriggerCall, TriggerResult
+from lineage.analysis.routines.arguments import bind_arguments, bind_trigger, held, trigger_rows
+from lineage.analysis.routines.bodies import body_of
+from lineage.analysis.routines.created import CreatedRelations
+from lineage.analysis.routines.embedded import Activation, OverBudget
+from lineage.analysis.routines.interpreter import Interpreter
+from lineage.analysis.routines.syntax import Body
+from lineage.analysis.routines.variables import Held
+from lineage.analysis.signatures import CallTypes
+from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, either, inputs_of, known_prefix
+from lineage.model.names import TableName, dotted
+from lineage.model.routines import Routine
+
+MAX_CALL_DEPTH = 40
+_BLOCK = TableName("", "", "")  # The body of a DO has no name.
+_DECIDE_NAMES = ("search_path", "role", "session_authorization")
+
+Binder = Callable[[Interpreter, Sequence[Held]], None]
+
+
+class _Call(NamedTuple):
+    routine: Routine
+    bind: Binder
+    via: str | None
+    occasion: Hashable = None  # what tells it from other calls of the routine, apart from its arguments
+    has_literals: bool = True
+
+
+class _Summary(NamedTuple):
+    result: Held
+    may_be_null: bool
+    effects: Effects
+
+
+@dataclass(slots=True)
+class _Running:
+    """A call that has not returned. One that it makes of itself gets the result so far, and adds to the arguments."""
+
+    arguments: list[Held]
+    summary: _Summary
+    is_recursive: bool = False
+
+
+class Runner:
+    """Follows bodies for one statement."""
+
+    def __init__(self, search_path: tuple[str, ...]) -> None:
+        self.created = CreatedRelations()
+        self._search_path = search_path
+        self._stack: list[Interpreter] = []
+        self._running: dict[Hashable, _Running] = {}
+        self._finished: dict[Hashable, tuple[object, _Summary]] = {}
+        self._guesses = 0  # how often a result so far has stood in for the result
+        self._settings: dict[Constant, Value] = {}
+
+    def call(
+        self, routine: Routine, arguments: Sequence[Passed], environment: Environment, findings: Findings
+    ) -> Passed:
+        values, name = [each.value for each in arguments], routine.name.name.upper()
+        call = _Call(
+            routine,
+            lambda interpreter, given: bind_arguments(interpreter, routine, given),
+            _name(routine),
+            has_literals=environment.dialect == "postgres",
+        )
+        data_type = CallTypes(routine, values, environment.dialect).result
+        if (summary := self._follow(call, list(map(held, arguments)), environment, findings)) is None:
+            return Passed(computed(name, [*values, UNKNOWN], data_type))
+        value, constants, tables = summary.result
+        findings.behind |= tables
+        if routine.strict:  # A null in any argument makes the result null, even one that the body does not use.
+            nullable = inputs_of(each for each in values if each.members is None)
+            findings.use("filter", (column for column in nullable if column not in value.inputs))
+            constants = one_of((*constants, None))
+        if value.kind == "constant" and tables:
+            value = value._replace(kind="derived", transformation=name)
+        return Passed(
+            value._replace(type=value.type or data_type, origin=None), ANY if routine.returns_set else constants
+        )
+
+    def trigger(
+        self, routine: Routine, call: TriggerCall, environment: Environment, findings: Findings
+    ) -> TriggerResult:
+        occasion = (*call[:6], tuple(call.transitions))
+        run = _Call(
+            routine, lambda interpreter, rows: bind_trigger(interpreter, routine, call, rows), call.name, occasion
+        )
+        given = list(call.new or call.old or ())
+        if (summary := self._follow(run, trigger_rows(call), environment, findings)) is None:
+            return TriggerResult(given, may_skip=True)
+        findings.follow(Followed("trigger", call.name))
+        value, constants, tables = summary.result
+        if call.timing != "AFTER" and call.level == "ROW":
+            findings.behind |= tables
+        if constants == NULL:
+            return TriggerResult(None, may_skip=True)
+        whole = [Field(each.name, computed("FIELD", [value], each.value.type)) for each in given]
+        return TriggerResult(list(value.members or whole), summary.may_be_null)
+
+    def block(
+        self, language: str, body: str | None, has_literals: bool, environment: Environment, findings: Findings
+    ) -> None:
+        routine = Routine(_BLOCK, "procedure", language=language, body=body)
+        call = _Call(routine, lambda interpreter, _: bind_arguments(interpreter, routine, []), None, body, has_literals)
+        self._follow(call, [], environment, findings)
+
+    def query(self, texts: Constants, caller: str, environment: Environment, findings: Findings) -> list[Field] | None:
+        frame = findings.nested()
+        interpreter = Interpreter(Activation(f"{caller}()", "user_function", environment, frame, self.created))
+        try:
+            rows = interpreter.spelled_rows(Held(CONSTANT, texts), [])
+            findings.behind |= rows.tables
+            return rows.fields if len(known_prefix(rows.fields)) == len(rows.fields) else None
+        except OverBudget:
+            interpreter.gap("there is more to follow than the analysis allows")
+            return None
+        finally:
+            findings.finish(frame)
+
+    def setting(self, names: Constants, stored: Value | None, findings: Findings) -> Value:
+        names = tuple(name.lower() if isinstance(name, str) else NOT_KNOWN for name in names)
+        if stored is not None and any(name in _DECIDE_NAMES for name in names):
+            findings.gap("user_function", "set_config() changes the search path or the role, which is not followed")
+        for name in names if stored and stored.inputs else ():
+            before = self._settings.get(name, CONSTANT)
+            self._settings[name] = after = either((before, stored or CONSTANT))
+            self.created.version += after.inputs != before.inputs
+        keys = self._settings if NOT_KNOWN in names else (*names, NOT_KNOWN)
+        return either([self._settings.get(key, CONSTANT) for key in keys])
+
+    def _follow(
+        self, call: _Call, arguments: list[Held], environment: Environment, findings: Findings
+    ) -> _Summary | None:
+        """None if the body cannot be followed. What it was seen to do until then stands."""
+        routine, frame = call.routine, findings.nested(call.via)
+        name = "the DO block" if routine.name == _BLOCK else str(routine.signature).removeprefix('"".')
+        code = "procedure" if routine.kind == "procedure" else "user_function"
+        activation = Activation(name, code, self._inside(routine, environment), frame, self.created)
+        activation.is_certain = not self._stack or self._stack[-1].is_certain
+        activation.owns_settings = not self._stack or routine.search_path is not None
+        if routine.name.schema:
+            frame.inferred.routines.setdefault(routine.signature, set())
+        try:
+            summary = self._summary(call, arguments, activation)
+            frame.effects.add(summary.effects)
+            return summary
+        except (Opaque, OverBudget) as error:
+            cause = error.detail if isinstance(error, Opaque) else "there is more to follow than the analysis allows"
+            frame.gap(code, f"{name} could not be followed: {cause}")
+            return None
+        finally:
+            if routine.name.schema:
+                frame.inferred.routines[routine.signature].update(
+                    key.table for key in frame.effects.writes if key.via == call.via
+                )
+            findings.finish(frame)
+
+    def _inside(self, routine: Routine, caller: Environment) -> Environment:
+        """A body's names are looked up as it runs, so the search path of a view that calls it plays no part."""
+        role = routine.role or (routine.owner if routine.security_definer else None) or caller.role
+        path = routine.search_path
+        if path is None:
+            path = self._stack[-1].activation.environment.search_path if self._stack else self._search_path
+        elif "$user" in path:
+            user = role or caller.logic.setting("role")
+            path = tuple(filter(None, (user if schema == "$user" else schema for schema in path)))
+        return replace(caller, search_path=path, role=role, bindings={}, sees_temporary=True, reads_as=None)
+
+    def _summary(self, call: _Call, arguments: list[Held], activation: Activation) -> _Summary:
+        environment, inferred = activation.environment, activation.findings.inferred
+        key = (call.routine.signature, call.occasion, environment.search_path, environment.role)
+        if running := self._running.get(key):
+            running.arguments = list(map(Held.widened, running.arguments, arguments))
+            running.is_recursive = True
+            self._guesses += 1
+            return running.summary
+        exact = (key, tuple(arguments), activation.is_certain, self.created.version)
+        if (finished := self._finished.get(exact)) and finished[0] is inferred:
+            return finished[1]
+        guesses = self._guesses
+        self._running[key] = running = _Running(arguments, _Summary(Held(CONSTANT), False, Effects()))
+        try:
+            summary = self._fixed_point(call, running, activation)
+        finally:
+            del self._running[key]
+        if guesses == self._guesses:
+            self._finished[exact] = inferred, summary
+        return summary
+
+    def _fixed_point(self, call: _Call, running: _Running, activation: Activation) -> _Summary:
+        if len(self._stack) >= MAX_CALL_DEPTH:
+            raise too_complex(f"its callers are more than {MAX_CALL_DEPTH} deep")
+        body = body_of(call.routine, activation.environment.dialect, has_literals=call.has_literals)
+        if call.routine.name != _BLOCK:
+            activation.findings.follow(
+                Followed("procedure" if call.routine.kind == "procedure" else "function", _name(call.routine))
+            )
+        while True:
+            arguments, before, version = running.arguments, running.summary, self.created.version
+            summary = self._interpret(call, body, arguments, replace(activation))
+            if not running.is_recursive:
+                return summary
+            running.summary = summary._replace(result=before.result.united(summary.result))
+            if (arguments, before.result, version) == (running.arguments, running.summary.result, self.created.version):
+                return running.summary
+            activation.is_certain = False
+
+    def _interpret(self, call: _Call, body: Body, arguments: list[Held], activation: Activation) -> _Summary:
+        self._stack.append(interpreter := Interpreter(activation))
+        try:
+            interpreter.spend(len(arguments) + 1)
+            interpreter.set_found(frozenset())
+            call.bind(interpreter, arguments)
+            interpreter.body(body)
+        finally:
+            self._stack.pop()
+        results = interpreter.results or [Held(CONSTANT)]  # It may always raise an error.
+        may_be_null = any(None in each.constants or each.value.members is None for each in interpreter.results)
+        return _Summary(reduce(Held.united, results), may_be_null, activation.findings.effects)
+
+
+def _name(routine: Routine) -> str:
+    return dotted(*filter(None, routine.name[1:]))
