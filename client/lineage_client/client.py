@@ -63,22 +63,25 @@ class Client:
         return self._get("/api/v1/lineage/versions", dataset=dataset, version=version, limit=limit, cursor=cursor)
 
     def graph(self, **parameters: str | int | None) -> Json:
-        """The whole graph. The parameters are `columns`, `authority`, `tag` and `limit`."""
+        """The whole graph. The parameters are `columns`, `authority`, `tag`, `historical`, `partitions` and `limit`."""
         return self._get("/api/v1/lineage", **parameters)
 
     def neighbourhood(self, node: str, **parameters: str | int | None) -> Json:
-        """The graph around the node `type:name`, by `direction`, `depth`, `runs`, `columns` and `limit`."""
+        """The graph around `type:name`, by `direction`, `depth`, `runs`, `columns`, `historical` and `limit`."""
         node_type, colon, name = node.partition(":")
         if not colon:
             raise errors.bad_parameter("node", "must be an id, `type:name`")
         return self._get(f"/api/v1/lineage/{_step(node_type)}/{_step(name)}", **parameters)
 
     def provenance(self, node: str, **parameters: int | None) -> Json:
-        """A node's ancestors, as a graph. The parameters are `depth`, `columns` and `limit`."""
+        """A node's ancestors, as a graph. The parameters are `depth`, `columns`, `historical` and `limit`."""
         return self._get("/api/v1/lineage/provenance", node=node, **parameters)
 
-    def impact(self, node: str, **parameters: int | None) -> Json:
-        """A node's descendants, as a graph. The parameters are `depth`, `columns` and `limit`."""
+    def impact(self, node: str, **parameters: str | int | datetime | None) -> Json:
+        """A node's descendants, the statements that depend on it, and the `blind_spots` where more may hide.
+
+        The parameters are `depth`, `columns`, `historical`, `since` and `limit`.
+        """
         return self._get("/api/v1/lineage/impact", node=node, **parameters)
 
     def catalog(self, q: str = "", *, type: str | None = None, limit: int | None = None) -> Json:
@@ -94,7 +97,7 @@ class Client:
         from lineage_client.graph.snapshot import Snapshot
         from lineage_client.graph.trace import MOST_NODES
 
-        return Snapshot(self.graph(limit=MOST_NODES))
+        return Snapshot(self.graph(partitions=True, limit=MOST_NODES))
 
     def row_provenance(self, dataset: str, key: Mapping[str, Any], *, limit: int | None = None) -> Json:
         """For each field of a stamped row, the statement that last changed it, and up to `limit` changes."""

@@ -1,4 +1,9 @@
-"""The nodes and edges that one statement shape stands for, whoever runs it. Pure."""
+"""The nodes and edges that a statement shape, a view or a routine stands for, whoever runs it.
+
+A view is a step of its own. With a view `cents` of `revenue * 100 AS amount`, the view's definition gives the edge from
+`sales.revenue` to `cents.amount`, and `SELECT sum(amount) FROM cents` gives only the edge that leaves `cents.amount`.
+When the view is replaced, its readers therefore follow it to the new source without having run again.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +15,7 @@ from lineage.database import clean
 from lineage.graph.ids import column_id, short_hash
 from lineage.model import dbt
 from lineage.model.execution import Shape
-from lineage.model.lineage import ColumnLineage, Lineage, Write
+from lineage.model.lineage import ColumnLineage, DirectLineage, Lineage, SourceTable, Write
 from lineage.model.names import split_dotted
 
 _UNGRAPHED_SCHEMAS = ("pg_catalog", "information_schema", "pg_temp", "lineage_stamps")
@@ -23,6 +28,12 @@ class EdgeRole(NamedTuple):
     carries: int = 1  # its value reaches the target
     shapes_rows: int = 0  # it filters, joins or groups
     transformation: str = ""
+    stated: int = (
+        1  # by a statement's or a view's own text; 0 when it is inferred from a routine, a trigger or the like
+    )
+
+    def united(self, other: EdgeRole) -> EdgeRole:
+        return EdgeRole._make(map(max, self, other))
 
 
 class NodeFacts(NamedTuple):
@@ -33,14 +44,20 @@ class NodeFacts(NamedTuple):
     detail: str = ""
 
 
+_INFERRED = EdgeRole(stated=0)
+Reads = dict[str, EdgeRole]  # by the node that is read
+
+
 @dataclass(slots=True)
 class Footprint:
     nodes: dict[str, NodeFacts] = field(default_factory=dict)
-    edges: dict[tuple[str, str], EdgeRole] = field(default_factory=dict)
-    reads: dict[str, EdgeRole] = field(default_factory=dict)  # each feeds whoever ran the statement, and its query
+    edges: dict[tuple[str, str], EdgeRole] = field(default_factory=dict)  # by source and target
+    reads: Reads = field(default_factory=dict)  # each feeds whoever ran the statement, and its query node
+    used: set[str] = field(default_factory=set)  # all that it reads, whether by name or beneath a view
     loads: list[str] = field(default_factory=list)  # a `source` label feeds each of these
     made: set[str] = field(default_factory=set)  # the nodes whose last run this is
-    replaces: bool = False  # it changes its target even when it writes no row
+    emptied: set[str] = field(default_factory=set)  # the datasets in which it leaves nothing of what they held
+    query: str | None = None  # the node under which impact lists the statement itself
 
     def add_dataset(self, dataset: str) -> str:
         self.nodes.setdefault(node := f"dataset:{dataset}", NodeFacts(dataset))
@@ -50,88 +67,131 @@ class Footprint:
         self.nodes.setdefault(node := column_id(dataset, column), NodeFacts(dataset))
         return node
 
+    def add_edge(self, source: str, target: str, role: EdgeRole) -> None:
+        self.edges[source, target] = role.united(self.edges.get((source, target), role))
+
 
 def is_graphed(dataset: str) -> bool:
     return not any(schema in _UNGRAPHED_SCHEMAS for schema in split_dotted(dataset)[2:3])
 
 
-def of_shape(shape: Shape) -> Footprint:
-    lineage, masked = shape.lineage, dbt.model_name(shape.masked)
-    footprint = _reading(lineage)
-    writes = [write for write in lineage.writes if is_graphed(write.dataset)]
-    if shape.kind == "write":
-        # The text names a derivation, so that it stays one node when its tables' definitions change.
-        suffix = f"#{short_hash(masked)}"
-        for write in writes:
-            _add_write(footprint, lineage, write, suffix)
-    elif shape.kind == "ddl":
-        footprint.reads.clear()
-        for write in writes:
-            footprint.add_dataset(dbt.model_name(write.dataset))
-    elif footprint.reads:
-        footprint.nodes[query := f"query:{shape.key}"] = NodeFacts(detail=masked[:_SQL_LENGTH])
-        footprint.made.add(query)
+def views_of(lineage: Lineage) -> list[str]:
+    """The views that are steps. dbt fills a model through a view under a temporary name, which is not one."""
+    return [view for view in lineage.view_datasets if is_graphed(view) and not dbt.is_temporary_name(view)]
+
+
+def of_shape(shape: Shape, *, shortcuts: bool = False) -> Footprint:
+    """With `shortcuts`, edges also come straight from the base columns, for a view whose definition the graph lacks."""
+    lineage, masked, footprint = shape.lineage, dbt.model_name(shape.masked), Footprint()
+    if shape.kind == "ddl":
+        named = [*(source.dataset for source in lineage.sources), *(write.dataset for write in lineage.writes)]
+        for dataset in filter(is_graphed, [*named, *views_of(lineage)]):
+            footprint.add_dataset(dbt.model_name(dataset))
+        return footprint
+    _add_used(footprint, lineage)
+    base = DirectLineage(lineage.sources, lineage.column_lineage, lineage.returning, lineage.writes)
+    for level in (base, lineage.direct) if shortcuts else (lineage.direct,):
+        reads = _reads(footprint, lineage, level)
+        footprint.reads |= reads
+        for write in level.writes:
+            if is_graphed(write.dataset):
+                # The text names a derivation, so that it stays one node when its tables' definitions change.
+                _add_write(footprint, lineage, write, _feeding(footprint, reads, level, write), short_hash(masked))
+    if footprint.reads or footprint.made:
+        footprint.query = f"query:{shape.key}"
+        footprint.nodes[footprint.query] = NodeFacts(None, shape.kind, masked[:_SQL_LENGTH])
+        footprint.made.add(footprint.query)
     return footprint
 
 
 def of_view(dataset: str, lineage: Lineage) -> Footprint:
-    footprint = _reading(lineage)
-    _add_derivation(footprint, footprint.reads, dataset, "", "view", lineage.column_lineage)
-    return footprint
-
-
-def _reading(lineage: Lineage) -> Footprint:
     footprint = Footprint()
-    outputs = [*lineage.column_lineage, *lineage.returning]
-    outputs += [output for write in lineage.writes for output in write.column_lineage]
-    carried = _inputs(outputs)
-    for source in lineage.sources:
-        if is_graphed(dataset := dbt.model_name(source.dataset)):
-            footprint.reads[footprint.add_dataset(dataset)] = EdgeRole()
-            shaping = {*source.filter_columns, *source.join_columns, *source.group_columns}
-            for column in source.columns_read:
-                node = footprint.add_column(dataset, column)
-                footprint.reads[node] = EdgeRole(int(node in carried), int(column in shaping or node not in carried))
-    for view in lineage.view_datasets:
-        # A model that dbt fills through a view does not read itself.
-        if is_graphed(view) and not dbt.is_temporary_name(view):
-            footprint.reads[footprint.add_dataset(view)] = EdgeRole()
+    reads = _reads(footprint, lineage, lineage.direct)
+    footprint.nodes[derivation := f"derivation:{dataset}"] = NodeFacts(dataset, "view")
+    _add_step(footprint, derivation, reads, dataset, lineage.direct.column_lineage, EdgeRole())
     return footprint
 
 
-def _add_write(footprint: Footprint, lineage: Lineage, write: Write, suffix: str) -> None:
+def of_routine(name: str, lineages: Iterable[Lineage]) -> Footprint:
+    """What a routine reads feeds it, and it feeds what it writes. Every edge is inferred."""
+    footprint, routine = Footprint(), f"routine:{name}"
+    for lineage in lineages:
+        reads = _reads(footprint, lineage, lineage.direct)
+        reads.pop(routine, None)
+        for node, role in reads.items():
+            footprint.add_edge(node, routine, role._replace(stated=0))
+        for write in lineage.direct.writes:
+            if is_graphed(write.dataset):
+                _add_step(footprint, routine, {}, dbt.model_name(write.dataset), write.column_lineage, _INFERRED)
+    return footprint
+
+
+def _add_used(footprint: Footprint, lineage: Lineage) -> None:
+    """A tenant is shown the definitions of what it has used, so all that lies beneath a view gets its node too."""
+    footprint.used.update(map(footprint.add_dataset, views_of(lineage)))
+    for dataset, source in _graphed((*lineage.sources, *lineage.view_sources)):
+        footprint.used.add(footprint.add_dataset(dataset))
+        footprint.used.update(footprint.add_column(dataset, column) for column in source.columns_read)
+
+
+def _graphed(sources: Iterable[SourceTable]) -> list[tuple[str, SourceTable]]:
+    return [(dbt.model_name(source.dataset), source) for source in sources if is_graphed(source.dataset)]
+
+
+def _reads(footprint: Footprint, lineage: Lineage, level: DirectLineage) -> Reads:
+    written = (output for write in level.writes for output in write.column_lineage)
+    carried = _inputs([*level.column_lineage, *level.returning, *written])
+    reads: Reads = {}
+    for dataset, source in _graphed(level.sources):
+        reads[footprint.add_dataset(dataset)] = EdgeRole(stated=int(not source.inferred))
+        shaping = {*source.filter_columns, *source.join_columns, *source.group_columns}
+        inferred = source.columns_read if source.inferred else lineage.inferred_columns.get(source.dataset, ())
+        for column in source.columns_read:
+            node = footprint.add_column(dataset, column)
+            shapes_rows = column in shaping or node not in carried
+            reads[node] = EdgeRole(int(node in carried), int(shapes_rows), stated=int(column not in inferred))
+    if lineage.views_as_tables is None:  # Which columns of its views it uses is not known.
+        reads.update((footprint.add_dataset(view), EdgeRole()) for view in views_of(lineage))
+    for use in lineage.routines:
+        footprint.nodes[routine := f"routine:{use.routine}"] = NodeFacts()
+        reads[routine] = EdgeRole()
+    return reads
+
+
+def _feeding(footprint: Footprint, reads: Reads, level: DirectLineage, write: Write) -> Reads:
+    """Those of a statement's reads that bear on one of its writes."""
+    upstream = set(level.upstream_of(write))
+    unrelated = {dataset for dataset, source in _graphed(level.sources) if source.dataset not in upstream}
+    return {node: role for node, role in reads.items() if footprint.nodes[node].dataset not in unrelated}
+
+
+def _add_write(footprint: Footprint, lineage: Lineage, write: Write, reads: Reads, text_hash: str) -> None:
     dataset, operation, outputs = dbt.model_name(write.dataset), write.operation, write.column_lineage
     written = [footprint.add_dataset(dataset), *(footprint.add_column(dataset, item.output) for item in outputs)]
     footprint.made.update(written)
-    footprint.replaces |= operation.startswith(("create", "refresh", "truncate"))
+    if operation.startswith(("create", "refresh", "truncate")):
+        footprint.emptied.add(dataset)
     if operation not in ("delete", "truncate"):
         footprint.loads += written
-    upstream = set(lineage.upstream_of(write))
-    unrelated = {dbt.model_name(source.dataset) for source in lineage.sources if source.dataset not in upstream}
-    reads = {node: role for node, role in footprint.reads.items() if footprint.nodes[node].dataset not in unrelated}
     if reads or lineage.coverage != "complete":
-        _add_derivation(footprint, reads, dataset, suffix, operation, outputs)
+        footprint.nodes[derivation := f"derivation:{dataset}#{text_hash}"] = NodeFacts(dataset, operation)
+        footprint.made.add(derivation)
+        _add_step(footprint, derivation, reads, dataset, outputs, _INFERRED if write.inferred else EdgeRole())
 
 
-def _add_derivation(
-    footprint: Footprint,
-    reads: dict[str, EdgeRole],
-    dataset: str,
-    suffix: str,
-    operation: str,
-    outputs: list[ColumnLineage],
+def _add_step(
+    footprint: Footprint, step: str, reads: Reads, dataset: str, outputs: list[ColumnLineage], writing: EdgeRole
 ) -> None:
-    derivation = f"derivation:{dataset}{suffix}"
-    footprint.nodes[derivation] = NodeFacts(dataset, operation)
-    footprint.made.add(derivation)
-    footprint.edges[derivation, footprint.add_dataset(dataset)] = EdgeRole()
-    footprint.edges.update(((node, derivation), role) for node, role in reads.items())
+    """Add the edges into and out of a derivation or a routine, and those from column to column that pass it."""
+    footprint.add_edge(step, footprint.add_dataset(dataset), writing)
+    for node, role in reads.items():
+        footprint.add_edge(node, step, role if writing.stated else role._replace(stated=0))
     for output in outputs:
-        column = footprint.add_column(dataset, output.output)
-        footprint.edges[derivation, column] = EdgeRole()
+        footprint.add_edge(step, column := footprint.add_column(dataset, output.output), writing)
         for source in _inputs([output]) - {column}:
             if source in footprint.nodes:
-                footprint.edges[source, column] = EdgeRole(transformation=clean(output.transformation or ""))
+                stated = writing.stated & reads.get(source, writing).stated
+                footprint.add_edge(source, column, EdgeRole(1, 0, clean(output.transformation or ""), stated))
 
 
 def _inputs(outputs: Iterable[ColumnLineage]) -> set[str]:

@@ -5,17 +5,44 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
-from lineage.graph.footprint import EdgeRole
-from lineage.graph.rows import DAY, EVIDENCE_DAYS, NodeRow, Run, counts_since, verdict_of
+from lineage.graph.freshness import Freshness
+from lineage.graph.gaps import Shortfall
+from lineage.graph.rows import (
+    DAY,
+    EVIDENCE_DAYS,
+    NEVER,
+    VERDICTS,
+    NodeRow,
+    PartitionStep,
+    Run,
+    counts_since,
+    periods_in,
+    verdict_of,
+)
 from lineage.graph.settings import DatasetSettings, GraphSettings
 from lineage.graph.words import tags_of
 from lineage.model.execution import Json, timestamp
+from lineage.model.lineage import Gap
 from lineage.model.names import split_dotted
 
 _HOUR = DAY // 24
+_MOST_REASONS = 20
 _UNDECLARED = DatasetSettings()
 _timestamp = lru_cache(maxsize=256)(timestamp)  # one run is the last of many nodes and edges
+
+
+class EdgeFacts(NamedTuple):
+    """The fields of an edge's rows that a reply shows, merged over the viewer's tenants."""
+
+    carries: int
+    shapes_rows: int
+    transformation: str
+    stated: int
+    partition_step: int
+    since: int
+    past: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +55,12 @@ class Presenter:
         node = _plain(node_type, row.name, verdict_of(row.verdict), _timestamp(row.seen) if row.seen else None)
         if node_type == "dataset":
             node |= self._dataset(row)
-        elif node_type == "query" and (run := Run.unpack(row.last_run)):
-            node["last_run"] = {"query_id": run.query_id, "sql": row.detail, "at": _timestamp(run.at)}
+        elif node_type == "routine":
+            node |= self._routine(row)
+        elif node_type == "query":
+            run = Run.unpack(row.last_run)
+            node["kind"] = row.kind or "read"
+            node["last_run"] = run and {"query_id": run.query_id, "sql": row.detail, "at": _timestamp(run.at)}
         elif owner is not None:
             node |= self._column(row, owner) if node_type == "column" else self._derivation(row, owner)
         return node
@@ -46,7 +77,14 @@ class Presenter:
             "tags": list(dict.fromkeys([*declared.tags, *tags_of(row.detail)])),
             "kind": row.kind or "table",
             "authority": self.settings.authority(row.name),
-            "freshness": self._freshness(row, declared.stale_after_hours or self.settings.stale_after_hours),
+        }
+
+    def _routine(self, row: NodeRow) -> Json:
+        return {
+            "historical": bool(row.dropped),
+            "description": row.detail or None,
+            "tags": tags_of(row.detail),
+            "kind": row.kind or "function",
         }
 
     def _column(self, row: NodeRow, owner: NodeRow) -> Json:
@@ -57,6 +95,7 @@ class Presenter:
             "dataset": owner.name,
             "column": split_dotted(row.name[len(owner.name) + 1 :])[0],
             "data_type": row.kind or None,
+            "expression": row.expression or None,
         }
 
     def _derivation(self, row: NodeRow, owner: NodeRow) -> Json:
@@ -68,22 +107,49 @@ class Presenter:
         written = Run.unpack(dataset.last_run)
         return bool(dataset.dropped) or (written is not None and written.at < self.now - EVIDENCE_DAYS * DAY)
 
-    def _freshness(self, row: NodeRow, hours: float) -> Json:
-        if (run := Run.unpack(row.last_run)) is None:
-            return {"state": "unknown", "last_write": None, "rows": None, "query_id": None}
-        state = "stale" if self.now - run.at > hours * _HOUR else "fresh"
-        return {"state": state, "last_write": _timestamp(run.at), "rows": run.rows, "query_id": run.query_id}
+    def freshness(self, row: NodeRow, found: Freshness) -> Json:
+        if (run := found.last_write) is None:
+            return {"state": "unknown", "last_write": None, "rows": None, "query_id": None, "outdated": found.outdated}
+        hours = self.settings.datasets.get(row.name, _UNDECLARED).stale_after_hours or self.settings.stale_after_hours
+        return {
+            "state": "stale" if row.dropped or self.now - run.at > hours * _HOUR else "fresh",
+            "last_write": _timestamp(run.at),
+            "rows": run.rows,
+            "query_id": run.query_id,
+            "outdated": found.outdated,
+        }
 
 
-def edge(src: str, dst: str, role: EdgeRole, evidence: Json) -> Json:
-    return {
-        "from": src,
-        "to": dst,
-        "indirect": not role.carries,
-        "shapes_rows": bool(role.shapes_rows),
-        "transformation": role.transformation or None,
+def poor_verdict(shortfalls: Sequence[tuple[Run | None, Shortfall]]) -> Json:
+    """The verdict of a node that has gaps, and its reasons. Each comes with its run, the latest first."""
+    reasons: dict[Gap, Json] = {}
+    for run, shortfall in sorted(shortfalls, key=lambda each: -each[1].verdict):
+        for gap in shortfall.gaps:
+            reasons.setdefault(gap, gap.to_dict() | {"query_id": run and run.query_id})
+    verdict = VERDICTS[max(shortfall.verdict for _, shortfall in shortfalls)]
+    shown = {"verdict": verdict, "verdict_reasons": list(reasons.values())[:_MOST_REASONS]}
+    return shown | {"verdict_reasons_truncated": True} if len(reasons) > _MOST_REASONS else shown
+
+
+def edge(source: Json, target: Json, facts: EdgeFacts, evidence: Json) -> Json:
+    shown = {
+        "from": source["id"],
+        "to": target["id"],
+        "indirect": not facts.carries,
+        "shapes_rows": bool(facts.shapes_rows),
+        "transformation": facts.transformation or None,
+        "historical": facts.since == NEVER,
         "evidence": evidence,
     }
+    if facts.since == NEVER and facts.past:
+        shown["until"] = _timestamp(periods_in(facts.past)[0].until)
+    elif source["type"] == "column" and target.get("expression") and evidence["definition_only"]:
+        shown["expression"] = target["expression"]
+    if not facts.stated:
+        shown["inferred"] = True
+    if facts.partition_step:
+        shown["partition"] = PartitionStep(facts.partition_step).name.lower()
+    return shown
 
 
 def evidence(first_day: int, last_run: str, histories: str) -> Json:
@@ -105,6 +171,7 @@ def _plain(node_type: str, name: str, verdict: str | None, last_seen: str | None
         "type": node_type,
         "name": name,
         "verdict": verdict,
+        "verdict_reasons": [],
         "historical": False,
         "last_seen": last_seen,
         "description": None,

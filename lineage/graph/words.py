@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from enum import IntEnum
 
 _WORD = re.compile(r"[^\W_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+# Thai and Lao, Burmese, Khmer, kana, Chinese characters, and Korean, whose particles are written on to the word.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30fa\u30fc-\u30ff"
+    "\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af\uac00-\ud7a3]+"
+)
 _TAG = re.compile(r"(?<!\S)#([^\W\d][\w-]*)")
 _LONGEST_WORD = 64
 _STOP_WORDS = frozenset(
@@ -31,8 +37,16 @@ class Field(IntEnum):
 
 def words_of(text: str) -> list[str]:
     """The distinct words that can tell datasets apart. `netRevenue` and `net_revenue` are two each."""
+    if not text.isascii():
+        text = _UNSPACED.sub(_pairs, unicodedata.normalize("NFKC", text))
     words = _WORD.findall(_CAMEL_HUMP.sub(" ", text).casefold())
     return [word for word in dict.fromkeys(words) if word not in _STOP_WORDS and len(word) <= _LONGEST_WORD]
+
+
+def _pairs(run: re.Match[str]) -> str:
+    """Where a script leaves no space between words, each two neighbouring letters count as one word."""
+    letters = "".join(filter(str.isalpha, run[0]))
+    return f" {' '.join(letters[start : start + 2] for start in range(max(len(letters) - 1, 1)))} "
 
 
 def tags_of(comment: str) -> list[str]:

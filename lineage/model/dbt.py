@@ -34,3 +34,8 @@ def is_swap_step(old: str, new: str) -> bool:
 def swaps_in(old: str, new: str | None) -> bool:
     """Whether a rename gives a table the name of its model, which ends the build."""
     return new == model_name(old)
+
+
+def is_test(node_id: str) -> bool:
+    """Whether the id in one of dbt's query comments, such as `test.shop.unique_orders_id`, is that of a test."""
+    return node_id.startswith(("test.", "unit_test."))

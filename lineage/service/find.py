@@ -11,6 +11,7 @@ from lineage.graph.words import Field, words_of
 from lineage.model.execution import Json
 from lineage.model.names import split_dotted
 from lineage.store.graph import word_index, word_search
+from lineage.store.graph.details import add_details
 from lineage.store.graph.keys import key_of
 from lineage.store.graph.reader import Reader
 from lineage.store.graph.word_search import DeclaredText
@@ -68,6 +69,7 @@ def rank(reader: Reader, matches: Matches, limit: int) -> Json:
         return nodes[key]["historical"], not leads, -scores[key], nodes[key]["name"]
 
     hits = sorted(nodes, key=order)[:limit]
+    add_details(reader, [nodes[key] for key in hits])
     questions = _explain(reader, matches, hits)
     results = [
         {"dataset": nodes[key]["name"], "score": scores[key], "matched": sorted(matches.reasons[key])}
@@ -106,7 +108,10 @@ def _details(reader: Reader, dataset: Json) -> Json:
     nodes = reader.at([column.node for column in reader.nodes_of([key], "column")]).values()
     columns = [column["column"] for column in nodes if dataset["historical"] or not column["historical"]]
     return {
-        **{name: dataset[name] for name in ("description", "tags", "verdict", "historical", "freshness", "authority")},
+        **{
+            name: dataset[name]
+            for name in ("description", "tags", "verdict", "verdict_reasons", "historical", "freshness", "authority")
+        },
         "location": dict(zip(("upstream", "database", "schema", "table"), name_parts, strict=False)),
         "columns": columns[:_COLUMNS],
         "evidence": {"reads": row.reads, "writes": row.writes, "last_seen": dataset["last_seen"]},

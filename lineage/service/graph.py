@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Literal
 
 from lineage.graph.ids import LONGEST_LABEL, label_id
@@ -14,7 +15,10 @@ from lineage.model.execution import Json, Viewer
 from lineage.service import find, overview
 from lineage.service.similarity import Similarity, texts_of_datasets
 from lineage.store import Filters, Store
+from lineage.store.graph.blind_spots import blind_spots
+from lineage.store.graph.details import add_details
 from lineage.store.graph.reader import Reader
+from lineage.store.graph.visibility import Visibility
 from lineage_client.graph import names
 from lineage_client.graph.graph import Direction
 from lineage_client.graph.ids import name_of
@@ -28,11 +32,14 @@ _DIRECTIONS: dict[Directions, list[Direction]] = {"up": ["up"], "down": ["down"]
 
 class GraphService:
     def __init__(
-        self, store: Callable[[], Store], catch_up: Callable[[], bool], settings: GraphSettings, sole_tenant: str | None
+        self, store: Callable[[], Store], pending: Callable[[], int], settings: GraphSettings, sole_tenant: str | None
     ) -> None:
-        """`sole_tenant` is the tenant of every login, where there is one. Nothing in the catalog is hidden from it."""
+        """`pending` waits a while for the recorder, and gives the number of statements that it has yet to record.
+
+        `sole_tenant` is the tenant of every login, where there is one. Nothing in the catalog is hidden from it.
+        """
         self._store = store
-        self._catch_up = catch_up
+        self._pending = pending
         self._settings = settings
         self._sole_tenant = sole_tenant
         self._similarity = Similarity(settings.embedding_model)
@@ -44,15 +51,19 @@ class GraphService:
         columns: bool = True,
         authority: Authority | None = None,
         tag: str | None = None,
+        historical: bool = True,
+        partitions: bool = False,
         limit: int = DEFAULT_NODES,
     ) -> Json:
-        with self._reading(viewer) as reader:
+        def read(reader: Reader) -> Json:
             if authority is None and tag is None:
-                return overview.everything(reader, columns, limit)
+                return overview.everything(reader, columns, partitions, limit)
             return overview.chains(reader, authority, tag, columns, limit)
 
+        return self._reply(viewer, read, historical=historical)
+
     def snapshot(self, viewer: Viewer) -> Snapshot:
-        return Snapshot(self.whole(viewer, limit=MOST_NODES))
+        return Snapshot(self.whole(viewer, partitions=True, limit=MOST_NODES))
 
     def neighbourhood(
         self,
@@ -64,11 +75,12 @@ class GraphService:
         depth: int = 1,
         runs: int = 0,
         columns: bool = False,
+        historical: bool = False,
         limit: int = DEFAULT_NODES,
     ) -> Json:
         node = f"{names.known_type(node_type)}:{name}"
-        with self._reading(viewer) as reader:
-            reply = trace(reader, node, _DIRECTIONS[direction], depth=depth, columns=columns, limit=limit)
+        read = partial(trace, node=node, directions=_DIRECTIONS[direction], depth=depth, columns=columns, limit=limit)
+        reply = self._reply(viewer, read, historical=historical)
         return reply | {"runs": self._runs(viewer, reply, runs) if runs else []}
 
     def provenance(
@@ -78,10 +90,11 @@ class GraphService:
         *,
         depth: int | None = None,
         columns: bool | None = None,
+        historical: bool = False,
         limit: int = DEFAULT_NODES,
     ) -> Json:
-        with self._reading(viewer) as reader:
-            return trace(reader, node, ["up"], depth=depth, columns=columns, limit=limit)
+        read = partial(trace, node=node, directions=_DIRECTIONS["up"], depth=depth, columns=columns, limit=limit)
+        return self._reply(viewer, read, historical=historical)
 
     def impact(
         self,
@@ -90,10 +103,17 @@ class GraphService:
         *,
         depth: int | None = None,
         columns: bool | None = None,
+        historical: bool = False,
+        since: int | None = None,
         limit: int = DEFAULT_NODES,
     ) -> Json:
-        with self._reading(viewer) as reader:
-            return trace(reader, node, ["down"], depth=depth, columns=columns, limit=limit, queries=True)
+        """With `since`, only the consumers and statements that have run since then. Tables stay, whenever built."""
+
+        def read(reader: Reader) -> Json:
+            reply = trace(reader, node, ["down"], depth=depth, columns=columns, limit=limit, queries=True)
+            return reply | blind_spots(reader, reply["nodes"])
+
+        return self._reply(viewer, read, historical=historical, since=since)
 
     def near_datasets(self, viewer: Viewer, name: str) -> list[str]:
         """The names of datasets that someone who typed this may have meant."""
@@ -101,35 +121,49 @@ class GraphService:
             return [name_of(node) for node in names.near(reader, name, ["dataset"]) if name_of(node) != name]
 
     def catalog(self, viewer: Viewer, q: str = "", *, node_type: str | None = None, limit: int = 50) -> Json:
-        with self._reading(viewer) as reader:
-            return names.search(reader, q, node_type, limit)
+        return self._reply(viewer, lambda reader: names.search(reader, q, node_type, limit), listed_under="results")
 
     def find(self, viewer: Viewer, query: str, *, ai: bool = False, limit: int = 10) -> Json:
         if not query.strip():
             raise bad_parameter("query", "required")
         note = self._similarity.load() if ai else None
-        ai = ai and note is None
+        ai, pending = ai and note is None, self._pending()
         with self._reading(viewer) as reader:
             matches = find.match(reader, query)
             if not ai:
-                return find.rank(reader, matches, limit) | {"ai": False, "note": note}
+                return find.rank(reader, matches, limit) | {"ai": False, "note": note, "pending": pending}
             texts = texts_of_datasets(reader)
         # The model may take seconds over new texts, which is too long to hold a transaction.
         self._similarity.score(query, texts, matches)
         with self._reading(viewer) as reader:
-            return find.rank(reader, matches, limit) | {"ai": True, "note": None}
+            return find.rank(reader, matches, limit) | {"ai": True, "note": None, "pending": pending}
+
+    def _reply(
+        self,
+        viewer: Viewer,
+        read: Callable[[Reader], Json],
+        *,
+        listed_under: str = "nodes",
+        historical: bool = False,
+        since: int | None = None,
+    ) -> Json:
+        """Wait for the recorder, read, and complete the nodes that the reply lists."""
+        pending = self._pending()
+        try:
+            with self._reading(viewer, historical, since) as reader:
+                reply = read(reader)
+                add_details(reader, reply[listed_under])
+        except NotFound:
+            if pending:
+                raise Pending("The recorder has not caught up with this gateway's traffic yet. Ask again.") from None
+            raise
+        return reply | {"pending": pending}
 
     @contextmanager
-    def _reading(self, viewer: Viewer) -> Iterator[Reader]:
-        caught_up = self._catch_up()
-        sees_unused = viewer.tenant == self._sole_tenant
-        try:
-            with self._store().database.read() as tx:
-                yield Reader(tx, viewer, sees_unused, self._settings, time.time_ns() // 1000)
-        except NotFound:
-            if caught_up:
-                raise
-            raise Pending("The recorder has not caught up with this gateway's traffic yet. Ask again.") from None
+    def _reading(self, viewer: Viewer, historical: bool = False, since: int | None = None) -> Iterator[Reader]:
+        visibility = Visibility(viewer, sees_unused=viewer.tenant == self._sole_tenant)
+        with self._store().database.read() as tx:
+            yield Reader(tx, visibility, self._settings, time.time_ns() // 1000, historical=historical, since=since)
 
     def _runs(self, viewer: Viewer, reply: Json, limit: int) -> list[Json]:
         node, store = reply["nodes"][0], self._store()

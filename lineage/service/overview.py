@@ -12,17 +12,17 @@ from lineage_client.graph.trace import MOST_NODES
 from lineage_client.graph.walk import Walk
 
 _EDGES_A_NODE = 20
+_FIRST = ("dataset", "derivation", "routine", "source", "dashboard", "model", "feature_view", "agent")
 
 
-def everything(reader: Reader, columns: bool, limit: int) -> Json:
-    """As long as there is room: tables and their consumers, then questions, each the latest first; then columns."""
-    nodes = _by_id(reader, reader.latest("dataset", "agent", limit + 1, used=True))
-    views = [node for node, found in nodes.items() if found.get("operation") == "view"]
-    nodes |= reader.nodes([edge["from"] for edge in reader.edges(views, "up", "dataset", limit)])
-    nodes |= reader.nodes([f"dataset:{nodes[view]['dataset']}" for view in views])
+def everything(reader: Reader, columns: bool, all_partitions: bool, limit: int) -> Json:
+    """As long as there is room: tables and their consumers, tests and questions, the latest first; then columns."""
+    hidden = reader.partitions(historical=False).left_out(keep_used=all_partitions)
+    nodes = _by_id(reader, reader.latest(_FIRST, limit + 1, without=hidden))
     nodes |= reader.nodes([f"entity:{name}" for name in reader.settings.entities])
-    if len(nodes) <= limit:
-        nodes |= _by_id(reader, reader.latest("question", "question", limit + 1 - len(nodes), used=True))
+    for node_type in ("test", "question"):
+        if len(nodes) <= limit:
+            nodes |= _by_id(reader, reader.latest([node_type], limit + 1 - len(nodes)))
     if columns and len(nodes) <= limit:
         datasets = [key_of(node) for node in nodes if type_of(node) == "dataset"]
         nodes |= _by_id(reader, reader.linked_columns(datasets, limit + 1 - len(nodes)))
@@ -60,6 +60,6 @@ def _edges_among(reader: Reader, nodes: list[str], limit: int) -> list[Json]:
     for node in nodes:
         by_type[type_of(node)].append(node)
     edges: list[Json] = []
-    for source_type in ("dataset", "derivation", "source", "entity", "question", "column"):
+    for source_type in ("dataset", "derivation", "routine", "source", "entity", "question", "column"):
         edges += reader.edges_between(by_type[source_type], nodes, limit - len(edges))
     return edges

@@ -44,7 +44,7 @@ class Service:
         self._exports = exports
         self._store: Store | None = None
         self._opening = threading.Lock()
-        self.graph = GraphService(lambda: self.store, self.catch_up, graph or GraphSettings(), sole_tenant)
+        self.graph = GraphService(lambda: self.store, self.wait_for_recorder, graph or GraphSettings(), sole_tenant)
         self.stamps = StampService(lambda: self.store, self.catch_up, self.query, stamped)
 
     @property
@@ -72,6 +72,10 @@ class Service:
             time.sleep(pause)
             pause = min(pause * 1.5, _SLOWEST_POLL)
         return True
+
+    def wait_for_recorder(self) -> int:
+        """Catch up, and give the number of statements that are still not recorded."""
+        return 0 if self.catch_up() else max(1, self.counters()["pending"])
 
     def query(self, viewer: Viewer, query_id: str) -> Json:
         """The record with this id, else the latest with this `query_id` label."""

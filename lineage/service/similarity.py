@@ -66,7 +66,9 @@ class Similarity:
 
 def texts_of_datasets(reader: Reader) -> dict[int, list[str]]:
     """For each recent dataset, a sentence that describes it and some of the questions that it has answered."""
-    datasets = reader.at(reader.latest("dataset", "dataset", _DATASETS, used=False))
+    datasets = reader.at(
+        reader.latest(["dataset"], _DATASETS, without=reader.partitions(historical=False).left_out(keep_used=False))
+    )
     columns: dict[int | None, list[str]] = defaultdict(list)
     for row in reader.nodes_of(datasets, "column"):
         columns[row.dataset].append(_spoken(row.name))

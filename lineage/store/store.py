@@ -121,7 +121,7 @@ class Store:
         """One transaction, which may be retried. An empty batch tells other gateways how far this one has come."""
         now = self._clock()
         position, written = self._last_lone_write.get(journal_id, (None, 0))
-        empty = not (batch.executions or batch.definitions or batch.losses or batch.state or batch.metrics)
+        empty = not any((batch.executions, batch.definitions, batch.routines, batch.losses, batch.state, batch.metrics))
         if empty and batch.position == position and 0 <= now - written < SECOND:
             return
         self._last_lone_write.pop(journal_id, None)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from lineage.database import Database, StoreError, StoreUnavailable, Transaction, ident
-from lineage.model.execution import Batch, Definition, Execution, Loss
+from lineage.model.execution import Batch, Definition, Execution, Loss, RoutineDefinition
 from lineage.store import executions, gateways, meta, sequencer
 from lineage.store.gateways import NUMBER_MASK, Gateway
 from lineage.store.graph import writer as graph_writer
@@ -71,14 +71,14 @@ def _digest(batch: Batch) -> int:
     """Tells a retry from the next batch, which an idle recorder may write at the same position."""
     state = [(name, value and zlib.crc32(value)) for name, value in batch.state.items()]
     ends = [(each.number, each.status, each.settled) for each in (*batch.executions[:1], *batch.executions[-1:])]
-    sizes = (len(batch.executions), len(batch.definitions))
+    sizes = (len(batch.executions), len(batch.definitions) + len(batch.routines))
     return ident(repr((batch.position, batch.watermark, sizes, ends, state, batch.losses, batch.metrics)))
 
 
 def _add(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
     if batch.executions:
         executions.save(tx, gateway, batch.executions)
-    if batch.executions or batch.definitions:
+    if batch.executions or batch.definitions or batch.routines:
         graph_writer.write(tx, batch, gateway.journal)
     return batch
 
@@ -92,14 +92,18 @@ def _add_piecemeal(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
         gateway.group_count, gateway.settled = trial.group_count, trial.settled
 
     def add_to_graph(some: Sequence[Execution]) -> None:
-        graph_writer.write(tx, replace(batch, executions=list(some), definitions=[]), gateway.journal)
+        graph_writer.write(tx, replace(batch, executions=list(some), definitions=[], routines=[]), gateway.journal)
 
     def define(some: Sequence[Definition]) -> None:
-        graph_writer.write(tx, replace(batch, executions=[], definitions=list(some)), gateway.journal)
+        graph_writer.write(tx, replace(batch, executions=[], definitions=list(some), routines=[]), gateway.journal)
+
+    def define_routines(some: Sequence[RoutineDefinition]) -> None:
+        graph_writer.write(tx, replace(batch, executions=[], definitions=[], routines=list(some)), gateway.journal)
 
     refused = set(tx.salvage(save, batch.executions))
     kept = [each for each in batch.executions if each not in refused]
     not_in_graph = len(tx.salvage(define, batch.definitions)) + len(tx.salvage(add_to_graph, kept))
+    not_in_graph += len(tx.salvage(define_routines, batch.routines))
     gateways.count(tx, gateway.id, {"store_errors": len(refused) + not_in_graph})
     losses = [Loss(batch.watermark, 1, "store_refused") for each in refused if not each.stored]
     metrics = batch.metrics | {"recorded": batch.metrics.get("recorded", 0) - len(losses)}

@@ -59,6 +59,7 @@ class Traffic:
     def __init__(self, store):
         self.store = store
         self.tables = dict(TABLES)
+        self.views = dict(VIEWS)
         self.days_ago = 0
         self._numbers = itertools.count(1)
         self._executions, self._definitions = [], []
@@ -71,10 +72,13 @@ class Traffic:
             f"c{number}", tenant, "postgres", "postgres", "shop", "public", "u", labels or {}, (), client or {}
         )
         shape = Shape(repr((sql, lineage)), sql, sql, lineage.kind, lineage, tuple(map(_change, changes)))
-        at = time.time_ns() // 1000 - self.days_ago * 86_400_000_000
+        at = self.now()
         outcome = {"status": "ok", "transaction": "committed", "rows": 2, "unit": number, "settled": at, **outcome}
         self._executions.append(Execution(number, context, shape, sql, at, snapshot=at, duration=1, **outcome))
         return f"q-{JOURNAL}{number:x}"
+
+    def now(self):
+        return time.time_ns() // 1000 - self.days_ago * 86_400_000_000
 
     def ask(self, question, sql, tenant="acme", **labels):
         return self.run(sql, tenant=tenant, labels={"user_question": question, **labels})
@@ -96,8 +100,18 @@ class Traffic:
         columns = _typed(self.tables[table])
         self._definitions.append(Definition(f"{SHOP}.{table}", "table", columns, comment, column_comments))
 
-    def define_view(self, view, sql, columns):
-        self._definitions.append(Definition(f"{SHOP}.{view}", "view", _typed(columns), lineage=self._analyse(sql)))
+    def define_partition(self, table, *parents, is_partition=True):
+        self.tables.setdefault(table, self.tables[parents[0]] if parents else "")
+        names = tuple(f"{SHOP}.{parent}" for parent in parents)
+        columns, is_partition = _typed(self.tables[table]), is_partition and bool(parents)
+        self._definitions.append(
+            Definition(f"{SHOP}.{table}", "table", columns, parents=names, is_partition=is_partition)
+        )
+
+    def define_view(self, view, sql, columns, kind="view"):
+        if kind == "view":
+            self.views[view] = sql, columns
+        self._definitions.append(Definition(f"{SHOP}.{view}", kind, _typed(columns), lineage=self._analyse(sql)))
 
     def flush(self):
         batch = Batch(next(self._numbers), time.time_ns() // 1000, self._executions, self._definitions)
@@ -106,12 +120,12 @@ class Traffic:
 
     def graph(self, sole_tenant=None, **settings):
         self.flush()
-        return GraphService(lambda: self.store, lambda: True, GraphSettings(**settings), sole_tenant)
+        return GraphService(lambda: self.store, lambda: 0, GraphSettings(**settings), sole_tenant)
 
     def _analyse(self, sql):
         tables = {f"shop.public.{name}": _typed(columns) for name, columns in self.tables.items()}
         views = {
-            f"shop.public.{name}": {"sql": text, "columns": _typed(names)} for name, (text, names) in VIEWS.items()
+            f"shop.public.{name}": {"sql": text, "columns": _typed(names)} for name, (text, names) in self.views.items()
         }
         catalog = Catalog.from_dict({"tables": tables, "views": views})
         return analyze(sql, "postgres", catalog=catalog, database="shop", search_path=["public"]).lineage

@@ -1,7 +1,7 @@
 """The types of node, and the two parts of a node's id, `type:name`."""
 
-CONSUMERS = ("dashboard", "model", "feature_view", "agent", "question")
-PUBLIC_TYPES = ("dataset", "derivation", "source", "entity", *CONSUMERS, "column")
+CONSUMERS = ("dashboard", "model", "feature_view", "agent", "question", "test")
+PUBLIC_TYPES = ("dataset", "derivation", "routine", "source", "entity", *CONSUMERS, "column")
 
 
 def type_of(node: str) -> str:

@@ -31,14 +31,15 @@ def resolve(graph: Graph, text: str) -> str:
     name, types = (name_of(text), (type_of(text),)) if typed else (text, PUBLIC_TYPES)
     if exact := graph.nodes([f"{node_type}:{name}" for node_type in types]):
         return min(exact, key=lambda node: PUBLIC_TYPES.index(type_of(node)))
-    qualified = [node_type for node_type in types if node_type in ("dataset", "column")]
+    qualified = [node_type for node_type in ("dataset", "column", "routine") if node_type in types]
     for node_type in qualified:
-        fits = graph.matching(node_type, f".{name}\n".casefold(), _CANDIDATES)
+        ending = "(" if node_type == "routine" and "(" not in name else "\n"  # Its argument types may be left out.
+        fits = graph.matching(node_type, f".{name}{ending}".casefold(), _CANDIDATES)
         if len(fits) == 1:
             return fits[0]
         if fits:
             raise NotFound(f"Several nodes are named {text!r}; give one's id.", suggestions=fits[:_SUGGESTIONS])
-    suggestions = near(graph, name, types if typed and not qualified else ("dataset", "column"))
+    suggestions = near(graph, name, types if typed and types[0] not in ("dataset", "column") else ("dataset", "column"))
     raise NotFound(f"There is no node {text!r}.", suggestions=suggestions)
 
 
@@ -62,7 +63,7 @@ def _inputs(graph: Graph, ids: Sequence[str]) -> dict[str, set[Hashable]]:
         return [node for node in ids if type_of(node) in types]
 
     for near, far_type in (
-        (of_type("derivation", *CONSUMERS), "dataset"),
+        (of_type("derivation", "routine", *CONSUMERS), "dataset"),
         (of_type("dataset", "column"), "source"),
         (of_type("column"), "column"),
     ):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable
+from functools import cached_property
 
 from lineage_client.graph import names
 from lineage_client.graph.graph import Direction, ends, searchable, shortest
@@ -17,35 +18,47 @@ class Snapshot:
 
     def __init__(self, whole: Json) -> None:
         self.truncated: bool = whole["truncated"]
-        self._graph = _Memory(whole)
+        self.pending: int = whole.get("pending", 0)  # the statements that were not yet recorded
+        self._graph = _Memory(whole["nodes"], [edge for edge in whole["edges"] if not edge.get("historical")])
+        self._whole = whole
+
+    @cached_property
+    def _with_past(self) -> _Memory:
+        return _Memory(self._whole["nodes"], self._whole["edges"])
 
     def resolve(self, node: str) -> Json:
         """The node with this id, or the one whose name ends so. Raises NotFound."""
         found = names.resolve(self._graph, node)
         return self._graph.nodes([found])[found]
 
-    def provenance(self, node: str, *, depth: int | None = None, columns: bool | None = None) -> Json:
+    def provenance(
+        self, node: str, *, depth: int | None = None, columns: bool | None = None, historical: bool = False
+    ) -> Json:
         """The node's ancestors, as a graph."""
-        return trace(self._graph, node, ["up"], depth=depth, columns=columns, limit=MOST_NODES)
+        graph = self._with_past if historical else self._graph
+        return trace(graph, node, ["up"], depth=depth, columns=columns, limit=MOST_NODES) | {"pending": self.pending}
 
-    def impact(self, node: str, *, depth: int | None = None, columns: bool | None = None) -> Json:
+    def impact(
+        self, node: str, *, depth: int | None = None, columns: bool | None = None, historical: bool = False
+    ) -> Json:
         """The node's descendants, as a graph."""
-        return trace(self._graph, node, ["down"], depth=depth, columns=columns, limit=MOST_NODES)
+        graph = self._with_past if historical else self._graph
+        return trace(graph, node, ["down"], depth=depth, columns=columns, limit=MOST_NODES) | {"pending": self.pending}
 
     def catalog(self, q: str = "", *, type: str | None = None, limit: int = 50) -> Json:
         """The nodes that have `q` in their name, description or tags."""
-        return names.search(self._graph, q, type, limit)
+        return names.search(self._graph, q, type, limit) | {"pending": self.pending}
 
 
 class _Memory:
-    def __init__(self, whole: Json) -> None:
-        self._nodes: dict[str, Json] = {node["id"]: node for node in whole["nodes"]}
+    def __init__(self, nodes: list[Json], edges: list[Json]) -> None:
+        self._nodes: dict[str, Json] = {node["id"]: node for node in nodes}
         self._edges: dict[tuple[str, Direction, str], list[Json]] = defaultdict(list)
         self._columns: dict[str, list[str]] = defaultdict(list)
-        for edge in whole["edges"]:
+        for edge in edges:
             self._edges[edge["from"], "down", type_of(edge["to"])].append(edge)
             self._edges[edge["to"], "up", type_of(edge["from"])].append(edge)
-        for node in whole["nodes"]:
+        for node in nodes:
             if node["type"] == "column":
                 self._columns[node["dataset"]].append(node["id"])
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from lineage_client.graph.graph import Direction, Graph
 from lineage_client.graph.ids import type_of
 from lineage_client.graph.names import resolve
+from lineage_client.graph.statements import statements
 from lineage_client.graph.walk import Walk
 from lineage_client.values import Json
 
@@ -29,4 +30,4 @@ def trace(
     if columns is None:
         columns = type_of(root) != "dataset"
     walk = Walk(graph, depth=depth, columns=columns, limit=limit).run([root], directions)
-    return {"node": root, "summary": walk.summary(root), **walk.reply(), **(walk.queries() if queries else {})}
+    return {"node": root, "summary": walk.summary(root), **walk.reply(), **(statements(graph, walk) if queries else {})}

@@ -11,34 +11,39 @@ from lineage_client.graph.ids import CONSUMERS, type_of
 from lineage_client.values import Json
 
 _EDGES_A_NODE = 5
-_QUERIES = 100
 _DIRECTIONS: tuple[Direction, ...] = ("up", "down")
 
-# How the walk goes on from a node.
+# How the walk goes on from a node. A step is a derivation or a routine.
 #   on:     to whatever the node feeds or is fed by
-#   values: from a derivation that only takes a column's values: to its dataset, and no further
-#   rows:   from a derivation in which a column decides the rows: to everything that it writes
-Mode = Literal["on", "values", "rows", "stop"]
+#   parent: likewise, from a parent that was reached from its child, but not to the other children
+#   values: from a step that only takes a column's values: to its dataset, and no further
+#   rows:   from a step in which a column decides the rows: to everything that it writes
+#   breaks: from a view or a step that could not do without a column: to all that names it, whichever columns that uses
+Mode = Literal["on", "parent", "values", "rows", "breaks", "stop"]
 
+_STEPS = ("derivation", "routine")
 _NEXT: dict[Direction, dict[str, tuple[str, ...]]] = {
     "down": {
-        "dataset": ("derivation", *CONSUMERS, "query"),
-        "column": ("column", "derivation", *CONSUMERS, "query"),
+        "dataset": ("dataset", *_STEPS, *CONSUMERS, "query"),
+        "column": ("column", *_STEPS, *CONSUMERS, "query"),
         "derivation": ("dataset",),
+        "routine": ("dataset", *_STEPS, *CONSUMERS, "query"),
         "source": ("dataset",),
         "entity": ("feature_view",),
         "question": ("agent",),
     },
     "up": {
-        **dict.fromkeys(CONSUMERS, ("dataset",)),
-        "dataset": ("derivation", "source"),
-        "column": ("column", "derivation", "source"),
-        "derivation": ("dataset",),
-        "feature_view": ("dataset", "entity"),
-        "agent": ("dataset", "question"),
+        **dict.fromkeys(CONSUMERS, ("dataset", "routine")),
+        "dataset": ("dataset", *_STEPS, "source"),
+        "column": ("column", *_STEPS, "source"),
+        "derivation": ("dataset", "routine"),
+        "routine": ("dataset", "routine"),
+        "feature_view": ("dataset", "routine", "entity"),
+        "agent": ("dataset", "routine", "question"),
     },
 }
-_TOUCH_COLUMNS: dict[Direction, tuple[str, ...]] = {"down": ("derivation", "source"), "up": ("derivation", *CONSUMERS)}
+_TOUCH_COLUMNS: dict[Direction, tuple[str, ...]] = {"down": (*_STEPS, "source"), "up": (*_STEPS, *CONSUMERS)}
+_TO_PARENT: dict[Direction, str] = {"down": "to_parent", "up": "to_child"}  # the `partition` of such an edge
 
 
 class Visit(NamedTuple):
@@ -62,7 +67,7 @@ class Walk:
     def run(self, roots: Sequence[str], directions: Sequence[Direction]) -> Walk:
         frontier = [visit for root in roots for visit in self._starts(root, directions) if self._reach(visit, 0)]
         while frontier:
-            frontier = self._step(frontier, ("dataset", "derivation", "source", "entity", "column"))
+            frontier = self._step(frontier, ("dataset", *_STEPS, "source", "entity", "column"))
         # Consumers lead nowhere and may be very many, so they get the room that is left.
         self._step(list(self._visits), CONSUMERS)
         self._join_up()
@@ -79,25 +84,25 @@ class Walk:
     def summary(self, root: str) -> dict[str, int]:
         return dict(Counter(type_of(node) for node in self._nodes if node != root))
 
-    def queries(self) -> Json:
-        """The read shapes that depend on what was reached."""
-        visits = self._leading(self._visits)["query", "down"]
-        edges = self._graph.edges(visits, "down", "query", limit := _QUERIES * _EDGES_A_NODE)
-        direct = {e["to"] for e in edges if not e["indirect"] and not all(v.indirect for v in visits[e["from"]])}
-        shapes = self._graph.nodes({edge["to"] for edge in edges})
-        queries = [shape["last_run"] | {"indirect": node not in direct} for node, shape in shapes.items()]
-        queries.sort(key=lambda query: (query["at"], query["query_id"]), reverse=True)
-        return {"queries": queries[:_QUERIES], "queries_truncated": len(queries) > _QUERIES or len(edges) == limit}
+    def dependants(self) -> Mapping[str, list[Visit]]:
+        """The visits, by node, whose statements depend on what the walk started from."""
+        return self._leading(self._visits)["query", "down"]
+
+    def same_data(self) -> list[str]:
+        """The nodes that the walk started from, with their partitions and parents."""
+        found = [node for node, (depth, _) in self._nodes.items() if depth == 0]
+        ties = defaultdict(list)
+        for (source, target), edge in self._edges.items():
+            if "partition" in edge:
+                ties[source].append(target)
+        for node in found:
+            found += ties.pop(node, ())
+        return list(dict.fromkeys(found))
 
     def _starts(self, root: str, directions: Sequence[Direction]) -> Iterator[Visit]:
         node = self._node(root)
         columns = self._graph.columns(node["name"]) if self._columns and node["type"] == "dataset" else []
         yield from (Visit(start, direction) for start in (root, *columns) for direction in directions)
-        if node["type"] == "column" and "down" in directions:
-            # Reads are recorded against base columns, so any reader of the view may be using this one.
-            owner = self._node(f"dataset:{node['dataset']}")
-            if owner["kind"] == "view":
-                yield Visit(owner["id"], "down", indirect=True)
 
     def _step(self, frontier: Sequence[Visit], far_types: Iterable[str]) -> list[Visit]:
         reached: list[Visit] = []
@@ -108,12 +113,19 @@ class Walk:
                 for edge in self._fetch(visits, direction, far_type):
                     near, far = ends(edge, direction)
                     for visit in visits[near]:
-                        onward = self._onward(visit, edge, far, far_type)
-                        if self._reach(onward, self._depth_beyond(visit)):
-                            reached.append(onward)
-                    if far in self._nodes:
-                        self._edges[edge["from"], edge["to"]] = edge
+                        reached += self._follow(visit, edge, far, far_type)
         return reached
+
+    def _follow(self, visit: Visit, edge: Json, far: str, far_type: str) -> list[Visit]:
+        """Cross an edge, and give the visits that are new."""
+        if not (ways := self._ways(visit, edge, far, far_type)):
+            return []
+        depth, indirect = self._depth_beyond(visit), visit.indirect or edge["indirect"]
+        onward = [Visit(far, visit.direction, mode, indirect or remote) for mode, remote in ways]
+        new = [each for each in onward if self._reach(each, depth)]
+        if far in self._nodes:
+            self._edges[edge["from"], edge["to"]] = edge
+        return new
 
     def _fetch(self, nodes: Mapping[str, object], direction: Direction, far_type: str) -> list[Json]:
         if not nodes or (self._truncated and len(self._nodes) >= self._limit):
@@ -138,27 +150,56 @@ class Walk:
         node_type = type_of(visit.node)
         types = _NEXT[visit.direction].get(node_type, ())
         opened = self._columns and self._visits[visit] == 0 and node_type in _TOUCH_COLUMNS[visit.direction]
+        if node_type == "routine" and visit.direction == "down" and self._is_trigger(visit.node):
+            types = ("dataset", "routine")
         return (*types, "column") if opened or visit.mode == "rows" else types
 
     def _depth_beyond(self, visit: Visit) -> int:
         depth = self._visits[visit]
         return depth if depth and type_of(visit.node) == "derivation" else depth + 1
 
-    def _onward(self, visit: Visit, edge: Json, far: str, far_type: str) -> Visit:
-        mode: Mode = "on"
+    def _ways(self, visit: Visit, edge: Json, far: str, far_type: str) -> list[tuple[Mode, bool]]:
+        """The modes in which the walk goes on beyond an edge, each with whether it makes the rest indirect."""
+        near_type = type_of(visit.node)
+        if "partition" in edge:
+            if edge["partition"] == _TO_PARENT[visit.direction]:
+                return [("parent", False)]
+            return [] if visit.mode == "parent" else [("on", False)]
+        if near_type == "routine" and visit.mode != "on" and far_type not in ("dataset", "column"):
+            # Statements that have run the routine have edges of their own from the columns whose values they got.
+            return [("stop" if far_type in CONSUMERS else "breaks", True)]
         if far_type in CONSUMERS:
-            mode = "stop"  # two agents may answer one question from different tables
-        elif far_type == "derivation" and type_of(visit.node) == "column":
-            mode = "stop" if visit.direction == "up" else "rows" if edge["shapes_rows"] else "values"
-        elif far_type == "dataset" and visit.mode != "on":
+            return [("stop", False)]  # two agents may answer one question from different tables
+        if far_type in _STEPS:
+            return [(self._into_step(visit, edge, far), False)]
+        if near_type in _STEPS and visit.mode != "on":
+            return self._out_of_step(visit, far_type)
+        return [("on", False)]
+
+    def _into_step(self, visit: Visit, edge: Json, step: str) -> Mode:
+        near_type = type_of(visit.node)
+        if near_type == "column":
+            return "stop" if visit.direction == "up" else "rows" if edge["shapes_rows"] else "values"
+        if visit.direction == "up" and near_type != "dataset" and self._is_trigger(step):
+            return "stop"
+        return "breaks" if visit.mode == "breaks" else "on"
+
+    def _out_of_step(self, visit: Visit, far_type: str) -> list[tuple[Mode, bool]]:
+        if far_type == "column":
+            return [("on", True)]
+        operation = self._node(visit.node).get("operation")
+        # Not each table that a routine writes gets the column's values. Those that do are reached by their columns.
+        ways: list[tuple[Mode, bool]] = [("stop", operation is None)]
+        if visit.mode == "rows" and operation != "update":
             # An UPDATE changes some columns and leaves the rows; any other write can change a count of the table.
-            mode = "on" if visit.mode == "rows" and self._node(visit.node)["operation"] != "update" else "stop"
-        indirect = visit.indirect or edge["indirect"]
-        if visit.mode == "rows" and mode == "on":
-            if far_type == "dataset":
-                self._reach(Visit(far, visit.direction, "stop", indirect), self._depth_beyond(visit))
-            indirect = True
-        return Visit(far, visit.direction, mode, indirect)
+            ways.append(("on", True))
+        elif operation == "view":
+            ways.append(("breaks", True))  # DROP COLUMN ... CASCADE takes the whole view.
+        return ways
+
+    def _is_trigger(self, node: str) -> bool:
+        """One trigger function may serve many tables, and a walk must not pass from one of them to the others by it."""
+        return type_of(node) == "routine" and bool(self._node(node)["kind"] == "trigger")
 
     def _reach(self, visit: Visit, depth: int) -> bool:
         """Note the visit. True if it is new, or nearer than before."""
@@ -178,9 +219,17 @@ class Walk:
             depth, indirect = self._nodes[node]
             if depth:
                 self._reach(Visit(f"dataset:{column['dataset']}", "up", "stop", indirect), depth)
+        stopped = [visit for visit in self._visits if visit.direction == "up" and visit.mode == "stop"]
+        steps = {visit.node: visit for visit in stopped if type_of(visit.node) == "derivation"}
+        for edge in self._fetch(steps, "up", "routine"):  # A column's provenance names the routines that computed it.
+            step = steps[edge["to"]]
+            self._reach(Visit(edge["from"], "up", "stop", step.indirect), self._visits[step])
+            if edge["from"] in self._nodes:
+                self._edges[edge["from"], edge["to"]] = edge
         pairs = [("question", "agent")]
         if self._of_type("column"):
             pairs += [("dataset", "derivation"), ("derivation", "dataset"), ("source", "dataset")]
+            pairs += [("dataset", "routine"), ("routine", "dataset")]
         for source, target in pairs:
             between = self._graph.edges_between(
                 self._of_type(source), self._of_type(target), self._limit * _EDGES_A_NODE

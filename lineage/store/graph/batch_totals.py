@@ -3,47 +3,40 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
 from lineage.database import clean
-from lineage.graph import footprint
+from lineage.graph import footprint, gaps
 from lineage.graph.footprint import EdgeRole
-from lineage.graph.ids import label_id
-from lineage.graph.rows import DAY, NodeRow, Run, grade, rank_verdict
+from lineage.graph.requesters import Requester, requester_of
+from lineage.graph.rows import CHECKED, COMPLETE, DAY, NEVER, NodeRow, Run, rank_verdict
 from lineage.model.execution import Execution, Shape, StatementContext, query_id
-from lineage.store.graph.keys import key_of, type_at
+from lineage.store.graph.gap_log import GapRow, NodeGapRow
+from lineage.store.graph.keys import dataset_key, key_of, type_at
 from lineage.store.graph.tables import node_row
-from lineage_client.graph.ids import name_of, type_of
+from lineage_client.graph.ids import type_of
 
 Owned = tuple[int, str]  # a node's key, and a tenant
 Link = tuple[int, int, EdgeRole]  # to, from
 
-_NAMED_CONSUMERS = ("dashboard:", "model:", "feature_view:")
-_NO_ROLE = EdgeRole(carries=0)
+_NO_ROLE = EdgeRole(carries=0, stated=0)
 _FEEDS = EdgeRole()
 
 
-class Requester(NamedTuple):
-    """The part of a context that the graph shows."""
-
-    tenant: str
-    question: str | None
-    agents: tuple[str, ...]
-    consumers: tuple[str, ...]  # the question and the agents included
-    source: str | None
-
-
 class Evidence(NamedTuple):
+    """What the executions of one shape by one requester add up to."""
+
     runs: int
     rows: int
     failures: int
     last_run: str
     last_effect: str  # the last run that succeeded and, if it is a write, changed something
+    since: int  # when the first run that succeeded ended, or NEVER
     seen: int
-    grade: int
+    grade: int  # CHECKED or COMPLETE
 
 
 class EdgeTotals(NamedTuple):
@@ -57,45 +50,72 @@ class EdgeTotals(NamedTuple):
     row_count: int
     failures: int
     last_run: str
-    earlier: str = ""
+    earlier: str
+    since: int
+    past: str
+    stated: int
+    partition_step: int
+
+
+class KeyedNode(NamedTuple):
+    blank: NodeRow
+    is_read: bool = False
+    is_made: bool = False
 
 
 class KeyedFootprint(NamedTuple):
     """A shape's footprint by keys, worked out once."""
 
-    nodes: list[tuple[NodeRow, bool, bool]]  # with whether it is read, and whether it is made
+    nodes: list[KeyedNode]
     links: list[Link]
     query: int | None
+    query_links: list[Link]  # from what it reads, and to what it writes
     reads: list[tuple[int, EdgeRole]]
     datasets: list[int]  # those that it reads
+    written: list[int]  # datasets, columns and derivations
     loads: list[int]
-    replaces: bool
+    emptied: list[int]
 
 
 @dataclass(slots=True)
 class BatchTotals:
     journal_id: str
     known: set[Owned] = field(default_factory=set)  # the store has these already
+    nodes: dict[Owned, NodeRow] = field(default_factory=dict)
     edges: dict[tuple[int, int, str, int], EdgeTotals] = field(default_factory=dict)  # by dst, src, tenant and day
     questions: dict[tuple[str, str], set[int]] = field(default_factory=lambda: defaultdict(set))  # to what they read
-    nodes: dict[Owned, NodeRow] = field(default_factory=dict)
+    gaps: list[GapRow] = field(default_factory=list)
+    node_gaps: list[NodeGapRow] = field(default_factory=list)
+    clean_runs: dict[tuple[int, str], str] = field(default_factory=dict)  # without a gap, by statement and tenant
+    emptied: dict[int, int] = field(default_factory=dict)  # by dataset, the time
 
-    def add(self, executions: Iterable[Execution], stored: Callable[[set[int], set[str]], Iterable[Owned]]) -> None:
+    def add(
+        self,
+        executions: Iterable[Execution],
+        stored: Callable[[set[int], set[str]], Iterable[Owned]],
+        needing_shortcuts: Callable[[set[Shape]], set[Shape]],
+    ) -> None:
         """Count executions that succeeded or failed. `stored` finds nodes by their keys and tenants."""
-        groups = [(requester, _keyed(shape), group) for (requester, shape), group in _grouped(executions).items()]
-        keys = {row.node for _, keyed, _ in groups for row, _, _ in keyed.nodes}
-        keys.update(key_of(requester.question) for requester, _, _ in groups if requester.question)
-        self.known.update(stored(keys, {requester.tenant for requester, _, _ in groups}))
-        for requester, keyed, group in groups:
-            evidence = self._evidence(group, keyed)
+        groups = _grouped(executions)
+        shapes = {shape for _, shape in groups}
+        shortcuts = needing_shortcuts(shapes)
+        footprints = {shape: _keyed(shape, shape in shortcuts) for shape in shapes}
+        keys = {node.blank.node for keyed in footprints.values() for node in keyed.nodes}
+        keys.update(key_of(requester.question) for requester, _ in groups if requester.question)
+        self.known.update(stored(keys, {requester.tenant for requester, _ in groups}))
+        for (requester, shape), group in groups.items():
+            keyed, good = footprints[shape], [execution for execution in group if execution.status == "ok"]
+            evidence = self._evidence(group, good, keyed)
             self._add_edges(self._links(keyed, requester, evidence), requester.tenant, evidence)
-            if evidence.runs:
+            if good:
                 self._add_nodes(keyed, requester, evidence)
+                self._add_gaps(keyed, requester, good[-1], evidence.last_run if good[-1] is group[-1] else None)
 
-    def _evidence(self, group: list[Execution], keyed: KeyedFootprint) -> Evidence:
-        good = [execution for execution in group if execution.status == "ok"]
+    def _evidence(self, group: list[Execution], good: list[Execution], keyed: KeyedFootprint) -> Evidence:
         shape, last_run = group[0].shape, self._packed(group[-1])
-        always = keyed.replaces or shape.kind != "write"
+        always = bool(keyed.emptied) or shape.kind != "write"
+        # The row count is that of the statement's own target, and says nothing of what a routine or trigger wrote.
+        always = always or any(write.inferred for write in shape.lineage.writes)
         effect = next((execution for execution in reversed(good) if always or execution.rows != 0), None)
         return Evidence(
             runs=len(good),
@@ -103,8 +123,9 @@ class BatchTotals:
             failures=len(group) - len(good),
             last_run=last_run,
             last_effect="" if effect is None else last_run if effect is group[-1] else self._packed(effect),
+            since=ended(good[0]) if good else NEVER,
             seen=ended((good or group)[-1]),
-            grade=max([grade(shape.lineage, check) for check in {execution.check for execution in good}], default=0),
+            grade=CHECKED if {execution.check for execution in good} == {"matches"} else COMPLETE,
         )
 
     def _packed(self, execution: Execution) -> str:
@@ -126,61 +147,95 @@ class BatchTotals:
                 consumers.remove(question)
         # No evidence is shown for a query's edges, so its first run is all that they need.
         if keyed.query and evidence.runs and not self._has(keyed.query, requester.tenant):
-            consumers.append(keyed.query)
+            links += keyed.query_links
         if requester.source:
             links += [(node, key_of(requester.source), _FEEDS) for node in keyed.loads]
         return links + [(consumer, node, role) for consumer in consumers for node, role in keyed.reads]
 
     def _add_edges(self, links: list[Link], tenant: str, evidence: Evidence) -> None:
-        edges, day, made = self.edges, evidence.seen // DAY, min(evidence.runs, 1)
-        counts = evidence.runs, evidence.rows, evidence.failures, evidence.last_run
+        edges, day = self.edges, evidence.seen // DAY
         by_role: dict[EdgeRole, EdgeTotals] = {}  # most edges have one of a few roles
         for dst, src, role in links:
             if (totals := by_role.get(role)) is None:
-                totals = by_role[role] = EdgeTotals._make((made, *(role if made else _NO_ROLE), *counts, ""))
+                totals = by_role[role] = _totals(role if evidence.runs else _NO_ROLE, evidence)
             earlier = edges.get(key := (dst, src, tenant, day))
             edges[key] = totals if earlier is None else _merged(earlier, totals)
 
     def _add_nodes(self, keyed: KeyedFootprint, requester: Requester, evidence: Evidence) -> None:
         tenant, runs, seen = requester.tenant, evidence.runs, evidence.seen
-        labelled = [*requester.consumers] if keyed.reads else []
-        if requester.source and keyed.loads:
-            labelled.append(requester.source)
-        for blank, read, made in (*keyed.nodes, *map(_label_node, labelled)):
+        for blank, is_read, is_made in (*keyed.nodes, *map(_label_node, _labelled(keyed, requester))):
             row = self.nodes.get(key := (blank.node, tenant), blank)
-            verdict = max(row.verdict, rank_verdict(evidence.grade, seen // DAY, made))
-            last_run = max(row.last_run, evidence.last_effect) if made else row.last_run
-            facts = verdict, max(row.seen, seen), last_run, row.reads + runs * read, row.writes + runs * made
+            verdict = max(row.verdict, rank_verdict(evidence.grade, seen // DAY, is_made))
+            last_run = max(row.last_run, evidence.last_effect) if is_made else row.last_run
+            facts = verdict, max(row.seen, seen), last_run, row.reads + runs * is_read, row.writes + runs * is_made
             self.nodes[key] = NodeRow(row.node, tenant, row.name, row.folded, row.dataset, row.kind, row.detail, *facts)
         if requester.question:
             self.questions[tenant, requester.question].update(keyed.datasets)
+        for dataset in keyed.emptied:
+            self.emptied[dataset] = max(seen, self.emptied.get(dataset, 0))
+
+    def _add_gaps(self, keyed: KeyedFootprint, requester: Requester, last: Execution, run: str | None) -> None:
+        """A gap in a read says nothing against the table that it reads, unless the engine contradicted the catalog."""
+        shape, tenant, run = last.shape, requester.tenant, run or self._packed(last)
+        statement, mismatch = gaps.statement_key(last.context, shape), last.check == "mismatch"
+        if not (mismatch or shape.lineage.gaps):
+            self.clean_runs[statement, tenant] = max(run, self.clean_runs.get((statement, tenant), ""))
+        elif shape.kind != "ddl" and (found := gaps.shortfall([shape.lineage], mismatch=mismatch)):
+            named = {*keyed.datasets, *(key for key in keyed.written if type_at(key) == "dataset")}
+            scope = gaps.scope_of_statement(last.context)
+            self.gaps.append(GapRow.of(statement, tenant, scope, found, named, run, lasting=bool(keyed.written)))
+            nodes = [*keyed.written, *map(key_of, _labelled(keyed, requester))]
+            if not (shape.lineage.gaps or keyed.written):
+                nodes += [node.blank.node for node in keyed.nodes if node.is_read]
+            self.node_gaps += [NodeGapRow(node, tenant, statement, run) for node in nodes]
 
 
 def ended(execution: Execution) -> int:
     return execution.started + (execution.duration or 0)
 
 
+def _labelled(keyed: KeyedFootprint, requester: Requester) -> tuple[str, ...]:
+    """The nodes of a statement's labels that it has an edge to or from."""
+    consumers = requester.consumers if keyed.reads else ()
+    return (*consumers, requester.source) if requester.source and keyed.loads else consumers
+
+
 @lru_cache(maxsize=4096)
-def _keyed(shape: Shape) -> KeyedFootprint:
-    touched = footprint.of_shape(shape)
+def _keyed(shape: Shape, shortcuts: bool) -> KeyedFootprint:
+    touched = footprint.of_shape(shape, shortcuts=shortcuts)
     keys = {node: key_of(node) for node in touched.nodes}
+    reads = [(keys[node], role) for node, role in touched.reads.items()]
+    written = [keys[node] for node in touched.made if node != touched.query]
+    query, query_links = touched.query and keys[touched.query], []
+    if query:
+        query_links += [(query, key, role) for key, role in reads]
+        query_links += [(key, query, _FEEDS) for key in written if type_at(key) != "derivation"]
     return KeyedFootprint(
         nodes=[
-            (node_row(node, "", *facts), node in touched.reads, node in touched.made)
+            KeyedNode(node_row(node, "", *facts), node in touched.used, node in touched.made)
             for node, facts in touched.nodes.items()
         ],
         links=[(keys[dst], keys[src], role) for (src, dst), role in touched.edges.items()],
-        query=next((key for key in keys.values() if type_at(key) == "query"), None),
-        reads=[(keys[node], role) for node, role in touched.reads.items()],
-        datasets=[keys[node] for node in touched.reads if type_of(node) == "dataset"],
+        query=query or None,
+        query_links=query_links,
+        reads=reads,
+        datasets=[keys[node] for node in touched.used if type_of(node) == "dataset"],
+        written=written,
         loads=[keys[node] for node in touched.loads],
-        replaces=touched.replaces,
+        emptied=[dataset_key(dataset) for dataset in touched.emptied],
     )
 
 
 @lru_cache(maxsize=256)
-def _label_node(node: str) -> tuple[NodeRow, bool, bool]:
-    return node_row(node, "", None), False, False
+def _label_node(node: str) -> KeyedNode:
+    return KeyedNode(node_row(node, "", None))
+
+
+def _totals(role: EdgeRole, evidence: Evidence) -> EdgeTotals:
+    return EdgeTotals(
+        min(evidence.runs, 1), role.carries, role.shapes_rows, role.transformation,
+        evidence.runs, evidence.rows, evidence.failures, evidence.last_run, "", evidence.since, "", role.stated, 0,
+    )  # fmt: skip
 
 
 def _merged(one: EdgeTotals, other: EdgeTotals) -> EdgeTotals:
@@ -193,6 +248,11 @@ def _merged(one: EdgeTotals, other: EdgeTotals) -> EdgeTotals:
         one.row_count + other.row_count,
         one.failures + other.failures,
         max(one.last_run, other.last_run),
+        one.earlier,
+        min(one.since, other.since),
+        one.past,
+        one.stated | other.stated,
+        one.partition_step,
     )
 
 
@@ -203,26 +263,7 @@ def _grouped(executions: Iterable[Execution]) -> dict[tuple[Requester, Shape], l
         by_context[execution.context, execution.shape].append(execution)
     groups: dict[tuple[Requester, Shape], list[Execution]] = defaultdict(list)
     for (context, shape), group in by_context.items():
-        groups[_requester(context), shape] += group
+        groups[requester_of(context), shape] += group
     for group in groups.values():
         group.sort(key=ended)
     return groups
-
-
-def _requester(context: StatementContext) -> Requester:
-    labels, client = context.labels, context.client
-    named = [label_id(kind, client[kind]) for kind in ("dashboard", "model") if kind in client]
-    if (consumer := labels.get("consumer", "")).startswith(_NAMED_CONSUMERS):
-        named.append(label_id(type_of(consumer), name_of(consumer)))
-    question, agents = label_id("question", labels.get("user_question")), _agents(labels.get("agent_pipeline", ""))
-    consumers = _distinct([question, *agents, *named])
-    return Requester(clean(context.tenant), question, agents, consumers, label_id("source", labels.get("source")))
-
-
-@lru_cache(maxsize=256)
-def _agents(pipeline: str) -> tuple[str, ...]:
-    return _distinct([label_id("agent", name) for name in pipeline.split(",")])
-
-
-def _distinct(nodes: Sequence[str | None]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, nodes)))

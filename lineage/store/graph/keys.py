@@ -21,6 +21,8 @@ TYPE_NUMBERS = {
     "question": 8,
     "column": 9,
     "query": 10,
+    "routine": 11,
+    "test": 12,
 }
 _TYPES_BY_NUMBER = {number: node_type for node_type, number in TYPE_NUMBERS.items()}
 

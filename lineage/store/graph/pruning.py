@@ -4,16 +4,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache, partial
 
 from lineage.database import Row, Transaction
 from lineage.graph.rows import DAY, EVIDENCE_DAYS
-from lineage.store.graph import word_index
-from lineage.store.graph.keys import HASH_BITS, TYPE_NUMBERS, type_at
+from lineage.store.graph import gap_log, word_index
+from lineage.store.graph.keys import HASH_BITS, TYPE_NUMBERS, key_range, type_at
 
 _NODES_A_STEP = 500
 _SLICE_BITS = 12
 # Spelt exactly as in the partial index `graph_nodes_passing`, or the engines would not use that index.
 _EXPIRES = f"node >> {HASH_BITS} IN ({TYPE_NUMBERS['question']}, {TYPE_NUMBERS['query']})"
+_BENEATH_VIEWS = """
+SELECT reading.src FROM graph_edges defining CROSS JOIN graph_edges reading
+WHERE defining.dst IN ? AND defining.src BETWEEN ? AND ? AND defining.tenant = ''
+  AND reading.dst = defining.src AND reading.src BETWEEN ? AND ?
+"""
 
 
 def sweep_failures(tx: Transaction, now: int) -> None:
@@ -35,6 +41,7 @@ def sweep(tx: Transaction, now: int, before: int) -> bool:
     before = max(before, (now // DAY - EVIDENCE_DAYS + 1) * DAY)
     sql = f"SELECT tenant, node, name FROM graph_nodes WHERE {_EXPIRES} AND seen < ? ORDER BY seen LIMIT ?"
     rows = tx.rows(sql, before, _NODES_A_STEP)
+    gap_log.expire(tx, before)
     by_tenant: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         by_tenant[row[0]].append(row)
@@ -47,9 +54,20 @@ def _remove(tx: Transaction, tenant: str, nodes: Sequence[Row]) -> None:
     keys = [key for _, key, _ in nodes]
     tx.run("DELETE FROM graph_nodes WHERE node IN ? AND tenant = ?", keys, tenant)
     tx.run("DELETE FROM graph_edges WHERE src IN ? AND tenant = ?", keys, tenant)
+    tx.run("DELETE FROM graph_node_gaps WHERE node IN ? AND tenant = ?", keys, tenant)
     datasets_read: dict[int, list[int]] = defaultdict(list)
     for dst, src in tx.rows("DELETE FROM graph_edges WHERE dst IN ? AND tenant = ? RETURNING dst, src", keys, tenant):
         if type_at(src) == "dataset":
             datasets_read[dst].append(src)
-    questions = [(f"question:{name}", datasets_read[key]) for _, key, name in nodes if type_at(key) == "question"]
+    asked = {key: f"question:{name}" for _, key, name in nodes if type_at(key) == "question"}
+    beneath = cache(partial(_with_tables_beneath, tx))
+    questions = [(node, {each for read in datasets_read[key] for each in beneath(read)}) for key, node in asked.items()]
     word_index.remove_words(tx, [row for question in questions for row in word_index.of_question(tenant, *question)])
+
+
+def _with_tables_beneath(tx: Transaction, dataset: int) -> set[int]:
+    """A question's edge is to the view that it read, but its words lead to the view's tables as well."""
+    found, frontier = {dataset}, {dataset}
+    while frontier := set(tx.column(_BENEATH_VIEWS, frontier, *key_range("derivation"), *key_range("dataset"))) - found:
+        found |= frontier
+    return found

@@ -1,6 +1,6 @@
 """The graph in the store, as one viewer may see it during one read transaction.
 
-Every query here filters by tenant, and every node passes `_VISIBLE` before it or an edge to it is returned.
+Every query here filters by tenant, and every node passes `Visibility` before it or an edge to it is returned.
 """
 
 from __future__ import annotations
@@ -11,33 +11,32 @@ from functools import cache, partial
 
 from lineage.database import Row, Transaction
 from lineage.graph import present
-from lineage.graph.footprint import EdgeRole
-from lineage.graph.present import Presenter
-from lineage.graph.rows import CATALOG, DAY, EVIDENCE_DAYS, NAME_REUSED, NodeRow
+from lineage.graph.present import EdgeFacts, Presenter
+from lineage.graph.rows import DAY, EVIDENCE_DAYS, NodeRow, Run
 from lineage.graph.settings import GraphSettings
-from lineage.model.execution import Json, Viewer
+from lineage.model.execution import Json
 from lineage.store.graph.keys import key_of, key_range, type_at
-from lineage.store.graph.tables import LAST_DAY
+from lineage.store.graph.partitions import Partitions
+from lineage.store.graph.tables import HOLDS, LAST_DAY
+from lineage.store.graph.visibility import ANY, Filter, Visibility
 from lineage_client.graph.graph import Direction, ends, searchable, shortest
-from lineage_client.graph.ids import name_of, type_of
+from lineage_client.graph.ids import CONSUMERS, name_of, type_of
 
-# The catalog's rows about a dataset are for the tenants that have used it. `n` has a tenant and a dataset.
-_VISIBLE = f"""(n.tenant IN ? OR n.tenant = '' AND EXISTS (
-    SELECT 1 FROM graph_nodes used
-    WHERE used.node = n.dataset AND used.tenant IN ? AND used.dropped < {NAME_REUSED}))"""
-# A view that another tenant made must not be counted, nor take a place under a limit.
-_SHOWN = """(tenant IN ? OR tenant = '' AND EXISTS (
-    SELECT 1 FROM graph_nodes n WHERE n.node = graph_edges.{far} AND {visible}))"""
 _NODES = """
 SELECT node, min(tenant), min(name), '', min(dataset), max(kind), max(detail), max(verdict), max(seen), max(last_run),
-       CAST(sum(reads) AS BIGINT), CAST(sum(writes) AS BIGINT), max(created), min(dropped), max(position)
+       CAST(sum(reads) AS BIGINT), CAST(sum(writes) AS BIGINT), max(created), min(dropped), max(position),
+       max(expression), max(is_partition)
 FROM graph_nodes n WHERE node IN ? AND {visible} GROUP BY node
 """
 _EDGES = """
-SELECT src, dst, max(carries), max(shapes_rows), max(transformation), max(last_run), {join}({last_day} || earlier, '|')
-FROM graph_edges WHERE {near} IN ? AND {far} BETWEEN ? AND ? AND {among} AND {shown}
+SELECT src, dst, max(carries), max(shapes_rows), max(transformation), max(stated), max(partition_step), min(since),
+       max(past), max(last_run), {join}({last_day} || earlier, '|')
+FROM graph_edges WHERE {near} IN ? AND {far} BETWEEN ? AND ? AND {where}
 GROUP BY {near}, {far} HAVING max(made) = 1 ORDER BY {near}, {far} LIMIT ?
 """
+_LIVE = Filter(f"({HOLDS} OR made = 0)")  # One tenant's failures count on an edge that another has made.
+_QUERY_RAN = """EXISTS (
+    SELECT 1 FROM graph_nodes q WHERE q.node = graph_edges.{far} AND q.tenant = graph_edges.tenant AND q.seen >= ?)"""
 _LINKED_COLUMNS = """
 SELECT DISTINCT node, dataset FROM graph_nodes n
 WHERE dataset IN ? AND node + 0 BETWEEN ? AND ? AND {own} AND (tenant <> ''
@@ -45,6 +44,7 @@ WHERE dataset IN ? AND node + 0 BETWEEN ? AND ? AND {own} AND (tenant <> ''
     OR EXISTS (SELECT 1 FROM graph_edges WHERE dst = n.node AND tenant = ''))
 ORDER BY dataset, node LIMIT ?
 """
+_ENDS = {"down": ("src", "dst"), "up": ("dst", "src")}  # the near end of an edge, and the far one
 _JOIN = {"sqlite": "group_concat", "postgres": "string_agg"}
 # Spelt so that the engine tests each row against a hash of the list, and does not look up every pair of ends.
 _AMONG = {"sqlite": "{} + 0 IN ?", "postgres": "({} IN (SELECT unnest(?::bigint[]))) IS TRUE"}
@@ -52,35 +52,38 @@ _POSITION = {"sqlite": "instr", "postgres": "strpos"}
 _ENTITY_EDGES = 10_000
 
 
-class Filter:
-    """A condition, and its parameters."""
-
-    def __init__(self, sql: str, *parameters: object) -> None:
-        self.sql = sql
-        self.parameters = parameters
-
-
 class Reader:
-    def __init__(self, tx: Transaction, viewer: Viewer, sees_unused: bool, settings: GraphSettings, now: int) -> None:
-        """A viewer who `sees_unused` is shown the catalog's relations before any statement has used them."""
+    def __init__(
+        self,
+        tx: Transaction,
+        visibility: Visibility,
+        settings: GraphSettings,
+        now: int,
+        *,
+        historical: bool = False,
+        since: int | None = None,
+    ) -> None:
+        """With `historical` it gives the edges that have ended too. With `since`, only consumers active since then."""
         self.tx = tx
+        self.visibility = visibility
         self.settings = settings
-        self._presenter = Presenter(settings, now)
+        self.presenter = Presenter(settings, now)
+        self.evidence_since = (now // DAY - EVIDENCE_DAYS + 1) * DAY
+        self._historical = historical
+        self._since = since
         # The edges of one statement mostly have the same evidence.
-        self._evidence = cache(partial(present.evidence, now // DAY - EVIDENCE_DAYS + 1))
+        self._evidence = cache(partial(present.evidence, self.evidence_since // DAY))
         self._rows: dict[int, NodeRow | None] = {}
         self._nodes: dict[int, Json] = {}
-        tenants = viewer.tenants
-        self.own = Filter("TRUE") if tenants is None else Filter("tenant IN ?", [*tenants, CATALOG])
-        self.visible = self.own if tenants is None or sees_unused else Filter(_VISIBLE, tenants, tenants)
-        self._tenants = tenants
         tx.follow_indexes()
 
     def rows(self, keys: Collection[int]) -> dict[int, NodeRow]:
         """Each visible node's rows, merged into one."""
         if missing := [key for key in keys if key not in self._rows]:
             self._rows.update(dict.fromkeys(missing))
-            found = self.tx.rows(_NODES.format(visible=self.visible.sql), missing, *self.visible.parameters)
+            found = self.tx.rows(
+                _NODES.format(visible=self.visibility.nodes.sql), missing, *self.visibility.nodes.parameters
+            )
             self._rows.update((row[0], NodeRow._make(row)) for row in found)
         return {key: row for key in keys if (row := self._rows[key])}
 
@@ -90,7 +93,7 @@ class Reader:
         for key, row in rows.items():
             if row.dataset is None or row.dataset in owners:
                 owner = None if row.dataset is None else owners[row.dataset]
-                self._nodes[key] = self._presenter.node(type_at(key), row, owner)
+                self._nodes[key] = self.presenter.node(type_at(key), row, owner)
         return {key: self._nodes[key] for key in keys if key in self._nodes}
 
     def nodes(self, ids: Collection[str]) -> dict[str, Json]:
@@ -99,7 +102,8 @@ class Reader:
         return {node["id"]: node for node in (*stored.values(), *declared)}
 
     def edges(self, ids: Collection[str], direction: Direction, far_type: str, limit: int) -> list[Json]:
-        edges = self._edges(ids, direction, far_type, Filter("TRUE"), limit) if far_type != "entity" else []
+        followed = self._followed(ids, direction, far_type)
+        edges = self._edges(ids, direction, far_type, followed, limit) if far_type != "entity" else []
         if ids and (direction, far_type) in (("up", "entity"), ("down", "feature_view")):
             near = set(ids)
             edges += [edge for edge in self._entity_edges() if ends(edge, direction)[0] in near]
@@ -120,8 +124,8 @@ class Reader:
     def feeders(self, ids: Collection[str], far_type: str) -> dict[str, set[Hashable]]:
         by_key = {key_of(node): node for node in ids}
         feeders: dict[str, set[Hashable]] = defaultdict(set)
-        shown = self._shown("src")
-        sql = f"SELECT dst, src FROM graph_edges WHERE dst IN ? AND src BETWEEN ? AND ? AND {shown.sql} AND made = 1"
+        shown = Filter(HOLDS) & self.visibility.edges("src")
+        sql = f"SELECT dst, src FROM graph_edges WHERE dst IN ? AND src BETWEEN ? AND ? AND {shown.sql}"
         for dst, src in self.tx.rows(sql, list(by_key), *key_range(far_type), *shown.parameters) if ids else ():
             feeders[by_key[dst]].add(src)
         return feeders
@@ -137,53 +141,62 @@ class Reader:
 
     def linked_columns(self, datasets: Collection[int], limit: int) -> list[int]:
         """The columns of these datasets that a statement has used or a view names."""
-        sql = _LINKED_COLUMNS.format(own=self.own.sql)
-        return self.tx.column(sql, list(datasets), *key_range("column"), *self.own.parameters, limit)
+        sql = _LINKED_COLUMNS.format(own=self.visibility.own.sql)
+        return self.tx.column(sql, list(datasets), *key_range("column"), *self.visibility.own.parameters, limit)
 
     def matching(self, node_type: str, text: str, limit: int) -> list[str]:
         if node_type == "entity":
             return shortest([n["id"] for n in self._entities(self.settings.entities) if text in searchable(n)], limit)
         sql = f"""SELECT min(name) FROM graph_nodes n WHERE node BETWEEN ? AND ?
-                  AND {_POSITION[self.tx.engine]}(folded, ?) > 0 AND {self.visible.sql}
+                  AND {_POSITION[self.tx.engine]}(folded, ?) > 0 AND {self.visibility.nodes.sql}
                   GROUP BY node ORDER BY length(min(name)), 1 LIMIT ?"""
-        found = self.tx.column(sql, *key_range(node_type), text, *self.visible.parameters, limit)
+        found = self.tx.column(sql, *key_range(node_type), text, *self.visibility.nodes.parameters, limit)
         ids = {f"{node_type}:{name}" for name in found}
         if node_type == "dataset":
             declared = self.nodes([f"dataset:{name}" for name in self.settings.datasets])
             ids.update(node for node, dataset in declared.items() if text in searchable(dataset))
         return shortest(self.nodes(ids), limit)
 
-    def latest(self, first_type: str, last_type: str, limit: int, *, used: bool) -> list[int]:
-        """The keys of a range of types, the most recently seen first. With `used`, of the catalog's only its views."""
-        sql = f"""SELECT node FROM graph_nodes n WHERE node BETWEEN ? AND ? AND {self.visible.sql}
-                  AND {"(tenant <> '' OR kind = 'view')" if used else "TRUE"}
-                  GROUP BY node ORDER BY max(seen) DESC, node LIMIT ?"""
-        return self.tx.column(sql, key_range(first_type)[0], key_range(last_type)[1], *self.visible.parameters, limit)
+    def latest(self, node_types: Iterable[str], limit: int, *, without: Collection[int] = ()) -> list[int]:
+        """The keys of the nodes of these types that were seen last. Those of `without`, or in them, are left out."""
+        where = self.visibility.nodes & Filter("coalesce(dataset, node) NOT IN ?", list(without))
+        sql = f"""SELECT -max(seen), node FROM graph_nodes n WHERE node BETWEEN ? AND ? AND {where.sql}
+                  GROUP BY node ORDER BY 1, 2 LIMIT ?"""
+        found = [row for each in node_types for row in self.tx.rows(sql, *key_range(each), *where.parameters, limit)]
+        return [key for _, key in sorted(found)[:limit]]
+
+    def partitions(self, *, historical: bool) -> Partitions:
+        return Partitions(self.tx, self.visibility, ANY if historical else Filter(HOLDS))
+
+    def _followed(self, ids: Collection[str], direction: Direction, far_type: str) -> Filter:
+        """Which of the edges from these nodes to a type a walk follows."""
+        near, far = _ENDS[direction]
+        if far_type in ("dataset", "column"):
+            alike = [key_of(node) for node in ids if node.startswith(far_type)]
+            if alike and (idle := self.partitions(historical=self._historical).idle(alike, near)):
+                return Filter(f"(partition_step = 0 OR {far} NOT IN ?)", idle)
+        elif self._since is not None and far_type == "query":
+            return Filter(_QUERY_RAN.format(far=far), self._since)
+        elif self._since is not None and far_type in CONSUMERS:
+            return Filter("last_run >= ?", Run.lower_bound(self._since))
+        return ANY
 
     def _edges(
         self, ids: Collection[str], direction: Direction, far_type: str, among: Filter, limit: int
     ) -> list[Json]:
         if not ids:
             return []
-        near, far = ("src", "dst") if direction == "down" else ("dst", "src")
-        shown = self._shown(far)
-        sql = _EDGES.format(
-            near=near, far=far, among=among.sql, shown=shown.sql, join=_JOIN[self.tx.engine], last_day=LAST_DAY
-        )
-        where = [key_of(node) for node in ids], *key_range(far_type), *among.parameters, *shown.parameters
-        return self._presented(self.tx.rows(sql, *where, limit))
-
-    def _shown(self, far: str) -> Filter:
-        """The edges whose `far` end the viewer may see."""
-        if self.visible is self.own:
-            return self.own
-        return Filter(_SHOWN.format(far=far, visible=self.visible.sql), self._tenants, *self.visible.parameters)
+        near, far = _ENDS[direction]
+        where = among & (ANY if self._historical else _LIVE) & self.visibility.edges(far)
+        sql = _EDGES.format(near=near, far=far, where=where.sql, join=_JOIN[self.tx.engine], last_day=LAST_DAY)
+        keys = [key_of(node) for node in ids]
+        return self._presented(self.tx.rows(sql, keys, *key_range(far_type), *where.parameters, limit))
 
     def _presented(self, rows: Sequence[Row]) -> list[Json]:
         nodes = self.at({key for row in rows for key in row[:2]})
         return [
-            present.edge(nodes[src]["id"], nodes[dst]["id"], EdgeRole(*role), self._evidence(last_run, histories))
-            for src, dst, *role, last_run, histories in rows
+            present.edge(nodes[src], nodes[dst], EdgeFacts._make(facts), self._evidence(last_run, histories))
+            for src, dst, *facts, last_run, histories in rows
             if src in nodes and dst in nodes
         ]
 
@@ -192,12 +205,12 @@ class Reader:
         keys = {name: self.settings.entities[name].keys for name in names if name in self.settings.entities}
         seen = self.at([key_of(f"column:{key}") for declared in keys.values() for key in declared])
         shown = {name: [key for key in declared if key_of(f"column:{key}") in seen] for name, declared in keys.items()}
-        return [self._presenter.entity(name, visible) for name, visible in shown.items() if visible]
+        return [self.presenter.entity(name, visible) for name, visible in shown.items() if visible]
 
     def _entity_edges(self) -> list[Json]:
         edges = {}
         for entity in self._entities(self.settings.entities):
             keys = [f"column:{key}" for key in entity["keys"]]
-            for read in self._edges(keys, "down", "feature_view", Filter("TRUE"), _ENTITY_EDGES):
+            for read in self._edges(keys, "down", "feature_view", ANY, _ENTITY_EDGES):
                 edges[entity["id"], read["to"]] = read | {"from": entity["id"], "indirect": False, "shapes_rows": False}
         return list(edges.values())

@@ -17,11 +17,16 @@ from lineage.graph.rows import CATALOG, DAY, DROPPED_IT, NAME_REUSED, EdgeRow, N
 from lineage.graph.words import Field
 from lineage.model import dbt
 from lineage.model.execution import DatasetChange
-from lineage.store.graph import definitions, word_index
-from lineage.store.graph.keys import key_of, type_at
-from lineage.store.graph.tables import put_edges, put_nodes
+from lineage.store.graph import definitions, endings, gap_log, word_index
+from lineage.store.graph.keys import dataset_key, key_of, type_at
+from lineage.store.graph.tables import keys_in, put_edges, put_nodes
 from lineage.store.graph.word_index import WordRow
 from lineage_client.graph.ids import name_of
+
+_RENAMED_TOGETHER = "SELECT name FROM graph_renames WHERE at = (SELECT at FROM graph_renames WHERE name = ?)"
+_TAKE_READERS = """
+DELETE FROM graph_edges WHERE src IN ? AND dst NOT IN ? AND tenant NOT IN ? AND partition_step = 0 RETURNING *
+"""
 
 
 def apply(tx: Transaction, change: DatasetChange, tenant: str, at: int) -> None:
@@ -35,7 +40,8 @@ def apply(tx: Transaction, change: DatasetChange, tenant: str, at: int) -> None:
     elif change.action == "drop":
         _drop(tx, dataset, tenant, at)
     elif change.action == "drop_column" and change.column:
-        tx.run("UPDATE graph_nodes SET dropped = 1 WHERE node = ?", key_of(column_id(dataset, change.column)))
+        tx.run("UPDATE graph_nodes SET dropped = 1 WHERE node = ?", column := key_of(column_id(dataset, change.column)))
+        endings.drop_columns(tx, dataset_key(dataset), [column], at)
     elif change.action == "rename_column" and change.column and change.to:
         old, new = column_id(dataset, change.column), column_id(dataset, change.to)
         _move(tx, {key_of(old): new}, dataset, _strangers(tx, dataset))
@@ -54,20 +60,23 @@ def _rename(tx: Transaction, old: str, new: str, tenant: str, at: int) -> None:
         tx.run("INSERT INTO graph_renames VALUES (?, ?, ?)", new, old, at)
     else:
         _return_readers(tx, aside, new, old)
+    endings.replace_contents(tx, dataset_key(new), at, built_from=[dataset_key(old)])
     if any(row.tenant == CATALOG for row in _rows(tx, old)):
-        definitions.forget(tx, [new])
+        definitions.forget(tx, [dataset_key(new)], at)
     _move_dataset(tx, old, new)
     _revive(tx, new, tenant, 0)
 
 
 def _finish_dbt_model(tx: Transaction, dataset: str, tenant: str) -> None:
     """Its rows are under the final name already, and its last write was the one that created it."""
-    built = Run.unpack(tx.value("SELECT max(last_run) FROM graph_nodes WHERE node = ?", _key(dataset)))
+    built = Run.unpack(tx.value("SELECT max(last_run) FROM graph_nodes WHERE node = ?", dataset_key(dataset)))
     _revive(tx, dataset, tenant, built.at if built else 0)
+    if built:
+        endings.keep_only_build(tx, dataset_key(dataset), built.at)
 
 
 def _revive(tx: Transaction, dataset: str, tenant: str, created: int) -> None:
-    key, makers = _key(dataset), [tenant, CATALOG]
+    key, makers = dataset_key(dataset), [tenant, CATALOG]
     others = "node = ? AND tenant NOT IN ? AND dropped"
     if tx.row(f"SELECT 1 FROM graph_nodes WHERE {others} = {DROPPED_IT}", key, makers):
         tx.run(f"UPDATE graph_nodes SET dropped = {NAME_REUSED} WHERE {others} > 0", key, makers)
@@ -77,15 +86,17 @@ def _revive(tx: Transaction, dataset: str, tenant: str, created: int) -> None:
 
 def _strangers(tx: Transaction, dataset: str) -> list[str]:
     """The tenants whose rows under this name are of an earlier table."""
-    return tx.column(f"SELECT tenant FROM graph_nodes WHERE node = ? AND dropped = {NAME_REUSED}", _key(dataset))
+    return tx.column(f"SELECT tenant FROM graph_nodes WHERE node = ? AND dropped = {NAME_REUSED}", dataset_key(dataset))
 
 
 def _drop(tx: Transaction, dataset: str, tenant: str, at: int) -> None:
-    tx.run("UPDATE graph_nodes SET dropped = 1 WHERE dataset = ? AND dropped = 0", _key(dataset))
-    tx.run(f"UPDATE graph_nodes SET dropped = {DROPPED_IT} WHERE node = ? AND tenant = ?", _key(dataset), tenant)
+    tx.run("UPDATE graph_nodes SET dropped = 1 WHERE dataset = ? AND dropped = 0", dataset_key(dataset))
+    tx.run(f"UPDATE graph_nodes SET dropped = {DROPPED_IT} WHERE node = ? AND tenant = ?", dataset_key(dataset), tenant)
+    endings.drop_dataset(tx, dataset_key(dataset), at)
     former, since = tx.row("DELETE FROM graph_renames WHERE name = ? RETURNING former, at", dataset) or ("", 0)
-    if at - since < DAY and tx.row("SELECT 1 FROM graph_nodes WHERE node = ? AND dropped = 0", _key(former)):
-        definitions.forget(tx, [dataset])
+    if at - since < DAY and tx.row("SELECT 1 FROM graph_nodes WHERE node = ? AND dropped = 0", dataset_key(former)):
+        endings.replace_contents(tx, dataset_key(dataset), at, built_from=[dataset_key(former)])
+        definitions.forget(tx, [dataset_key(dataset)], at)
         _move_dataset(tx, dataset, former)
 
 
@@ -98,12 +109,16 @@ def _move_dataset(tx: Transaction, old: str, new: str) -> None:
 
 
 def _return_readers(tx: Transaction, aside: str, name: str, successor: str) -> None:
-    """What the successor was built from stays as it is, since two tables may only be trading names."""
+    """Give what read the table that was set aside back to its former name, which `successor` now takes.
+
+    The successor is no such reader, even if it was built from that table: the two may only be trading names. Nor are
+    the tables that were set aside with it, when a whole schema is swapped.
+    """
     rows, strangers = _rows(tx, aside), _strangers(tx, aside)
-    own = {row.node for row in (*rows, *_rows(tx, successor))}
+    together = tx.column(_RENAMED_TOGETHER, aside)
+    own = keys_in(tx, [dataset_key(dataset) for dataset in (aside, successor, *together)])
     ids = {row.node: _renamed(row, aside, name) for row in rows if type_at(row.node) != "derivation"}
-    delete = "DELETE FROM graph_edges WHERE src IN ? AND dst NOT IN ? AND tenant NOT IN ? RETURNING *"
-    edges = [EdgeRow(*row) for row in tx.rows(delete, list(ids), own, strangers)]
+    edges = [EdgeRow(*row) for row in tx.rows(_TAKE_READERS, list(ids), own, strangers)]
     _put_moved(tx, edges, {old: key_of(new) for old, new in ids.items()})
     # A tenant sees an edge only with both of its ends.
     used = {(edge.src, edge.tenant) for edge in edges if edge.made and edge.tenant != CATALOG}
@@ -120,28 +135,32 @@ def _move(tx: Transaction, ids: Mapping[int, str], dataset: str, strangers: list
     put_nodes(tx, (_as(row, ids[row.node], dataset) for row in nodes))
     edges = [EdgeRow(*row) for end in ("src", "dst") for row in tx.rows(delete.format("edges", end), *where)]
     _put_moved(tx, edges, keys)
+    gap_log.move(tx, keys, strangers)
 
 
 def _put_moved(tx: Transaction, edges: Sequence[EdgeRow], keys: Mapping[int, int]) -> None:
-    put_edges(tx, (edge.moved(keys.get(edge.src, edge.src), keys.get(edge.dst, edge.dst)) for edge in edges))
+    moved = (edge.moved(keys.get(edge.src, edge.src), keys.get(edge.dst, edge.dst)) for edge in edges)
+    put_edges(tx, (edge for edge in moved if edge.src != edge.dst))
     # A query's edges are written once. If its text runs again, it reads whatever has the old name then.
-    queries = {edge.dst for edge in edges if type_at(edge.dst) == "query"}
+    queries = {key for edge in edges for key in (edge.src, edge.dst) if type_at(key) == "query"}
     tx.run("UPDATE graph_nodes SET dropped = 1 WHERE node IN ?", queries)
 
 
 def _move_questions(tx: Transaction, old: str, new: str, strangers: list[str]) -> None:
     delete = "DELETE FROM graph_words WHERE dataset = ? AND field = ? AND tenant NOT IN ? RETURNING *"
-    rows = tx.rows(delete, _key(old), int(Field.QUESTIONS), strangers)
-    word_index.put_words(tx, (WordRow(*row)._replace(dataset=_key(new)) for row in rows))
+    rows = tx.rows(delete, dataset_key(old), int(Field.QUESTIONS), strangers)
+    word_index.put_words(tx, (WordRow(*row)._replace(dataset=dataset_key(new)) for row in rows))
 
 
 def _index_names(tx: Transaction, dataset: str) -> None:
-    tx.run("DELETE FROM graph_words WHERE dataset = ? AND field <> ?", _key(dataset), int(Field.QUESTIONS))
-    word_index.put_words(tx, word_index.of_nodes(_rows(tx, dataset)))
+    word_index.remove_names(tx, [dataset_key(dataset)])
+    rows = _rows(tx, dataset)
+    if not any(row.is_partition for row in rows):
+        word_index.put_words(tx, word_index.of_nodes(rows))
 
 
 def _rows(tx: Transaction, dataset: str) -> list[NodeRow]:
-    return [NodeRow(*row) for row in tx.rows("SELECT * FROM graph_nodes WHERE dataset = ?", _key(dataset))]
+    return [NodeRow(*row) for row in tx.rows("SELECT * FROM graph_nodes WHERE dataset = ?", dataset_key(dataset))]
 
 
 def _renamed(row: NodeRow, old: str, new: str) -> str:
@@ -150,8 +169,4 @@ def _renamed(row: NodeRow, old: str, new: str) -> str:
 
 def _as(row: NodeRow, node: str, dataset: str) -> NodeRow:
     name = clean(name_of(node))
-    return row._replace(node=key_of(node), name=name, folded=fold(name, row.detail), dataset=_key(dataset))
-
-
-def _key(dataset: str) -> int:
-    return key_of(f"dataset:{dataset}")
+    return row._replace(node=key_of(node), name=name, folded=fold(name, row.detail), dataset=dataset_key(dataset))

@@ -7,7 +7,7 @@ a word by every tenant's text, and so tell one tenant about another's.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from lineage.database import Transaction
@@ -54,6 +54,11 @@ def remove_words(tx: Transaction, rows: Sequence[WordRow]) -> None:
     tx.run(f"DELETE FROM graph_vocabulary WHERE word IN ? AND {unused}", {row.word for row in rows})
 
 
+def remove_names(tx: Transaction, datasets: Collection[int]) -> None:
+    """Remove all the words of these datasets but those of their questions."""
+    tx.run("DELETE FROM graph_words WHERE dataset IN ? AND field <> ?", list(datasets), _ASKED)
+
+
 def of_nodes(rows: Iterable[NodeRow]) -> Iterator[WordRow]:
     for row in rows:
         if row.dataset is not None:
@@ -69,7 +74,7 @@ def of_question(tenant: str, question: str, datasets: Iterable[int]) -> list[Wor
 
 def _texts(row: NodeRow) -> dict[Field, str]:
     node_type = type_at(row.node)
-    if node_type == "derivation":
+    if node_type not in ("dataset", "column"):
         return {}
     parts = split_dotted(row.name)
     name = {Field.NAME: " ".join(parts[2:])} if node_type == "dataset" else {Field.COLUMNS: parts[-1]}

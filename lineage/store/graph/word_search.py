@@ -36,20 +36,20 @@ class DeclaredText(NamedTuple):
 
 def strongest_fields(reader: Reader, words: Collection[str]) -> dict[int, int]:
     """For each dataset that has any of the words, the strongest `Field` in which one stands."""
-    sql = _STRONGEST_FIELDS.format(visible=reader.visible.sql)
-    return dict(reader.tx.rows(sql, list(words), *reader.visible.parameters))
+    sql = _STRONGEST_FIELDS.format(visible=reader.visibility.nodes.sql)
+    return dict(reader.tx.rows(sql, list(words), *reader.visibility.nodes.parameters))
 
 
 def occurrences(reader: Reader, words: Collection[str], datasets: Collection[int]) -> list[Occurrence]:
-    sql = _OCCURRENCES.format(visible=reader.visible.sql)
-    rows = reader.tx.rows(sql, list(words), list(datasets), *reader.visible.parameters)
+    sql = _OCCURRENCES.format(visible=reader.visibility.nodes.sql)
+    rows = reader.tx.rows(sql, list(words), list(datasets), *reader.visibility.nodes.parameters)
     return [Occurrence(dataset, Field(field), node) for dataset, field, node in rows]
 
 
 def questions_of(reader: Reader, datasets: Collection[int], limit: int) -> list[Occurrence]:
     """Up to `limit` earlier questions for each dataset: those that have the most words in the index."""
-    sql = _FULLEST_QUESTIONS.format(own=reader.own.sql)
-    rows = reader.tx.rows(sql, list(datasets), int(Field.QUESTIONS), *reader.own.parameters, limit)
+    sql = _FULLEST_QUESTIONS.format(own=reader.visibility.own.sql)
+    rows = reader.tx.rows(sql, list(datasets), int(Field.QUESTIONS), *reader.visibility.own.parameters, limit)
     return [Occurrence(dataset, Field.QUESTIONS, question) for dataset, question in rows]
 
 

@@ -3,31 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 from lineage.database import Transaction
-from lineage.model.execution import Batch, Execution
-from lineage.store.graph import definitions, renames, word_index
+from lineage.graph import footprint
+from lineage.graph.rows import CATALOG, Run
+from lineage.model import dbt
+from lineage.model.execution import Batch, Definition, Execution, Shape
+from lineage.store.graph import definitions, endings, gap_log, partition_links, renames, routines, word_index
 from lineage.store.graph.batch_totals import BatchTotals, ended
-from lineage.store.graph.tables import put_edges, put_nodes
+from lineage.store.graph.keys import dataset_key, key_of, type_at
+from lineage.store.graph.tables import keys_in, put_edges, put_nodes
 
-_GRAPHED_KINDS = frozenset(("read", "write", "ddl"))
+_GRAPHED_KINDS = frozenset(("read", "write", "ddl", "other"))
 _STORED = "SELECT node, tenant FROM graph_nodes WHERE node IN ? AND tenant IN ? AND dropped = 0"
 
 
 def write(tx: Transaction, batch: Batch, journal_id: str) -> None:
     """Add a batch's settled executions and its definitions. Writing a batch twice counts it twice."""
-    counted = _counted(batch.executions)
-    vacated: set[str] = set()
-    start = 0
-    for end in [index for index, execution in enumerate(counted, 1) if execution.shape.changes]:
-        if (execution := counted[end - 1]).status == "ok":
-            _add(tx, counted[start:end], journal_id)
-            _change(tx, execution, vacated)
-            start = end
-    _add(tx, counted[start:], journal_id)
+    writer = _Writer(tx, journal_id, {definition.dataset for definition in batch.definitions})
+    counted, start = _counted(batch.executions), 0
+    for index in [index for index, execution in enumerate(counted) if execution.shape.changes]:
+        if counted[index].status == "ok":
+            writer.add(counted[start:index])
+            writer.add_ddl(counted[index])
+            start = index + 1
+    writer.add(counted[start:])
     # A definition has no place in the batch's order, and must not bring back a name that has gone since.
-    definitions.define(tx, (definition for definition in batch.definitions if definition.dataset not in vacated))
+    at = max(batch.watermark, writer.last_ddl)
+    definitions.define(tx, (each for each in batch.definitions if each.dataset not in writer.vacated), at)
+    routines.define(tx, batch.routines, at)
 
 
 def _counted(executions: Sequence[Execution]) -> list[Execution]:
@@ -41,29 +47,73 @@ def _counted(executions: Sequence[Execution]) -> list[Execution]:
         if run.status == "error"
         or (
             run.status == "ok"
-            and (run.transaction == "committed" or (run.shape.kind == "read" and run.unit not in undone))
+            and (run.transaction == "committed" or (run.shape.kind in ("read", "other") and run.unit not in undone))
         )
     ]
 
 
-def _add(tx: Transaction, executions: Sequence[Execution], journal_id: str) -> None:
-    if not executions:
-        return
-    totals = BatchTotals(journal_id)
-    totals.add(executions, partial(tx.rows, _STORED))
-    named = word_index.of_nodes(row for key, row in totals.nodes.items() if key not in totals.known)
-    asked = [
-        row for question, datasets in totals.questions.items() for row in word_index.of_question(*question, datasets)
+@dataclass(slots=True)
+class _Writer:
+    tx: Transaction
+    journal_id: str
+    defined: set[str]  # the relations whose definitions come with this batch
+    vacated: set[str] = field(default_factory=set)  # the names that its DDL has left empty so far
+    last_ddl: int = 0
+
+    def add(self, executions: Sequence[Execution]) -> None:
+        if not executions:
+            return
+        tx, totals = self.tx, BatchTotals(self.journal_id)
+        totals.add(executions, partial(tx.rows, _STORED), self._with_unknown_views)
+        new = [row for key, row in totals.nodes.items() if key not in totals.known]
+        asked = [row for key, datasets in totals.questions.items() for row in word_index.of_question(*key, datasets)]
+        word_index.put_words(tx, [*word_index.of_nodes(new), *asked])
+        put_nodes(tx, totals.nodes.values())
+        put_edges(tx, [key + rest for key, rest in totals.edges.items()])
+        partition_links.show_parents(tx, [(row.node, row.tenant) for row in new if type_at(row.node) == "dataset"])
+        gap_log.put(tx, totals.gaps, totals.node_gaps)
+        gap_log.clear_statements(tx, totals.clean_runs)
+        for dataset, at in totals.emptied.items():
+            gap_log.clear_contents(tx, keys_in(tx, [dataset], "dataset", "column"), Run.lower_bound(at))
+
+    def add_ddl(self, execution: Execution) -> None:
+        """Add a statement that creates, drops or renames. What it replaces ends before its own edges begin."""
+        shape, at = execution.shape, ended(execution)
+        self.last_ddl = max(self.last_ddl, at)
+        sources = [dataset_key(dbt.model_name(source.dataset)) for source in shape.lineage.sources]
+        for dataset in _created(shape):
+            endings.replace_contents(self.tx, dataset_key(dataset), at, sources)
+        self.add([execution])
+        for change in shape.changes:
+            renames.apply(self.tx, change, execution.context.tenant, at)
+            if change.action in ("drop", "rename"):
+                self.vacated.add(change.dataset)
+            if change.action in ("create", "rename"):
+                self.vacated.discard(change.to or change.dataset)
+        definitions.define(self.tx, _views_created(shape), at)
+
+    def _with_unknown_views(self, shapes: set[Shape]) -> set[Shape]:
+        """Those that read a view whose definition the graph lacks, where a chain through the view would break."""
+        views = {shape: footprint.views_of(shape.lineage) for shape in shapes if shape.lineage.views_as_tables}
+        keys = {
+            view: key_of(f"derivation:{view}") for each in views.values() for view in each if view not in self.defined
+        }
+        known = {node for node, _ in self.tx.rows(_STORED, list(keys.values()), [CATALOG])} if keys else set()
+        return {shape for shape, each in views.items() if any(keys[view] not in known for view in each if view in keys)}
+
+
+def _created(shape: Shape) -> list[str]:
+    """The names under which the statement has certainly put a new relation."""
+    if any(gap.code == "conditional" for gap in shape.lineage.gaps):
+        return []
+    created = [change.dataset for change in shape.changes if change.action == "create"]
+    return [dataset for dataset in created if not dbt.is_temporary_name(dataset)]
+
+
+def _views_created(shape: Shape) -> list[Definition]:
+    """A view may be made, read and dropped before the catalog is heard from, so CREATE VIEW itself defines it."""
+    return [
+        Definition(write.dataset, "view", {output.output: "" for output in write.column_lineage}, lineage=shape.lineage)
+        for write in shape.lineage.writes
+        if shape.kind == "ddl" and write.operation == "create_view"
     ]
-    word_index.put_words(tx, [*named, *asked])
-    put_nodes(tx, totals.nodes.values())
-    put_edges(tx, [key + rest for key, rest in totals.edges.items()])
-
-
-def _change(tx: Transaction, execution: Execution, vacated: set[str]) -> None:
-    for change in execution.shape.changes:
-        renames.apply(tx, change, execution.context.tenant, ended(execution))
-        if change.action in ("drop", "rename"):
-            vacated.add(change.dataset)
-        if change.action in ("create", "rename"):
-            vacated.discard(change.to or change.dataset)

@@ -48,7 +48,8 @@ def test_a_swap_keeps_readers_on_the_final_name(traffic, new, old, each_alone):
     assert new not in shown
     assert old not in shown
     assert "question:What is x?" in ids(graph.impact(ACME, column("b.y")))
-    assert node_in(graph.impact(ACME, dataset("a")), "derivation:m")["historical"]
+    assert ids(graph.impact(ACME, column("a.x"))) == {"column:a.x"}
+    assert node_in(graph.impact(ACME, dataset("a"), historical=True), "derivation:m")["historical"]
     assert not node_in(graph.impact(ACME, dataset("b")), "derivation:m")["historical"]
 
 
@@ -87,7 +88,8 @@ def test_dropping_a_published_table_gives_nothing_to_the_next_draft(traffic):
     traffic.days_ago = -2
     traffic.create("draft", "x", "SELECT y AS x FROM b")
     traffic.drop("m")
-    assert ids(traffic.graph().provenance(ACME, "question:What is x?"), "dataset") == {"dataset:m", "dataset:a"}
+    past = traffic.graph().provenance(ACME, "question:What is x?", historical=True)
+    assert ids(past, "dataset") == {"dataset:m", "dataset:a"}
 
 
 def test_columns_are_renamed_and_dropped(traffic):

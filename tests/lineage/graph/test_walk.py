@@ -171,9 +171,9 @@ def test_impact_lists_an_unlabelled_read_through_a_view(traffic):
     impact = graph.impact(ACME, column("a.x"))
     assert [(query["query_id"], query["indirect"]) for query in impact["queries"]] == [(read, False)]
     assert edge_in(impact, "column:a.x", "column:v.k")["evidence"]["definition_only"]
-    for node in (column("a.id"), column("v.k")):
+    for node, indirect in ((column("a.id"), True), (column("v.k"), False)):
         assert [(query["query_id"], query["indirect"]) for query in graph.impact(ACME, node)["queries"]] == [
-            (read, True)
+            (read, indirect)
         ]
 
 
