@@ -52,6 +52,8 @@ def _replace(tx: Transaction, definitions: list[Definition], at: int) -> None:
     for definition in definitions:
         if definition.lineage is not None:
             _add_view(tx, definition.dataset, definition.lineage, nodes, edges, at)
+        if definition.replaced_after:
+            endings.replace_contents(tx, dataset_key(definition.dataset), definition.replaced_after)
     current = {row.node for row in nodes}
     put_nodes(tx, nodes)
     put_edges(tx, edges)

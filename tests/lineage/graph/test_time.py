@@ -46,7 +46,15 @@ def swap(traffic):
     traffic.drop("old")
 
 
-@pytest.mark.parametrize("rebuild", [drop_and_create, create_or_replace, create_and_fill, drop_and_rename, swap])
+def outside_the_gateway(traffic):
+    traffic.define("m", replaced_after=traffic.now() + 1)
+    traffic.flush()
+    traffic.run(f"INSERT INTO m {FROM_B}")
+
+
+@pytest.mark.parametrize(
+    "rebuild", [outside_the_gateway, drop_and_create, create_or_replace, create_and_fill, drop_and_rename, swap]
+)
 def test_a_rebuilt_table_has_only_its_new_source(traffic, rebuild):
     traffic.create("m", "k", FROM_A, client={"model": "model.shop.m"})
     traffic.run("INSERT INTO t (x) SELECT k FROM m")
