@@ -10,6 +10,7 @@ from lineage import sqltext
 from lineage.sqltext import Command, ConfigCall, Deallocate, Discard, Execute, Prepare, SetConfig
 from lineage.sqltext.catalog_queries import CATALOG_HINTS
 
+_SETTINGS_OF_LINEAGE = frozenset({"search_path", "role", "session_authorization", "session_replication_role"})
 _CACHED_TEXTS = 4096
 _CACHED_TEXT_BYTES = 4096
 _ZERO_FOR_EVERY_DIGIT = bytes.maketrans(b"123456789", b"0" * 9)
@@ -102,7 +103,7 @@ def _summarise(sql: str, backslash: bool) -> TextSummary:
 
 def is_followed(setting: str) -> bool:
     """Whether a setting's value may be journalled from a Bind. Other settings often hold tokens."""
-    return setting == "search_path" or setting.startswith("lineage.")
+    return setting in _SETTINGS_OF_LINEAGE or setting.startswith("lineage.")
 
 
 def config_parameters(calls: Sequence[ConfigCall], values: Sequence[str | None]) -> dict[str, str | None]:

@@ -16,7 +16,7 @@ from lineage import capture, sqltext
 from lineage.capture import NUMBER, OUTCOME, Opened
 from lineage.journal import Journal, Refused
 
-_SESSION_SETTINGS = {"application_name", "default_transaction_isolation", "role"}
+_SESSION_SETTINGS = {"application_name", "default_transaction_isolation"}
 _REPORTED_SETTINGS = {"application_name", "search_path", "standard_conforming_strings"}
 _TEMPORARY = re.compile(rb"\b(?:temp|temporary|pg_temp)\b", re.IGNORECASE)
 _outcome = OUTCOME.pack

@@ -11,7 +11,17 @@ analyzer, scripts            the entry points
 
 from lineage.analysis.analyzer import analyze_routine, analyze_statement
 from lineage.analysis.catalog_file import Catalog, CatalogError
+from lineage.analysis.invocation import LoneTrigger
 from lineage.analysis.scripts import analyze, analyze_script
 from lineage.model.analysis import Analysis
 
-__all__ = ["Analysis", "Catalog", "CatalogError", "analyze", "analyze_routine", "analyze_script", "analyze_statement"]
+__all__ = [
+    "Analysis",
+    "Catalog",
+    "CatalogError",
+    "LoneTrigger",
+    "analyze",
+    "analyze_routine",
+    "analyze_script",
+    "analyze_statement",
+]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from lineage.analysis.constants import Constants
 from lineage.analysis.errors import too_complex
 from lineage.analysis.values import Field, TextSpan, Value, either
+from lineage.model.analysis import SettingChange
 from lineage.model.catalog import BaseColumn, Binding, ColumnRole, Relation
 from lineage.model.lineage import DefinitionKind
 from lineage.model.names import TableName
@@ -73,6 +74,7 @@ class Inferred:
     parts: list[Findings] = field(default_factory=list)
     writes: dict[WriteKey, FoundWrite] = field(default_factory=dict)
     steps: int = 0
+    settings: dict[SettingChange, None] = field(default_factory=dict)
     met_masked_literal: bool = False  # A routine was given a literal whose value is not known.
 
     def add_write(self, write: FoundWrite, via: str | None, tables: set[TableName]) -> WriteKey:

@@ -9,8 +9,10 @@ from lineage.analysis.constants import ANY, Constants
 from lineage.analysis.environment import Environment
 from lineage.analysis.findings import Findings
 from lineage.analysis.values import Field, Value
+from lineage.model.catalog import Relation
 from lineage.model.names import TableName
 from lineage.model.routines import Routine
+from lineage.model.table_logic import Trigger
 
 
 class Passed(NamedTuple):
@@ -33,6 +35,13 @@ class TriggerCall(NamedTuple):
     old: Sequence[Field] | None = None
     transitions: Mapping[str, Sequence[Field]] = {}  # the columns of each transition table, by its name
     own_name: str | None = None  # TG_NAME
+
+
+class LoneTrigger(NamedTuple):
+    """A trigger that is analysed by itself, with no statement to fire it."""
+
+    relation: Relation
+    trigger: Trigger
 
 
 class TriggerResult(NamedTuple):

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from lineage.analysis.environment import Environment
 from lineage.analysis.findings import Findings
+from lineage.analysis.invocation import LoneTrigger
 from lineage.analysis.report import Report, ResolvedStatement
 from lineage.analysis.routines.runner import Runner
 from lineage.analysis.statements import StatementAnalyzer
@@ -25,7 +26,7 @@ _ONLY_DEFINE = ("create_table", "create_view")
 
 
 def analyze_once(
-    subject: SqlText | Routine, environment: Environment, dataset: Callable[[TableName], str]
+    subject: SqlText | Routine | LoneTrigger, environment: Environment, dataset: Callable[[TableName], str]
 ) -> tuple[Analysis, Findings]:
     runner = Runner(environment.search_path)
     environment = replace(environment, bodies=runner, created=runner.created.relations, inline_routines={})
@@ -33,6 +34,7 @@ def analyze_once(
     statement, source = _resolve(subject, analyzer), subject if isinstance(subject, SqlText) else None
     if statement.kind == "ddl" and statement.target:  # CREATE VIEW runs none of the functions that it names.
         analyzer.findings.forget_inferred_writes()
+        analyzer.findings.inferred.settings.clear()
         runner.created.forget()
     whole = analyzer.findings.whole()
     changes = [*runner.created.changes(), *changes_to_temporary_tables(whole, environment), *statement.changes]
@@ -46,12 +48,16 @@ def analyze_once(
         if not (lineage.sources or lineage.writes or lineage.followed):
             lineage = structs.replace(lineage, coverage="opaque")
     is_spelled = whole.inferred.met_masked_literal and any(code == "dynamic_sql" for code, _ in whole.gaps)
-    return Analysis(lineage, tuple(changes), report.result(statement), is_spelled and verb != "do"), whole
+    settings = tuple(whole.inferred.settings)
+    return Analysis(lineage, tuple(changes), report.result(statement), is_spelled and verb != "do", settings), whole
 
 
-def _resolve(subject: SqlText | Routine, analyzer: StatementAnalyzer) -> ResolvedStatement:
+def _resolve(subject: SqlText | Routine | LoneTrigger, analyzer: StatementAnalyzer) -> ResolvedStatement:
     if isinstance(subject, SqlText):
         return analyzer.statement(subject.cursor())
+    if isinstance(subject, LoneTrigger):
+        analyzer.findings.gap("trigger", f"the trigger {subject.trigger.name} is not followed")
+        return ResolvedStatement("other")
     return ResolvedStatement("other", analyzer.resolver(SqlText("", "postgres").cursor()).any_call(subject))
 
 

@@ -176,7 +176,7 @@ class Report:
         return found
 
     def _routine(self, signature: Signature, written: set[TableName]) -> RoutineUse:
-        name = f"{self._dataset(signature.name)}({', '.join(signature.types)})"
+        name = signature.graph_name(self._dataset)
         return RoutineUse(name, [self._dataset_of(table) for table in sorted(written) if table.schema != TEMP_SCHEMA])
 
     def _row_transformations(self) -> list[Transformation]:

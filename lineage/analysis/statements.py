@@ -17,6 +17,7 @@ from lineage.analysis.resolve.unfollowed import note_writing
 from lineage.analysis.resolve.writes import StatementResolver
 from lineage.analysis.tokens import STRING, NodeCursor
 from lineage.analysis.values import CONSTANT, Field
+from lineage.model.catalog import Refetch
 from lineage.sqltext import string_value
 
 QUERY_OR_WRITE = QUERY_STARTS | WRITE_STARTS | {"("}
@@ -30,6 +31,8 @@ class StatementAnalyzer(DdlAnalyzer):
         if cursor.key in QUERY_OR_WRITE:
             return self._select_into(cursor) or self._rows(cursor)
         verb = cursor.next().key
+        if verb in _PERMISSIONS and self.environment.dialect == "postgres" and not cursor.has("ON"):
+            return ResolvedStatement("ddl", changes=[Refetch()])  # Memberships and owners decide which policies apply.
         if verb in _MAINTENANCE or verb in _PERMISSIONS:
             return ResolvedStatement("other" if verb in _MAINTENANCE else "ddl")
         handlers = {

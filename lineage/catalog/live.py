@@ -44,6 +44,10 @@ class KnownCatalog(ABC):
     def failure(self, database: str) -> str | None:
         """Why the database cannot be read, while it cannot."""
 
+    def default_search_path(self, database: str, login: str) -> tuple[str, ...]:
+        """As the last reading found it."""
+        return ()
+
 
 class LiveCatalog(KnownCatalog):
     """Reads the engine's catalog into the history. No wait is longer than `catalog_wait_seconds`."""

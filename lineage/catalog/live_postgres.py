@@ -18,6 +18,7 @@ from lineage.catalog.pacing import NO_DATABASE, Budget, Pacer, now
 from lineage.catalog.postgres import PostgresReader, Snapshot, home_database
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.upstream import Upstream
+from lineage.sqltext import parse_search_path
 
 _UNUSED_AFTER = 600_000_000  # The timer leaves a database alone when nobody has used it for so long.
 _REFRESH_AFTER_DDL = 1_000_000  # for the types and comments that a replay cannot know
@@ -70,6 +71,10 @@ class PostgresCatalog(LiveCatalog):
     def failure(self, database: str) -> str | None:
         state = self._databases.get(database)
         return state.pacer.failure if state else None
+
+    def default_search_path(self, database: str, login: str) -> tuple[str, ...]:
+        state = self._databases.get(database)
+        return parse_search_path((state.snapshot if state else Snapshot()).search_path(login))
 
     def warm(self) -> None:
         self._read(home_database(self.upstream))

@@ -17,6 +17,13 @@ class ResultColumn(NamedTuple):
     origin: BaseColumn | None  # the column of a table or view that it plainly is
 
 
+class SettingChange(NamedTuple):
+    """A routine may set one of its caller's settings. Whether it did, and to what, is not known."""
+
+    name: str
+    local: bool  # until the end of the transaction
+
+
 @dataclass(frozen=True, slots=True)
 class Analysis:
     """The lineage of one statement, its effect on the catalog, and the result to expect from the engine."""
@@ -25,6 +32,7 @@ class Analysis:
     changes: tuple[Change, ...] = ()
     result: tuple[ResultColumn, ...] | None = None  # None when there is no result, or its columns are not known
     wants_literals: bool = False  # A literal picks a table or a query, and the text had a stand-in for it.
+    changed_settings: tuple[SettingChange, ...] = ()
 
     @property
     def kind(self) -> StatementKind:

@@ -5,6 +5,7 @@ A type is the text that `format_type` prints under an empty search path: `intege
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -27,6 +28,9 @@ class Signature:
 
     def __str__(self) -> str:
         return f"{dotted(*self.name[1:])}({', '.join(self.types)})"
+
+    def graph_name(self, dataset: Callable[[TableName], str]) -> str:
+        return f"{dataset(self.name)}({', '.join(self.types)})"
 
 
 @dataclass(frozen=True, slots=True)

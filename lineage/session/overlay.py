@@ -9,11 +9,6 @@ from typing import NamedTuple
 from lineage.catalog.entries import CatalogKey, Entry, ObjectKey
 from lineage.model.catalog import TEMP_SCHEMA, Contents
 
-# These keys mark a transaction in which the catalog was changed in a way that could not be replayed. No reading can
-# show such a change before the commit.
-UNFOLLOWED_DDL = ObjectKey("", "", "statement", "unfollowed_ddl")  # such as DROP FUNCTION ... CASCADE, or ALTER ROLE
-UNFOLLOWED_CODE = ObjectKey("", "", "code", "unfollowed_ddl")  # such as EXECUTE in a DO block, which may do anything
-
 
 class OverlayWrite(NamedTuple):
     name: CatalogKey
@@ -43,8 +38,8 @@ class Overlay:
         """End the transaction, and return what every session can now see."""
         shared = {}
         for name, entry in dict(self.log).items():
-            if name in (UNFOLLOWED_DDL, UNFOLLOWED_CODE):
-                continue
+            if isinstance(name, ObjectKey) and name.kind == "unfollowed_ddl":
+                continue  # From now on a reading can show what it did.
             if name.schema != TEMP_SCHEMA:
                 shared[name] = entry
             elif entry is None or entry.on_commit_drop:

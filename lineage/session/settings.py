@@ -6,19 +6,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from lineage import sqltext
+from lineage.model.analysis import SettingChange
 
 SettingValues = Mapping[str, str | None]  # None: it was set to something that we could not see
 
 LABEL_PREFIX = "lineage."
-_FOLLOWED = {
-    "application_name",
-    "default_transaction_isolation",
-    "role",
-    "search_path",
-    "session_authorization",
-    "session_replication_role",
-    "transaction_isolation",
-}
+DECIDE_LINEAGE = frozenset({"role", "search_path", "session_authorization", "session_replication_role"})
+_FOLLOWED = DECIDE_LINEAGE | {"application_name", "default_transaction_isolation", "transaction_isolation"}
 _KEPT_BY_RESET_ALL = ("role", "session_authorization", "transaction_isolation")
 _MOST_NAMES = 256
 _LONGEST_VALUE = 100_000  # well above any label's own limit, which is applied later and reported
@@ -130,3 +124,15 @@ class SessionSettings:
 
 def changes_settings(command: sqltext.Command | None) -> bool:
     return isinstance(command, sqltext.Set | sqltext.Reset | sqltext.SetConfig | sqltext.Discard)
+
+
+def settings_changed_by(command: sqltext.Command | None) -> list[SettingChange]:
+    """Those that decide lineage, for a SET or RESET in a routine."""
+    match command:
+        case sqltext.Set(name=name, local=local) if name in DECIDE_LINEAGE:
+            return [SettingChange(name, local)]
+        case sqltext.Reset(name=None):
+            return [SettingChange(name, False) for name in sorted(DECIDE_LINEAGE.difference(_KEPT_BY_RESET_ALL))]
+        case sqltext.Reset(name=str(name)) if name in DECIDE_LINEAGE:
+            return [SettingChange(name, False)]
+    return []

@@ -39,7 +39,7 @@ _discloses_secret = re.compile(
 ).search
 _PAIR = re.compile(r"(?P<key>[^\s=',]++)\s*+=\s*+'" + many(r"[^'\\]++|\\.") + "'")
 _PAIRS = re.compile(many(_PAIR.pattern + r"\s*+,?\s*+"))
-_TRACKED = frozenset({"search_path", "role", "session_authorization", "application_name"})
+_TRACKED = frozenset({"search_path", "role", "session_authorization", "session_replication_role", "application_name"})
 _BEFORE_STATEMENT = frozenset({"begin", "then", "else", "loop"})  # in PL/pgSQL
 _SETTERS = frozenset({"set", "alter", "create"})
 

@@ -83,7 +83,7 @@ def test_a_staging_table_owes_nothing_to_the_query_that_only_shaped_it(lineage, 
 
 
 def test_a_search_path_set_out_of_sight_is_a_gap_once_a_result_betrays_it(gateway, client, lineage):
-    client.execute("DO $$ BEGIN SET search_path = s; END $$")
+    client.execute("DO $$ BEGIN EXECUTE 'SET search_path = s'; END $$")
     for sql in ("SELECT x FROM a", "SELECT sum(x) FROM a"):
         client.execute(sql)
         assert gaps(gateway.last_record(client)) == ["search_path_unknown"]

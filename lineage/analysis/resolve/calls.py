@@ -21,8 +21,10 @@ from lineage.analysis.resolve.scope import FromItem, Scope
 from lineage.analysis.resolve.strings import StringResolver, is_crosstab
 from lineage.analysis.tokens import STRING, Node
 from lineage.analysis.values import UNKNOWN, Field, Value, carrying, computed, either, inputs_of, types_of
+from lineage.model.analysis import SettingChange
 from lineage.model.names import dotted
 from lineage.model.routines import BUILT_IN, Routine
+from lineage.session.settings import DECIDE_LINEAGE
 
 # Their result is one of the rows that they are given, or an array of them.
 _PASS_ROWS = frozenset({"array_agg", "array_append", "array_cat", "array_prepend", "coalesce", "unnest"})
@@ -101,6 +103,10 @@ class CallResolver(StringResolver):
             return Value()
         names = self.constants(written.arguments[0].nodes, scope)
         stored = arguments[1] if parts_of(node)[-1] == "set_config" and arguments[1:] else None
+        if stored is not None and len(written.arguments) == 3:
+            is_local = self.constants(written.arguments[2].nodes, scope) == (True,)
+            changed = (name.lower() for name in names if isinstance(name, str) and name.lower() in DECIDE_LINEAGE)
+            self.findings.inferred.settings.update(dict.fromkeys(SettingChange(name, is_local) for name in changed))
         return self.environment.bodies.setting(names, stored, self.findings)
 
     def _written(self, node: exp.Expr) -> WrittenCall | None:

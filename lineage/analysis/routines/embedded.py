@@ -24,6 +24,7 @@ from lineage.analysis.statements import StatementAnalyzer
 from lineage.analysis.tokens import NodeCursor, SqlText
 from lineage.analysis.values import UNKNOWN, Field, Value, either, inputs_of, unknown_columns
 from lineage.model.catalog import TEMP_SCHEMA, BaseColumn
+from lineage.session.settings import settings_changed_by
 from lineage.sqltext import Set, parse_search_path, statements, without_literals
 
 MAX_STEPS = 400_000  # for all the routines of one statement: about half of the time that a statement may take
@@ -190,9 +191,10 @@ class EmbeddedSql:
     def _set(self, sql: Sql) -> Rows:
         """Of all the settings, the search path and the role bear on lineage."""
         keys, activation = [node.key for node in sql.nodes[1:3]], self.activation
+        command = statements(sql.source.text(sql.nodes), "postgres")[0].command
+        activation.findings.inferred.settings.update(dict.fromkeys(settings_changed_by(command)))
         if {"SEARCH_PATH", "SCHEMA", "ROLE", "AUTHORIZATION", "ALL"}.isdisjoint(keys) or "CONSTRAINTS" in keys:
             return Rows([])
-        command = statements(sql.source.text(sql.nodes), "postgres")[0].command
         is_known = sql.source.has_literals or all(node.key != "'" for node in sql.nodes)
         match command if is_known and activation.owns_settings and not self.branches else None:
             case Set("search_path", str(value)):

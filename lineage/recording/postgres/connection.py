@@ -257,13 +257,12 @@ class Connection:
         self, sent: SentStatement, at: int, described: int = capture.UNDESCRIBED, rows: int | None = None
     ) -> tuple[Shape, ResultCheck]:
         """`rows` is None unless the statement has succeeded."""
-        statement = sent.runs
-        form, command = statement.form, statement.command
+        statement, command = sent.runs, sent.runs.command
         if sent.unread:
-            return opaque_shape(form, sent.unread), "unchecked"
+            return opaque_shape(statement.form, sent.unread), "unchecked"
         if command is not None:
             if sqltext.is_session(command):
-                return session_shape(form), "unchecked"
+                return session_shape(statement.form), "unchecked"
             if isinstance(command, sqltext.Declare):
                 statement = command.statement
         description, is_remembered = self._description if described else None, described == capture.REMEMBERED
@@ -283,6 +282,9 @@ class Connection:
         shape = resolution.shape
         if (self.state_lost or self.settings.is_search_path_unknown) and _names_tables(shape):
             shape = with_gap(shape, _STATE_LOST if self.state_lost else _PATH_UNKNOWN)
+        if resolution.changed_settings and rows is not None:
+            for change in resolution.changed_settings:
+                self.settings.set(change.name, None, local=change.local)
         return shape, resolution.check
 
     def _execution(self, sent: SentStatement, shape: Shape) -> Execution:

@@ -11,7 +11,7 @@ From the outside in:
     uncertainty                         the gaps that say why its choice of definitions may be wrong
     caches                              analyses and resolutions that are kept, and the one rule for reusing them
     analysis_process, analysis_child    the process in which the analysis runs
-    publisher, schedule                 tell the graph of definitions
+    *_publisher, schedule               tell the graph of definitions
     saved, saved_format1                the state for a restarted recorder
 """
 

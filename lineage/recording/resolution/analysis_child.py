@@ -16,10 +16,14 @@ import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from lineage.analysis import analyze_statement
+from lineage.analysis import LoneTrigger, analyze_routine, analyze_statement
 from lineage.catalog.definitions import EntryDefinitions
 from lineage.catalog.entries import CatalogKey, Entry, is_setting
-from lineage.recording.resolution.analysis_process import Result, Task
+from lineage.model.analysis import Analysis
+from lineage.model.lineage import Lineage
+from lineage.model.names import TableName
+from lineage.model.routines import Routine, Signature
+from lineage.recording.resolution.analysis_process import AnalysisRequest, Result, Task
 
 
 class _Answers:
@@ -38,6 +42,34 @@ class _Answers:
         return self._remembered[name]
 
 
+def _analyze(request: AnalysisRequest, definitions: EntryDefinitions) -> Analysis:
+    upstream, path = request.upstream, request.search_path
+    if request.routine is None:
+        return analyze_statement(
+            request.sql,
+            upstream.dialect,
+            definitions if request.has_catalog else None,
+            database=request.database,
+            search_path=path,
+            dataset=upstream.dataset,
+            has_literals=request.has_literals,
+        )
+    signature, table, trigger = request.routine
+    if subject := _find_trigger(definitions, table, trigger) if table else _find_routine(definitions, signature):
+        return analyze_routine(subject, definitions, search_path=path, dataset=upstream.dataset)
+    return Analysis(Lineage.empty("other"))  # A remembered entry lacks it. The parent will see that, and ask again.
+
+
+def _find_routine(definitions: EntryDefinitions, signature: Signature) -> Routine | None:
+    return next((each for each in definitions.routines(signature.name) if each.signature == signature), None)
+
+
+def _find_trigger(definitions: EntryDefinitions, table: TableName, name: str) -> LoneTrigger | None:
+    relation = definitions.relation(table)
+    found = (LoneTrigger(relation, each) for each in relation.logic.triggers if each.name == name) if relation else ()
+    return next(iter(found), None)
+
+
 def _serve(parent: Connection, cpu_seconds: float) -> None:
     remembered: dict[str, dict[CatalogKey, Entry | None]] = {}  # by upstream
     while True:
@@ -49,15 +81,7 @@ def _serve(parent: Connection, cpu_seconds: float) -> None:
         # SIGPROF's default action ends the process, which works inside compiled code too. Counting CPU time, not the
         # clock's, means that a busy machine makes no statement opaque.
         signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
-        analysis = analyze_statement(
-            request.sql,
-            upstream.dialect,
-            EntryDefinitions(answers.entry, upstream.dialect) if request.has_catalog else None,
-            database=request.database,
-            search_path=request.search_path,
-            has_literals=request.has_literals,
-            dataset=upstream.dataset,
-        )
+        analysis = _analyze(request, EntryDefinitions(answers.entry, upstream.dialect))
         signal.setitimer(signal.ITIMER_PROF, 0)
         parent.send(Result(analysis, list(answers.used)))
 

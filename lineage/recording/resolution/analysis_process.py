@@ -19,6 +19,8 @@ from lineage.catalog.entries import CatalogKey, Entry, Lookup
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.analysis import Analysis
 from lineage.model.lineage import Gap
+from lineage.model.names import TableName
+from lineage.model.routines import Signature
 from lineage.model.upstream import Upstream
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,14 @@ _CLOCK_TO_CPU = 10  # The deadline by the clock is for a child that has been sto
 _MAX_ANSWERS = 10_000  # that the child keeps
 
 
+class RoutineSubject(NamedTuple):
+    """A routine that is analysed by itself. A trigger function comes with one of its triggers."""
+
+    signature: Signature
+    table: TableName | None = None
+    trigger: str = ""
+
+
 class AnalysisRequest(NamedTuple):
     """All that an analysis depends on, apart from the entries that it looks up."""
 
@@ -40,10 +50,19 @@ class AnalysisRequest(NamedTuple):
     search_path: tuple[str, ...]
     has_catalog: bool = True
     has_literals: bool = False  # Otherwise the literals in `sql` are neutral stand-ins.
+    routine: RoutineSubject | None = None  # in place of `sql`
 
     @property
     def key(self) -> Hashable:
-        return self.sql, self.upstream.name, self.database, self.search_path, self.has_catalog, self.has_literals
+        return (
+            self.sql,
+            self.upstream.name,
+            self.database,
+            self.search_path,
+            self.has_catalog,
+            self.has_literals,
+            self.routine,
+        )
 
 
 class Task(NamedTuple):

@@ -103,6 +103,15 @@ class CatalogAsOf:
         schemas = (role if schema == "$user" else schema for schema in path)
         return tuple(schema for schema in schemas if role not in self._denied(schema_name(database, schema)))
 
+    def likely_search_path(self, name: TableName, owner: str | None) -> tuple[str, ...]:
+        """For a routine or a view that nobody has run yet. A body's names are looked up by its caller's path.
+
+        It is the path of a new session of the owner, and then its own schema, which its callers are likely to have.
+        """
+        default = self.catalog.default_search_path(name.database, owner or "")
+        path = self.search_path(name.database, default, owner or "")
+        return tuple(dict.fromkeys(filter(None, (*path, name.schema))))
+
     def _denied(self, schema: TableName) -> tuple[str, ...]:
         """The latest reading decides, since grants are not replayed and a role is asked about only once it is seen."""
         for version in reversed(self.catalog.history.versions(schema)):

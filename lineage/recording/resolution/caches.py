@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from lineage.capture import Description
 from lineage.catalog.entries import Lookup, setting_key
+from lineage.catalog.pacing import Budget, now
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.analysis import Analysis
 from lineage.model.execution import Shape
@@ -83,6 +84,18 @@ def unanalyzed(form: NormalForm, gap: Gap) -> Analyzed:
     return Analyzed(Analysis(lineage), make_shape(form, lineage), {})
 
 
+class _Keys(NamedTuple):
+    """An analysis that asked for the role is kept under that role, so that many roles do not crowd one key."""
+
+    for_all: Hashable
+    for_role: Hashable
+
+    @classmethod
+    def of(cls, form: NormalForm, request: AnalysisRequest, lookup: Lookup) -> _Keys:
+        key, role = (form.fingerprint, request.key), lookup(_ROLE)
+        return cls(key, (key, role and role.setting))
+
+
 class AnalysisCache:
     """Analyses a text once for each state of the entries that it looks up. All upstreams share it."""
 
@@ -92,17 +105,35 @@ class AnalysisCache:
         self._metrics = metrics
         self._variants: OrderedDict[Hashable, list[Analyzed]] = OrderedDict()  # the least recently used first
         self._size, self._max_size = 0, settings.cache_mb << 20
+        self._literal_budget = Budget(burst=10.0, share=0.2, least=0.001)
 
     def analyze(self, form: NormalForm, request: AnalysisRequest, lookup: Lookup) -> Analyzed:
-        """An analysis that asked for the role is kept under that role, so that many roles do not crowd one key."""
-        role = lookup(_ROLE)
-        for_all, for_role = (form.fingerprint, request.key), (form.fingerprint, request.key, role and role.setting)
-        for key in (for_all, for_role):
+        keys = _Keys.of(form, request, lookup)
+        return self._find(keys, lookup) or self._analyze(keys, form, request, lookup)
+
+    def analyze_with_literals(self, form: NormalForm, request: AnalysisRequest, lookup: Lookup) -> Analyzed | None:
+        """None when such analyses have used up their share of the time.
+
+        Each `CALL load('sales', 17)`, `CALL load('sales', 18)` and so on is a new text, and a busy client could send
+        them faster than they can be analysed. Its statements then keep their gap, and the recorder keeps up.
+        """
+        keys, began = _Keys.of(form, request, lookup), now()
+        if (known := self._find(keys, lookup)) or self._literal_budget.opens_at > began:
+            return known
+        analyzed = self._analyze(keys, form, request, lookup)
+        self._literal_budget.spend((now() - began) / 1e6, began)
+        return analyzed
+
+    def _find(self, keys: _Keys, lookup: Lookup) -> Analyzed | None:
+        for key in keys:
             for known in self._variants.get(key, ()):
                 if still_hold(known.lookups, lookup):
                     self._variants.move_to_end(key)
                     self._metrics["shape_cache_hits"] += 1
                     return known
+        return None
+
+    def _analyze(self, keys: _Keys, form: NormalForm, request: AnalysisRequest, lookup: Lookup) -> Analyzed:
         if refusal := self.refusals.reason(form):
             return unanalyzed(form, refusal)
         self._metrics["shape_cache_misses"] += 1
@@ -113,9 +144,8 @@ class AnalysisCache:
                 self.refusals.remember(form, failure.gap)
             return unanalyzed(form, failure.gap)
         shape, size = sized_shape(form.fingerprint, form.masked, analysis.lineage)
-        return self._keep(
-            for_role if _ROLE in lookups else for_all, Analyzed(analysis, shape, lookups, size + len(request.sql))
-        )
+        key = keys.for_role if _ROLE in lookups else keys.for_all
+        return self._keep(key, Analyzed(analysis, shape, lookups, size + len(request.sql)))
 
     def _keep(self, key: Hashable, analyzed: Analyzed) -> Analyzed:
         variants = self._variants.setdefault(key, [])

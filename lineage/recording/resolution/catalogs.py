@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from lineage.catalog.history import History
 from lineage.catalog.live import LiveCatalog
@@ -16,7 +17,8 @@ from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
 from lineage.recording.resolution import saved
 from lineage.recording.resolution.caches import AnalysisCache
-from lineage.recording.resolution.publisher import RelationPublisher
+from lineage.recording.resolution.relation_publisher import RelationPublisher
+from lineage.recording.resolution.routine_publisher import RoutinePublisher
 from lineage.recording.resolution.session_catalog import SessionCatalog
 from lineage.recording.resolution.upcoming_ddl import DdlAhead, UpcomingDdl
 from lineage.recording.resolution.upstream_catalog import UpstreamCatalog
@@ -26,6 +28,11 @@ _PUBLISH_SECONDS = 0.1  # in each batch. Thousands of views and routines are wor
 _FORGET_EVERY = 60_000_000
 # A Trino query is resolved as of its start, however long it has run. PostgreSQL's are resolved as of their replies.
 _HISTORY_KEPT = {"postgres": 60_000_000, "trino": 6 * 3_600_000_000}
+
+
+class _Publishers(NamedTuple):
+    relations: RelationPublisher
+    routines: RoutinePublisher
 
 
 class Catalogs:
@@ -42,14 +49,16 @@ class Catalogs:
         self._saved_overlays = saved.load_overlays(state)
         self._upstreams: dict[str, UpstreamCatalog] = {}
         self._live: list[LiveCatalog] = []
-        self._publishers: dict[str, RelationPublisher] = {}
+        self._publishers: dict[str, _Publishers] = {}
         self._forgot_at = 0
         for name, upstream in upstreams.items():
             history, upcoming_ddl, live = saved.load_history(state, name), UpcomingDdl(name, ddl_ahead), None
             if settings.parse_sql:
                 kind = PostgresCatalog if upstream.dialect == "postgres" else TrinoCatalog
                 self._live.append(live := kind(upstream, history, settings, self._metrics))
-                self._publishers[name] = RelationPublisher(live, self._analyses, upcoming_ddl)
+                self._publishers[name] = _Publishers(
+                    RelationPublisher(live, self._analyses, upcoming_ddl), RoutinePublisher(live, self._analyses)
+                )
             self._upstreams[name] = UpstreamCatalog(history, live, self._analyses, upcoming_ddl)
 
     def warm(self) -> None:
@@ -99,13 +108,12 @@ class Catalogs:
         batch.state.update(saved.history_state(name, upstream.history, changed))
         batch.state.update(saved.overlay_state(upstream.unsaved_overlays))
         upstream.unsaved_overlays.clear()
-        if publisher := self._publishers.get(name):
-            publisher.add(changed)
-            batch.definitions.extend(
-                publisher.definitions(
-                    max(batch.watermark, upstream.ddl_committed_at), time.monotonic() + _PUBLISH_SECONDS
-                )
-            )
+        if publishers := self._publishers.get(name):
+            at, deadline = max(batch.watermark, upstream.ddl_committed_at), time.monotonic() + _PUBLISH_SECONDS
+            publishers.relations.add(changed)
+            publishers.routines.add(changed)
+            batch.definitions.extend(publishers.relations.definitions(at, deadline))
+            batch.routines.extend(publishers.routines.definitions(at, deadline))
             self._metrics["shape_cache_hits"] += upstream.repeat_hits
         upstream.repeat_hits = 0
 

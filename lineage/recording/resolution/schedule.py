@@ -33,18 +33,24 @@ class Schedule:
         """The most recently changed first: somebody may be waiting for that one, and not for a whole catalog."""
         return [key for key, since in reversed(self._due.items()) if since <= at]
 
-    def done(self, key: CatalogKey, at: int, looked_up: Iterable[CatalogKey] = ()) -> None:
-        """It has been dealt with as of `at`. It is due again when a later reading of what it rests on is in force."""
+    def done(self, key: CatalogKey, at: int) -> None:
+        """It has been dealt with as of `at`."""
+        self._due.pop(key, None)
         self._forget_lookups(key)
-        if looked_up := tuple(looked_up):
-            self._looked_up[key] = looked_up
+        self._await_changes(key, at, [key])
+
+    def rests_on(self, key: CatalogKey, at: int, looked_up: Iterable[CatalogKey]) -> None:
+        """Note what the analysis of a definition looked up, as of `at`."""
+        self._looked_up[key] = looked_up = tuple(looked_up)
         for name in looked_up:
             self._dependants[name].add(key)
-        readings = (self._history.around(name, at, at).next_reading for name in (key, *looked_up))
-        if times := [max(reading.since, reading.ended) for reading in readings if reading]:
-            self._due[key] = min(times)
-        else:
-            self._due.pop(key, None)
+        self._await_changes(key, at, looked_up)
+
+    def _await_changes(self, key: CatalogKey, at: int, names: Iterable[CatalogKey]) -> None:
+        """The history may already hold versions that come into force after `at`. Nothing else will announce those."""
+        times = (max(version.since, version.ended) for name in names for version in self._history.versions(name))
+        if later := [time for time in times if time > at]:
+            self._due[key] = min(self._due.get(key, later[0]), *later)
 
     def _forget_lookups(self, key: CatalogKey) -> None:
         for name in self._looked_up.pop(key, ()):

@@ -17,7 +17,6 @@ from collections.abc import Collection
 
 from lineage.catalog.entries import CatalogKey, Entry
 from lineage.catalog.live import KnownCatalog
-from lineage.model.catalog import Refetch
 from lineage.model.lineage import Gap
 from lineage.recording.resolution.analysis_process import AnalysisRequest
 from lineage.recording.resolution.as_of import CatalogAsOf
@@ -28,12 +27,13 @@ from lineage.recording.resolution.uncertainty import (
     read_later_gaps,
     unavailable_gaps,
     unfollowed_ddl_gaps,
+    unfollowed_ddl_marks,
     was_read_long_after,
 )
 from lineage.recording.resolution.upcoming_ddl import UpcomingDdl
 from lineage.recording.resolution.values import Needs, Resolution, StatementRun
 from lineage.recording.shapes import make_shape
-from lineage.session.overlay import UNFOLLOWED_CODE, UNFOLLOWED_DDL, Overlay
+from lineage.session.overlay import Overlay
 from lineage.session.replay import Replay
 from lineage.sqltext import with_known_literals
 
@@ -89,7 +89,8 @@ class ResolutionStep:
         analyzed = self._analyses.analyze(run.form, request, as_of.entry)
         uses_literals = analyzed.analysis.wants_literals
         if uses_literals and (sql := with_known_literals(run.sql, self._catalog.upstream.dialect)):
-            analyzed = self._analyses.analyze(run.form, request._replace(sql=sql, has_literals=True), as_of.entry)
+            request = request._replace(sql=sql, has_literals=True)
+            analyzed = self._analyses.analyze_with_literals(run.form, request, as_of.entry) or analyzed
         check = check_result(analyzed.analysis.result, run.description, as_of)
         return Attempt(
             as_of, analyzed, "unchecked" if run.is_remembered and check == "mismatch" else check, uses_literals
@@ -160,18 +161,13 @@ class ResolutionStep:
         return names if other.check != "mismatch" and other.lineage != chosen.lineage else set()
 
     def _finish(self, chosen: Attempt, gaps: list[Gap]) -> Resolution:
-        form, shape, changes = self._run.form, chosen.analyzed.shape, chosen.analyzed.analysis.changes
-        if not changes and not gaps:
-            return Resolution(shape, chosen.check)
-        replay = Replay(chosen.as_of, self._catalog.upstream.dataset)
-        for change in changes:
+        form, shape, analysis = self._run.form, chosen.analyzed.shape, chosen.analyzed.analysis
+        replay, lineage = Replay(chosen.as_of, self._catalog.upstream.dataset), shape.lineage
+        for change in analysis.changes:
             replay.apply(change)
-        lineage = shape.lineage
-        if Refetch() in changes:
-            is_plain_ddl = lineage.kind == "ddl" and lineage.coverage == "complete"
-            replay.written[UNFOLLOWED_DDL if is_plain_ddl else UNFOLLOWED_CODE] = Entry()
+        replay.written.update(dict.fromkeys(unfollowed_ddl_marks(form, analysis), Entry()))
         for gap in gaps:
             lineage = lineage.with_gap(gap.code, gap.detail)
         if gaps or replay.dataset_changes:
             shape = make_shape(form, lineage, replay.dataset_changes)
-        return Resolution(shape, chosen.check, changes, replay.written)
+        return Resolution(shape, chosen.check, analysis.changes, replay.written, analysis.changed_settings)

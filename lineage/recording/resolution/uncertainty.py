@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from lineage.catalog.entries import CatalogKey, setting_key
+from lineage.catalog.entries import CatalogKey, ObjectKey, object_key, setting_key
+from lineage.model.analysis import Analysis
+from lineage.model.catalog import Refetch
 from lineage.model.lineage import Gap
-from lineage.model.names import dotted
+from lineage.model.names import TableName, dotted
 from lineage.recording.resolution.as_of import CatalogAsOf
 from lineage.recording.resolution.attempt import Attempt
-from lineage.session.overlay import UNFOLLOWED_CODE, UNFOLLOWED_DDL
+from lineage.sqltext import NormalForm
 
 _SOON = 2_000_000  # A change found this soon after a statement is taken to have come before it.
+_ANYTHING = ObjectKey("", "", "anything", "unfollowed_ddl")  # after code such as EXECUTE in a DO block
+_LOGIC = ObjectKey("", "", "logic", "unfollowed_ddl")  # after DDL such as DROP TYPE ... CASCADE, or ALTER ROLE
 _UNFOLLOWED = Gap(
     "uncommitted_ddl", "an earlier statement of the transaction may have changed definitions in a way that was not seen"
 )
@@ -35,15 +39,24 @@ def read_later_gaps(attempt: Attempt, uncertain: Collection[CatalogKey]) -> list
     return [Gap("catalog_read_later", detail)] if listed else []
 
 
+def unfollowed_ddl_marks(form: NormalForm, analysis: Analysis) -> list[ObjectKey]:
+    """Keys for the overlay, which note the changes that could not be replayed. No reading shows them yet."""
+    lineage, refetched = analysis.lineage, [change.name for change in analysis.changes if isinstance(change, Refetch)]
+    if form.has_do_body or lineage.routines or lineage.kind != "ddl" or lineage.coverage == "opaque":
+        return [object_key("unfollowed_ddl", name) if name else _ANYTHING for name in refetched]
+    return [_LOGIC] if None in refetched else []
+
+
 def unfollowed_ddl_gaps(attempt: Attempt) -> list[Gap]:
-    """Code may have changed anything. DDL on tables is replayed, so other DDL matters only to the database's logic."""
-    marks, lineage = attempt.as_of.overlay.entries, attempt.lineage
-    if lineage.kind == "catalog" or lineage.coverage == "opaque":
+    marks, lineage, lookups = attempt.as_of.overlay.entries, attempt.lineage, attempt.analyzed.lookups
+    if not marks or lineage.kind == "catalog" or lineage.coverage == "opaque":
         return []
-    if UNFOLLOWED_CODE in marks and (lineage.sources or lineage.writes or lineage.followed):
-        return [_UNFOLLOWED]
-    rests_on_logic = lineage.followed or setting_key("role") in attempt.analyzed.lookups
-    return [_UNFOLLOWED] if UNFOLLOWED_DDL in marks and rests_on_logic else []
+    if not (lineage.sources or lineage.writes or lineage.followed):
+        return []
+    tables = (name for name in lookups if isinstance(name, TableName))
+    is_marked = _ANYTHING in marks or any(object_key("unfollowed_ddl", table) in marks for table in tables)
+    rests_on_logic = lineage.followed or setting_key("role") in lookups
+    return [_UNFOLLOWED] if is_marked or (_LOGIC in marks and rests_on_logic) else []
 
 
 def was_read_long_after(name: CatalogKey, as_of: CatalogAsOf) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lineage.capture import Description
 from lineage.catalog.entries import CatalogKey, Entry
+from lineage.model.analysis import SettingChange
 from lineage.model.catalog import Change
 from lineage.model.execution import ResultCheck, Shape
 from lineage.sqltext import NormalForm
@@ -51,6 +52,7 @@ class Resolution(NamedTuple):
     check: ResultCheck
     changes: tuple[Change, ...] = ()
     written: Mapping[CatalogKey, Entry | None] = MappingProxyType({})  # the effect of `changes`
+    changed_settings: tuple[SettingChange, ...] = ()
     off_path: bool = False  # The engine took a table from another schema than the search path leads to.
     uses_literals: bool = False  # It holds only for this very text, since a literal picked a table or a query.
     reusable_until: int = 0  # It also holds for a repeat before this time, if the history and overlay stay as they are.

@@ -262,3 +262,17 @@ def test_no_secret_reaches_the_journal(wire, events):
 def test_parameters_of_a_prepared_statement_stay_out_of_the_journal(wire, events, sql, kept):
     wire.post(sql)
     assert events()[0]["sql"] == kept
+
+
+@pytest.mark.parametrize(
+    ("header", "role"),
+    [
+        ("system=ROLE%7Badmin%7D", "admin"),
+        ("system=ROLE%7Badmin%7D,hive=ROLE%7Bdata+team%7D", "data team"),
+        ("system=ROLE%7Badmin%7D,hive=ALL", None),
+        ("iceberg=ROLE%7Badmin%7D", None),
+        ("nonsense", None),
+    ],
+)
+def test_the_role_is_that_of_the_current_catalog_or_else_the_systems(header, role):
+    assert Submission([(b"x-trino-catalog", b"hive"), (b"x-trino-role", header.encode())]).role() == role

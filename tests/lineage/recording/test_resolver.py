@@ -204,7 +204,7 @@ def test_a_late_reading_is_a_gap_only_for_a_table_that_ddl_touched_since(run, di
 
 
 def test_a_mismatch_that_no_reading_cures_is_recorded(run):
-    read = run("DO $$ BEGIN CREATE TEMP TABLE a (x int); END $$", "SELECT x FROM a")
+    read = run("DO $$ BEGIN EXECUTE 'CREATE TEMP TABLE a (x int)'; END $$", "SELECT x FROM a")
     assert read.resolved.check == "mismatch"
 
 

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from tests.support.dialogue import record, tape, track
-from tests.support.pgwire import Wire
+from tests.support.dialogue import record, sync, tape, track
+from tests.support.pgwire import Wire, bind, execute, parse
 
 ASK = "select current_user"
 STEPS = [
@@ -52,3 +52,8 @@ def test_the_role_is_what_the_server_would_show(port, tmp_path, seed):
 def test_a_role_that_an_expression_sets_is_not_known(port, tmp_path):
     turns = ["select set_config('role', lower('ANA'), false)", ASK, "reset role", ASK]
     assert roles(tmp_path, port, turns, {}) == [None, "postgres"]
+
+
+def test_a_role_may_be_bound_as_a_parameter(port, tmp_path):
+    bound = sync(parse("select set_config('role', $1, true)"), bind("", b"bo"), execute())
+    assert roles(tmp_path, port, ["begin", bound, ASK, "commit", ASK], {}) == ["bo", "postgres"]

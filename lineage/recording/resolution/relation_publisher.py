@@ -70,12 +70,11 @@ class RelationPublisher:
 
     def _definition(self, entry: Entry, relation: Relation, at: int, replaced_after: int) -> Definition:
         lineage: Lineage | None = None
-        if relation.kind == "table":
-            self._schedule.done(relation.name, at)
-        else:
-            analyzed = self._analyze_view(relation.name, at)
+        self._schedule.done(relation.name, at)
+        if relation.kind != "table":
+            analyzed = self._analyze_view(relation, at)
             lineage = analyzed.shape.lineage.without_writes()
-            self._schedule.done(relation.name, at, {*analyzed.lookups, *entry.reads})
+            self._schedule.rests_on(relation.name, at, {*analyzed.lookups, *entry.reads})
         # DDL is replayed without its comments, so those come from the reading that followed it.
         latest = self._history.versions(relation.name)[-1].entry
         if latest and latest.relation and latest.relation.columns.keys() == relation.columns.keys():
@@ -92,13 +91,15 @@ class RelationPublisher:
             replaced_after=replaced_after,
         )
 
-    def _analyze_view(self, name: TableName, at: int) -> Analyzed:
+    def _analyze_view(self, view: Relation, at: int) -> Analyzed:
         """It needs a fetch loop of its own, since a Trino view may read tables that no statement has named yet."""
-        request = AnalysisRequest(view_query_sql(name), self._catalog.upstream, name.database, ())
-        form = statements(request.sql, request.upstream.dialect)[0].form
+        upstream, sql = self._catalog.upstream, view_query_sql(view.name)
+        form = statements(sql, upstream.dialect)[0].form
         asked: set[CatalogKey] = set()
         while True:
             as_of = CatalogAsOf(self._catalog, Overlay(), at, at)
+            path = as_of.likely_search_path(view.name, view.logic.owner)
+            request = AnalysisRequest(sql, upstream, view.name.database, path)
             analyzed = self._analyses.analyze(form, request, as_of.entry)
             if asked.issuperset(as_of.unread):
                 return analyzed
