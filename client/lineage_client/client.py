@@ -99,9 +99,23 @@ class Client:
 
         return Snapshot(self.graph(partitions=True, limit=MOST_NODES))
 
-    def row_provenance(self, dataset: str, key: Mapping[str, Any], *, limit: int | None = None) -> Json:
-        """For each field of a stamped row, the statement that last changed it, and up to `limit` changes."""
-        return self._get("/api/v1/provenance", dataset=dataset, key=json.dumps(dict(key), default=_key), limit=limit)
+    def row_provenance(
+        self,
+        dataset: str,
+        key: Mapping[str, Any],
+        *,
+        limit: int | None = None,
+        query_id: str | None = None,
+        stamp: str | UUID | None = None,
+    ) -> Json:
+        """For each field of a stamped row, the statement that last changed it, and up to `limit` changes.
+
+        With `query_id` or `stamp`, it is the row that had this key when that statement changed it.
+        """
+        text = json.dumps(dict(key), default=_key)
+        return self._get(
+            "/api/v1/provenance", dataset=dataset, key=text, limit=limit, query_id=query_id, stamp=stamp and str(stamp)
+        )
 
     def rows_changed(self, query_id: str, *, limit: int | None = None, cursor: str | None = None) -> Json:
         """One page of the stamped rows that a statement changed."""

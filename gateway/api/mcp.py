@@ -115,20 +115,24 @@ class Tools:
         dataset: Annotated[str | None, about("A stamped table: `upstream.database.schema.table`.")] = None,
         key: Annotated[Json | str | None, about('The row\'s primary key, such as {"id": 7}.')] = None,
         column: Annotated[str | None, about("Only this field of the row, with more of its history.")] = None,
-        query_id: Annotated[str | None, about("Instead: list the rows that this statement changed.")] = None,
-        stamp: Annotated[str | None, about("Instead: the statement behind a `lineage_stamp` value.")] = None,
+        query_id: Annotated[str | None, about("Alone: list the rows that it changed. With `key`: that row.")] = None,
+        stamp: Annotated[
+            str | None, about("Alone: the statement behind it. With `key`: the row that it changed.")
+        ] = None,
         limit: Limit = 20,
         cursor: Cursor = None,
     ) -> CallToolResult:
         """Why a field of a row has its value: the statement, question and source columns that last changed it."""
         text = json.dumps(key) if isinstance(key, dict) else key
-        lookup = partial(self._service.stamps.lookup, self._viewer(ctx), dataset=dataset, key=text, stamp=stamp)
+        lookup = partial(
+            self._service.stamps.lookup, self._viewer(ctx), dataset=dataset, key=text, stamp=stamp, query_id=query_id
+        )
         with _as_tool_errors():
-            if query_id:
-                return _result(mcp_replies.rows(lookup(query_id=query_id, limit=limit, cursor=cursor)))
+            if query_id and not key:
+                return _result(mcp_replies.rows(lookup(limit=limit, cursor=cursor)))
             page = mcp_replies.Page(cursor, limit)
             reply = lookup(limit=page.end + 1 if column else _CHANGES_A_FIELD)
-            return _result(mcp_replies.record(reply["record"], page) if stamp else mcp_replies.row(reply, column, page))
+            return _result(mcp_replies.row(reply, column, page) if key else mcp_replies.record(reply["record"], page))
 
 
 def instructions(*, runs_sql: bool) -> str:

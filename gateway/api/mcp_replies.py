@@ -84,7 +84,7 @@ def impact(reply: Json, page: Page) -> Json:
 
 def row(reply: Json, column: str | None, page: Page) -> Json:
     """Pages go through the fields, or through the history of the one field that is asked for."""
-    head, fields = _trimmed(_pick(reply, "dataset key deleted")) | {"key": reply["key"]}, reply["fields"]
+    head, fields = _trimmed(_pick(reply, "dataset key deleted earlier_rows")) | {"key": reply["key"]}, reply["fields"]
     if column is None:
         names = list(fields)
         shown = {name: _field(fields[name], slice(None)) for name in names[page.start : page.end]}
@@ -105,8 +105,11 @@ def rows(reply: Json) -> Json:
 def _field(field: Json, changes: slice) -> Json:
     history = [_change(change, "user_question") for change in field["history"][changes]]
     latest = _change(field, "user_question agent_pipeline source note column_note transformation parents")
+    possible = [
+        _pick(each, "expression") | {"inputs": [*map(_column_name, each["inputs"])]} for each in field["possible"]
+    ]
     inputs = [_column_name(each) for each in field["inputs"] or ()]
-    more = _trimmed({"inputs": inputs, "history_truncated": field["history_truncated"]})
+    more = _trimmed({"inputs": inputs, "possible": possible, "history_truncated": field["history_truncated"]})
     return {**latest, **more, "history": history}
 
 

@@ -13,7 +13,9 @@ _CHANGE = {"origin": TEXT, "query_id": nullable(TEXT), "written_at": nullable(TE
 _FIELD = members(None, **_CHANGE, history=array(members(None, **_CHANGE)))
 _KEY = {"type": "object"}
 _ROW = members(dataset=TEXT, key=_KEY, fields={"type": "object", "additionalProperties": _FIELD})
-_ROWS = members(query_id=TEXT, rows=array(members(dataset=TEXT, key=_KEY, columns=TEXTS)), next_cursor=nullable(TEXT))
+_ROWS = members(
+    query_id=TEXT, rows=array(members(dataset=TEXT, key=_KEY, columns=TEXTS, stamp=TEXT)), next_cursor=nullable(TEXT)
+)
 _STATEMENT = members(stamp=TEXT, query_id=TEXT, record=ref("Record"))
 
 
@@ -40,7 +42,8 @@ def get_row_provenance(
 ) -> Json:
     """Where the fields of a row came from, the rows that a statement changed, or the statement behind a stamp.
 
-    Give `dataset` and `key`, or `query_id`, or `stamp`.
+    Give `dataset` and `key`, or `query_id`, or `stamp`. With a key, `query_id` or `stamp` chooses the row that had
+    that key when that statement changed it.
     """
     return service.stamps.lookup(
         viewer, dataset=dataset, key=key, query_id=query_id, stamp=stamp, limit=limit, cursor=cursor
@@ -49,8 +52,12 @@ def get_row_provenance(
 
 @routes.get(
     "/api/v1/provenance/tables",
-    reply=members(tables=array(members(dataset=TEXT, key_columns=TEXTS))),
+    reply=members(tables=array(members(dataset=TEXT, key_columns=TEXTS)), warnings=TEXTS),
+    problems={503: "No database can be read. `detail` says why."},
 )
 def list_stamped_tables(service: Service, viewer: Viewer) -> Json:
-    """The stamped tables that the gateway's login can read, with the columns of their keys."""
+    """The stamped tables that the gateway's login can read, with the columns of their keys.
+
+    `warnings` names each database that could not be read.
+    """
     return service.stamps.tables(viewer)

@@ -23,6 +23,9 @@ def row_tree(row: Json, history: bool = False) -> Tree:
         earlier = [change for change in field["history"] if change["stamp"] != field["stamp"]] if history else []
         for change in earlier:
             _add_origin(branch.add(styled_line(("Earlier", "bold"), "  ", _change(change))), change)
+    for earlier in row["earlier_rows"]:
+        ended = f"{earlier['operation']} at {earlier['written_at']}; see it with --stamp {earlier['stamp']}"
+        add_fact(tree, "Another row had this key", ended)
     return tree
 
 
@@ -47,10 +50,15 @@ def _add_origin(tree: Tree, change: Json) -> None:
     add_fact(tree, "Question", one_line(change["user_question"] or ""))
     add_fact(tree, "Agents", " → ".join(change["agent_pipeline"]))
     add_fact(tree, "Source", change["source"])
-    inputs = ", ".join(map(input_name, change["inputs"] or ()))
-    add_fact(tree, "From", f"{change['transformation']} of {inputs}" if inputs and change["transformation"] else inputs)
+    add_fact(tree, "From", _made_from(change))
+    add_fact(tree, "Perhaps from", " or ".join(_made_from(each) or "a constant" for each in change["possible"]))
     add_fact(tree, "Versions", ", ".join(f"{pin['dataset']} v{pin['version']}" for pin in change["parents"]))
     add_fact(tree, "Notes", one_line("; ".join(filter(None, [change["column_note"], change["note"]]))))
+
+
+def _made_from(lineage: Json) -> str:
+    inputs = ", ".join(map(input_name, lineage["inputs"] or ()))
+    return f"{lineage['transformation']} of {inputs}" if inputs and lineage["transformation"] else inputs
 
 
 def _json(value: Any) -> str:

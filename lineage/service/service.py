@@ -45,7 +45,7 @@ class Service:
         self._store: Store | None = None
         self._opening = threading.Lock()
         self.graph = GraphService(lambda: self.store, self.wait_for_recorder, graph or GraphSettings(), sole_tenant)
-        self.stamps = StampService(lambda: self.store, self.catch_up, self.query, stamped)
+        self.stamps = StampService(lambda: self.store, self.catch_up, self.query, stamped, sole_tenant)
 
     @property
     def store(self) -> Store:

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from lineage.model.execution import Json
-from lineage.model.names import split_dotted
 from lineage.stamps.history import Change
 from lineage.stamps.literals import to_json
+from lineage.stamps.origins import LINEAGE_MEMBERS, field_lineage
 from lineage.stamps.reader import Row
 from lineage.stamps.tables import Column
 from lineage.store import Removed
@@ -25,7 +25,6 @@ EXPLANATIONS = {
 }
 _FROM_RECORD = ("query_id", "tenant_id", "user_question", "source", "note")
 _LISTS = ("agent_pipeline", "parents", "source_lineage")
-_FROM_LINEAGE = ("kind", "transformation", "expression", "inputs")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +52,26 @@ def deleted(row: Row, visibility: Visibility) -> bool | None:
     return row.changes[-1].ends_row if visibility.sees(row.changes[-1]) else None
 
 
+def earlier_rows(row: Row, visibility: Visibility) -> list[Json]:
+    """Newest first. Each `stamp`, given with the key, looks that row up."""
+    return [
+        {
+            "stamp": change.write.stamp,
+            "query_id": _query_id(visibility.record(change.write.stamp)),
+            "operation": change.operation,
+            "written_at": shown_time(change.write.at),
+        }
+        for change in reversed(row.earlier_rows)
+        if visibility.sees(change)
+    ]
+
+
+def _query_id(record: Json | Removed | None) -> str | None:
+    if isinstance(record, Removed):
+        return record.query_id
+    return record["query_id"] if record else None
+
+
 def field(row: Row, column: Column, visibility: Visibility, limit: int) -> Json:
     changes = [change for change in row.changes if change.touches(column.number)]
     seen = [index for index, change in enumerate(changes) if visibility.sees(change)]
@@ -64,8 +83,13 @@ def field(row: Row, column: Column, visibility: Visibility, limit: int) -> Json:
 
 
 def _blank(origin: str) -> Json:
-    unknown = dict.fromkeys((*_FROM_RECORD, "operation", "written_at", "stamp", "column_note", *_FROM_LINEAGE))
-    return {"origin": origin, "explanation": EXPLANATIONS[origin], **unknown, **{name: [] for name in _LISTS}}
+    unknown = dict.fromkeys((*_FROM_RECORD, "operation", "written_at", "stamp", "column_note", *LINEAGE_MEMBERS))
+    return {
+        "origin": origin,
+        "explanation": EXPLANATIONS[origin],
+        **unknown,
+        **{name: [] for name in (*_LISTS, "possible")},
+    }
 
 
 def _described(changes: Sequence[Change], index: int, column: Column, visibility: Visibility) -> Json:
@@ -83,23 +107,11 @@ def _described(changes: Sequence[Change], index: int, column: Column, visibility
 
 
 def _from_record(record: Json, change: Change, column: str) -> Json:
-    lineage = _lineage(record, change, column)
     return {
         **{name: record[name] for name in (*_FROM_RECORD, *_LISTS)},
         "column_note": record["labels"].get(f"note.{column}"),
-        **{name: lineage.get(name) for name in _FROM_LINEAGE},
+        **field_lineage(record, change, column),
     }
-
-
-def _lineage(record: Json, change: Change, column: str) -> Json:
-    """Empty unless the statement's own text gives the column one origin. A trigger's write is not in that text."""
-    if change.ends_row or change.write.depth > 1:
-        return {}
-    writes = [each for each in record["writes"] if tuple(split_dotted(each["dataset"])[-2:]) == change.write.target]
-    if len(writes) > 1:
-        writes = [each for each in writes if each["operation"] == change.operation]
-    outputs: list[Json] = [output for each in writes for output in each["column_lineage"] if output["output"] == column]
-    return outputs[0] if len(outputs) == 1 else {}
 
 
 def _values(change: Change, before: Change | None, column: Column, visibility: Visibility) -> Iterator[tuple[str, Any]]:

@@ -43,6 +43,7 @@ class Change:
     changed: Sequence[int] | None = None  # numbers then; None for every column
     old_values: Sequence[str | None] | None = None
     new_values: Sequence[str | None] | None = None
+    number: int = 0  # among those of its write; a move has the negative of the update that it belongs to
 
     @property
     def ends_row(self) -> bool:

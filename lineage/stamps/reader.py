@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,12 +11,13 @@ from urllib.parse import unquote, urlsplit
 import asyncpg
 
 from lineage.catalog.postgres import connect
-from lineage.model.errors import NotFound, bad_parameter
+from lineage.model.errors import NotFound
 from lineage.model.execution import Json
 from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
 from lineage.stamps.history import Change, ColumnThen, Operation, Write, in_order
-from lineage.stamps.literals import key_texts, split_row, to_json
+from lineage.stamps.keys import KeyLookup
+from lineage.stamps.literals import split_row, to_json
 from lineage.stamps.tables import (
     SCHEMA,
     STAMP_COLUMN,
@@ -25,7 +26,6 @@ from lineage.stamps.tables import (
     StampError,
     Stamping,
     Table,
-    quoted,
     read_installation,
     read_stampings,
     read_table,
@@ -48,9 +48,10 @@ WHERE n.nspname::text = $1 AND c.relname::text = $2
 _WRITE = "w.stamp::text, w.xid::text, began, at, depth, announced, target, root, columns, key_columns"
 _JOINED = f"{SCHEMA}.changes c JOIN {SCHEMA}.writes w USING (stamp)"
 _OF_KEY = f"""
-SELECT {_WRITE}, operation::text, old_key, changed, old_values, new_values FROM {_JOINED}
+SELECT {_WRITE}, n, operation::text, old_key, changed, old_values, new_values FROM {_JOINED}
 WHERE key_hash = hashtextextended($2::text COLLATE "C", $1) AND key = $2 AND table_id = $1
 """
+_MOVED_TO = f"SELECT key FROM {SCHEMA}.changes WHERE stamp = $1::uuid AND n = -$2::bigint"
 _TRUNCATIONS = f"SELECT {_WRITE} FROM {SCHEMA}.writes w WHERE table_id = $1 AND emptied"
 _OF_STAMPS = f"""
 SELECT {_WRITE}, table_id, n, operation::text, key, changed
@@ -93,6 +94,7 @@ class Row:
     stamped: StampedTable
     key: Json
     changes: list[Change]  # oldest first
+    earlier_rows: Sequence[Change] = ()  # the deletions of other rows that had this key before the row moved to it
 
 
 @asynccontextmanager
@@ -109,7 +111,7 @@ async def reading(upstream: Upstream, database: str) -> AsyncIterator[Reader]:
     except asyncpg.InsufficientPrivilegeError as error:
         login = unquote(urlsplit(upstream.url).username or "ROLE")
         raise StampError(
-            f"The gateway's login lacks a grant in database {database}: {error.args[0]}. "
+            f"The gateway's login lacks a grant: {error.args[0]}. "
             f"`lineage-gateway stamp TABLE --reader {login} --apply` gives those on tables and schemas."
         ) from None
     except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
@@ -142,33 +144,39 @@ class Reader:
             raise NotFound(f"{table} is not stamped. `lineage-gateway stamp` turns that on.")
         return StampedTable(table, stamping)
 
-    async def row(self, stamped: StampedTable, key: Json) -> Row:
-        """The history of the row that has this key, or had it last, under each key that the row has had."""
-        literal = await self._literal(stamped.table, key)
-        truncations = [_write(row, stamped.table) for row in await self._fetch(_TRUNCATIONS, stamped)]
-        changes: list[Change] = []
-        earlier = await self._changes(stamped, literal, truncations)
-        for _ in range(_MOST_MOVES):
-            arrivals = [index for index, change in enumerate(earlier) if change.old_key is not None]
-            changes[:0] = earlier[arrivals[-1] if arrivals else 0 :]
-            if not arrivals:
-                break
-            arrival = changes[0]
-            earlier = await self._changes(stamped, str(arrival.old_key), truncations)
-            earlier = earlier[: next((i for i, each in enumerate(earlier) if each.write == arrival.write), 0)]
-        return Row(stamped, _key(literal, stamped.table.key), changes)
+    async def row(self, stamped: StampedTable, key: Json, changed_by: Collection[str] | None = None) -> Row:
+        """The history of a row, under each key that it has had.
 
-    async def exists(self, row: Row) -> bool:
+        It is the row that has this key, or had it last. A key can pass from one row to another, so `changed_by` may
+        name stamps: it is then the row that had this key when one of them changed it.
+        """
+        history = _KeyHistory(self._connection, stamped)
+        await history.read_truncations()
+        literal = await self._stored_spelling(history, await KeyLookup.of(self._connection, stamped.table, key))
+        changes = await history.under(literal)
+        if changed_by is not None:
+            marked = [
+                i for i, each in enumerate(changes) if each.write.stamp in changed_by and each.operation != "move"
+            ]
+            if not marked:
+                return Row(stamped, _key(literal, stamped.table.key), [])
+            literal, changes = await history.to_end_of_row(literal, changes, marked[-1])
+        earlier_rows = [each for each in changes[: _last_arrival(changes)] if each.operation in ("delete", "truncate")]
+        return Row(stamped, _key(literal, stamped.table.key), await history.from_start_of_row(changes), earlier_rows)
+
+    async def exists(self, stamped: StampedTable, key: Json) -> bool:
         """Whether the table has the row now."""
-        table = row.stamped.table
-        tests = " AND ".join(
-            f"{quoted(column.name)} = ${index}::text::{column.type}"
-            if column.type
-            else f"format('%s', {quoted(column.name)}) = ${index}"
-            for index, column in enumerate(table.key, 1)
-        )
-        texts = [str(row.key[column.name]) for column in table.key]
-        return bool(await self._connection.fetchval(f"SELECT EXISTS (SELECT FROM {table.sql} WHERE {tests})", *texts))
+        return await (await KeyLookup.of(self._connection, stamped.table, key)).in_table() is not None
+
+    async def _stored_spelling(self, history: _KeyHistory, key: KeyLookup) -> str:
+        if key.has_one_spelling:
+            return key.literal
+        if await key.may_read_table() and (present := await key.in_table()):
+            return present
+        as_spelled = await history.under(key.literal)
+        if as_spelled and as_spelled[-1].operation != "move":  # A move may be to another spelling of the same key.
+            return key.literal
+        return await key.in_history(history.table_id) or key.literal
 
     async def changed_rows(self, stamps: Sequence[str], after: RowPosition, limit: int) -> list[ChangedRow]:
         oids = {stamping.id: oid for oid, stamping in self._stampings.items()}
@@ -176,28 +184,54 @@ class Reader:
         tables = {each: await read_table(self._connection, oids[each]) for each in {row["table_id"] for row in rows}}
         return [_changed_row(row, tables[row["table_id"]]) for row in rows]
 
-    async def _literal(self, table: Table, key: Json) -> str:
-        """The key as the triggers print it. A cast to `varchar(3)` or `numeric(4, 1)` would cut it to fit."""
-        texts = key_texts(key, table.key)
-        exact = [f"${index}::text::{column.exact_type or 'text'}" for index, column in enumerate(table.key, 1)]
-        plain = [f"${index}::text::{column.type or 'text'}" for index, column in enumerate(table.key, 1)]
-        sql = f"SELECT ROW({', '.join(exact)})::text, ROW({', '.join(exact)}) = ROW({', '.join(plain)})"
-        try:
-            literal, fits = await self._connection.fetchrow(sql, *texts)
-        except (asyncpg.DataError, asyncpg.SyntaxOrAccessError) as error:
-            raise bad_parameter("key", error.args[0]) from None
-        if not fits:
-            types = ", ".join(column.exact_type or "text" for column in table.key)
-            raise bad_parameter("key", f"does not fit the primary key's types ({types})")
-        return str(literal)
 
-    async def _changes(self, stamped: StampedTable, literal: str, truncations: Sequence[Write]) -> list[Change]:
-        table = stamped.table
-        rows = await self._fetch(_OF_KEY, stamped, literal)
-        return in_order((_change(row, table) for row in rows if _key_then(row, table) == table.key), truncations)
+class _KeyHistory:
+    """The changes of one table by key, and the moves by which a row went from one key to another."""
 
-    async def _fetch(self, sql: str, stamped: StampedTable, *parameters: str) -> list[Any]:
-        return list(await self._connection.fetch(sql, stamped.stamping.id, *parameters))
+    def __init__(self, connection: Connection, stamped: StampedTable) -> None:
+        self._connection = connection
+        self._table = stamped.table
+        self.table_id = stamped.stamping.id
+        self._truncations: list[Write] = []
+
+    async def read_truncations(self) -> None:
+        rows = await self._connection.fetch(_TRUNCATIONS, self.table_id)
+        self._truncations = [_write(row, self._table) for row in rows]
+
+    async def under(self, literal: str) -> list[Change]:
+        """Oldest first, of whichever rows have had this key."""
+        table, rows = self._table, await self._connection.fetch(_OF_KEY, self.table_id, literal)
+        return in_order((_change(row, table) for row in rows if _key_then(row, table) == table.key), self._truncations)
+
+    async def from_start_of_row(self, under_last_key: list[Change]) -> list[Change]:
+        """Follow a row back through its earlier keys."""
+        changes: list[Change] = []
+        earlier = under_last_key
+        for _ in range(_MOST_MOVES):
+            changes[:0] = earlier[_last_arrival(earlier) :]
+            if not earlier or (arrival := changes[0]).old_key is None:
+                break
+            earlier = await self.under(arrival.old_key)
+            earlier = earlier[: next((i for i, each in enumerate(earlier) if each.write == arrival.write), 0)]
+        return changes
+
+    async def to_end_of_row(self, literal: str, changes: list[Change], start: int) -> tuple[str, list[Change]]:
+        """Follow the row of `changes[start]` on to its last key. Gives that key, and its changes until then."""
+        for _ in range(_MOST_MOVES):
+            end = next((i for i in range(start, len(changes)) if changes[i].ends_row), len(changes) - 1)
+            changes, last = changes[: end + 1], changes[end]
+            if last.operation != "move":
+                break
+            if (new_key := await self._connection.fetchval(_MOVED_TO, last.write.stamp, last.number)) is None:
+                break
+            literal, changes = new_key, await self.under(new_key)
+            start = next(i for i, each in enumerate(changes) if each.write == last.write and each.old_key is not None)
+        return literal, changes
+
+
+def _last_arrival(changes: Sequence[Change]) -> int:
+    """The index of the last change by which a row came from another key, or else 0."""
+    return max((index for index, change in enumerate(changes) if change.old_key is not None), default=0)
 
 
 def _column_now(row: Any, table: Table, number: int) -> Column | None:
@@ -231,7 +265,7 @@ def _write(row: Any, table: Table) -> Write:
 
 def _change(row: Any, table: Table) -> Change:
     old, new = (row[side] and split_row(row[side]) for side in ("old_values", "new_values"))
-    return Change(_write(row, table), _OPERATIONS[row["operation"]], row["old_key"], row["changed"], old, new)
+    return Change(_write(row, table), _OPERATIONS[row["operation"]], row["old_key"], row["changed"], old, new, row["n"])
 
 
 def _key(literal: str, columns: Sequence[Column]) -> Json:

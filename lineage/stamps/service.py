@@ -5,11 +5,12 @@ from __future__ import annotations
 import asyncio
 import re
 import threading
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import TypeVar
 from uuid import UUID
 
+from lineage.catalog.postgres import home_database
 from lineage.model.errors import Gone, NotFound, Pending, bad_parameter
 from lineage.model.execution import Json, Viewer
 from lineage.model.names import TableName, split_dotted
@@ -39,11 +40,13 @@ class StampService:
         catch_up: Callable[[], bool],
         query: Callable[[Viewer, str], Json],
         stamped: Sequence[StampedDatabases],
+        sole_tenant: str | None = None,
     ) -> None:
         self._store = store
         self._catch_up = catch_up
         self._query = query
         self._stamped = stamped
+        self._sole_tenant = sole_tenant
         self._upstreams = {each.upstream.name: each.upstream for each in stamped}
         self._connections = threading.Semaphore(_MOST_CONNECTIONS)
 
@@ -58,65 +61,103 @@ class StampService:
         limit: int = 100,
         cursor: str | None = None,
     ) -> Json:
-        """By `dataset` and `key` (a JSON object), by `query_id`, or by `stamp`."""
-        ways = {"dataset": dataset or key, "query_id": query_id, "stamp": stamp}
-        if len(given := [name for name, value in ways.items() if value]) != 1:
-            raise bad_parameter(given[-1] if given else "dataset", "give dataset and key, or query_id, or stamp")
+        """By `dataset` and `key` (a JSON object), by `query_id`, or by `stamp`.
+
+        With a key, `query_id` or `stamp` chooses the row that had that key when that statement changed it.
+        """
+        if query_id and stamp:
+            raise bad_parameter("stamp", "give query_id or stamp, not both")
+        if dataset and key:
+            return self._row(viewer, dataset, parse_key(key), self._stamps(viewer, query_id, stamp), limit)
+        if dataset or key:
+            raise bad_parameter("key" if dataset else "dataset", "required to look up a row")
         if query_id:
             return self._rows(viewer, query_id, limit, cursor)
         if stamp:
             return self._statement(viewer, stamp)
-        if not (dataset and key):
-            raise bad_parameter("key" if dataset else "dataset", "required to look up a row")
-        return self._row(viewer, dataset, parse_key(key), limit)
+        raise bad_parameter("dataset", "give dataset and key, or query_id, or stamp")
 
     def tables(self, viewer: Viewer) -> Json:
-        """A tenant is shown those that its statements, or the shared tenant's, have used."""
+        """A tenant is shown those that its statements, or the shared tenant's, have used.
+
+        A database that cannot be read is named in `warnings`, so that it hides no other. With no other, it is an error.
+        """
         self._catch_up()
-        tables: list[Json] = [
-            _table(each.upstream, database, stamped) | {"key_columns": [column.name for column in stamped.table.key]}
-            for each in self._stamped
-            for database in sorted(each.read())
-            for stamped in self._tables_of(each.upstream, database)
-        ]
+        tables: list[Json] = []
+        warnings = []
+        for upstream, database in self._databases():
+            try:
+                found = self._read(upstream, database, Reader.tables)
+            except NotFound:
+                continue
+            except StampError as error:
+                where = f"Database {database}" if self._sees_all(viewer) else "A database"
+                warnings.append(f"{where} of upstream {upstream.name} is left out. {error}")
+                continue
+            for each in found:
+                tables.append(_table(upstream, database, each) | {"key_columns": [key.name for key in each.table.key]})
+        if warnings and not tables:
+            raise StampError(" ".join(warnings))
         known = partial(self._store().versions, viewer, limit=1)
-        return {"tables": [table for table in tables if viewer.tenants is None or known(table["dataset"])]}
+        shown = [table for table in tables if self._sees_all(viewer) or known(table["dataset"])]
+        return {"tables": shown, "warnings": warnings}
 
-    def _tables_of(self, upstream: Upstream, database: str) -> list[StampedTable]:
-        try:
-            return self._read(upstream, database, Reader.tables)
-        except (NotFound, StampError):  # One database must not hide the others. A lookup there names the cause.
-            return []
+    def _databases(self) -> Iterator[tuple[Upstream, str]]:
+        """The URL's own database is always tried, since the watcher finds nothing on a server that it cannot reach."""
+        for each in self._stamped:
+            if each.upstream.dialect == "postgres":
+                yield from ((each.upstream, name) for name in sorted({*each.read(), home_database(each.upstream)}))
 
-    def _row(self, viewer: Viewer, dataset: str, key: Json, limit: int) -> Json:
+    def _sees_all(self, viewer: Viewer) -> bool:
+        """Where no tenants are configured, whatever is written outside the gateway can only be the one tenant's."""
+        return viewer.tenants is None or viewer.tenant == self._sole_tenant
+
+    def _stamps(self, viewer: Viewer, query_id: str | None, stamp: str | None) -> set[str] | None:
+        if query_id:
+            return set(self._store().stamps_of(self._query(viewer, query_id)["query_id"]))
+        return {_parse_stamp(stamp)} if stamp else None
+
+    def _row(self, viewer: Viewer, dataset: str, key: Json, changed_by: set[str] | None, limit: int) -> Json:
         upstream, name = self._locate(dataset)
+        must_be_seen = changed_by is not None or not self._sees_all(viewer)
 
         async def read(reader: Reader) -> Row:
-            row = await reader.row(await reader.find(name), key)
-            if not row.changes and viewer.tenants is None and not await reader.exists(row):
+            row = await reader.row(await reader.find(name), key, changed_by)
+            if not row.changes and not must_be_seen and not await reader.exists(row.stamped, key):
                 raise NotFound("The table has no row with this key, and no history of one.")
             return row
 
         row = self._read(upstream, name.database, read)
         visibility = self._visibility(viewer, row)
-        if viewer.tenants is not None and not any(map(visibility.sees, row.changes)):
+        seen = {change.write.stamp for change in row.changes if visibility.sees(change)}
+        if must_be_seen and not (seen if changed_by is None else seen & changed_by):
             raise NotFound(_NO_ROW)
+        moves = [change for change in row.changes if change.old_key is not None]
+        # Following a row to its present key must not reveal a key that another tenant gave it.
+        hides_key = changed_by is not None and moves and not visibility.sees(moves[-1])
         return _table(upstream, name.database, row.stamped) | {
-            "key": row.key,
+            "key": key if hides_key else row.key,
             "deleted": fields.deleted(row, visibility),
             "fields": {column.name: fields.field(row, column, visibility, limit) for column in row.stamped.fields},
+            "earlier_rows": fields.earlier_rows(row, visibility),
         }
 
     def _visibility(self, viewer: Viewer, row: Row) -> fields.Visibility:
         """Call this after reading the row. The stamp of any change in it is then in the journal, if not yet stored."""
         caught_up, store = self._catch_up(), self._store()
-        stamps = {change.write.stamp for change in row.changes if change.write.announced}
-        if not caught_up and (viewer.tenants is not None or store.claimed(viewer, stamps) != stamps):
+        writes = [change.write for change in (*row.changes, *row.earlier_rows)]
+        announced = {write.stamp for write in writes if write.announced}
+        visible = store.claimed(viewer, announced)
+        if not caught_up and (not self._sees_all(viewer) or visible != announced):
             raise Pending(_BEHIND)
         record = cache(partial(store.record_by_stamp, viewer))
         if viewer.tenants is None:
             return fields.Visibility(None, None, record)
-        return fields.Visibility(store.claimed(viewer, stamps), store.claimed(Viewer(viewer.tenant), stamps), record)
+        own = store.claimed(Viewer(viewer.tenant), announced)
+        if self._sees_all(viewer):  # The store may still hold statements of tenants that were configured earlier.
+            unclaimed = {write.stamp for write in writes} - store.claimed(Viewer("*"), announced)
+            visible, own = visible | unclaimed, own | unclaimed
+        return fields.Visibility(visible, own, record)
 
     def _rows(self, viewer: Viewer, query_id: str, limit: int, cursor: str | None) -> Json:
         after = _position(cursor)
@@ -126,18 +167,22 @@ class StampService:
             return answer
         upstream, database = self._upstream(record["upstream"]), record["database"]
         changed_rows = self._read(upstream, database, lambda reader: reader.changed_rows(stamps, after, limit + 1))
-        for _, table, key, columns, operation in changed_rows[:limit]:
-            dataset = _dataset(upstream, database, table)
-            answer["rows"].append({"dataset": dataset, "key": key, "columns": columns, "operation": operation})
+        answer["rows"] = [
+            {
+                "dataset": _dataset(upstream, database, row.table),
+                "key": row.key,
+                "columns": row.columns,
+                "operation": row.operation,
+                "stamp": row.position.stamp,
+            }
+            for row in changed_rows[:limit]
+        ]
         if len(changed_rows) > limit:
             answer["next_cursor"] = "{}.{}".format(*changed_rows[limit - 1].position)
         return answer
 
     def _statement(self, viewer: Viewer, text: str) -> Json:
-        try:
-            stamp = str(UUID(text.strip()))
-        except ValueError:
-            raise bad_parameter("stamp", f"expected a UUID, as the column {STAMP_COLUMN} holds") from None
+        stamp = _parse_stamp(text)
         caught_up = self._catch_up()
         record = self._store().record_by_stamp(viewer, stamp)
         if isinstance(record, Removed):
@@ -171,6 +216,13 @@ class StampService:
 
         with self._connections:
             return asyncio.run(run())
+
+
+def _parse_stamp(text: str) -> str:
+    try:
+        return str(UUID(text.strip()))
+    except ValueError:
+        raise bad_parameter("stamp", f"expected a UUID, as the column {STAMP_COLUMN} holds") from None
 
 
 def _position(cursor: str | None) -> RowPosition:

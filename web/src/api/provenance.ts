@@ -6,7 +6,13 @@ import type { Input, ParentVersion } from "./records";
 export type Value = string | number | boolean | null;
 export type Key = Record<string, Value>;
 
-export interface Change {
+export interface FieldLineage {
+  transformation: string | null;
+  expression: string | null;
+  inputs: Input[] | null;
+}
+
+export interface Change extends FieldLineage {
   origin: "statement" | "purged" | "outside" | "unrecorded" | "before_stamping" | "hidden";
   explanation: string | null;
   query_id: string | null;
@@ -17,9 +23,7 @@ export interface Change {
   source: string | null;
   note: string | null;
   column_note: string | null;
-  transformation: string | null;
-  expression: string | null;
-  inputs: Input[] | null;
+  possible: FieldLineage[];
   parents: ParentVersion[];
   old?: Value;
   new?: Value;
@@ -37,10 +41,11 @@ export interface Row {
   deleted: boolean | null;
   keeps_values: boolean;
   fields: Record<string, Field>;
+  earlier_rows: { stamp: string; written_at: string }[];
 }
 
 export interface RowPage {
-  rows: { dataset: string; key: Key; columns: string[]; operation: string }[];
+  rows: { dataset: string; key: Key; columns: string[]; operation: string; stamp: string }[];
   next_cursor: string | null;
 }
 

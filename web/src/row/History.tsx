@@ -1,4 +1,4 @@
-import type { Change, Field } from "../api/provenance";
+import type { Change, Field, FieldLineage } from "../api/provenance";
 import { moment } from "../lib/format";
 import { columnId } from "../lib/names";
 import { queryHref } from "../lib/route";
@@ -40,7 +40,7 @@ export function History({ column, field }: { column: string; field: Field }) {
   const since = field.since && <span className="muted small">Unchanged since {moment(field.since)}</span>;
   return (
     <Section title={`History of ${column}`} aside={since}>
-      {field.history.length === 0 && <p className="muted">{field.explanation}</p>}
+      {(field.history.length === 0 || field.origin === "hidden") && <p className="muted">{field.explanation}</p>}
       <ol className="timeline">
         {field.history.map((change, index) => (
           <Entry key={index} change={change} column={column} />
@@ -71,7 +71,7 @@ function Entry({ change, column }: { change: Change; column: string }) {
           Agents: agent_pipeline.length > 0 && <Pipeline agents={agent_pipeline} />,
           Source: source && <NodeLink id={`source:${source}`} />,
           "Made from": change.origin === "statement" && ["insert", "update"].includes(operation ?? "") && (
-            <MadeFrom change={change} />
+            change.possible.length > 0 ? <Candidates possible={change.possible} /> : <MadeFrom lineage={change} />
           ),
           Read:
             parents.length > 0 &&
@@ -85,7 +85,20 @@ function Entry({ change, column }: { change: Change; column: string }) {
   );
 }
 
-function MadeFrom({ change: { inputs, expression, transformation } }: { change: Change }) {
+function Candidates({ possible }: { possible: FieldLineage[] }) {
+  return (
+    <>
+      <p className="muted">It is not known which branch of the statement ran. The value may come from:</p>
+      {possible.map((lineage, index) => (
+        <div key={index}>
+          <MadeFrom lineage={lineage} />
+        </div>
+      ))}
+    </>
+  );
+}
+
+function MadeFrom({ lineage: { inputs, expression, transformation } }: { lineage: FieldLineage }) {
   if (inputs === null)
     return <span className="muted">Not known: a default, a trigger or a function may have set it</span>;
   if (inputs.length === 0 && !transformation) return "A constant, or a value that the client sent";

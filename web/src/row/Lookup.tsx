@@ -6,11 +6,11 @@ import { datasetId, qualifier, tableName } from "../lib/names";
 import { href, useTitle } from "../lib/route";
 import { NodeTile } from "../ui/nodes";
 import { Ago } from "../ui/parts";
-import { Empty, Failure, Loading } from "../ui/States";
+import { Empty, Failure, Loading, Notice } from "../ui/States";
 import { rowHref } from "./keys";
 
 export function Lookup() {
-  const { data, error } = useProvenance<{ tables: StampedTable[] }>(api("provenance/tables"));
+  const { data, error } = useProvenance<{ tables: StampedTable[]; warnings: string[] }>(api("provenance/tables"));
   useTitle("Rows");
   return (
     <div className="page narrow">
@@ -20,6 +20,11 @@ export function Lookup() {
           <p className="muted">Name one row of a stamped table to see what put each of its fields there.</p>
         </div>
       </div>
+      {data?.warnings.map((warning) => (
+        <Notice key={warning} tone="warn" title="This list may be incomplete.">
+          {warning}
+        </Notice>
+      ))}
       {error ? (
         <Failure error={error} />
       ) : !data ? (

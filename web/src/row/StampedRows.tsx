@@ -37,10 +37,10 @@ export function StampedRows({ record, cursor }: { record: QueryRecord; cursor: s
           </tr>
         </thead>
         <tbody>
-          {data.rows.map(({ dataset, key, columns, operation }, index) => (
+          {data.rows.map(({ dataset, key, columns, operation, stamp }, index) => (
             <tr key={index}>
               <td>
-                <a className="clamp" href={rowHref(dataset, key)}>
+                <a className="clamp" href={rowHref(dataset, key, undefined, stamp)}>
                   {keyText(key)}
                 </a>
               </td>
@@ -49,7 +49,7 @@ export function StampedRows({ record, cursor }: { record: QueryRecord; cursor: s
               <td>
                 <span className="wrap">
                   {columns.slice(0, MOST_COLUMNS).map((column) => (
-                    <a key={column} className="chip" href={rowHref(dataset, key, column)}>
+                    <a key={column} className="chip" href={rowHref(dataset, key, column, stamp)}>
                       <span className="clip">{column}</span>
                     </a>
                   ))}
