@@ -17,6 +17,7 @@ _COMMANDS = {
     "serve": "serve",
     "token": "token",
     "show": "records",
+    "queries": "queries",
     "analyze": "analyze",
     "impact": "graph",
     "provenance": "graph",

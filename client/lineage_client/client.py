@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+import warnings
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -48,9 +49,12 @@ class Client:
         return self._get("/api/v1/lineage/queries", **filters)
 
     def iter_queries(self, **filters: str | int | datetime | None) -> Iterator[Json]:
-        """Every statement that matches, page after page."""
+        """Every statement that matches, page after page. The reply's `warnings` become Python warnings."""
         while True:
             page = self.queries(**filters)
+            behind = [f"{page['pending']} statements are not recorded yet."] if page.get("pending") else []
+            for text in () if filters.get("cursor") else (*page.get("warnings", ()), *behind):
+                warnings.warn(text, stacklevel=2)
             yield from page["queries"]
             if not page["next_cursor"]:
                 return

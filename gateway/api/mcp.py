@@ -1,11 +1,12 @@
 """The MCP tools, over HTTP for the token's tenant and over stdio for a named one."""
 
+import inspect
 import json
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from functools import partial
 from importlib.metadata import version
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import orjson
 from mcp.server import MCPServer
@@ -18,8 +19,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from gateway.api import mcp_replies
-from gateway.api.routing import about
+from gateway.api import filters, mcp_replies
+from gateway.api.routing import about, refuse_if_meaningful
 from lineage.model.errors import LineageError
 from lineage.model.execution import Json, Viewer
 from lineage.service import Service
@@ -42,6 +43,29 @@ Limit = Annotated[int, about("Items a page.", ge=1, le=100)]
 Cursor = Annotated[str | None, about("The `next_cursor` of the reply before.")]
 
 
+def _taking_filters(tool: Callable[..., CallToolResult]) -> Callable[..., CallToolResult]:
+    """The SDK makes a tool's schema from its signature, so the filters take the place of its `**` parameter there."""
+    signature = inspect.signature(tool)
+    *own, _ = signature.parameters.values()
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
+        for name, hint in filters.PARAMETERS.items()
+    ]
+    tool.__signature__ = signature.replace(parameters=[*own, *added])  # type: ignore[attr-defined]
+    return tool
+
+
+class _Server(MCPServer):
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        """The SDK drops an argument that a tool does not have, and a model would take the answer as filtered by it."""
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            for argument in arguments.keys() - known if tool.name == name else ():
+                with _as_tool_errors():
+                    refuse_if_meaningful(argument, known)
+        return await super().call_tool(name, arguments, context)
+
+
 class Tools:
     def __init__(self, service: Service, viewer: Callable[[Context], Viewer]) -> None:
         self._service = service
@@ -58,6 +82,13 @@ class Tools:
         with _as_tool_errors():
             record = self._service.query(self._viewer(ctx), query_id)
             return _result(mcp_replies.record(record, mcp_replies.Page(cursor, limit)))
+
+    @_taking_filters
+    def list_queries(self, ctx: Context, limit: Limit = 20, cursor: Cursor = None, **given: Any) -> CallToolResult:
+        """List the statements that pass every given filter, newest first: who used a column, or what failed."""
+        with _as_tool_errors():
+            page = self._service.queries(self._viewer(ctx), filters.filters_of(given), limit, cursor)
+            return _result(mcp_replies.queries(page))
 
     def search_catalog(
         self,
@@ -141,10 +172,11 @@ def instructions(*, runs_sql: bool) -> str:
 
 
 def create_server(service: Service, viewer: Callable[[Context], Viewer], instructions: str) -> MCPServer:
-    server = MCPServer("lineage-gateway", instructions=instructions, version=version("lineage-gateway"), log_level=None)
+    server = _Server("lineage-gateway", instructions=instructions, version=version("lineage-gateway"), log_level=None)
     tools = Tools(service, viewer)
     for tool in (
         tools.get_query_lineage,
+        tools.list_queries,
         tools.search_catalog,
         tools.find_data,
         tools.trace_lineage,

@@ -61,6 +61,12 @@ def _column_name(column: Json) -> str:
     return f"{column['dataset']}.{column['column']}"
 
 
+def queries(reply: Json) -> Json:
+    names = "query_id timestamp user user_id agent_pipeline user_question status error_code coverage upstream_tables"
+    items = [_trimmed(_pick(item, names) | {"sql": item["query"]["sql"]}) for item in reply["queries"]]
+    return reply | {"queries": items, "truncated": reply["next_cursor"] is not None}
+
+
 def search(reply: Json, page: Page) -> Json:
     results = [_pick(node, "id description tags verdict historical inputs") for node in reply["results"]]
     return page.of(reply["truncated"], results=results)

@@ -48,7 +48,7 @@ def _operation(endpoint: Endpoint) -> Json:
 
 
 def _parameters(endpoint: Endpoint) -> list[Json]:
-    model = endpoint.parameters.model_json_schema()
+    model = endpoint.parameters.model.model_json_schema()
     return [
         {
             "name": name,

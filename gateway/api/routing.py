@@ -3,21 +3,39 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import ConfigDict, Field, ValidationError, create_model
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.datastructures import QueryParams
 
+from gateway.api import filters
 from lineage.model.errors import bad_parameter, nearest
 from lineage.model.execution import Json
+from lineage.model.filters import DESCRIPTIONS
+from lineage.model.record import Record
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 _MAX_TEXT = 4000
+# What a caller may expect to narrow an answer by: a filter of lists, a member of a record, or a parameter of some
+# route.
+_FILTER_LIKE = {*DESCRIPTIONS, *Record.__struct_fields__, "tenant", "question", "sql", "tags", "traceparent"}
+_FILTER_LIKE |= {
+    "dataset",
+    "node",
+    "type",
+    "authority",
+    "historical",
+    "version",
+    "depth",
+    "direction",
+    "limit",
+    "cursor",
+}
 
 
 class _AnyPath(PathConvertor):
@@ -32,6 +50,57 @@ def about(description: str, **limits: Any) -> Any:
     return Field(description=description, **limits)
 
 
+def refuse_if_meaningful(name: str, known: Collection[str]) -> None:
+    """`name` is no parameter here. To ignore a filter would silently widen the answer, but a cache buster may pass."""
+    if name.lower() in _FILTER_LIKE and name.lower() not in known:
+        raise bad_parameter(name, f"is not supported here; the parameters are: {', '.join(known) or 'none'}")
+    if meant := nearest(name, known, cutoff=0.75):
+        raise bad_parameter(name, f"unknown parameter; did you mean {meant}?")
+    if meant := nearest(name, DESCRIPTIONS, cutoff=0.8):
+        raise bad_parameter(name, f"unknown parameter; {meant} is not supported here either")
+
+
+class Parameters:
+    """A handler's keyword parameters. One named `filters` stands for all the filters of a list."""
+
+    def __init__(self, handler: Callable[..., Any]) -> None:
+        hints = get_type_hints(handler, include_extras=True)
+        fields: dict[str, Any] = {}
+        self._has_filters = "filters" in hints
+        for name, parameter in inspect.signature(handler).parameters.items():
+            if name == "filters":
+                fields |= {name: (hint, None) for name, hint in filters.PARAMETERS.items()}
+            elif parameter.kind is parameter.KEYWORD_ONLY:
+                fields[name] = hints[name], ... if parameter.default is parameter.empty else parameter.default
+        self.model = create_model("Parameters", __config__=ConfigDict(str_max_length=_MAX_TEXT), **fields)
+
+    def arguments(self, texts: Iterable[tuple[str, str]]) -> dict[str, Any]:
+        """The handler's arguments. An empty value counts as none, as an empty form field would."""
+        known = self.model.model_fields
+        given = {}
+        for name, value in texts:
+            if name not in known:
+                refuse_if_meaningful(name, known)
+            elif name in given:
+                raise bad_parameter(name, "given more than once")
+            elif "\0" in value:
+                raise bad_parameter(name, "cannot hold a NUL character")
+            elif value:
+                given[name] = value
+        arguments = self._validated(given)
+        if self._has_filters:
+            arguments["filters"] = filters.filters_of({name: arguments.pop(name) for name in filters.PARAMETERS})
+        return arguments
+
+    def _validated(self, given: Mapping[str, str]) -> dict[str, Any]:
+        try:
+            return dict(self.model.model_validate(given))
+        except ValidationError as error:
+            first = error.errors()[0]
+            reason = "required" if first["type"] == "missing" else first["msg"].removeprefix("Value error, ")
+            raise bad_parameter(str(first["loc"][0]), reason[:1].lower() + reason[1:]) from None
+
+
 @dataclass(frozen=True)
 class Endpoint:
     path: str
@@ -40,36 +109,11 @@ class Endpoint:
     problems: Mapping[int, str] = field(default_factory=dict)
 
     @cached_property
-    def parameters(self) -> type[BaseModel]:
-        hints = get_type_hints(self.handler, include_extras=True)
-        fields: dict[str, Any] = {
-            name: (hints[name], ... if parameter.default is parameter.empty else parameter.default)
-            for name, parameter in inspect.signature(self.handler).parameters.items()
-            if parameter.kind is parameter.KEYWORD_ONLY
-        }
-        return create_model("Parameters", __config__=ConfigDict(str_max_length=_MAX_TEXT), **fields)
+    def parameters(self) -> Parameters:
+        return Parameters(self.handler)
 
     def arguments(self, path: Mapping[str, str], query: QueryParams) -> dict[str, Any]:
-        """The handler's arguments. An empty value counts as none, as an empty form field would."""
-        known = self.parameters.model_fields
-        given = {}
-        for name, value in [*query.multi_items(), *path.items()]:
-            if name not in known:
-                # A misspelt filter would silently widen the answer. Unrelated names, such as cache busters, pass.
-                if meant := nearest(name, known, cutoff=0.75):
-                    raise bad_parameter(name, f"unknown parameter; did you mean {meant}?")
-            elif name in given:
-                raise bad_parameter(name, "given more than once")
-            elif "\0" in value:
-                raise bad_parameter(name, "cannot hold a NUL character")
-            elif value:
-                given[name] = value
-        try:
-            return dict(self.parameters.model_validate(given))
-        except ValidationError as error:
-            first = error.errors()[0]
-            reason = "required" if first["type"] == "missing" else first["msg"].removeprefix("Value error, ")
-            raise bad_parameter(str(first["loc"][0]), reason[:1].lower() + reason[1:]) from None
+        return self.parameters.arguments([*query.multi_items(), *path.items()])
 
 
 class Routes(list[Endpoint]):

@@ -48,11 +48,13 @@ def schemas_of(*classes: type) -> Json:
 
 MODEL_SCHEMAS = schemas_of(Record, DatasetVersion)
 MODEL_SCHEMAS["Summary"] = members(**{name: MODEL_SCHEMAS["Record"]["properties"][name] for name in SUMMARY_MEMBERS})
-MODEL_SCHEMAS["Queries"] = members(queries=array(ref("Summary")), next_cursor=nullable(TEXT))
+MODEL_SCHEMAS["Queries"] = members(
+    queries=array(ref("Summary")), next_cursor=nullable(TEXT), pending=COUNT, warnings=TEXTS
+)
 
 SCHEMAS: Json = {
     **MODEL_SCHEMAS,
-    "Versions": members(dataset=TEXT, versions=array(ref("DatasetVersion")), next_cursor=nullable(TEXT)),
+    "Versions": members(dataset=TEXT, versions=array(ref("DatasetVersion")), next_cursor=nullable(TEXT), pending=COUNT),
     "Status": members(
         relayed=COUNT,
         recorded=COUNT,

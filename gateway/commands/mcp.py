@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
 
-from gateway.commands.options import with_settings, with_tenant
+from gateway.commands.options import api_token, remote_client, remote_options, with_settings, with_tenant
 
 if TYPE_CHECKING:
     from mcp.server import MCPServer
 
     from gateway.settings import Settings
 
-_STORE_FLAGS = ("config", "data_dir", "store", "tenant", "all_tenants")
-
 
 @click.command()
 @click.option("--sql", metavar="URL", help="Add the tool run_sql. URL holds your login, and leads to a gateway.")
 @click.option("--max-rows", type=click.IntRange(1, 10_000), default=200, metavar="N", help="Of one run_sql (200).")
 @click.option("--max-seconds", type=click.FloatRange(0.1, 3600), default=30, metavar="S", help="Of one run_sql (30).")
-@click.option("--url", metavar="URL", help="Ask the API of this gateway in place of a store.")
-@click.option("--token", metavar="TOKEN", help="For --url. Default: LINEAGE_TOKEN.")
+@remote_options
 @with_tenant()
 @with_settings
 def mcp(
@@ -62,20 +58,10 @@ def _local_server(settings: Settings, tenant: str | None, instructions: str) -> 
 @contextmanager
 def _remote_server(url: str, token: str | None, instructions: str) -> Iterator[MCPServer]:
     from gateway.api.mcp_remote import RemoteServer
-    from lineage_client import Client
 
-    given = click.get_current_context().params
-    if flag := next((flag for flag in _STORE_FLAGS if given.get(flag)), None):
-        raise click.UsageError(f"--url cannot be given with --{flag.replace('_', '-')}")
-    if not (token := token or os.environ.get("LINEAGE_TOKEN")):
-        raise click.UsageError("--url needs --token or LINEAGE_TOKEN")
-    try:
-        client = Client(url, token)
-    except ValueError as error:
-        raise click.UsageError(f"--url: {error}") from None
-    with client:
+    with remote_client(url, token) as client:
         client.queries(limit=1)  # A wrong address or token is told now, and not at the first call of a tool.
-    yield RemoteServer(url, token, instructions)
+    yield RemoteServer(url, api_token(token), instructions)
 
 
 def _add_run_sql(server: MCPServer, url: str, max_rows: int, max_seconds: float) -> None:

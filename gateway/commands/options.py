@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +13,11 @@ from gateway.attribution import ANY_TENANT, is_tenant_name
 
 if TYPE_CHECKING:
     from gateway.settings import Settings
+    from lineage_client import Client
 
 Command = Callable[..., Any]
+
+_STORE_FLAGS = ("config", "data_dir", "store", "tenant", "all_tenants")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -52,6 +56,30 @@ def with_tenant(default: str | None = None) -> Callable[[Command], Command]:
         return choose_and_run
 
     return decorate
+
+
+def remote_options(command: Command) -> Command:
+    """Adds --url and --token, for `remote_client`."""
+    command = click.option("--token", metavar="TOKEN", help="For --url. Default: LINEAGE_TOKEN.")(command)
+    return click.option("--url", metavar="URL", help="Ask the API of this gateway in place of a store.")(command)
+
+
+def api_token(token: str | None) -> str:
+    if not (token := token or os.environ.get("LINEAGE_TOKEN")):
+        raise click.UsageError("--url needs --token or LINEAGE_TOKEN")
+    return token
+
+
+def remote_client(url: str, token: str | None) -> Client:
+    from lineage_client import Client
+
+    given = click.get_current_context().params
+    if flag := next((flag for flag in _STORE_FLAGS if given.get(flag)), None):
+        raise click.UsageError(f"--url cannot be given with --{flag.replace('_', '-')}")
+    try:
+        return Client(url, api_token(token))
+    except ValueError as error:
+        raise click.UsageError(f"--url: {error}") from None
 
 
 def echo_json(value: Any) -> None:

@@ -12,7 +12,8 @@ from lineage.graph.ids import LONGEST_LABEL, label_id
 from lineage.graph.settings import Authority, GraphSettings
 from lineage.model.errors import NotFound, Pending, bad_parameter
 from lineage.model.execution import Json, Viewer
-from lineage.service import find, overview
+from lineage.model.filters import Name
+from lineage.service import find, lists, overview
 from lineage.service.similarity import Similarity, texts_of_datasets
 from lineage.store import Filters, Store
 from lineage.store.graph.blind_spots import blind_spots
@@ -119,6 +120,15 @@ class GraphService:
         """The names of datasets that someone who typed this may have meant."""
         with self._reading(viewer) as reader:
             return [name_of(node) for node in names.near(reader, name, ["dataset"]) if name_of(node) != name]
+
+    def tagged(self, viewer: Viewer, tag: str) -> tuple[Name, ...]:
+        """The tables and columns that have a tag. This does not wait for the recorder."""
+        with self._reading(viewer) as reader:
+            return lists.tagged(reader, tag)
+
+    def unknown_values(self, viewer: Viewer, filters: Filters, finds_any: Callable[[Filters], bool]) -> list[str]:
+        with self._reading(viewer) as reader:
+            return list(lists.unknown_values(reader, filters, finds_any))
 
     def catalog(self, viewer: Viewer, q: str = "", *, node_type: str | None = None, limit: int = 50) -> Json:
         return self._reply(viewer, lambda reader: names.search(reader, q, node_type, limit), listed_under="results")

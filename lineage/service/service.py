@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -101,17 +102,37 @@ class Service:
         return settled and not (journal and self.store.waits_for_others(journal.id))
 
     def queries(self, viewer: Viewer, filters: Filters, limit: int = 50, cursor: str | None = None) -> Json:
-        if cursor is None:
-            self.catch_up()
-        return self.store.queries(viewer, filters, limit, cursor)
+        """A later page does not wait for the recorder, but it too says how many statements are pending."""
+        pending = self.wait_for_recorder() if cursor is None else self.counters()["pending"]
+        filters = self.with_tags(viewer, filters)
+        page = self.store.queries(viewer, filters, limit, cursor)
+        warnings = self.filter_warnings(viewer, filters) if cursor is None and not page["queries"] else []
+        return page | {"pending": pending, "warnings": [*warnings, *self._renamed(viewer, filters)]}
+
+    def with_tags(self, viewer: Viewer, filters: Filters) -> Filters:
+        return replace(filters, tagged=self.graph.tagged(viewer, filters.tag)) if filters.tag else filters
+
+    def filter_warnings(self, viewer: Viewer, filters: Filters) -> list[str]:
+        """Why a list with these filters may be empty by mistake."""
+        return self.graph.unknown_values(
+            viewer, filters, lambda alone: bool(self.store.queries(viewer, alone, limit=1)["queries"])
+        )
+
+    def _renamed(self, viewer: Viewer, filters: Filters) -> Iterator[str]:
+        """A filter by a former name leaves out what came after the rename. Only a viewer who used that is told."""
+        for name in filters.names:
+            for later in self.store.later_names(name):
+                by_name = Filters(column=str(later)) if later.column else Filters(table=str(later))
+                if self.store.queries(viewer, by_name, limit=1)["queries"]:
+                    yield f"{name} has been renamed to {later}. Filter by that name to get the later statements too."
 
     def versions(
         self, viewer: Viewer, dataset: str, version: int | None = None, limit: int = 100, cursor: str | None = None
     ) -> Json:
-        caught_up = self.catch_up()
+        pending = self.wait_for_recorder()
         if (versions := self.store.versions(viewer, dataset, version, limit, cursor)) is not None:
-            return versions
-        if not caught_up:
+            return versions | {"pending": pending}
+        if pending:
             raise Pending(_BEHIND)
         if version is not None and self.store.versions(viewer, dataset, limit=1):
             raise NotFound("This dataset has no such version.")

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lineage.database import StoreError, StoreUnavailable
+    from lineage.model.filters import Filters
     from lineage.store.lookup import Removed
-    from lineage.store.search import Filters
     from lineage.store.store import Checkpoint, Store, open_store
 
 __all__ = ["Checkpoint", "Filters", "Removed", "Store", "StoreError", "StoreUnavailable", "open_store"]

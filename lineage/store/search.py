@@ -7,17 +7,15 @@ search: only their groups are read, newest first, and the other filters are chec
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from lineage.database import Transaction, ident
 from lineage.model.errors import BadParameter, bad_parameter
-from lineage.model.execution import StatementKind, Viewer
-from lineage.model.names import split_dotted
-from lineage.store import search_terms
+from lineage.model.execution import Viewer
 from lineage.store.executions import BUCKET_BITS
-from lineage.store.gateways import NUMBER_BITS, SILENCE
 
 HIDDEN_KINDS = ("catalog", "session")
 LATEST = 2**63 - 1
@@ -28,20 +26,6 @@ _CURSOR = re.compile(r"([0-9a-f]{1,15})-([0-7]?[0-9a-f]{1,15})")
 
 def bad_cursor() -> BadParameter:
     return bad_parameter("cursor", "pass the next_cursor of an earlier reply")
-
-
-@dataclass(frozen=True, slots=True)
-class Filters:
-    table: str | None = None  # any ending of a dataset's name
-    column: str | None = None  # alone, or after such an ending
-    agent: str | None = None
-    session_id: str | None = None
-    trace_id: str | None = None
-    q: str | None = None  # part of the question
-    kind: str | None = None  # comma-separated, or "all"
-    status: str | None = None
-    since: int | None = None
-    until: int | None = None  # exclusive
 
 
 class Place(NamedTuple):
@@ -61,6 +45,15 @@ class Place(NamedTuple):
         return cls(int(match[1], 16), int(match[2], 16))
 
 
+class TermMatch(NamedTuple):
+    """A shape that has one of some terms and all of some others, in a statement that was sent in this time."""
+
+    any_of: Sequence[int]
+    all_of: tuple[int, ...] = ()
+    since: int = 0
+    until: int = LATEST
+
+
 class _Sql(NamedTuple):
     text: str
     parameters: tuple[Any, ...] = ()
@@ -77,6 +70,7 @@ class Search:
     since: int = 0
     before: Place = Place(LATEST, 0)  # noqa: RUF009
     status: str | None = None
+    error_code: str | None = None
     _conditions: list[_Sql] = field(default_factory=list)
     _leads: list[tuple[str, _Sql]] = field(default_factory=list)  # a column of `grp`, and a query for its values
 
@@ -89,6 +83,12 @@ class Search:
         self._leads.append((column, _Sql("SELECT owner FROM search_terms WHERE term = ?", (term,))))
         return self.where(f"(SELECT 1 FROM search_terms WHERE term = ? AND owner = grp.{column}) = 1", term)
 
+    def having_one_of(self, matches: Sequence[TermMatch]) -> Search:
+        terms = [term for match in matches for term in match.any_of]
+        self._leads.append(("shape", _Sql("SELECT owner FROM search_terms WHERE term IN ?", (terms,))))
+        self._conditions.append(_either([_shape_matches(match) for match in matches]))
+        return self
+
     def asking(self, text: str) -> Search:
         pattern = "%" + re.sub(r"[%_!]", r"!\g<0>", text[:_LONGEST_TEXT].casefold()) + "%"
         self._leads.append(
@@ -100,13 +100,18 @@ class Search:
         return self.where("grp.kind NOT IN ('catalog', 'session')")
 
     def newest(self, tx: Transaction, limit: int) -> list[Place]:
+        if self.error_code:
+            source = (
+                "executions e CROSS JOIN execution_groups grp"
+                " WHERE e.error_code <> '' AND e.error_code = ? AND grp.id = e.group_id"
+            )
+            return self._select(tx, _Sql(source, (self.error_code,)), "", self.since, limit)
         if self.status not in (None, "ok"):
             source = (
                 "executions e CROSS JOIN execution_groups grp"
                 " WHERE e.status <> 'ok' AND e.status = ? AND grp.id = e.group_id"
             )
-            stored = ("unknown", "running") if self.status == "unknown" else (self.status,)
-            places = [self._select(tx, _Sql(source, (status,)), "", self.since, limit) for status in stored]
+            places = [self._select(tx, _Sql(source, (status,)), "", self.since, limit) for status in self._statuses]
             return sorted(chain(*places), reverse=True)[:limit]
         if (lead := self._lead(tx)) is None:
             return self._through_groups(tx, _Sql("1 = 1"), self.since, limit)
@@ -122,6 +127,11 @@ class Search:
             found = sorted(found, reverse=True)[:limit]
         return found
 
+    @property
+    def _statuses(self) -> list[str | None]:
+        """A statement that is stored as running is shown as unknown once its gateway is silent."""
+        return ["unknown", "running"] if self.status == "unknown" else [self.status]
+
     def _lead(self, tx: Transaction) -> tuple[str, list[tuple[int, int]]] | None:
         """The narrowest filter's column of `grp`, and its values as (the last bucket in which it was used, value)."""
         last = self.before.started >> BUCKET_BITS
@@ -130,7 +140,7 @@ class Search:
             used = f"SELECT max(bucket) FROM execution_groups WHERE {column} = o.owner AND bucket <= ?"
             sql = f"SELECT ({used}), o.owner FROM ({owners.text} LIMIT {_MOST_OWNERS + 1}) o"
             if len(rows := tx.rows(sql, last, *owners.parameters)) <= _MOST_OWNERS:
-                candidates.append((column, sorted((row for row in rows if row[0] is not None), reverse=True)))
+                candidates.append((column, sorted({row for row in rows if row[0] is not None}, reverse=True)))
         if candidates:
             return min(candidates, key=lambda candidate: len(candidate[1]))
         tenants = self.viewer.tenants
@@ -148,8 +158,8 @@ class Search:
         started, key = self.before
         window = _Sql("e.started BETWEEN ? AND ? AND (e.started < ? OR e.id + 0 < ?)", (since, started, started, key))
         clauses = [source, window, *self._conditions]
-        if self.status == "ok":
-            clauses.append(_Sql("e.status || '' = 'ok'"))  # else SQLite builds an index of the whole table for it
+        if self.status:  # Without the `||`, SQLite builds an index of the whole table for it.
+            clauses.append(_Sql("e.status || '' IN ?", (self._statuses,)))
         if tenants := self.viewer.tenants:
             clauses.append(_Sql("grp.tenant + 0 IN ?", ([ident(tenant) for tenant in tenants],)))
         rows = tx.rows(
@@ -160,46 +170,18 @@ class Search:
         return [Place(*row) for row in rows]
 
 
-def filtered(viewer: Viewer, filters: Filters, cursor: str | None, now: int) -> Search:
-    search = Search(viewer, since=_time(filters.since or 0), status=filters.status or None)
-    if filters.until is not None:
-        search.before = Place(_time(filters.until), 0)
-    if cursor:
-        search.before = min(search.before, Place.parse(cursor))
-    if filters.status in ("running", "unknown"):  # as `StoredExecution.as_of` tells them apart
-        heard = f"(SELECT seen FROM gateways g WHERE g.id = e.id >> {NUMBER_BITS})"
-        sign = ">=" if filters.status == "running" else "<"
-        search.where(f"(e.status <> 'running' OR {heard} {sign} ?)", now - SILENCE)
-    _filter_names(search, filters)
-    _filter_kinds(search, filters.kind)
-    trace_id = filters.trace_id and filters.trace_id.lower()
-    for name, value in (("agent", filters.agent), ("session_id", filters.session_id), ("trace_id", trace_id)):
-        if value:
-            search.having("context", search_terms.exact(name, value))
-    return search.asking(filters.q) if filters.q else search
+def _either(conditions: Sequence[_Sql]) -> _Sql:
+    """Nested by halves, since SQLite limits the depth of an expression."""
+    if len(conditions) <= 1:
+        return conditions[0] if conditions else _Sql("1 = 0")
+    half = len(conditions) // 2
+    left, right = _either(conditions[:half]), _either(conditions[half:])
+    return _Sql(f"({left.text} OR {right.text})", (*left.parameters, *right.parameters))
 
 
-def _time(microseconds: int) -> int:
-    return max(0, min(microseconds, LATEST))
-
-
-def _filter_names(search: Search, filters: Filters) -> None:
-    table = split_dotted(filters.table) if filters.table else []
-    if table:
-        search.having("shape", search_terms.table(*table))
-    if filters.column:
-        *owner, column = split_dotted(filters.column)
-        search.having("shape", search_terms.column(*(owner or table)[-1:], column))
-        if owner:
-            search.having("shape", search_terms.table(*owner))
-
-
-def _filter_kinds(search: Search, text: str | None) -> None:
-    if not text:
-        search.listed()
-        return
-    kinds = get_args(StatementKind) if text == "all" else [kind.strip() for kind in text.split(",")]
-    if len(kinds) == 1:
-        search.having("shape", search_terms.exact("kind", kinds[0]))
-    else:
-        search.where("grp.kind IN ?", kinds)
+def _shape_matches(match: TermMatch) -> _Sql:
+    groups = [list(match.any_of), *([term] for term in match.all_of)]
+    tests = ["(SELECT 1 FROM search_terms WHERE term IN ? AND owner = grp.shape LIMIT 1) = 1"] * len(groups)
+    if (match.since, match.until) == (0, LATEST):
+        return _Sql(f"({' AND '.join(tests)})", tuple(groups))
+    return _Sql(f"(e.started + 0 BETWEEN ? AND ? AND {' AND '.join(tests)})", (match.since, match.until, *groups))

@@ -7,9 +7,9 @@ agent router". `of_shape` and `of_context` give the terms to store, and a filter
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
-from lineage.database import ident
+from lineage.database import Transaction, ident
 from lineage.model.execution import Shape, StatementContext
 from lineage.model.lineage import Lineage, SourceTable, Write
 from lineage.model.names import split_dotted
@@ -26,13 +26,17 @@ def trace_id(labels: Mapping[str, str]) -> str | None:
     return match[1] if match else None
 
 
+def answer_id(labels: Mapping[str, str]) -> str | None:
+    return labels.get("answer_id") or trace_id(labels)
+
+
 def table(*parts: str) -> int:
     """A table by the last parts of its name, in any letter case."""
     return ident("table", *(part.casefold() for part in parts))
 
 
 def column(*parts: str) -> int:
-    """A column by its name, or by its table's own name and its name, in any letter case."""
+    """A column by its name, alone or after its table's own name or its dataset's, in any letter case."""
     return ident("column", *(part.casefold() for part in parts))
 
 
@@ -47,32 +51,37 @@ def exact(field: str, value: str) -> int:
 def of_context(context: StatementContext) -> set[int]:
     labels = context.labels
     found = {exact("agent", name) for name in agent_pipeline(labels)}
-    found.update(exact(name, labels[name]) for name in ("session_id", "query_id") if name in labels)
-    if trace := trace_id(labels):
-        found.add(exact("trace_id", trace))
-    return found
+    values = {name: labels.get(name) for name in ("session_id", "query_id", "user_id", "source", "consumer")}
+    values |= {"user": context.user, "trace_id": trace_id(labels), "answer_id": answer_id(labels)}
+    return found | {exact(name, value) for name, value in values.items() if value is not None}
 
 
 def of_shape(shape: Shape) -> set[int]:
     lineage = shape.lineage
-    found = {exact("kind", shape.kind), *(reads(source.dataset) for source in lineage.sources)}
+    found = {exact("kind", shape.kind), exact("coverage", lineage.coverage)}
+    found.update(reads(source.dataset) for source in lineage.sources)
     found.update(table(*parts) for parts in _table_names(shape))
     for dataset, names in _columns(lineage):
-        own_name = split_dotted(dataset)[-1]
-        found.update(term for name in names for term in (column(name), column(own_name, name)))
+        parts = split_dotted(dataset)
+        found.update(column(*owner, name) for name in names for owner in ((), parts[-1:], parts))
     return found
+
+
+def in_use(tx: Transaction, terms: Collection[int]) -> set[int]:
+    """Those of the terms that some shape or context has."""
+    return {term for term in terms if tx.value("SELECT 1 FROM search_terms WHERE term = ? LIMIT 1", term)}
 
 
 def _table_names(shape: Shape) -> set[tuple[str, ...]]:
     lineage = shape.lineage
     tables: list[SourceTable | Write] = [*lineage.sources, *lineage.writes]
-    names = {*lineage.views, *(name for each in tables for name in (each.dataset, each.table))}
+    names = {*lineage.views, *lineage.view_datasets, *(name for each in tables for name in (each.dataset, each.table))}
     names.update(change.dataset for change in shape.changes)
     return {tuple(parts[start:]) for parts in map(split_dotted, names) for start in range(len(parts))}
 
 
 def _columns(lineage: Lineage) -> Iterator[tuple[str, list[str]]]:
-    for source in lineage.sources:
+    for source in (*lineage.sources, *lineage.view_sources):
         yield source.dataset, source.columns_read
     for write in lineage.writes:
         yield write.dataset, [written.output for written in write.column_lineage]

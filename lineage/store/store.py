@@ -13,13 +13,15 @@ from typing import NamedTuple
 from lineage.database import Database, StoreError, StoreUnavailable, Transaction
 from lineage.database.sqlite import SqliteDatabase
 from lineage.model.execution import Batch, Execution, Json, Loss, Viewer
-from lineage.store import executions, gateways, lookup, records, search, search_terms, sequencer
+from lineage.model.filters import Filters, Name
+from lineage.store import executions, former_names, gateways, lookup, records, search, search_terms, sequencer
 from lineage.store.exports import Exports
+from lineage.store.filtering import filtered
 from lineage.store.gateways import SECOND
 from lineage.store.lookup import Removed
 from lineage.store.migrations import migrate
 from lineage.store.retention import Retention
-from lineage.store.search import Filters, Search
+from lineage.store.search import Search
 from lineage.store.settings import RetentionSettings
 from lineage.store.versions.history import History
 from lineage.store.versions.verify import Verification, verify
@@ -189,12 +191,17 @@ class Store:
     ) -> Json:
         now = self._clock()
         with self._reading() as tx:
-            places = search.filtered(viewer, filters or Filters(), cursor, now).newest(tx, limit + 1)
+            places = filtered(tx, viewer, filters or Filters(), cursor, now).newest(tx, limit + 1)
             found = executions.load(tx, [place.id for place in places[:limit]])
         return {
             "queries": [records.summary(stored.as_of(now)) for stored in found],
             "next_cursor": places[limit - 1].cursor if len(places) > limit else None,
         }
+
+    def later_names(self, name: Name) -> list[Name]:
+        """What a table or column has been renamed to."""
+        with self._reading() as tx:
+            return former_names.later_names(tx, name)
 
     def versions(
         self, viewer: Viewer, dataset: str, version: int | None = None, limit: int = 100, cursor: str | None = None

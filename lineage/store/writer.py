@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from lineage.database import Database, StoreError, StoreUnavailable, Transaction, ident
 from lineage.model.execution import Batch, Definition, Execution, Loss, RoutineDefinition
-from lineage.store import executions, gateways, meta, sequencer
+from lineage.store import executions, former_names, gateways, meta, sequencer
 from lineage.store.gateways import NUMBER_MASK, Gateway
 from lineage.store.graph import writer as graph_writer
 from lineage.store.migrations import refuse_newer
@@ -58,6 +58,7 @@ class Writer:
             return alone
 
     def _sequence(self, tx: Transaction, gateway: Gateway, batch: Batch, *, alone: bool, advanced: bool) -> None:
+        former_names.save(tx, batch.executions)
         commits = commits_of(batch.executions, gateway.journal, gateway.base)
         if alone:
             sequencer.apply(tx, gateway, commits, self.shared)

@@ -4,6 +4,7 @@ import { useState } from "react";
 import useSWR from "swr";
 import { api, get, type ApiError } from "../api/client";
 import type { Queries } from "../api/records";
+import { count } from "../lib/format";
 import { changed, href, useTitle, type Values } from "../lib/route";
 import { Empty, Failure, Loading, Notice } from "../ui/States";
 import { Filters, FILTERS, PERIODS } from "./Filters";
@@ -45,6 +46,16 @@ export function ActivityView({ params }: { params: URLSearchParams }) {
       {error && shown && (
         <Notice tone="warn" title="This list may be out of date.">
           {error.message} This page keeps trying.
+        </Notice>
+      )}
+      {shown?.warnings.map((warning) => (
+        <Notice key={warning} tone="warn" title="Check the filters.">
+          {warning}
+        </Notice>
+      ))}
+      {shown && shown.pending > 0 && !older && (
+        <Notice tone="warn" title="The recorder is behind.">
+          {count(shown.pending, "statement")} may be missing from this list.
         </Notice>
       )}
       {shown ? (

@@ -5,7 +5,9 @@ import { href, update, type Values } from "../lib/route";
 import { STATUSES } from "../ui/badges";
 import { SearchField, TextField } from "../ui/TextField";
 
-export const FILTERS = "q table column agent session_id trace_id kind status period since until".split(" ");
+// These have no control of their own, and come from the address.
+const UNLISTED = "user user_id source consumer answer_id coverage transaction error_code tag".split(" ");
+export const FILTERS = [..."q table column agent session_id trace_id kind status period since until".split(" "), ...UNLISTED];
 
 export const PERIODS = [
   { value: "15m", label: "Last 15 minutes", minutes: 15 },
@@ -69,6 +71,11 @@ export function Filters({ params, statements }: { params: URLSearchParams; state
         </>
       )}
       {params.has("trace_id") && <span className="chip">Trace {value("trace_id")}</span>}
+      {UNLISTED.filter((name) => params.has(name)).map((name) => (
+        <span key={name} className="chip">
+          {name} {value(name)}
+        </span>
+      ))}
       {FILTERS.some((name) => params.has(name)) && (
         <a className="button" href={href("activity")}>
           <X />

@@ -1,0 +1,70 @@
+"""What a list's filters need from the graph: the names that have a tag, and why a list may be empty.
+
+An empty list reads as "nobody did this". So when it is empty because a filter names nothing known, the reply says so.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from difflib import get_close_matches
+
+from lineage.model.execution import Json
+from lineage.model.filters import Filters, Name
+from lineage.model.names import split_dotted
+from lineage.store.former_names import is_named
+from lineage.store.graph.reader import Reader
+from lineage_client.graph import names
+from lineage_client.graph.ids import name_of
+from lineage_client.graph.trace import MOST_NODES
+
+_CANDIDATES = 1000
+_LABELS = ("agent", "source", "consumer", "user", "user_id", "session_id", "trace_id", "answer_id")
+_NODE_TYPES = {"agent": ["agent"], "source": ["source"], "consumer": ["dashboard", "model", "feature_view"]}
+
+
+def tagged(reader: Reader, tag: str) -> tuple[Name, ...]:
+    found = [
+        node
+        for node in _nodes_with(reader, tag.casefold(), MOST_NODES)
+        if tag.casefold() in map(str.casefold, node["tags"])
+    ]
+    return tuple(Name(tuple(split_dotted(node.get("dataset") or node["name"])), node.get("column")) for node in found)
+
+
+def unknown_values(reader: Reader, filters: Filters, finds_any: Callable[[Filters], bool]) -> Iterator[str]:
+    """A warning for each filter that matches no statement even by itself, and names nothing in the graph either."""
+    for name in filters.names:
+        text = str(name)
+        alone = Filters(column=text, kind="all") if name.column else Filters(table=text, kind="all")
+        if not _is_in_graph(reader, name, text) and not finds_any(alone):
+            near = names.near(reader, text, ["column" if name.column else "dataset"])
+            yield f"No {'column' if name.column else 'table'} {text} is known.{_suggesting([*map(name_of, near)])}"
+    if filters.tag and not filters.tagged:
+        known = {tag for node in _nodes_with(reader, "#", _CANDIDATES) for tag in node["tags"]}
+        declared = reader.nodes([f"dataset:{dataset}" for dataset in reader.settings.datasets]).values()
+        known.update(tag for node in declared for tag in node["tags"])
+        yield f"Nothing has the tag {filters.tag}.{_suggesting(get_close_matches(filters.tag, sorted(known)))}"
+    for label in _LABELS:
+        if (value := getattr(filters, label)) and not finds_any(Filters(kind="all", **{label: value})):
+            yield f"No recorded statement has the {label} {value}.{_suggesting(_near_labels(reader, label, value))}"
+
+
+def _nodes_with(reader: Reader, text: str, limit: int) -> list[Json]:
+    found = [node for node_type in ("dataset", "column") for node in reader.matching(node_type, text, limit)]
+    return list(reader.nodes(found).values())
+
+
+def _is_in_graph(reader: Reader, name: Name, text: str) -> bool:
+    parts = split_dotted(text)
+    found = reader.matching("column" if name.column else "dataset", f"{text.casefold()}\n", _CANDIDATES)
+    return any(is_named(name_of(node), parts) for node in found)
+
+
+def _near_labels(reader: Reader, label: str, value: str) -> list[str]:
+    if label == "consumer":  # Its value is a node's whole id.
+        return names.near(reader, value.split(":", 1)[-1], _NODE_TYPES[label])
+    return [name_of(node) for node in names.near(reader, value, _NODE_TYPES.get(label, []))]
+
+
+def _suggesting(near: Sequence[str]) -> str:
+    return f" Did you mean: {', '.join(near)}" if near else ""
