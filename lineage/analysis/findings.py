@@ -36,6 +36,7 @@ class FoundWrite:
     columns: dict[str, Value] = field(default_factory=dict)
     upstream: set[TableName] | None = None  # the tables that may feed it; None for all that the statement reads
     empties: bool = False  # a DELETE of every row
+    only: bool = False  # The statement names the table with ONLY.
     is_inferred: bool = False  # It is known from a definition, or from the body of a DO.
     via: str | None = None  # the name of that definition
 

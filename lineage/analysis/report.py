@@ -81,6 +81,7 @@ class Report:
             followed=[FollowedDefinition(*each) for each in findings.inferred.followed],
             inferred_columns=self._inferred_columns(),
             routines=[self._routine(*each) for each in findings.inferred.routines.items()],
+            only=sorted({self._dataset(write.table) for write in findings.writes if write.only}),
             renames=any(isinstance(change, Rename | RenameColumn | RenameSchema) for change in statement.changes),
         )
 

@@ -160,8 +160,8 @@ class StatementAnalyzer(DdlAnalyzer):
         cursor.take("TABLE")
         resolver = self.resolver(cursor)
         for _ in cursor.commas():
-            cursor.take("ONLY")
-            self.findings.writes.append(FoundWrite(*resolver.locate(cursor.qualified_name()), "truncate"))
+            only = cursor.take("ONLY")
+            self.findings.writes.append(FoundWrite(*resolver.locate(cursor.qualified_name()), "truncate", only=only))
             cursor.take("*")
             if table := self.findings.writes[-1].relation:
                 note_writing(self.environment, self.findings, table, "truncate")

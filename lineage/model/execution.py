@@ -74,9 +74,9 @@ class StatementContext(Struct, frozen=True, eq=False):
 class DatasetChange:
     """What a committed DDL statement does to a name in the graph."""
 
-    action: Literal["create", "drop", "rename", "rename_column", "drop_column"]
+    action: Literal["create", "drop", "rename", "rename_column", "drop_column", "attach", "inherit", "detach"]
     dataset: str
-    to: str | None = None  # the dataset's new name, or the column's
+    to: str | None = None  # the dataset's new name, the column's, or the parent that the dataset gains or loses
     column: str | None = None
 
 

@@ -192,6 +192,7 @@ class Lineage(PublicLineage, frozen=True, kw_only=True):
     if_not_exists: bool = False  # It creates its target only if there is none.
     with_no_data: bool = False  # It creates its target from a query's columns, and leaves it empty.
     renames: bool = False  # It renames a schema, a column or a relation, even a temporary one.
+    only: list[str] = []  # the datasets that it writes with ONLY, which leaves their inheritance children alone
     views_as_tables: DirectLineage | None = None  # None where it reads no view; see `direct`
     view_sources: list[SourceTable] = []  # as `sources`, but the columns of views that it uses, at any depth
     view_dependencies: ColumnsByDataset = {}  # all that the queries of those views name, whether or not it uses them

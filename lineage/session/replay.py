@@ -29,7 +29,7 @@ from lineage.model.execution import DatasetChange
 from lineage.model.names import TableName
 from lineage.model.table_logic import NO_LOGIC, TableLogic
 
-_Action = Literal["create", "drop", "rename", "rename_column", "drop_column"]
+_Action = Literal["create", "drop", "rename", "rename_column", "drop_column", "attach", "inherit", "detach"]
 
 
 def touched(changes: Iterable[Change]) -> Iterator[CatalogKey]:
@@ -98,6 +98,7 @@ class Replay:
             case RenameColumn():
                 self._rename_column(change)
             case SetLogic(name, logic):
+                self._report_parents(name, self._logic(name), logic)
                 self._edit_logic([name], lambda _: logic)
             case CreateSchema(database, schema):
                 name = schema_name(database, schema)
@@ -144,6 +145,15 @@ class Replay:
             for column in old.relation.columns:
                 if column not in change.relation.columns:
                     self._report("drop_column", name, column=column)
+        self._report_parents(name, old.relation.logic if old.relation else NO_LOGIC, change.relation.logic)
+
+    def _report_parents(self, name: TableName, before: TableLogic, after: TableLogic) -> None:
+        for parent in before.parents:
+            if parent not in after.parents:
+                self._report("detach", name, to=self._dataset(parent))
+        for parent in after.parents:
+            if parent not in before.parents:
+                self._report("attach" if after.is_partition else "inherit", name, to=self._dataset(parent))
 
     def _drop(self, name: TableName, cascade: bool) -> None:
         dropped = [name]

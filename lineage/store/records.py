@@ -13,7 +13,8 @@ from lineage.model.lineage import Json, Target, Write
 from lineage.model.record import Consumer, QueryText, Record
 from lineage.store import executions, search_terms
 from lineage.store.executions import StoredExecution
-from lineage.store.search import Place, Search
+from lineage.store.inheritance import relatives
+from lineage.store.search import Place, Search, TermMatch
 from lineage.store.versions.history import History
 from lineage.store.versions.pins import Lifetime, Pins, lifetimes, pins_of
 
@@ -96,15 +97,24 @@ def _unversioned(stored: StoredExecution) -> Record:
 
 def _consumers(tx: Transaction, viewer: Viewer, writer: StoredExecution, spells: list[Lifetime]) -> list[Consumer]:
     places: set[Place] = set()
+    only_inserted = all(write.operation in ("insert", "copy") for write in writer.execution.shape.lineage.writes)
     for spell in spells:
         search = Search(viewer, since=writer.execution.started, status="ok")
         if spell.until is not None:
             search.before = Place(spell.until, 0)
-        search.having("shape", search_terms.reads(spell.dataset)).where("grp.kind <> 'ddl' AND e.id <> ?", writer.id)
+        search.having_one_of(_reading(tx, spell, only_inserted)).where("grp.kind <> 'ddl' AND e.id <> ?", writer.id)
         search.where("(e.snapshot >= ? OR (e.unit = ? AND e.id + 0 > ?))", spell.since, writer.unit, writer.id)
         places.update(search.newest(tx, _MOST_CONSUMERS + 1))
     newest = sorted(places, reverse=True)[: _MOST_CONSUMERS + 1]
     return [_consumer(stored) for stored in executions.load(tx, [place.id for place in newest])]
+
+
+def _reading(tx: Transaction, spell: Lifetime, only_inserted: bool) -> list[TermMatch]:
+    """To read a table's parent or partition, while it is one, is to read its rows too."""
+    found = relatives(tx, spell.dataset, spell.since, only_inserted=only_inserted)
+    matches = [TermMatch([search_terms.reads(each.dataset)], (), each.since, each.until) for each in found]
+    in_use = search_terms.in_use(tx, [match.any_of[0] for match in matches])
+    return [TermMatch([search_terms.reads(spell.dataset)]), *(each for each in matches if each.any_of[0] in in_use)]
 
 
 def _consumer(stored: StoredExecution) -> Consumer:

@@ -12,6 +12,7 @@ from lineage.model.execution import Batch, Definition, Execution, Loss, RoutineD
 from lineage.store import executions, former_names, gateways, meta, sequencer
 from lineage.store.gateways import NUMBER_MASK, Gateway
 from lineage.store.graph import writer as graph_writer
+from lineage.store.inheritance import Inheritance, split_definitions
 from lineage.store.migrations import refuse_newer
 from lineage.store.versions.commits import commits_of
 
@@ -54,11 +55,14 @@ class Writer:
             gateways.count(tx, gateway.id, batch.metrics)
             gateway = replace(gateway, position=batch.position, watermark=batch.watermark, seen=now, batch=digest)
             gateways.save(tx, gateway)
+            former_names.save(tx, batch.executions)
+            before, after = split_definitions(batch)
+            Inheritance(tx).define(before, batch.watermark)
             self._sequence(tx, gateway, batch, alone=alone, advanced=advanced)
+            Inheritance(tx).define(after, batch.watermark)
             return alone
 
     def _sequence(self, tx: Transaction, gateway: Gateway, batch: Batch, *, alone: bool, advanced: bool) -> None:
-        former_names.save(tx, batch.executions)
         commits = commits_of(batch.executions, gateway.journal, gateway.base)
         if alone:
             sequencer.apply(tx, gateway, commits, self.shared)

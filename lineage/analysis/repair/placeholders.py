@@ -92,6 +92,7 @@ class RepairNotes:
     calls: dict[int, WrittenCall] = field(default_factory=dict)  # by the position of the opening bracket
     inner_prefixes: set[str] = field(default_factory=set)  # prefix operators that the tree leaves out
     functions: list[Routine] = field(default_factory=list)  # defined by Trino's WITH FUNCTION
+    only_targets: set[tuple[str, ...]] = field(default_factory=set)  # written tables that are named with ONLY
 
 
 def keyword(text: str) -> Token:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from lineage.analysis.errors import MAX_DEPTH, too_deep
@@ -140,12 +140,14 @@ class RelationRepair(WindowRepair):
             ahead += 2
         return cursor.key != "ONLY" and (cursor.peek(ahead) == "(" or cursor.key in self.niladic)
 
-    def table_name(self, cursor: NodeCursor) -> None:
+    def table_name(self, cursor: NodeCursor) -> Sequence[str]:
         only = not self.trino and cursor.take("ONLY")
         if cursor.key in self.reserved:
             raise cursor.unexpected()
-        self.emit(name_token((cursor.group() if only and cursor.key == "(" else cursor).qualified_name()))
+        name = (cursor.group() if only and cursor.key == "(" else cursor).qualified_name()
+        self.emit(name_token(name))
         cursor.take("*")
+        return name
 
     def alias(self, cursor: NodeCursor, *, unless: str = "") -> None:
         explicit = cursor.take("AS")

@@ -73,7 +73,10 @@ class WriteRepair(QueryRepair):
             self.where(cursor)
 
     def _target(self, cursor: NodeCursor) -> None:
-        self.table_name(cursor)
+        only = not self.trino and cursor.key == "ONLY"
+        name = self.table_name(cursor)
+        if only:
+            self.notes.only_targets.add(tuple(name))
         self.alias(cursor, unless="SET")
 
     def _update(self, cursor: NodeCursor) -> None:

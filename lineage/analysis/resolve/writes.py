@@ -34,6 +34,7 @@ class StatementResolver(QueryResolver):
         table = node.this.this if type(node.this) is exp.Schema else node.this
         alias = table.args.get("alias")
         target = self.target(parts_of(table), node.key)
+        target.write.only = tuple(parts_of(table)) in self.notes.only_targets
         if alias and (name := parts_of(alias)[0]):
             target.item.alias, target.item.table = name, None
         handlers = {"insert": self._insert, "update": self._update, "delete": self._delete, "merge": self._merge}

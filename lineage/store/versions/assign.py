@@ -12,12 +12,14 @@ from lineage.database import Transaction
 from lineage.store.versions.commits import Commit, Step
 from lineage.store.versions.history import EVERYONE, History, Timelines
 from lineage.store.versions.model import Version, union
+from lineage.store.versions.relatives import with_relatives
 
 _CARRIED_BY_RENAME = 1000
 
 
 def assign(tx: Transaction, commits: Sequence[Commit], shared: str | None) -> None:
     timelines = Timelines(tx, shared)
+    commits = with_relatives(timelines.inheritance, commits)
     timelines.load(_datasets(commits))
 
     @cache

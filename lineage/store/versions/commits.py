@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from lineage.database import clean
-from lineage.model.execution import Execution, Shape, query_id
+from lineage.model.execution import DatasetChange, Execution, Shape, query_id
 from lineage.model.lineage import Lineage, Write
 
-Action = Literal["change", "replace", "empty", "create", "rename"]
+Action = Literal["change", "replace", "empty", "create", "rename", "attach", "inherit", "detach", "drop"]
 
 _ACTIONS: dict[str, Action | None] = {
     "create_table_as": "replace",
@@ -27,12 +27,13 @@ class Effect(NamedTuple):
     action: Action
     dataset: str
     reads: tuple[str, ...] = ()
-    to: str = ""  # of a rename
+    to: str = ""  # the new name in a rename; the parent in attach, inherit and detach
     counted: bool = False  # the statement's row count is this effect's own, so a count of 0 means no change
     # It reads its own dataset only through a copy: `CREATE TEMP TABLE c AS TABLE t; TRUNCATE t; INSERT INTO t TABLE c`.
     restores: bool = False
     inferred: bool = False  # It comes from a function, a trigger or the like, which may have skipped it.
     appends: bool = False  # It only adds rows.
+    only: bool = False  # It names its table with ONLY, and so leaves the children alone.
 
 
 class Step(NamedTuple):
@@ -43,6 +44,7 @@ class Step(NamedTuple):
     query_id: str
     snapshot: int
     ended: int
+    started: int = 0  # 0 in a commit that store format 1 left waiting
 
 
 class Commit(NamedTuple):
@@ -68,11 +70,22 @@ def datasets_read(shape: Shape) -> tuple[str, ...]:
 
 
 def effects_of(shape: Shape) -> list[Effect]:
-    renames = [change for change in shape.changes if change.action == "rename"]
     return [
         *(_effect(shape.lineage, write, action) for write in shape.lineage.writes if (action := _action(shape, write))),
-        *(Effect("rename", clean(change.dataset), to=clean(change.to or "")) for change in renames),
+        *_changes_of_names(shape.changes),
     ]
+
+
+def _changes_of_names(changes: Sequence[DatasetChange]) -> Iterator[Effect]:
+    """An attached table brings its rows to the parent, unless the same statement has created it."""
+    created = {change.dataset for change in changes if change.action == "create"}
+    for change in changes:
+        dataset, to = clean(change.dataset), clean(change.to or "")
+        match change.action:
+            case "attach" | "inherit" as action:
+                yield Effect(action, dataset, () if change.dataset in created else (dataset,), to)
+            case "rename" | "detach" | "drop" as action:
+                yield Effect(action, dataset, to=to)
 
 
 def _action(shape: Shape, write: Write) -> Action | None:
@@ -101,6 +114,7 @@ def _effect(lineage: Lineage, write: Write, action: Action) -> Effect:
         restores=write.dataset in lineage.copied_datasets,
         inferred=write.inferred,
         appends=write.operation in ("insert", "copy"),
+        only=write.dataset in lineage.only,
     )
 
 
@@ -119,7 +133,11 @@ def snapshot_window(execution: Execution) -> tuple[int, int]:
 
 def steps_of(execution: Execution, effects: list[Effect], key: int, name: str) -> list[Step]:
     snapshot, ended = snapshot_window(execution)
-    return [Step(each, key, name, snapshot, ended) for each in effects if not (each.counted and execution.rows == 0)]
+    return [
+        Step(each, key, name, snapshot, ended, execution.started)
+        for each in effects
+        if not (each.counted and execution.rows == 0)
+    ]
 
 
 def commits_of(executions: Sequence[Execution], journal: str, base: int) -> list[Commit]:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from lineage.database import Transaction, clean, ident
 from lineage.model.execution import Viewer
+from lineage.store.inheritance import Inheritance
 from lineage.store.versions.model import COLUMNS, Version
 from lineage.store.versions.timeline import Timeline
 
@@ -25,6 +26,7 @@ class Timelines:
     def __init__(self, tx: Transaction, shared: str | None) -> None:
         self.tx = tx
         self.shared = shared
+        self.inheritance = Inheritance(tx)
         self._loaded: dict[str, dict[str, Timeline]] = {}
 
     def load(self, datasets: Iterable[str]) -> None:

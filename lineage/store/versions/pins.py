@@ -10,6 +10,7 @@ from lineage.model.execution import Execution
 from lineage.store.versions.commits import datasets_read, effects_of, snapshot_window, steps_of
 from lineage.store.versions.history import EVERYONE, History
 from lineage.store.versions.model import Parent, RawSource, Version, union
+from lineage.store.versions.relatives import bypassing_ancestors
 
 _MOST_RENAMES = 8
 
@@ -59,7 +60,11 @@ def _read(
     history: History, execution: Execution, key: int, unit: int, committed: int | None
 ) -> list[tuple[Version, bool]]:
     """Each version that the statement read, and whether another commit overlapped the read."""
-    datasets = sorted(datasets_read(execution.shape))
+    named, inheritance = datasets_read(execution.shape), history.timelines.inheritance
+    inheritance.load("child", named)
+    datasets = sorted(
+        {*named, *(up for each in named for up in bypassing_ancestors(inheritance, each, execution.started))}
+    )
     history.timelines.load(datasets)
     read = []
     for dataset in datasets:
