@@ -20,7 +20,15 @@ from tests.support.engines import PASSWORD, fresh_database, unique_name
 from tests.support.gateway import COMMAND, running_gateway
 
 TENANTS = ("acme", "globex")
-TOOLS = {"get_query_lineage", "search_catalog", "find_data", "trace_lineage", "impact_analysis", "get_provenance"}
+TOOLS = {
+    "get_query_lineage",
+    "list_queries",
+    "search_catalog",
+    "find_data",
+    "trace_lineage",
+    "impact_analysis",
+    "get_provenance",
+}
 CONFIG = """
 [tenants]
 shared = "etl"
@@ -134,6 +142,7 @@ def test_no_route_or_tool_shows_anything_of_another_tenant(world, tenant, other)
     calls += [("get_provenance", {"query_id": query_id}) for query_id in world.ids[tenant]]
     calls += [(tool, {"node": node["id"]}) for node in nodes for tool in ("trace_lineage", "impact_analysis")]
     calls += [("get_query_lineage", {"query_id": query_id}) for query_id in world.ids[tenant]]
+    calls += [("list_queries", filters) for filters in ({"limit": 100}, {"column": "revenu"}, {"tag": "x"})]
     results = call_tools(gateway, tenant, *calls)
     assert {name for name, _ in calls} == TOOLS
     assert not any(result.is_error for result in results)

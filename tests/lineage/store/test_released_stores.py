@@ -67,6 +67,31 @@ def test_a_released_store_can_be_read_and_written(tmp_path, version):
         assert "store_errors" not in gateway.store.counters(gateway.journal)
 
 
+def test_the_records_of_version_1_are_found_by_the_later_filters(tmp_path):
+    """Release 0.1.0 recorded these, under `query_id` labels, with `RENAME email TO mail` after the first.
+
+    before   SELECT email FROM sales        after   SELECT mail FROM sales       failed   SELECT nothing FROM sales
+    view     SELECT margin FROM margins     star    SELECT * FROM margins
+    """
+    cases = [
+        (Filters(user_id="zoe", consumer="dashboard:Mail", answer_id="ab" * 16, user="postgres"), {"before"}),
+        (Filters(source="sec.gov"), {"after"}),
+        (Filters(coverage="partial", error_code="42703", transaction="rolled_back"), {"failed"}),
+        (Filters(column="sales.mail"), {"before", "after"}),
+        (Filters(column="margins.margin"), {"view", "star"}),
+        (Filters(column="public.margins.cost"), {"star"}),
+    ]
+    with Site(unpacked("1-lists", tmp_path)) as site:
+        gateway = site.gateway(days=1)
+        for filters, labels in cases:
+            items = gateway.store.queries(Viewer("*"), filters)["queries"]
+            assert {gateway.record(item["query_id"])["labels"]["query_id"] for item in items} == labels, filters
+        site.clock.now *= 2
+        gateway.maintain()
+        with gateway.store.database.read() as tx:
+            assert tx.value("SELECT count(*) FROM search_terms") == 0  # Retention knows of the added terms too.
+
+
 def add_fixture():
     with tempfile.TemporaryDirectory() as folder:
         with Site(Path(folder, "store.sqlite")) as site:
