@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 
+from lineage.model.errors import nearest
 from lineage.model.execution import Json
 from lineage.model.filters import Filters, Name
-from lineage.model.names import split_dotted
+from lineage.model.names import dotted, split_dotted
 from lineage.store.former_names import is_named
 from lineage.store.graph.reader import Reader
 from lineage_client.graph import names
@@ -18,6 +19,7 @@ from lineage_client.graph.ids import name_of
 from lineage_client.graph.trace import MOST_NODES
 
 _CANDIDATES = 1000
+_SUGGESTIONS = 5
 _LABELS = ("agent", "source", "consumer", "user", "user_id", "session_id", "trace_id", "answer_id")
 _NODE_TYPES = {"agent": ["agent"], "source": ["source"], "consumer": ["dashboard", "model", "feature_view"]}
 
@@ -37,8 +39,7 @@ def unknown_values(reader: Reader, filters: Filters, finds_any: Callable[[Filter
         text = str(name)
         alone = Filters(column=text, kind="all") if name.column else Filters(table=text, kind="all")
         if not _is_in_graph(reader, name, text) and not finds_any(alone):
-            near = names.near(reader, text, ["column" if name.column else "dataset"])
-            yield f"No {'column' if name.column else 'table'} {text} is known.{_suggesting([*map(name_of, near)])}"
+            yield f"No {'column' if name.column else 'table'} {text} is known.{_suggesting(_near_names(reader, name))}"
     if filters.tag and not filters.tagged:
         known = {tag for node in _nodes_with(reader, "#", _CANDIDATES) for tag in node["tags"]}
         declared = reader.nodes([f"dataset:{dataset}" for dataset in reader.settings.datasets]).values()
@@ -58,6 +59,16 @@ def _is_in_graph(reader: Reader, name: Name, text: str) -> bool:
     parts = split_dotted(text)
     found = reader.matching("column" if name.column else "dataset", f"{text.casefold()}\n", _CANDIDATES)
     return any(is_named(name_of(node), parts) for node in found)
+
+
+def _near_names(reader: Reader, name: Name) -> list[str]:
+    """The table's name and the column's may both be misspelt."""
+    tables = [name_of(node) for node in names.near(reader, dotted(*name.table), ["dataset"])] if name.table else []
+    if name.column is None:
+        return tables
+    of_tables = [name_of(node) for table in tables for node in reader.columns(table)]
+    near = [each for each in of_tables if nearest(name.column, split_dotted(each)[-1:])]
+    return near[:_SUGGESTIONS] or [name_of(node) for node in names.near(reader, name.column, ["column"])]
 
 
 def _near_labels(reader: Reader, label: str, value: str) -> list[str]:

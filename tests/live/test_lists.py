@@ -40,10 +40,12 @@ def db(gateway):
 
 
 def found(gateway, **filters):
+    gateway.settle()
     return {item["query_id"] for item in gateway.get(LIST, **filters).raise_for_status().json()["queries"]}
 
 
 def warnings(gateway, tenant="*", **filters):
+    gateway.settle()
     return " ".join(gateway.get(LIST, tenant, **filters).json()["warnings"])
 
 

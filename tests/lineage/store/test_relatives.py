@@ -110,7 +110,11 @@ def test_a_parent_with_many_partitions_is_pinned_in_their_place(gateway):
 
 
 def test_a_list_spans_a_thousand_partitions_each_with_its_own_time(gateway):
-    steps = [step for n in range(1000) for step in (ddl("attach", f"p{n}", "ev"), shape([f"p{n}"]))]
+    def create(name):
+        changes = DatasetChange("create", dataset(name)), DatasetChange("attach", dataset(name), dataset("ev"))
+        return shape(kind="ddl", changes=changes)
+
+    steps = [step for n in range(1000) for step in (create(f"p{n}"), shape([f"p{n}"]))]
     ids = gateway.write(*map(gateway.execution, steps))
     parent = gateway.run(shape(["ev"]))
     page = gateway.store.queries(EVERYONE, Filters(column="ev.id"), limit=3)["queries"]
