@@ -118,7 +118,7 @@ def test_lists_are_filtered_and_paged(gateway):
     with gateway.client("lister") as client:
         assert [item["query_id"] for item in client.iter_queries(limit=2, since=before)] == ids[::-1]
         assert len(client.queries(session_id="s1", table="sales", status="OK", kind=["read", "write"])["queries"]) == 2
-        assert client.queries(until=before) == {"queries": [], "next_cursor": None}
+        assert client.queries(until=before) == {"queries": [], "next_cursor": None, "pending": 0, "warnings": []}
     response = gateway.get(f"{QUERIES}?since=2020-01-01T00:00:00+02:00&until=9999-12-31&agent=&_=1", "lister")
     assert len(response.json()["queries"]) == 5
     assert_described(gateway, QUERIES, response)

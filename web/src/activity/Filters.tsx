@@ -7,7 +7,10 @@ import { SearchField, TextField } from "../ui/TextField";
 
 // These have no control of their own, and come from the address.
 const UNLISTED = "user user_id source consumer answer_id coverage transaction error_code tag".split(" ");
-export const FILTERS = [..."q table column agent session_id trace_id kind status period since until".split(" "), ...UNLISTED];
+export const FILTERS = [
+  ..."q table column agent session_id trace_id kind status period since until".split(" "),
+  ...UNLISTED,
+];
 
 export const PERIODS = [
   { value: "15m", label: "Last 15 minutes", minutes: 15 },

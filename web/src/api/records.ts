@@ -61,6 +61,8 @@ export interface ParentVersion {
 export interface Queries {
   queries: Summary[];
   next_cursor: string | null;
+  pending: number;
+  warnings: string[];
 }
 
 export interface QueryText {

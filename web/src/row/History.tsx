@@ -70,9 +70,10 @@ function Entry({ change, column }: { change: Change; column: string }) {
           "Query id": change.origin === "purged" && <code>{change.query_id}</code>,
           Agents: agent_pipeline.length > 0 && <Pipeline agents={agent_pipeline} />,
           Source: source && <NodeLink id={`source:${source}`} />,
-          "Made from": change.origin === "statement" && ["insert", "update"].includes(operation ?? "") && (
-            change.possible.length > 0 ? <Candidates possible={change.possible} /> : <MadeFrom lineage={change} />
-          ),
+          "Made from":
+            change.origin === "statement" &&
+            ["insert", "update"].includes(operation ?? "") &&
+            (change.possible.length > 0 ? <Candidates possible={change.possible} /> : <MadeFrom lineage={change} />),
           Read:
             parents.length > 0 &&
             parents.map((pin, index) => <PinLine key={index} dataset={pin.dataset} text={pinText(pin)} />),

@@ -15,7 +15,9 @@ import { keyText, rowHref } from "./keys";
 
 export function RowView({ params }: { params: URLSearchParams }) {
   const dataset = params.get("dataset") ?? "";
-  const { data: row, error } = useProvenance<Row>(api("provenance", { dataset, key: params.get("key"), stamp: params.get("stamp") }));
+  const { data: row, error } = useProvenance<Row>(
+    api("provenance", { dataset, key: params.get("key"), stamp: params.get("stamp") }),
+  );
   useTitle(row ? `${tableName(dataset)} ${keyText(row.key)}` : "Row");
   if (error)
     return (
@@ -45,13 +47,17 @@ export function RowView({ params }: { params: URLSearchParams }) {
         </p>
       </div>
       {row.deleted && (
-        <Notice tone="info" title={params.has("stamp") ? "This row has been deleted." : "No row has this key any more."}>
+        <Notice
+          tone="info"
+          title={params.has("stamp") ? "This row has been deleted." : "No row has this key any more."}
+        >
           Its history is still here.
         </Notice>
       )}
       {row.earlier_rows.map(({ stamp, written_at }) => (
         <Notice key={stamp} tone="info" title="Another row had this key before.">
-          It was deleted <Ago time={written_at} />. <a href={rowHref(row.dataset, row.key, undefined, stamp)}>See that row</a>
+          It was deleted <Ago time={written_at} />.{" "}
+          <a href={rowHref(row.dataset, row.key, undefined, stamp)}>See that row</a>
         </Notice>
       ))}
       <div className="row-columns">
