@@ -126,9 +126,9 @@ class GraphService:
         with self._reading(viewer) as reader:
             return lists.tagged(reader, tag)
 
-    def unknown_values(self, viewer: Viewer, filters: Filters, finds_any: Callable[[Filters], bool]) -> list[str]:
+    def unknown_values(self, viewer: Viewer, filters: Filters) -> list[str]:
         with self._reading(viewer) as reader:
-            return list(lists.unknown_values(reader, filters, finds_any))
+            return list(lists.unknown_values(reader, viewer, filters))
 
     def catalog(self, viewer: Viewer, q: str = "", *, node_type: str | None = None, limit: int = 50) -> Json:
         return self._reply(viewer, lambda reader: names.search(reader, q, node_type, limit), listed_under="results")

@@ -5,13 +5,14 @@ An empty list reads as "nobody did this". So when it is empty because a filter n
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from lineage.model.errors import nearest
-from lineage.model.execution import Json
+from lineage.model.execution import Json, Viewer
 from lineage.model.filters import Filters, Name
 from lineage.model.names import dotted, split_dotted
+from lineage.store.filtering import filtered
 from lineage.store.former_names import is_named
 from lineage.store.graph.reader import Reader
 from lineage_client.graph import names
@@ -33,8 +34,12 @@ def tagged(reader: Reader, tag: str) -> tuple[Name, ...]:
     return tuple(Name(tuple(split_dotted(node.get("dataset") or node["name"])), node.get("column")) for node in found)
 
 
-def unknown_values(reader: Reader, filters: Filters, finds_any: Callable[[Filters], bool]) -> Iterator[str]:
+def unknown_values(reader: Reader, viewer: Viewer, filters: Filters) -> Iterator[str]:
     """A warning for each filter that matches no statement even by itself, and names nothing in the graph either."""
+
+    def finds_any(alone: Filters) -> bool:
+        return bool(filtered(reader.tx, viewer, alone, cursor=None, now=0).newest(reader.tx, 1))
+
     for name in filters.names:
         text = str(name)
         alone = Filters(column=text, kind="all") if name.column else Filters(table=text, kind="all")

@@ -114,9 +114,7 @@ class Service:
 
     def filter_warnings(self, viewer: Viewer, filters: Filters) -> list[str]:
         """Why a list with these filters may be empty by mistake."""
-        return self.graph.unknown_values(
-            viewer, filters, lambda alone: bool(self.store.queries(viewer, alone, limit=1)["queries"])
-        )
+        return self.graph.unknown_values(viewer, filters)
 
     def _renamed(self, viewer: Viewer, filters: Filters) -> Iterator[str]:
         """A filter by a former name leaves out what came after the rename. Only a viewer who used that is told."""
