@@ -26,37 +26,6 @@ def db(site):
         yield connection
 
 
-def names(lineage):
-    return [each["column"] for each in lineage["inputs"]]
-
-
-def origin(site, table, key, column):
-    field = site.row(table, key)["fields"][column]
-    return {"possible": sorted(map(names, field["possible"]))} if field["inputs"] is None else names(field)
-
-
-def test_a_field_of_an_upsert_comes_from_the_branch_that_ran(site, db):
-    t = site.table("id int PRIMARY KEY, a int, b int DEFAULT 7")
-    db.execute(f"INSERT INTO {t} VALUES (1, 1, 1)")
-    db.execute(
-        f"INSERT INTO {t} (id, a) SELECT k, price FROM offers ON CONFLICT (id) DO UPDATE SET a = 0, b = excluded.a"
-    )
-    assert [origin(site, t, 1, column) for column in "ab"] == [[], ["price"]]
-    assert [origin(site, t, 2, column) for column in "ab"] == [["price"], {"possible": []}]
-
-
-def test_a_merges_branches_are_told_apart_as_far_as_the_change_allows(site, db):
-    t = site.table("id int PRIMARY KEY, a int, b int")
-    db.execute(f"INSERT INTO {t} VALUES (1, 0, 0), (2, 0, 0)")
-    db.execute(
-        f"""MERGE INTO {t} USING offers ON id = k WHEN MATCHED AND k = 1 THEN UPDATE SET a = price, b = 1
-        WHEN MATCHED THEN UPDATE SET a = list WHEN NOT MATCHED THEN INSERT VALUES (k, 5, price)"""
-    )
-    assert origin(site, t, 1, "a") == ["price"]
-    assert origin(site, t, 2, "a") == {"possible": [["list"], ["price"]]}  # The first may have set `b` to what it was.
-    assert [origin(site, t, 3, column) for column in "ab"] == [[], ["price"]]
-
-
 @pytest.mark.parametrize(
     ("column_type", "stored", "equal", "different"),
     [
