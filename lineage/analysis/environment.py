@@ -38,7 +38,8 @@ class Environment:
     _: KW_ONLY
     bodies: Bodies
     role: str | None = None  # inside a routine that runs as another role; None for the session's own
-    reads_as: str | None = None  # inside a view or a rule: its owner, whose policies apply
+    reads_as: str | None = None  # inside a view or a rule: its owner, whose policies apply; empty if that is not known
+    applying: frozenset[str] = frozenset()  # the rules, policies and views that have led here, since the last routine
     has_literals: bool = False  # The statement's literals are the real ones, and not those of its shape.
     # What routines have created, changed or dropped so far. It grows as they are followed.
     created: Mapping[TableName, Relation | None] = field(default_factory=dict)
@@ -57,7 +58,27 @@ class Environment:
         path = view.search_path or (() if self.builtins.owns(view.name) else (view.name.schema, *self.search_path))
         temporary = view.name.schema == TEMP_SCHEMA
         database = view.name.database
-        return replace(self, database=database, search_path=path, bindings=view.bindings, sees_temporary=temporary)
+        environment = self.beneath(view)
+        return replace(
+            environment, database=database, search_path=path, bindings=view.bindings, sees_temporary=temporary
+        )
+
+    def beneath(self, view: Relation) -> Environment:
+        """The tables under a view are read as its owner. With `security_invoker` that is the caller, at any depth."""
+        return replace(self, reads_as=None) if view.logic.security_invoker else self.reading_as_owner_of(view)
+
+    def reading_as_owner_of(self, relation: Relation) -> Environment:
+        return replace(self, reads_as=relation.logic.owner or "")
+
+    def role_for_policies(self) -> str | None:
+        if self.reads_as is not None:
+            return self.reads_as or None
+        return self.role or self.logic.setting("role")
+
+    def in_logic_of(self, relation: Relation) -> Environment:
+        """The environment in which the text of a default, a policy or the like is read."""
+        path = dict.fromkeys((*relation.logic.search_path, relation.name.schema, *self.search_path))
+        return replace(self, search_path=tuple(path), bindings={}, sees_temporary=relation.name.schema == TEMP_SCHEMA)
 
     def with_views_opened(self) -> Environment:
         return replace(self, closed_views=None) if self.closed_views else self

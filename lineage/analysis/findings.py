@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from lineage.analysis.constants import Constants
 from lineage.analysis.errors import too_complex
@@ -26,6 +26,13 @@ class JoinPair(NamedTuple):
     right: BaseColumn
 
 
+class FoundBranch(NamedTuple):
+    """One of the ways in which an upsert or a MERGE may write a row."""
+
+    action: Literal["insert", "update"]
+    columns: Mapping[str, Value]
+
+
 @dataclass(slots=True)
 class FoundWrite:
     """A write to one relation, with the value of each column that it sets."""
@@ -37,6 +44,7 @@ class FoundWrite:
     upstream: set[TableName] | None = None  # the tables that may feed it; None for all that the statement reads
     empties: bool = False  # a DELETE of every row
     only: bool = False  # The statement names the table with ONLY.
+    branches: list[FoundBranch] = field(default_factory=list)
     is_inferred: bool = False  # It is known from a definition, or from the body of a DO.
     via: str | None = None  # the name of that definition
 
@@ -82,7 +90,7 @@ class Inferred:
         """A loop, or a second call, makes the same write again."""
         key = WriteKey(write.table, write.operation, write.via or via)
         if key not in self.writes:
-            self.writes[key] = replace(write, columns={}, upstream=set(), is_inferred=True, via=key.via)
+            self.writes[key] = replace(write, columns={}, branches=[], upstream=set(), is_inferred=True, via=key.via)
         united = self.writes[key]
         for name, value in write.columns.items():
             united.columns[name] = either((united.columns[name], value)) if name in united.columns else value
@@ -113,6 +121,7 @@ class Findings:
     join_conditions: dict[TextSpan, tuple[BaseColumn, ...]] = field(default_factory=dict)  # those `joins` cannot show
     gaps: dict[tuple[str, str], None] = field(default_factory=dict)  # each a code and a detail
     writes: list[FoundWrite] = field(default_factory=list)
+    target: FoundWrite | None = None  # of the last write resolved; not in `writes` if its rows all go elsewhere
     bindings: dict[TableName, Binding] = field(default_factory=dict)  # of the relations that the text itself names
     steps: int = 0  # the work done so far
     inferred: Inferred = field(default_factory=Inferred)  # one for all the findings of a statement
@@ -125,6 +134,11 @@ class Findings:
         used = dict.fromkeys(columns)
         self.uses[role].update(used)
         self.uses["read"].update(used)
+
+    def forget_roles(self) -> None:
+        """What was resolved so far was only read: it chose and ordered no rows."""
+        self.uses = {role: used if role == "read" else {} for role, used in self.uses.items()}
+        self.joins, self.filters, self.join_conditions = {}, {}, {}
 
     def tables_read(self) -> set[TableName]:
         return self.tables | self.behind | {column.table for column in self.uses["read"]}

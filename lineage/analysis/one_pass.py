@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from lineage.analysis.effects.generated import list_virtual_columns
 from lineage.analysis.environment import Environment
 from lineage.analysis.findings import Findings
 from lineage.analysis.invocation import LoneTrigger
@@ -36,6 +37,9 @@ def analyze_once(
         analyzer.findings.forget_inferred_writes()
         analyzer.findings.inferred.settings.clear()
         runner.created.forget()
+    if source and (statement.kind == "ddl" or statement.changes or source.tokens[0].key == "refresh"):
+        analyzer.event_triggers(source.cursor())
+    list_virtual_columns(environment, analyzer.findings)
     whole = analyzer.findings.whole()
     changes = [*runner.created.changes(), *changes_to_temporary_tables(whole, environment), *statement.changes]
     if whole is not analyzer.findings:

@@ -27,6 +27,7 @@ from lineage.model.lineage import (
     Target,
     Transformation,
     Write,
+    WriteBranch,
 )
 from lineage.model.names import TableName, dotted
 from lineage.model.routines import Signature
@@ -135,6 +136,7 @@ class Report:
             operation=write.operation,
             column_lineage=self._columns(write.columns.items()),
             upstream_datasets=UNSET if is_fed_by_all else upstream,
+            branches=[WriteBranch(each.action, self._columns(each.columns.items())) for each in write.branches],
             inferred=write.is_inferred,
             via=write.via or UNSET,
         )

@@ -5,6 +5,9 @@ from __future__ import annotations
 from sqlglot import exp
 
 from lineage.analysis.ddl import DdlAnalyzer
+from lineage.analysis.effects.changes import RowChange
+from lineage.analysis.effects.events import fire_event_triggers
+from lineage.analysis.effects.truncation import apply_truncation
 from lineage.analysis.errors import Opaque
 from lineage.analysis.findings import FoundWrite
 from lineage.analysis.parse import parse_expression
@@ -13,7 +16,6 @@ from lineage.analysis.repair.placeholders import placeholder_of
 from lineage.analysis.report import ResolvedStatement
 from lineage.analysis.resolve.calls import Output
 from lineage.analysis.resolve.scope import Scope
-from lineage.analysis.resolve.unfollowed import note_writing
 from lineage.analysis.resolve.writes import StatementResolver
 from lineage.analysis.tokens import STRING, NodeCursor
 from lineage.analysis.values import CONSTANT, Field
@@ -23,6 +25,7 @@ from lineage.sqltext import string_value
 QUERY_OR_WRITE = QUERY_STARTS | WRITE_STARTS | {"("}
 _MAINTENANCE = words("ANALYSE ANALYZE CHECKPOINT CLUSTER DESC DESCRIBE LOAD LOCK REINDEX SHOW VACUUM")
 _PERMISSIONS = words("DENY GRANT REASSIGN REVOKE SECURITY")
+_LONGEST_COMMAND = 6  # words, as in CREATE OR REPLACE TEMPORARY RECURSIVE VIEW
 _FALSE = ("false", "off", "0", "'false'", "'off'", "'0'")
 
 
@@ -52,12 +55,20 @@ class StatementAnalyzer(DdlAnalyzer):
             raise Opaque("syntax_error", "the statement could not be parsed: its first word starts no known statement")
         return handlers[verb](cursor)
 
+    def event_triggers(self, cursor: NodeCursor) -> None:
+        """Follow those that the statement under `cursor` fires, once the statement itself has been resolved."""
+        keys = [node.key for node in cursor.nodes[:_LONGEST_COMMAND]]
+        makes_table = any(write.operation == "create_table_as" for write in self.findings.writes)
+        fire_event_triggers(
+            self.resolver(cursor).evaluator(), ["SELECT", "INTO"] if makes_table and keys[0] != "CREATE" else keys
+        )
+
     def _rows(self, cursor: NodeCursor) -> ResolvedStatement:
         tree, outputs = self.resolve(cursor)
-        writes = self.findings.writes
+        target = self.findings.target
         if isinstance(tree, exp.Query):
-            return ResolvedStatement("write" if writes else "read", outputs, describable=True)
-        return ResolvedStatement("write", outputs, writes[-1], describable=bool(outputs))
+            return ResolvedStatement("write" if target else "read", outputs, describable=True)
+        return ResolvedStatement("write", outputs, target, describable=bool(outputs))
 
     def _select_into(self, cursor: NodeCursor) -> ResolvedStatement | None:
         """`SELECT a INTO t FROM u` is `CREATE TABLE t AS SELECT a FROM u`."""
@@ -138,9 +149,13 @@ class StatementAnalyzer(DdlAnalyzer):
     def _copy_from(self, parts: list[str], columns: list[str], cursor: NodeCursor) -> ResolvedStatement:
         resolver = self.resolver(cursor)
         target = resolver.target(parts, "copy")
+        change = RowChange("insert", obeys_rules=False)
         for name in columns or target.columns:
-            resolver.assign(target, name, CONSTANT)
-        self.findings.writes.append(target.write)
+            resolver.assign(target, change, name, CONSTANT)
+        if any(node.key == "(" and "DEFAULT" in [item.key for item in node.items] for node in cursor.nodes):
+            change.defaulted.update(change.columns)  # The option DEFAULT names a marker that any field may hold.
+        resolver.make_change(target, change)
+        resolver.record(target)
         # The WHERE of a COPY FROM tests the incoming rows, which no table holds yet.
         return ResolvedStatement("write", target=target.write)
 
@@ -159,12 +174,11 @@ class StatementAnalyzer(DdlAnalyzer):
     def _truncate(self, cursor: NodeCursor) -> ResolvedStatement:
         cursor.take("TABLE")
         resolver = self.resolver(cursor)
+        writes = []
         for _ in cursor.commas():
             only = cursor.take("ONLY")
-            self.findings.writes.append(FoundWrite(*resolver.locate(cursor.qualified_name()), "truncate", only=only))
+            writes.append(FoundWrite(*resolver.locate(cursor.qualified_name()), "truncate", only=only))
             cursor.take("*")
-            if table := self.findings.writes[-1].relation:
-                note_writing(self.environment, self.findings, table, "truncate")
-        if cursor.has("CASCADE"):
-            self.findings.gap("cascade", "CASCADE also empties the tables that have foreign keys to these")
-        return ResolvedStatement("write", target=self.findings.writes[0])
+        self.findings.writes += writes
+        apply_truncation(resolver.evaluator(), writes, cascade=cursor.has("CASCADE"))
+        return ResolvedStatement("write", target=writes[0])

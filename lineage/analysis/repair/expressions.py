@@ -262,7 +262,10 @@ class ExpressionRepair(RepairOutput, ABC):
         key, following = cursor.key, cursor.peek()
         if key == "CASE":
             self._case(cursor)
-        elif key in ("NULL", "TRUE", "FALSE") or (key == "DEFAULT" and not self.trino):
+        elif not self.trino and cursor.take("DEFAULT"):
+            self.open(Placeholder.DEFAULT)
+            self.close()
+        elif key in ("NULL", "TRUE", "FALSE"):
             cursor.next()
             self.emit(NULL)
         elif following in ("(", "[") and self._constructor(cursor):

@@ -47,6 +47,7 @@ class Placeholder(StrEnum):
     VALUES = "#values"  # VALUES (a, b), r: SELECT #values(ROW(a, b), SPREAD(r))
 
     # In FROM.
+    DEFAULT = "#default"  # (), for the keyword in VALUES or after SET
     DEFINED = "#defined"  # f() AS (a int, n FOR ORDINALITY): (f(), a, ORDINALITY(n))
     FUNCTIONS = "#functions"  # f() and ROWS FROM (f(), g()): (f()) and (f(), g())
     JOINED = "#joined"  # (t JOIN u ON c): (SELECT #joined() FROM t JOIN u ON c)

@@ -150,13 +150,20 @@ class WriteRepair(QueryRepair):
         if cursor.take("UPDATE"):
             self.words("UPDATE")
             self._assignments(cursor)
-        elif cursor.take("INSERT", "DEFAULT", "VALUES") or cursor.take("DO", "NOTHING") or cursor.take("DELETE"):
-            self.words("DELETE")  # none of them assigns anything
+        elif cursor.take("DO", "NOTHING"):
+            self.words("DO", "NOTHING")
+        elif cursor.take("DELETE"):
+            self.words("DELETE")
         else:
             self._copy(cursor, "INSERT")
             self._inserted_columns(cursor)
+            is_empty = cursor.take("DEFAULT")
             self._copy(cursor, "VALUES")
-            self.listed(None, cursor.group(), self.cell)
+            if is_empty:
+                self.open()
+                self.close()
+            else:
+                self.listed(None, cursor.group(), self.cell)
 
     def _returning(self, cursor: NodeCursor) -> None:
         """The first item written is the two names by which RETURNING knows the old row and the new one."""

@@ -139,6 +139,8 @@ class ExpressionResolver(OperatorResolver):
                 self.query(arguments[0], scope, in_exists=True)
                 self.subquery_count += 1
                 return Value(kind="derived", transformation="EXISTS")
+            case Placeholder.DEFAULT:
+                return Value(type=SCALAR)  # `effects` adds what the default itself is made of.
             case Placeholder.OPERATOR:
                 return CONSTANT
         return self.unknown("unsupported_syntax", f"{placeholder[1:]} is out of place")

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import TYPE_CHECKING, cast
 
+from lineage.analysis.effects.changes import row_from
+from lineage.analysis.effects.evaluator import Evaluator
+from lineage.analysis.effects.generated import with_virtual_columns
+from lineage.analysis.effects.policies import filter_rows
 from lineage.analysis.errors import Opaque
 from lineage.analysis.findings import Findings
 from lineage.analysis.parse import parse_view
 from lineage.analysis.resolve.expressions import ExpressionResolver
 from lineage.analysis.resolve.scope import Cte, FromItem, IndexedFields, Scope
-from lineage.analysis.resolve.unfollowed import note_reading
 from lineage.analysis.types import parse_type
 from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, known_prefix, unknown_columns
 from lineage.model.catalog import TEMP_SCHEMA, BaseColumn, Binding, Contents, Relation
 from lineage.model.names import Dialect, TableName, dotted
+
+if TYPE_CHECKING:
+    from lineage.analysis.resolve.queries import QueryResolver
 
 
 class TableResolver(ExpressionResolver):
@@ -56,12 +63,19 @@ class TableResolver(ExpressionResolver):
 
     def scan(self, name: TableName, relation: Relation | None) -> list[Field]:
         """The columns of a relation that the statement reads. The list may be shared, so it is never changed."""
-        if relation:
-            note_reading(self.findings, relation)
+        fields = self._all_rows(name, relation)
+        if relation and relation.logic.row_security:
+            filter_rows(self.evaluator(), relation, ["select"], row_from(fields))
+        return fields
+
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.environment, self.findings, cast("type[QueryResolver]", type(self)))
+
+    def _all_rows(self, name: TableName, relation: Relation | None) -> list[Field]:
         if relation is None or not (relation.kind == "view" or name.schema == TEMP_SCHEMA):
             self.findings.tables.add(name)
             self.findings.scanned.add(name)
-            return self.table_fields(name, relation)
+            return self.stored_fields(relation) if relation else self.table_fields(name, None)
         if (closed := self.environment.closed_views) and closed.closes(relation):
             self.findings.tables.add(name)
             return self._closed_view_fields(relation, closed.scratch)
@@ -74,6 +88,10 @@ class TableResolver(ExpressionResolver):
             self.findings.gap("unreadable_view", f"{dotted(*name[1:])} reads itself")
             return [unknown_columns()]
         return fields
+
+    def stored_fields(self, table: Relation) -> list[Field]:
+        fields = self.table_fields(table.name, table)
+        return with_virtual_columns(self.evaluator(), table, fields) if table.logic.virtual else fields
 
     def table_fields(self, name: TableName, relation: Relation | None) -> list[Field]:
         if relation is None:

@@ -172,7 +172,9 @@ class EmbeddedSql:
 
     def _analyze(self, sql: Sql, scope: Scope, findings: Findings) -> list[Field]:
         environment, created = self.activation.environment, self.activation.created
-        statement = StatementAnalyzer(environment, findings, scope).statement(sql.cursor())
+        analyzer = StatementAnalyzer(environment, findings, scope)
+        statement = analyzer.statement(sql.cursor())
+        analyzer.event_triggers(sql.cursor())
         if sql.source.is_literal and _names_something_unknown(findings):
             return []
         _note_risks(findings, [each.value for each in statement.outputs])

@@ -107,6 +107,8 @@ class Runner:
             findings.behind |= tables
         if constants == NULL:
             return TriggerResult(None, may_skip=True)
+        if value.members is None and not value.inputs:  # It only raises errors, or is a recursive call's first guess.
+            return TriggerResult(given, summary.may_be_null)
         whole = [Field(each.name, computed("FIELD", [value], each.value.type)) for each in given]
         return TriggerResult(list(value.members or whole), summary.may_be_null)
 
@@ -177,7 +179,9 @@ class Runner:
         elif "$user" in path:
             user = role or caller.logic.setting("role")
             path = tuple(filter(None, (user if schema == "$user" else schema for schema in path)))
-        return replace(caller, search_path=path, role=role, bindings={}, sees_temporary=True, reads_as=None)
+        return replace(
+            caller, search_path=path, role=role, bindings={}, sees_temporary=True, reads_as=None, applying=frozenset()
+        )
 
     def _summary(self, call: _Call, arguments: list[Held], activation: Activation) -> _Summary:
         environment, inferred = activation.environment, activation.findings.inferred
