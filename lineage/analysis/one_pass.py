@@ -8,6 +8,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from lineage.analysis.effects.generated import list_virtual_columns
+from lineage.analysis.effects.lone_trigger import fire_alone
 from lineage.analysis.environment import Environment
 from lineage.analysis.findings import Findings
 from lineage.analysis.invocation import LoneTrigger
@@ -59,10 +60,11 @@ def analyze_once(
 def _resolve(subject: SqlText | Routine | LoneTrigger, analyzer: StatementAnalyzer) -> ResolvedStatement:
     if isinstance(subject, SqlText):
         return analyzer.statement(subject.cursor())
+    resolver = analyzer.resolver(SqlText("", "postgres").cursor())
     if isinstance(subject, LoneTrigger):
-        analyzer.findings.gap("trigger", f"the trigger {subject.trigger.name} is not followed")
+        fire_alone(resolver.evaluator(), subject)
         return ResolvedStatement("other")
-    return ResolvedStatement("other", analyzer.resolver(SqlText("", "postgres").cursor()).any_call(subject))
+    return ResolvedStatement("other", resolver.any_call(subject))
 
 
 def _kind(

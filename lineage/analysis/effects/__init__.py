@@ -10,4 +10,5 @@ defaults, rules, views, policies, partitions, generated, keys
                            one step each
 triggers                   which triggers fire; with conditions and builtin_triggers
 events                     event triggers, which DDL fires
+lone_trigger               one trigger by itself, for the graph
 """

@@ -1,0 +1,42 @@
+"""One trigger by itself, for the graph, which shows it before any statement has fired it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from lineage.analysis.effects.changes import Row, is_same, row_from
+from lineage.analysis.effects.evaluator import Evaluator, followed
+from lineage.analysis.effects.triggers import TriggerEvent, TriggerRunner
+from lineage.analysis.findings import FoundWrite
+from lineage.analysis.invocation import LoneTrigger
+from lineage.model.routines import Signature
+
+
+def fire_alone(evaluator: Evaluator, subject: LoneTrigger) -> None:
+    """Fire it for each of its events, with the table's own columns as OLD and NEW.
+
+    So `INSERT INTO audit VALUES (NEW.email)` shows as a flow from the table's `email`, whoever may write that.
+    """
+    relation, trigger = subject
+    row = row_from(evaluator.resolver().table_fields(relation.name, relation))
+    runner = TriggerRunner(evaluator, relation, [replace(trigger, firing="always")])
+    for event in trigger.events:
+        old, new = row if event in ("update", "delete") else None, row if event in ("insert", "update") else None
+        fired = TriggerEvent(event, old, new, frozenset(row))
+        runner.for_statement(trigger.timing, fired)
+        returned = runner.for_row(trigger.timing, fired)
+        if new and returned and trigger.timing == "before":
+            _note_assignments(evaluator, subject, new, returned)
+    # No statement names the columns that flow through NEW and OLD, so nothing has counted them as read.
+    for write in evaluator.findings.inferred.writes.values():
+        evaluator.findings.use("read", (column for value in write.columns.values() for column in value.inputs))
+
+
+def _note_assignments(evaluator: Evaluator, subject: LoneTrigger, new: Row, returned: Row) -> None:
+    """`NEW.total := NEW.price * NEW.quantity` writes the trigger's own table."""
+    relation, trigger = subject
+    if assigned := {name: value for name, value in returned.items() if not is_same(value, new[name])}:
+        with evaluator.following(followed("trigger", relation.name, trigger.name), feeds=False) as inner:
+            inner.findings.use("read", (column for value in assigned.values() for column in value.inputs))
+            inner.findings.writes.append(FoundWrite(relation.name, relation, "update", assigned))
+        evaluator.findings.inferred.routines.setdefault(Signature(trigger.function), set()).add(relation.name)
