@@ -20,6 +20,7 @@ from lineage.catalog.settings import AnalysisSettings
 from lineage.export.settings import Disclosure, KafkaSettings, OpenLineageSettings, OpenMetadataSettings, otel_endpoint
 from lineage.graph.settings import GraphSettings
 from lineage.journal.settings import JournalSettings
+from lineage.labels.settings import LabelSettings
 from lineage.model.upstream import Upstream
 from lineage.recording.settings import RecorderSettings
 from lineage.stamps.databases import StampedDatabases
@@ -59,6 +60,7 @@ class Settings:
     store: str | None = field(default=None, repr=False)
     upstreams: Mapping[str, Listener] = field(default_factory=dict)
     tenants: Tenants = field(default_factory=Tenants)
+    labels: LabelSettings = field(default_factory=LabelSettings)
     api: ApiSettings = field(default_factory=ApiSettings)
     jwt: JwtSettings = field(default_factory=JwtSettings)
     journal: JournalSettings = field(default_factory=JournalSettings)

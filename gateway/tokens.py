@@ -7,6 +7,7 @@ import secrets
 import tempfile
 import time
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -44,9 +45,10 @@ def signing_secret(settings: JwtSettings, data_dir: Path) -> str:
     raise GatewayError(f"{path} is empty; remove it to have a new secret made")
 
 
-def mint(settings: JwtSettings, data_dir: Path, tenant: str, seconds: int) -> str:
+def mint(settings: JwtSettings, data_dir: Path, tenant: str, seconds: int, scopes: Sequence[str] = ()) -> str:
     now = int(time.time())
     claims = {"tenant_id": tenant, "iat": now, "exp": now + seconds, "iss": settings.issuer, "aud": settings.audience}
+    claims["scope"] = " ".join(dict.fromkeys(scopes)) or None
     present = {name: value for name, value in claims.items() if value is not None}
     return jwt.encode(present, signing_secret(settings, data_dir), ALGORITHM)
 

@@ -19,7 +19,7 @@ RELAY_IMPORTS = "gateway.attribution lineage.capture lineage.journal lineage.sql
 # Besides these, every part may import `lineage.model` and `lineage_client`,
 # and every part of `gateway` may import `gateway.errors`.
 ALLOWED = {
-    "gateway.api": "gateway.attribution gateway.jwt_settings gateway.tokens lineage.service",
+    "gateway.api": "gateway.attribution gateway.jwt_settings gateway.tokens lineage.service lineage.traces",
     "gateway.postgres": RELAY_IMPORTS,
     "gateway.trino": RELAY_IMPORTS,
     "gateway.run_sql": "gateway.api lineage.sqltext",
@@ -30,13 +30,14 @@ ALLOWED = {
     "lineage.recording": "lineage.analysis lineage.capture lineage.catalog lineage.journal lineage.labels "
     "lineage.session lineage.sqltext lineage.store",
     "lineage.export": "lineage.sqltext lineage.store",
-    "lineage.store": "lineage.database lineage.graph",
+    "lineage.store": "lineage.database lineage.graph lineage.traces",
     "lineage.graph": "lineage.database",
     "lineage.stamps": "lineage.catalog lineage.store",
     "lineage.analysis": "lineage.catalog lineage.session lineage.sqltext",
     "lineage.session": "lineage.catalog lineage.sqltext",
     "lineage.catalog": "lineage.sqltext",
     "lineage.labels": "lineage.sqltext",
+    "lineage.traces": "lineage.labels",
     "lineage.journal": "lineage.capture",
 }
 PURE = (
@@ -51,6 +52,7 @@ PURE = (
     "lineage.session",
     "lineage.labels",
     "lineage.sqltext",
+    "lineage.traces",
 )
 INPUT_AND_OUTPUT = {"asyncio", "asyncpg", "httpx", "socket", "sqlite3", "ssl", "subprocess", "time", "trino"}
 

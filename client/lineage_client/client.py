@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
@@ -50,15 +50,19 @@ class Client:
 
     def iter_queries(self, **filters: str | int | datetime | None) -> Iterator[Json]:
         """Every statement that matches, page after page. The reply's `warnings` become Python warnings."""
-        while True:
-            page = self.queries(**filters)
-            behind = [f"{page['pending']} statements are not recorded yet."] if page.get("pending") else []
-            for text in () if filters.get("cursor") else (*page.get("warnings", ()), *behind):
-                warnings.warn(text, stacklevel=2)
-            yield from page["queries"]
-            if not page["next_cursor"]:
-                return
-            filters["cursor"] = page["next_cursor"]
+        return self._items("queries", self.queries, filters)
+
+    def answer(self, answer_id: str) -> Json:
+        """All the statements behind one answer, what they read, and a `citation` to show beside it."""
+        return self._get(f"/api/v1/answers/{_step(answer_id)}")
+
+    def answers(self, **filters: str | int | datetime | None) -> Json:
+        """One page of answers, newest first. The filters are those of `queries`."""
+        return self._get("/api/v1/answers", **filters)
+
+    def iter_answers(self, **filters: str | int | datetime | None) -> Iterator[Json]:
+        """Every answer that matches, page after page."""
+        return self._items("answers", self.answers, filters)
 
     def versions(
         self, dataset: str, version: int | None = None, *, limit: int | None = None, cursor: str | None = None
@@ -145,6 +149,17 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _items(self, name: str, read_page: Callable[..., Json], filters: dict[str, Any]) -> Iterator[Json]:
+        while True:
+            page = read_page(**filters)
+            behind = [f"{page['pending']} statements are not recorded yet."] if page.get("pending") else []
+            for text in () if filters.get("cursor") else (*page.get("warnings", ()), *behind):
+                warnings.warn(text, stacklevel=2)
+            yield from page[name]
+            if not page["next_cursor"]:
+                return
+            filters["cursor"] = page["next_cursor"]
 
     def _get(self, path: str, **parameters: Any) -> Json:
         return self._request("GET", path, parameters)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import cache
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -12,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from gateway.api import graph_routes, metrics, openapi, page, record_routes, stamp_routes
+from gateway.api import answer_routes, graph_routes, metrics, openapi, page, record_routes, stamp_routes
 from gateway.api.auth import Authenticator
 from gateway.api.health import Health
 from gateway.api.lazy_app import LazyApp, RunnableApp
@@ -24,7 +25,7 @@ from lineage.model.execution import Viewer
 from lineage.service import Service
 
 # Tried in this order, so a fixed path goes before a pattern that would match it.
-ROUTES = [*record_routes.routes, *graph_routes.routes, *stamp_routes.routes]
+ROUTES = [*record_routes.routes, *answer_routes.routes, *graph_routes.routes, *stamp_routes.routes]
 
 _Identify = Callable[[Request], Viewer]
 
@@ -46,6 +47,7 @@ def create_app(
         *_open_routes(settings, health),
         _metrics_route(service, None if settings.public_metrics else identify, health),
         Route("/mcp", mcp),
+        _trace_route(service, authenticator),
         *(_route(endpoint, service, identify) for endpoint in ROUTES),
     ]
     return Starlette(
@@ -63,6 +65,19 @@ def _route(endpoint: Endpoint, service: Service, identify: _Identify) -> Route:
         return json_response(endpoint.handler(service, viewer, **arguments))
 
     return Route(endpoint.path, respond)
+
+
+def _trace_route(service: Service, authenticator: Authenticator) -> Route:
+    @cache
+    def receiver() -> Callable[[Request], Awaitable[Response]]:
+        from gateway.api.trace_route import TraceReceiver  # Protobuf is slow to load, and many gateways get no spans.
+
+        return TraceReceiver(service, authenticator).respond
+
+    async def respond(request: Request) -> Response:
+        return await receiver()(request)
+
+    return Route("/v1/traces", respond, methods=["POST"])
 
 
 def _open_routes(settings: ApiSettings, health: Callable[[], Health]) -> list[Route]:

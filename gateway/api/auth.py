@@ -1,11 +1,11 @@
-"""From a request's bearer token to a tenant."""
+"""From a request's bearer token to its tenant and scopes."""
 
 from __future__ import annotations
 
 import logging
 import threading
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import jwt
 from jwt.types import Options
@@ -13,7 +13,7 @@ from jwt.types import Options
 from gateway.attribution import ANY_TENANT, is_tenant_name
 from gateway.jwt_settings import JwtSettings
 from gateway.tokens import ALGORITHM
-from lineage.model.errors import Unauthorized, Unavailable
+from lineage.model.errors import Forbidden, Unauthorized, Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,13 @@ _REASONS: dict[type[Exception], str] = {
 }
 
 
+class Grant(NamedTuple):
+    """What a valid token says."""
+
+    tenant: str
+    scopes: frozenset[str]
+
+
 class Authenticator:
     """Accepts the gateway's own tokens and, if one is configured, an identity provider's. It may block."""
 
@@ -37,36 +44,53 @@ class Authenticator:
         self._keys = KeySet(settings.jwks_url, settings.jwks_refresh_seconds) if settings.jwks_url else None
 
     def tenant(self, authorization: str | None) -> str:
-        """The tenant named by an `Authorization` header; `*` stands for all."""
+        """The tenant whose lineage an `Authorization` header may read; `*` stands for all."""
+        grant = self.grant(authorization)
+        if "traces" in grant.scopes:  # Every agent holds a copy, and must not learn what other users asked.
+            raise Forbidden("A token with the scope `traces` can only send spans. Make another one for reading.")
+        return grant.tenant
+
+    def tenant_of_spans(self, authorization: str | None) -> str:
+        grant = self.grant(authorization)
+        if "traces" not in grant.scopes:
+            raise Forbidden("Spans need a token with the scope `traces`: `lineage-gateway token --scope traces`.")
+        if grant.tenant == ANY_TENANT:
+            raise Forbidden("Spans label the statements of one tenant, so an all-tenants token cannot send them.")
+        return grant.tenant
+
+    def grant(self, authorization: str | None) -> Grant:
         scheme, _, token = (authorization or "").strip().partition(" ")
         if scheme.lower() != "bearer" or not token:
             raise Unauthorized("Send a token as `Authorization: Bearer TOKEN`. `lineage-gateway token` makes one.")
         try:
-            tenant = self._claimed_tenant(token.strip())
+            grant = self._claimed(token.strip())
         except jwt.MissingRequiredClaimError as error:
             raise Unauthorized(f"The token has no `{error.claim}` claim.") from None
         except (jwt.PyJWTError, TypeError, ValueError, OverflowError) as error:
             raise Unauthorized(_REASONS.get(type(error), "The token is not valid.")) from None
-        if isinstance(tenant, str) and (tenant == ANY_TENANT or is_tenant_name(tenant)):
-            return tenant
+        if isinstance(grant.tenant, str) and (grant.tenant == ANY_TENANT or is_tenant_name(grant.tenant)):
+            return grant
         raise Unauthorized("The token does not name a tenant.")
 
-    def _claimed_tenant(self, token: str) -> Any:
+    def _claimed(self, token: str) -> Grant:
         # The algorithm chooses the kind of key, so a provider's public key can never serve as a shared secret.
         header = jwt.get_unverified_header(token)
         algorithm = header.get("alg")
         expected = {"issuer": self._settings.issuer, "audience": self._settings.audience}
         if self._keys is None:
-            return _claim("tenant_id", token, self._secret, ALGORITHM, expected)
+            return _verified("tenant_id", token, self._secret, ALGORITHM, expected)
         if algorithm not in _PUBLIC_KEY_ALGORITHMS:
-            return _claim("tenant_id", token, self._secret, ALGORITHM, {})  # Issuer and audience are the provider's.
-        return _claim(self._settings.tenant_claim, token, self._keys.find(header.get("kid")).key, algorithm, expected)
+            return _verified("tenant_id", token, self._secret, ALGORITHM, {})  # `expected` is the provider's.
+        key = self._keys.find(header.get("kid")).key
+        return _verified(self._settings.tenant_claim, token, key, algorithm, expected)
 
 
-def _claim(name: str, token: str, key: Any, algorithm: str, expected: dict[str, Any]) -> Any:
-    """One claim of a token, once its signature and times are checked. An issuer's clock may be ahead in `iat`."""
-    options: Options = {"require": ["exp", name], "verify_iat": False, "verify_aud": bool(expected)}
-    return jwt.decode(token, key, [algorithm], options, **expected)[name]
+def _verified(tenant_claim: str, token: str, key: Any, algorithm: str, expected: dict[str, Any]) -> Grant:
+    """Checks the signature and the times, but not the tenant's name. An issuer's clock may be ahead in `iat`."""
+    options: Options = {"require": ["exp", tenant_claim], "verify_iat": False, "verify_aud": bool(expected)}
+    claims = jwt.decode(token, key, [algorithm], options, **expected)
+    scope = claims.get("scope") or ()  # OAuth has words with blanks between them, and some providers a list.
+    return Grant(claims[tenant_claim], frozenset(scope.split() if isinstance(scope, str) else scope))
 
 
 class KeySet:

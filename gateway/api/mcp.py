@@ -90,6 +90,18 @@ class Tools:
             page = self._service.queries(self._viewer(ctx), filters.filters_of(given), limit, cursor)
             return _result(mcp_replies.queries(page))
 
+    def get_answer(
+        self,
+        ctx: Context,
+        answer_id: Annotated[str, about("The `answer_id` of a statement, or a trace id.", max_length=4000)],
+        limit: Limit = 20,
+        cursor: Cursor = None,
+    ) -> CallToolResult:
+        """All the statements behind one answer: what they read, how fresh it was, and a citation to show the user."""
+        with _as_tool_errors():
+            answer = self._service.answer(self._viewer(ctx), answer_id)
+            return _result(mcp_replies.answer(answer, mcp_replies.Page(cursor, limit)))
+
     def search_catalog(
         self,
         ctx: Context,
@@ -176,6 +188,7 @@ def create_server(service: Service, viewer: Callable[[Context], Viewer], instruc
     tools = Tools(service, viewer)
     for tool in (
         tools.get_query_lineage,
+        tools.get_answer,
         tools.list_queries,
         tools.search_catalog,
         tools.find_data,

@@ -29,7 +29,9 @@ class Page:
 
 
 def record(record: Json, page: Page) -> Json:
-    head = _pick(record, "query_id user_question agent_pipeline timestamp kind status transaction error_code rows")
+    head = _pick(
+        record, "query_id answer_id user_question agent_pipeline timestamp kind status transaction error_code rows"
+    )
     head |= _pick(record, "error_name role upstream_tables views target coverage gaps check")
     head |= {
         "sql": record["query"]["sql"],
@@ -62,9 +64,18 @@ def _column_name(column: Json) -> str:
 
 
 def queries(reply: Json) -> Json:
-    names = "query_id timestamp user user_id agent_pipeline user_question status error_code coverage upstream_tables"
+    names = "query_id answer_id timestamp user user_id agent_pipeline user_question status error_code coverage"
+    names += " upstream_tables"
     items = [_trimmed(_pick(item, names) | {"sql": item["query"]["sql"]}) for item in reply["queries"]]
     return reply | {"queries": items, "truncated": reply["next_cursor"] is not None}
+
+
+def answer(reply: Json, page: Page) -> Json:
+    head = _pick(reply, "answer_id user_question agents user_id timestamp tags coverage citation")
+    queries = [
+        _pick(item, "query_id status error_code rows") | {"sql": item["query"]["sql"]} for item in reply["queries"]
+    ]
+    return {**_trimmed(head), **page.of(reply["truncated"], queries=queries, sources=reply["sources"])}
 
 
 def search(reply: Json, page: Page) -> Json:

@@ -28,7 +28,8 @@ def document(endpoints: Iterable[Endpoint], public_metrics: bool) -> Json:
             "description": "Column lineage of relayed statements. A token sees its own tenant only.",
         },
         "security": [{"token": []}],
-        "paths": {path: {"get": operation} for path, operation in (paths | _operating(public_metrics)).items()},
+        "paths": {path: {"get": operation} for path, operation in (paths | _operating(public_metrics)).items()}
+        | {"/v1/traces": {"post": _traces()}},
         "components": {
             "schemas": SCHEMAS,
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}},
@@ -75,6 +76,29 @@ def _responses(reply: Json, problems: dict[int, str], media_type: str = "applica
     for status, description in sorted(problems.items()):
         responses[str(status)] = {"description": description, "content": {PROBLEM_TYPE: {"schema": ref("Problem")}}}
     return responses
+
+
+def _traces() -> Json:
+    def message(name: str, description: str) -> Json:
+        content = {"application/x-protobuf": {}, "application/json": {"schema": {"type": "object", "title": name}}}
+        return {"description": description, "content": content}
+
+    errors = {
+        400: "The body is malformed.",
+        401: _COMMON_PROBLEMS[401],
+        403: "The token lacks the scope `traces`, or is for all tenants.",
+        408: "The body stopped coming.",
+        413: "The body is too large, or has too many spans.",
+        415: "The content type or the compression is not supported.",
+        503: "The store cannot be reached, or too much is arriving at once. Send it again.",
+    }
+    return {
+        "operationId": "export_traces",
+        "summary": "Spans that label the statements which were sent in them, by OTLP over HTTP.",
+        "requestBody": message("ExportTraceServiceRequest", "It may be compressed with gzip.") | {"required": True},
+        "responses": {"200": message("ExportTraceServiceResponse", "`partialSuccess` counts any rejected spans.")}
+        | {str(status): message("google.rpc.Status", description) for status, description in errors.items()},
+    }
 
 
 def _operating(public_metrics: bool) -> Json:

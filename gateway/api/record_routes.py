@@ -9,7 +9,7 @@ from lineage.service import Filters, Service
 
 routes = Routes()
 
-_PENDING = "The recorder has not caught up yet. Ask again after `Retry-After` seconds."
+PENDING = "The recorder has not caught up yet. Ask again after `Retry-After` seconds."
 
 Cursor = Annotated[str | None, about("The `next_cursor` of the page before.")]
 
@@ -17,7 +17,7 @@ Cursor = Annotated[str | None, about("The `next_cursor` of the page before.")]
 @routes.get(
     "/api/v1/lineage/query/{query_id:path}",
     reply=ref("Record"),
-    problems={202: _PENDING, 404: "No such id, or another tenant's.", 410: "Retention has removed the record."},
+    problems={202: PENDING, 404: "No such id, or another tenant's.", 410: "Retention has removed the record."},
 )
 def get_query(
     service: Service,
@@ -45,7 +45,7 @@ def list_queries(
     return service.queries(viewer, filters, limit, cursor)
 
 
-@routes.get("/api/v1/lineage/versions", reply=ref("Versions"), problems={202: _PENDING, 404: "No such version."})
+@routes.get("/api/v1/lineage/versions", reply=ref("Versions"), problems={202: PENDING, 404: "No such version."})
 def list_versions(
     service: Service,
     viewer: Viewer,

@@ -7,6 +7,7 @@ import re
 
 import msgspec
 
+from lineage.model.answer import Answer, AnswerSummary
 from lineage.model.lineage import Json
 from lineage.model.record import SUMMARY_MEMBERS, DatasetVersion, Record
 
@@ -52,8 +53,13 @@ MODEL_SCHEMAS["Queries"] = members(
     queries=array(ref("Summary")), next_cursor=nullable(TEXT), pending=COUNT, warnings=TEXTS
 )
 
+_ANSWER_SCHEMAS = schemas_of(Answer, AnswerSummary)
+_ANSWER_SCHEMAS["Answer"]["properties"]["queries"] = array(ref("Summary"))
+
 SCHEMAS: Json = {
     **MODEL_SCHEMAS,
+    **_ANSWER_SCHEMAS,
+    "Answers": members(answers=array(ref("AnswerSummary")), next_cursor=nullable(TEXT), pending=COUNT, warnings=TEXTS),
     "Versions": members(dataset=TEXT, versions=array(ref("DatasetVersion")), next_cursor=nullable(TEXT), pending=COUNT),
     "Status": members(
         relayed=COUNT,

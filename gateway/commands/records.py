@@ -2,41 +2,56 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
 from gateway.attribution import ANY_TENANT
-from gateway.commands.options import echo_json, json_option, with_settings, with_tenant
+from gateway.commands.options import echo_json, json_option, remote_client, remote_options, with_settings, with_tenant
 from gateway.errors import GatewayError, one_line
 from lineage.model.errors import NotFound
 
 if TYPE_CHECKING:
     from gateway.settings import Settings
+    from lineage.model.execution import Json
 
 
 @click.command()
-@click.argument("query_id")
+@click.argument("name", metavar="ID")
 @json_option
+@remote_options
 @with_tenant(default=ANY_TENANT)
 @with_settings
-def show(settings: Settings, query_id: str, tenant: str, as_json: bool) -> None:
-    """Print one record as a tree.
+def show(settings: Settings, name: str, tenant: str, url: str | None, token: str | None, as_json: bool) -> None:
+    """Print one record, or one answer, as a tree.
 
-    QUERY_ID is the gateway's id, Trino's id, or a query_id label.
+    ID is the gateway's id, Trino's id, a query_id label, or the id of an answer.
     """
+    from gateway.terminal.answer_tree import answer_tree
     from gateway.terminal.tree import print_tree, record_tree
     from gateway.wiring import open_existing_service
 
-    with open_existing_service(settings) as service:
-        try:
-            record = service.query(service.viewer(tenant), query_id)
-        except NotFound:
-            raise GatewayError(f"no statement has the id {query_id}") from None
-    if as_json:
-        echo_json(record)
+    if url:
+        with remote_client(url, token) as client:
+            found = _first_found(name, client.query, client.answer)
     else:
-        print_tree(record_tree(record))
+        with open_existing_service(settings) as service:
+            viewer = service.viewer(tenant)
+            found = _first_found(name, partial(service.query, viewer), partial(service.answer, viewer))
+    if as_json:
+        echo_json(found)
+    else:
+        print_tree(record_tree(found) if "query_id" in found else answer_tree(found))
+
+
+def _first_found(name: str, *lookups: Callable[[str], Json]) -> Json:
+    for lookup in lookups:
+        with suppress(NotFound):
+            return lookup(name)
+    raise GatewayError(f"no statement has the id {name}")
 
 
 @click.command()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from gateway.attribution import ANY_TENANT
 from gateway.commands.options import with_settings, with_tenant
 
 if TYPE_CHECKING:
@@ -28,12 +29,21 @@ def _duration(_context: click.Context, _option: click.Parameter, text: str) -> i
 @click.command()
 @with_tenant()
 @click.option("--ttl", metavar="TIME", default="12h", show_default=True, callback=_duration, help="How long it lasts.")
+@click.option(
+    "--scope",
+    "scopes",
+    type=click.Choice(["traces", "erase"], case_sensitive=False),
+    multiple=True,
+    help="`traces` sends spans to /v1/traces, and cannot read. `erase` may also erase. With neither, it only reads.",
+)
 @with_settings
-def token(settings: Settings, tenant: str | None, ttl: int) -> None:
+def token(settings: Settings, tenant: str | None, ttl: int, scopes: tuple[str, ...]) -> None:
     """Print a JWT for the API, the web page and MCP.
 
     With neither --tenant nor --all-tenants, it is for the default tenant.
     """
     from gateway.tokens import mint
 
-    click.echo(mint(settings.jwt, settings.data_dir, tenant or settings.tenants.default, ttl))
+    if "traces" in scopes and tenant == ANY_TENANT:
+        click.echo("Warning: /v1/traces refuses an all-tenants token. Make one for each tenant.", err=True)
+    click.echo(mint(settings.jwt, settings.data_dir, tenant or settings.tenants.default, ttl, scopes))

@@ -38,6 +38,7 @@ def run(settings: Settings, link: child.Link) -> None:
         settings.engines,
         settings.recorder,
         settings.analysis,
+        settings.labels,
         link.stop,
         ready,
     )

@@ -18,7 +18,7 @@ _COLOURS = {"ok": "green", "complete": "green", "partial": "yellow", "error": "r
 _CHECKS = {"matches": "matches the engine's result", "mismatch": "differs from the engine's result"}
 _LONGEST_SQL = 2000
 _LONGEST_LEXED = 200_000
-_LABELS_SHOWN_APART = ("user_question", "agent_pipeline", "traceparent")
+_LABELS_SHOWN_APART = ("user_question", "agent_pipeline", "traceparent", "answer_id")
 
 
 def print_tree(tree: Tree) -> None:
@@ -26,13 +26,15 @@ def print_tree(tree: Tree) -> None:
 
 
 def record_tree(record: Json) -> Tree:
-    tree = Tree(styled_line((record["query_id"], "bold"), "  ", *_outcome(record)), guide_style="dim")
+    tree = Tree(styled_line((record["query_id"], "bold"), "  ", *outcome(record)), guide_style="dim")
     add_fact(tree, "Question", one_line(record["user_question"] or ""))
     add_fact(tree, "Agents", " → ".join(record["agent_pipeline"]))
     labels = (f"{name}={value}" for name, value in record["labels"].items() if name not in _LABELS_SHOWN_APART)
     add_fact(tree, "Labels", one_line(", ".join(labels)))
+    add_fact(tree, "From spans", ", ".join(record["labels_from_trace"]))
+    add_fact(tree, "Answer", record["answer_id"])
     add_fact(tree, "Sent", f"{record['timestamp']} by {record['user']}{_as_role(record)}, tenant {record['tenant_id']}")
-    add_fact(tree, "SQL", _statement(record["query"]["sql"], record["query"]["dialect"]))
+    add_fact(tree, "SQL", statement_line(record["query"]["sql"], record["query"]["dialect"]))
     _add_analysis(tree, record)
     add_fact(tree, "Versions", ", ".join(f"{pin['dataset']} v{pin['version']}" for pin in record["parents"]))
     add_fact(tree, "Read by", ", ".join(consumer["query_id"] for consumer in record["downstream_consumers"]))
@@ -43,13 +45,13 @@ def record_tree(record: Json) -> Tree:
 
 
 def analysis_tree(sql: str, dialect: Dialect, analysis: Json) -> Tree:
-    tree = Tree(styled_line((_statement(sql, dialect), "bold"), "  ", (analysis["kind"], "dim")), guide_style="dim")
+    tree = Tree(styled_line((statement_line(sql, dialect), "bold"), "  ", (analysis["kind"], "dim")), guide_style="dim")
     _add_analysis(tree, analysis)
     _add_verdict(tree, analysis)
     return tree
 
 
-def _outcome(record: Json) -> Iterator[str | tuple[str, str]]:
+def outcome(record: Json) -> Iterator[str | tuple[str, str]]:
     yield record["status"], _COLOURS.get(record["status"], "yellow")
     rows, duration = record["rows"], record["duration_ms"]
     details = [
@@ -150,7 +152,7 @@ def _add_list(tree: Tree, title: str, lines: Iterable[Text]) -> None:
             branch.add(line)
 
 
-def _statement(sql: str, dialect: Dialect) -> str:
+def statement_line(sql: str, dialect: Dialect) -> str:
     """On one line, cut short, and without the comments at its ends, where the labels are."""
     code = [token for token in tokens(sql[:_LONGEST_LEXED], dialect) if token.kind != "comment"]
     text = one_line(sql[code[0].start : code[-1].end] if code else sql[:_LONGEST_LEXED])

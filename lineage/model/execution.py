@@ -54,7 +54,7 @@ class Viewer:
         return (self.tenant,) if self.shared is None or self.shared == self.tenant else (self.tenant, self.shared)
 
 
-class StatementContext(Struct, frozen=True, eq=False):
+class StatementContext(Struct, frozen=True, eq=False, omit_defaults=True):
     """Who sent a statement, and why. Many statements share one; `key` is a hash of the other fields."""
 
     key: str
@@ -68,6 +68,7 @@ class StatementContext(Struct, frozen=True, eq=False):
     label_errors: tuple[str, ...]
     client: Mapping[str, Any]  # of application_name, source, tags, tool, tool_user, model, dashboard: those known
     role: str | None = None  # the role in effect, as `current_user` gives it; None where it is not known
+    labels_from_trace: tuple[str, ...] = ()  # the names of those labels that came from an agent's spans
 
 
 @dataclass(frozen=True, slots=True)

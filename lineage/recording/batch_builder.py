@@ -9,6 +9,7 @@ from hashlib import blake2b
 import orjson
 
 from lineage.labels import Claims
+from lineage.labels.settings import LabelSettings
 from lineage.model.execution import Batch, Execution, Json, StatementContext, TransactionOutcome
 from lineage.model.upstream import Upstream
 from lineage.recording.resolution import Catalogs, Namespace
@@ -22,23 +23,34 @@ _NOT_A_HOME = ("$user", "pg_temp", "pg_catalog")
 class BatchBuilder:
     """An execution is handed over each time that it changes, and a last time when it is settled."""
 
-    def __init__(self, catalogs: Catalogs, upstreams: Mapping[str, Upstream], settings: RecorderSettings) -> None:
+    def __init__(
+        self,
+        catalogs: Catalogs,
+        upstreams: Mapping[str, Upstream],
+        settings: RecorderSettings,
+        labels: LabelSettings | None = None,
+    ) -> None:
         self.catalogs = catalogs
         self.upstreams = upstreams
         self.masks_literals = settings.literals == "mask"
         self.settled: list[Execution] = []
+        self._pinned = labels.pinned() if labels else {}
         self._touched: dict[int, Execution] = {}
 
     def context(
         self, upstream: str, tenant: str, user: str, namespace: Namespace, claims: Sequence[Claims], role: str | None
     ) -> StatementContext:
-        """Who is asking. Of the claims, a later one overrides an earlier."""
+        """Who is asking. Of the claims, a later one overrides an earlier, and the login's pinned labels all."""
         labels: dict[str, str] = {}
         client: Json = {}
         for claim in claims:
             labels |= claim.labels
             client |= claim.client
         errors = tuple(dict.fromkeys(error for claim in claims for error in claim.errors))
+        if pinned := self._pinned.get(user):
+            overridden = [name for name, value in pinned.items() if labels.get(name, value) != value]
+            errors += tuple(f"{name}: pinned for this login" for name in overridden)
+            labels |= pinned
         schema = next((schema for schema in namespace.search_path if schema not in _NOT_A_HOME), None)
         dialect = self.upstreams[upstream].dialect
         fields = (tenant, upstream, dialect, namespace.database, schema, user, labels, errors, client, role)

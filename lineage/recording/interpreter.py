@@ -10,6 +10,7 @@ import orjson
 from lineage import capture
 from lineage.catalog.settings import AnalysisSettings
 from lineage.journal import Frame, JournalReader
+from lineage.labels.settings import LabelSettings
 from lineage.model.execution import Batch, Loss
 from lineage.model.upstream import Upstream
 from lineage.recording.batch_builder import BatchBuilder
@@ -34,11 +35,12 @@ class Interpreter:
         upstreams: Mapping[str, Upstream],
         settings: RecorderSettings,
         analysis: AnalysisSettings,
+        labels: LabelSettings | None = None,
     ) -> None:
         self.position = checkpoint.position  # where the last frame stopped
         self.catalogs = Catalogs(upstreams, analysis, checkpoint.state, self._ddl_ahead)
         self._reader = reader
-        self._builder = BatchBuilder(self.catalogs, upstreams, settings)
+        self._builder = BatchBuilder(self.catalogs, upstreams, settings, labels)
         self._inherited = checkpoint.unsettled  # left open by an earlier run of the recorder
         unsettled = {execution.number: execution for execution in checkpoint.unsettled}
         self._postgres = PostgresConnections(self._builder, checkpoint.state, unsettled)

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from lineage.catalog.settings import AnalysisSettings
 from lineage.journal import Frame, JournalReader
+from lineage.labels.settings import LabelSettings
 from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
 from lineage.recording.interpreter import Interpreter
@@ -44,6 +45,7 @@ def run(
     upstreams: Mapping[str, Upstream],
     settings: RecorderSettings,
     analysis: AnalysisSettings,
+    labels: LabelSettings,
     stop: threading.Event,
     ready: Callable[[], None],
 ) -> None:
@@ -55,7 +57,7 @@ def run(
     ):
         checkpoint = _retry(lambda: store.attach(reader.id), stop, on_failure=ready)
         reader.position = checkpoint.position
-        interpreter = Interpreter(reader, checkpoint, upstreams, settings, analysis)
+        interpreter = Interpreter(reader, checkpoint, upstreams, settings, analysis, labels)
         with closing(interpreter.catalogs) as catalogs:
             catalogs.warm()
             ready()

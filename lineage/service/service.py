@@ -13,10 +13,13 @@ from lineage.graph.settings import GraphSettings
 from lineage.journal import JournalStatus, journal_status
 from lineage.model.errors import Forbidden, Gone, NotFound, Pending
 from lineage.model.execution import Json, Viewer
+from lineage.service.answers import AnswerReader
 from lineage.service.graph import GraphService
 from lineage.stamps.databases import StampedDatabases
 from lineage.stamps.service import StampService
 from lineage.store import Filters, Removed, Store
+
+_ReadPage = Callable[[Viewer, Filters, int, str | None], Json]
 
 _FIRST_POLL = 0.001
 _SLOWEST_POLL = 0.02
@@ -46,6 +49,7 @@ class Service:
         self._store: Store | None = None
         self._opening = threading.Lock()
         self.graph = GraphService(lambda: self.store, self.wait_for_recorder, graph or GraphSettings(), sole_tenant)
+        self._answers = AnswerReader(lambda: self.store, graph or GraphSettings())
         self.stamps = StampService(lambda: self.store, self.catch_up, self.query, stamped, sole_tenant)
 
     @property
@@ -102,11 +106,24 @@ class Service:
         return settled and not (journal and self.store.waits_for_others(journal.id))
 
     def queries(self, viewer: Viewer, filters: Filters, limit: int = 50, cursor: str | None = None) -> Json:
+        return self._list("queries", self.store.queries, viewer, filters, limit, cursor)
+
+    def answer(self, viewer: Viewer, answer_id: str) -> Json:
+        if not self.catch_up():  # Any statement that is still to be recorded may belong to it.
+            raise Pending(_BEHIND)
+        return self._answers.get(viewer, answer_id)
+
+    def answers(self, viewer: Viewer, filters: Filters, limit: int = 50, cursor: str | None = None) -> Json:
+        return self._list("answers", self._answers.page, viewer, filters, limit, cursor)
+
+    def _list(
+        self, items: str, read: _ReadPage, viewer: Viewer, filters: Filters, limit: int, cursor: str | None
+    ) -> Json:
         """A later page does not wait for the recorder, but it too says how many statements are pending."""
         pending = self.wait_for_recorder() if cursor is None else self.counters()["pending"]
         filters = self.with_tags(viewer, filters)
-        page = self.store.queries(viewer, filters, limit, cursor)
-        warnings = self.filter_warnings(viewer, filters) if cursor is None and not page["queries"] else []
+        page = read(viewer, filters, limit, cursor)
+        warnings = self.filter_warnings(viewer, filters) if cursor is None and not page[items] else []
         return page | {"pending": pending, "warnings": [*warnings, *self._renamed(viewer, filters)]}
 
     def with_tags(self, viewer: Viewer, filters: Filters) -> Filters:

@@ -7,7 +7,7 @@ row lists executions in the order in which their outcome became final, which is 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -127,6 +127,24 @@ def _save_settlements(tx: Transaction, gateway: Gateway, settled: Sequence[Execu
         ids = pack([base | each.number for each in some])
         settlements.append((base | gateway.settled, some[-1].settled, snapshot, ids))
     tx.many("INSERT INTO settlements VALUES (?, ?, ?, ?)", settlements)
+
+
+def change_contexts(tx: Transaction, gateway: Gateway, contexts: Mapping[StoredExecution, StatementContext]) -> None:
+    """Move some of a gateway's executions to new groups that have these contexts. All else about them stays."""
+    groups: _Groups = {}
+    moves = []
+    for stored, context in contexts.items():
+        key, execution = stored.id, stored.execution
+        if (shared := (context, execution.shape, execution.started >> BUCKET_BITS)) not in groups:
+            gateway.group_count += 1
+            groups[shared] = _Group(gateway.base | gateway.group_count, key, key)
+        group = groups[shared]
+        group.first_id, group.last_id = min(group.first_id, key), max(group.last_id, key)
+        moves.append((group.id, key))
+    old_groups = set(tx.column("SELECT group_id FROM executions WHERE id IN ?", [key for _, key in moves]))
+    _save_groups(tx, groups)
+    tx.many("UPDATE executions SET group_id = ? WHERE id = ?", moves)
+    remove_empty_groups(tx, old_groups)
 
 
 def delete(tx: Transaction, ids: Sequence[int]) -> set[int]:

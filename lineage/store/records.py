@@ -78,6 +78,7 @@ def _unversioned(stored: StoredExecution) -> Record:
         user=context.user,
         role=context.role,
         trace_id=search_terms.trace_id(labels),
+        answer_id=search_terms.answer_id(labels),
         status=execution.status,
         transaction=execution.transaction,
         error_code=execution.error_code,
@@ -92,6 +93,7 @@ def _unversioned(stored: StoredExecution) -> Record:
         schema=context.schema,
         labels=dict(labels),
         label_errors=list(context.label_errors),
+        labels_from_trace=list(context.labels_from_trace),
     )
 
 

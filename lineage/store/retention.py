@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lineage.database import Database, Transaction, ident
 from lineage.database.values import unpack
-from lineage.store import executions, exports, gateways, meta, tombstones
+from lineage.store import executions, exports, gateways, meta, search_terms, tombstones, traces
 from lineage.store.gateways import NUMBER_BITS, SECOND
 from lineage.store.graph import pruning as graph_pruning
 from lineage.store.search import HIDDEN_KINDS
@@ -54,6 +54,7 @@ class Retention:
                     self._remove_leftovers(tx, now)
                 more = self._remove_oldest(tx, now) | pruning.sweep(tx, _oldest_snapshot(tx, now))
                 more |= graph_pruning.sweep(tx, now, meta.get(tx, "crowded_out"))
+                more |= traces.expire(tx, _cutoff(now, self.settings.trace_minutes / (24 * 60)))
             first = False
 
     @property
@@ -164,6 +165,8 @@ def _remove(tx: Transaction, now: int, rows: Sequence[_Expired]) -> None:
     contexts = executions.remove_empty_groups(tx, executions.delete(tx, [row.id for row in rows]))
     names = [(row.engine_id, row.tenant) for row in rows if row.engine_id]
     names += [(each.labels["query_id"], ident(each.tenant)) for each in contexts if "query_id" in each.labels]
+    answers = [(search_terms.answer_id(each.labels), ident(each.tenant)) for each in contexts]
+    names += [(tombstones.answer_name(answer_id), tenant) for answer_id, tenant in answers if answer_id]
     tombstones.add(tx, now, [(row.id, row.tenant) for row in rows], names)
     for gateway, removed in Counter([row.id >> NUMBER_BITS for row in rows]).items():
         gateways.count(tx, gateway, {"removed": removed})

@@ -6,15 +6,15 @@ agent router". `of_shape` and `of_context` give the terms to store, and a filter
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 
 from lineage.database import Transaction, ident
 from lineage.model.execution import Shape, StatementContext
 from lineage.model.lineage import Lineage, SourceTable, Write
 from lineage.model.names import split_dotted
+from lineage.model.trace import trace_parent
 
-_TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(?:-.*)?")
+IN_AN_ANSWER = ident("in an answer")  # the term of every context that has an answer id
 
 
 def agent_pipeline(labels: Mapping[str, str]) -> list[str]:
@@ -22,8 +22,8 @@ def agent_pipeline(labels: Mapping[str, str]) -> list[str]:
 
 
 def trace_id(labels: Mapping[str, str]) -> str | None:
-    match = _TRACEPARENT.fullmatch(labels.get("traceparent", "").strip().lower())
-    return match[1] if match else None
+    parent = trace_parent(labels)
+    return parent.trace_id if parent else None
 
 
 def answer_id(labels: Mapping[str, str]) -> str | None:
@@ -53,6 +53,7 @@ def of_context(context: StatementContext) -> set[int]:
     found = {exact("agent", name) for name in agent_pipeline(labels)}
     values = {name: labels.get(name) for name in ("session_id", "query_id", "user_id", "source", "consumer")}
     values |= {"user": context.user, "trace_id": trace_id(labels), "answer_id": answer_id(labels)}
+    found.update([IN_AN_ANSWER] if values["answer_id"] else [])
     return found | {exact(name, value) for name, value in values.items() if value is not None}
 
 

@@ -13,6 +13,14 @@ class RetentionSettings:
     max_megabytes: float = 10_240.0  # above this, the oldest records are removed whatever their age
     stamped_days: float = 0.0  # the age at which a statement that stamped rows is removed
     gone_days: float = 7.0  # how long a removed id answers 410
+    trace_minutes: float = 60.0  # how long a trace's spans are kept after its latest one came
+    trace_megabytes: float = 64.0  # of spans, for each tenant; never more than a tenth of `max_megabytes`
+
+    @property
+    def trace_bytes(self) -> int:
+        """Spans count towards the store's size, and must not crowd out its records."""
+        limits = [megabytes for megabytes in (self.trace_megabytes, self.max_megabytes / 10) if megabytes]
+        return int(min(limits, default=0) * 2**20)
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -14,15 +15,29 @@ from lineage.database import Database, StoreError, StoreUnavailable, Transaction
 from lineage.database.sqlite import SqliteDatabase
 from lineage.model.execution import Batch, Execution, Json, Loss, Viewer
 from lineage.model.filters import Filters, Name
-from lineage.store import executions, former_names, gateways, lookup, records, search, search_terms, sequencer
+from lineage.model.trace import TraceSpan
+from lineage.store import (
+    executions,
+    former_names,
+    gateways,
+    lookup,
+    meta,
+    records,
+    search,
+    search_terms,
+    sequencer,
+    trace_labels,
+    traces,
+)
 from lineage.store.exports import Exports
 from lineage.store.filtering import filtered
 from lineage.store.gateways import SECOND
 from lineage.store.lookup import Removed
-from lineage.store.migrations import migrate
+from lineage.store.migrations import migrate, refuse_newer
 from lineage.store.retention import Retention
 from lineage.store.search import Search
 from lineage.store.settings import RetentionSettings
+from lineage.store.trace_labels import Received
 from lineage.store.versions.history import History
 from lineage.store.versions.verify import Verification, verify
 from lineage.store.writer import Writer
@@ -30,6 +45,7 @@ from lineage.store.writer import Writer
 log = logging.getLogger(__name__)
 
 _LAST_VERSION = 2**62
+_TRACES_A_STEP = 100  # in one transaction, for which the recorders wait
 
 
 class Checkpoint(NamedTuple):
@@ -145,6 +161,20 @@ class Store:
             if not self._failing:
                 log.error("retention has stopped: %s", error if isinstance(error, StoreError) else type(error).__name__)
             self._failing = True
+
+    def add_spans(self, tenant: str, spans: Mapping[str, Sequence[TraceSpan]]) -> Received:
+        """Take a tenant's spans, given by trace id. It may be repeated. Any thread of any gateway may call it."""
+        rejected, all_labelled, remaining = 0, True, iter(spans.items())
+        while some := dict(islice(remaining, _TRACES_A_STEP)):
+            with self.database.write() as tx:
+                tx.lock()
+                tx.follow_indexes()
+                refuse_newer(meta.get(tx, "schema_version"))
+                received = trace_labels.receive(tx, tenant, some, self._clock())
+                if most_bytes := self._retention.settings.trace_bytes:
+                    traces.keep_within(tx, tenant, most_bytes)
+            rejected, all_labelled = rejected + received.rejected, all_labelled and received.all_labelled
+        return Received(rejected, all_labelled)
 
     def position(self, journal_id: str) -> int:
         """Records, versions and edges are readable up to this place in the journal."""

@@ -19,6 +19,11 @@ def sees(viewer: Viewer, tenant: int) -> bool:
     return viewer.tenants is None or tenant in map(ident, viewer.tenants)
 
 
+def answer_name(answer_id: str) -> str:
+    """The name under which an answer is marked when some of its statements are removed."""
+    return f"answer_id={answer_id}"
+
+
 def add(tx: Transaction, now: int, ids: Iterable[tuple[int, int]], names: Iterable[tuple[str, int]]) -> None:
     """Mark execution ids, and labels or engines' ids, as removed. Each comes with its tenant."""
     blocks: defaultdict[tuple[int, int], list[int]] = defaultdict(list)

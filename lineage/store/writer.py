@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from lineage.database import Database, StoreError, StoreUnavailable, Transaction, ident
 from lineage.model.execution import Batch, Definition, Execution, Loss, RoutineDefinition
-from lineage.store import executions, former_names, gateways, meta, sequencer
+from lineage.store import executions, former_names, gateways, meta, sequencer, trace_labels
 from lineage.store.gateways import NUMBER_MASK, Gateway
 from lineage.store.graph import writer as graph_writer
 from lineage.store.inheritance import Inheritance, split_definitions
@@ -82,6 +82,7 @@ def _digest(batch: Batch) -> int:
 
 def _add(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
     if batch.executions:
+        batch = replace(batch, executions=trace_labels.label_new(tx, batch.executions))
         executions.save(tx, gateway, batch.executions)
     if batch.executions or batch.definitions or batch.routines:
         graph_writer.write(tx, batch, gateway.journal)

@@ -50,11 +50,16 @@ def sweep(tx: Transaction, now: int, before: int) -> bool:
     return len(rows) == _NODES_A_STEP
 
 
-def _remove(tx: Transaction, tenant: str, nodes: Sequence[Row]) -> None:
-    keys = [key for _, key, _ in nodes]
+def remove_nodes(tx: Transaction, tenant: str, keys: Sequence[int]) -> None:
+    """With their gaps and the edges that leave them."""
     tx.run("DELETE FROM graph_nodes WHERE node IN ? AND tenant = ?", keys, tenant)
     tx.run("DELETE FROM graph_edges WHERE src IN ? AND tenant = ?", keys, tenant)
     tx.run("DELETE FROM graph_node_gaps WHERE node IN ? AND tenant = ?", keys, tenant)
+
+
+def _remove(tx: Transaction, tenant: str, nodes: Sequence[Row]) -> None:
+    keys = [key for _, key, _ in nodes]
+    remove_nodes(tx, tenant, keys)
     datasets_read: dict[int, list[int]] = defaultdict(list)
     for dst, src in tx.rows("DELETE FROM graph_edges WHERE dst IN ? AND tenant = ? RETURNING dst, src", keys, tenant):
         if type_at(src) == "dataset":

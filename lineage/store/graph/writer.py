@@ -36,6 +36,11 @@ def write(tx: Transaction, batch: Batch, journal_id: str) -> None:
     routines.define(tx, batch.routines, at)
 
 
+def totals_of(tx: Transaction, executions: Sequence[Execution], journal_id: str) -> BatchTotals:
+    """What `write` would add for these executions, without writing it."""
+    return _Writer(tx, journal_id, set()).totals(_counted(executions))
+
+
 def _counted(executions: Sequence[Execution]) -> list[Execution]:
     """Failures, committed work, and reads whose rows were sent."""
     settled = [run for run in executions if run.settled is not None and run.shape.kind in _GRAPHED_KINDS]
@@ -60,11 +65,15 @@ class _Writer:
     vacated: set[str] = field(default_factory=set)  # the names that its DDL has left empty so far
     last_ddl: int = 0
 
+    def totals(self, executions: Sequence[Execution]) -> BatchTotals:
+        totals = BatchTotals(self.journal_id)
+        totals.add(executions, partial(self.tx.rows, _STORED), self._with_unknown_views)
+        return totals
+
     def add(self, executions: Sequence[Execution]) -> None:
         if not executions:
             return
-        tx, totals = self.tx, BatchTotals(self.journal_id)
-        totals.add(executions, partial(tx.rows, _STORED), self._with_unknown_views)
+        tx, totals = self.tx, self.totals(executions)
         new = [row for key, row in totals.nodes.items() if key not in totals.known]
         asked = [row for key, datasets in totals.questions.items() for row in word_index.of_question(*key, datasets)]
         word_index.put_words(tx, [*word_index.of_nodes(new), *asked])

@@ -28,6 +28,7 @@ TOOLS = {
     "trace_lineage",
     "impact_analysis",
     "get_provenance",
+    "get_answer",
 }
 CONFIG = """
 [tenants]
@@ -75,6 +76,7 @@ def world(trino_server, tmp_path_factory):
 
 def _traffic(tenant):
     asked = {"user_question": f"What is {tenant} revenue?", "agent_pipeline": [f"{tenant}_agent"], "session_id": tenant}
+    asked["answer_id"] = "both-use-this-id"
     return [
         f"CREATE TABLE {tenant}_private AS SELECT region, revenue AS {tenant}_figure FROM sales",
         f"CREATE VIEW {tenant}_view AS SELECT region FROM sales",
@@ -125,7 +127,8 @@ def every_request(world, tenant, nodes):
             fixed.append(("/api/v1/lineage/versions", {"dataset": node["name"]}))
         path = f"/api/v1/lineage/{node['type']}/{node['name'].replace('?', '%3F').replace('#', '%23')}"
         yield "/api/v1/lineage/{type}/{name:path}", path, {"depth": 9, "runs": 50, "columns": True}
-    fixed += [("/api/v1/provenance/tables", {})]
+    fixed += [("/api/v1/provenance/tables", {}), ("/api/v1/answers", {})]
+    yield "/api/v1/answers/{answer_id:path}", "/api/v1/answers/both-use-this-id", {}
     fixed += [("/api/v1/provenance", {"query_id": query_id}) for query_id in world.ids[tenant]]
     yield from ((path, path, parameters) for path, parameters in fixed)
     for query_id in world.ids[tenant]:
@@ -143,6 +146,7 @@ def test_no_route_or_tool_shows_anything_of_another_tenant(world, tenant, other)
     calls += [(tool, {"node": node["id"]}) for node in nodes for tool in ("trace_lineage", "impact_analysis")]
     calls += [("get_query_lineage", {"query_id": query_id}) for query_id in world.ids[tenant]]
     calls += [("list_queries", filters) for filters in ({"limit": 100}, {"column": "revenu"}, {"tag": "x"})]
+    calls += [("get_answer", {"answer_id": "both-use-this-id"})]
     results = call_tools(gateway, tenant, *calls)
     assert {name for name, _ in calls} == TOOLS
     assert not any(result.is_error for result in results)

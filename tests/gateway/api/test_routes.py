@@ -185,7 +185,8 @@ def test_a_wrong_path_or_method_is_a_problem_document(gateway):
 
 def test_openapi_describes_every_parameter(gateway):
     paths = gateway.get("/openapi.json", None).json()["paths"]
-    parameters = [parameter for path in paths.values() for parameter in path["get"].get("parameters", ())]
+    operations = [operation for path in paths.values() for operation in path.values()]
+    parameters = [parameter for operation in operations for parameter in operation.get("parameters", ())]
     assert all(parameter["description"] and "$ref" not in str(parameter["schema"]) for parameter in parameters)
     assert paths[RECORD]["get"]["parameters"][0].items() >= {"name": "query_id", "in": "path"}.items()
     limit = next(parameter for parameter in paths[QUERIES]["get"]["parameters"] if parameter["name"] == "limit")

@@ -7,6 +7,7 @@ import pytest
 
 from lineage.capture import TRINO_DONE, TRINO_SENT, TrinoDone, TrinoSent
 from lineage.catalog.settings import AnalysisSettings
+from lineage.labels.settings import LabelSettings
 from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
 from lineage.recording.batch_builder import BatchBuilder
@@ -16,6 +17,7 @@ from lineage.recording.trino import TrinoQueries
 
 UPSTREAMS = {"trino": Upstream("trino", "trino", "http://127.0.0.1:1")}
 MINUTE = 60_000_000
+PINNED = LabelSettings({"vendor": {"agent_pipeline": "vendor_mcp"}})
 
 
 class Recording:
@@ -28,12 +30,12 @@ class Recording:
 
     def _start(self):
         catalogs = Catalogs(UPSTREAMS, AnalysisSettings(parse_sql=False), {}, lambda *_: ())
-        self._builder = BatchBuilder(catalogs, UPSTREAMS, RecorderSettings(literals=self._literals))
+        self._builder = BatchBuilder(catalogs, UPSTREAMS, RecorderSettings(literals=self._literals), PINNED)
         unsettled = {number: each for number, each in self.executions.items() if each.settled is None}
         self._sessions = TrinoQueries(self._builder, self.state, unsettled)
 
-    def send(self, sql, **fields):
-        return self._handle(TRINO_SENT, 0, TrinoSent("trino", "id", "acme", "alice", sql, **fields))
+    def send(self, sql, user="alice", **fields):
+        return self._handle(TRINO_SENT, 0, TrinoSent("trino", "id", "acme", user, sql, **fields))
 
     def finish(self, number, status="ok", **fields):
         self._handle(TRINO_DONE, number, TrinoDone(status, **fields))
@@ -125,3 +127,12 @@ def test_masking_keeps_the_query_and_loses_its_values(sql):
     number = recording.send(sql, prepared={"p": "SELECT a, 'planted'"})
     assert recording.executions[number].sql.startswith("SELECT a")
     assert "planted" not in recording.executions[number].sql + repr(recording.state)
+
+
+def test_neither_a_header_nor_a_comment_overrides_a_pinned_label():
+    recording, sql = Recording(restarts=False), "/*agent_pipeline='comment',note='kept'*/ SELECT 1"
+    sent = [recording.send(sql, user, labels=(("agent_pipeline", "header"),)) for user in ("vendor", "alice")]
+    assert [recording.executions[number].context.labels for number in sent] == [
+        {"agent_pipeline": "vendor_mcp", "note": "kept"},
+        {"agent_pipeline": "comment", "note": "kept"},
+    ]

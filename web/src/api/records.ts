@@ -104,6 +104,7 @@ export interface QueryRecord {
   user: string;
   role: string | null;
   trace_id: string | null;
+  answer_id: string | null;
   status: "error" | "ok" | "running" | "skipped" | "unknown";
   transaction: "committed" | "open" | "rolled_back" | "unknown";
   error_code: string | null;
@@ -118,6 +119,7 @@ export interface QueryRecord {
   schema: string | null;
   labels: Record<string, string>;
   label_errors: string[];
+  labels_from_trace: string[];
   downstream_consumers_truncated?: boolean;
   other_executions?: string[];
 }
@@ -159,6 +161,7 @@ export interface Summary {
   user: string;
   role: string | null;
   trace_id: string | null;
+  answer_id: string | null;
   status: "error" | "ok" | "running" | "skipped" | "unknown";
   transaction: "committed" | "open" | "rolled_back" | "unknown";
   error_code: string | null;
@@ -168,6 +171,7 @@ export interface Summary {
   upstream: string;
   database: string | null;
   client: Record<string, unknown>;
+  labels_from_trace: string[];
 }
 
 export interface Target {

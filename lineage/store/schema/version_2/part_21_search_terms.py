@@ -46,7 +46,7 @@ def _context_terms(context: Any) -> Iterator[int]:
     yield ident("user", context["user"])
     yield from (ident(name, labels[name]) for name in ("user_id", "source", "consumer") if name in labels)
     if trace := _TRACEPARENT.fullmatch(labels.get("traceparent", "").strip().lower()):
-        yield ident("answer_id", trace[1])
+        yield from (ident("answer_id", trace[1]), ident("in an answer"))
 
 
 def _convert_shape(tx: Transaction, key: int, shape: Any) -> Iterator[int]:

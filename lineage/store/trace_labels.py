@@ -1,0 +1,110 @@
+"""Joins spans and statements, whichever come first. Both sides hold the writers' lock, so neither misses the other.
+
+A statement whose spans are here is labelled as it is written. Spans that come later replace the contexts of the
+statements that are here. Records, filters and answers all read contexts, so only the graph needs more.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+
+from lineage.database import Transaction, ident
+from lineage.model.execution import Execution, StatementContext, Viewer
+from lineage.model.trace import TraceSpan, trace_parent
+from lineage.store import executions, gateways, search_terms, traces
+from lineage.store.executions import StoredExecution
+from lineage.store.graph import relabelling
+from lineage.store.search import Search
+from lineage.store.traces import Trace
+from lineage.traces.tree import TraceTree
+
+MAX_RELABELLED = 10_000  # statements of one trace, each time that spans come
+
+
+class Received(NamedTuple):
+    rejected: int = 0  # spans that their traces had no room for
+    all_labelled: bool = True
+
+
+def label_new(tx: Transaction, new: list[Execution]) -> list[Execution]:
+    """The executions of a batch, with the labels of the spans that have come so far. It changes none in place."""
+    parents = {each: parent for each in {run.context for run in new} if (parent := trace_parent(each.labels))}
+    keys = {context: traces.key_of(context.tenant, parent.trace_id) for context, parent in parents.items()}
+    trees = {key: trace.tree() for key, trace in traces.load(tx, set(keys.values())).items()}
+    if not trees:
+        return new
+    return [
+        replace(run, context=_context(run, tree)) if (tree := trees.get(keys.get(run.context, 0))) else run
+        for run in new
+    ]
+
+
+def receive(tx: Transaction, tenant: str, spans: Mapping[str, Sequence[TraceSpan]], now: int) -> Received:
+    """Keep spans, given by trace id, and label the tenant's statements that were sent in them."""
+    keys = {trace_id: traces.key_of(tenant, trace_id) for trace_id in spans}
+    stored = traces.load(tx, keys.values())
+    with_statements = _with_statements(tx, [*spans])
+    grown: dict[int, Trace] = {}
+    rejected, all_labelled = 0, True
+    for trace_id, key in keys.items():
+        trace = stored.get(key) or Trace()
+        before = len(trace.spans)
+        rejected += trace.add(spans[trace_id])
+        if len(trace.spans) > before:
+            grown[key] = trace
+            if trace_id in with_statements:
+                all_labelled &= _relabel(tx, tenant, trace_id, trace, is_new=key not in stored)
+    traces.save(tx, tenant, grown, now)
+    return Received(rejected, all_labelled)
+
+
+def _with_statements(tx: Transaction, trace_ids: list[str]) -> set[str]:
+    terms = {search_terms.exact("trace_id", trace_id): trace_id for trace_id in trace_ids}
+    return {terms[term] for term in tx.column("SELECT DISTINCT term FROM search_terms WHERE term IN ?", list(terms))}
+
+
+def _relabel(tx: Transaction, tenant: str, trace_id: str, trace: Trace, *, is_new: bool) -> bool:
+    """Tells whether that was all of the trace's statements."""
+    tree = trace.tree()
+    if not (is_new or tree.says_anything):
+        return True
+    search = Search(Viewer(tenant)).having("context", search_terms.exact("trace_id", trace_id))
+    places = search.newest(tx, MAX_RELABELLED + 1)
+    found = executions.load(tx, [place.id for place in places[:MAX_RELABELLED]])
+    if is_new:
+        labelled = [each.execution.started + 1 for each in found if each.execution.context.labels_from_trace]
+        trace.forgotten_before = max(labelled, default=0)
+    by_journal: defaultdict[str, dict[StoredExecution, StatementContext]] = defaultdict(dict)
+    for each in found:
+        context = _context(each.execution, tree, keep_earlier=each.execution.started < trace.forgotten_before)
+        if context.key != each.execution.context.key:
+            by_journal[each.journal][each] = context
+    for journal, contexts in by_journal.items():
+        executions.change_contexts(tx, gateway := gateways.enrol(tx, journal), contexts)
+        gateways.save(tx, gateway)
+        relabelling.move(tx, journal, {each.execution: context for each, context in contexts.items()})
+    return len(places) <= MAX_RELABELLED
+
+
+def _context(execution: Execution, tree: TraceTree, keep_earlier: bool = False) -> StatementContext:
+    """Labels from earlier spans give way, since a parent knows better, unless those spans are forgotten."""
+    context, parent = execution.context, trace_parent(execution.context.labels)
+    labels = tree.labels(parent.span_id, execution.started) if parent else {}
+    if keep_earlier:
+        labels = labels | {name: context.labels[name] for name in context.labels_from_trace}
+    return _filled(context, tuple(sorted(labels.items())))
+
+
+@lru_cache(maxsize=256)  # Statements are stored in groups only if they share the very same context.
+def _filled(context: StatementContext, from_trace: tuple[tuple[str, str], ...]) -> StatementContext:
+    own = {name: value for name, value in context.labels.items() if name not in context.labels_from_trace}
+    added = {name: value for name, value in from_trace if name not in own}
+    own_key = context.key.rpartition("+")[0] if context.labels_from_trace else context.key
+    key = f"{own_key}+{ident(repr(added)):x}" if added else own_key
+    return msgspec.structs.replace(context, key=key, labels=own | added, labels_from_trace=tuple(added))

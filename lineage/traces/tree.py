@@ -1,0 +1,208 @@
+"""A trace's spans put together, and the labels of a statement that was sent in one of them.
+
+    POST /chat                    the root
+      invoke_agent router         "What is revenue by region?"    <- the outermost question is the user's
+        execute_tool ask_analyst
+          invoke_agent analyst    "Sum sales.amount by region"    <- this one is the router's own words
+            execute_tool run_sql  the statement's `traceparent`: its agents are router and analyst
+
+A span is exported when it ends, so children come before their parents and any span may be missing. The labels depend
+only on which spans are here, not on the order in which they came, and are worked out again when more arrive.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from lineage.model.trace import TraceSpan
+from lineage_client.labels import limit
+
+_DEEPEST = 200
+
+_Field = Literal["question", "session_id", "user_id"]
+_LABELS: dict[str, _Field] = {"user_question": "question", "session_id": "session_id", "user_id": "user_id"}
+
+
+class _Overlap(NamedTuple):
+    """Of the children that had started by `start`: the one that ends last, and when all the others have ended."""
+
+    start: int
+    longest: TraceSpan
+    others_end: int
+
+
+class TraceTree:
+    def __init__(self, spans: Iterable[TraceSpan]) -> None:
+        self._spans = {span.id: span for span in spans}
+        self._children: defaultdict[str, list[TraceSpan]] = defaultdict(list)  # by parent, the earliest first
+        for span in sorted(self._spans.values(), key=_order):
+            self._children[span.parent].append(span)
+        self._overlaps: dict[str, list[_Overlap]] = {}
+        self._values_cache: dict[tuple[str, _Field, bool], list[str]] = {}
+        self._first_cache: dict[str, TraceSpan | None] = {}
+        self._labels_cache: dict[str, dict[str, str]] = {}
+
+    @property
+    def says_anything(self) -> bool:
+        """Most of the traces that a Collector passes on have nothing to do with agents."""
+        return any(span.agent or span.question or span.session_id or span.user_id for span in self._spans.values())
+
+    def drop_other_prompts(self) -> None:
+        """Forget each text that, whatever spans are still to come, cannot be the user's question."""
+        level = [span for span in self._spans.values() if span.parent not in self._spans]
+        for siblings in self._children.values():
+            # A model's later calls carry what the agent added: tool results, or "that failed, try again".
+            _drop_questions([span for span in siblings if span.role == "model" and span.had_question][1:])
+        for _ in range(_DEEPEST):
+            undecided = []
+            for span in level:
+                if first := self._first_to_ask(span):
+                    _drop_questions(inner for inner in self._inside(span.id) if inner is not first)
+                else:
+                    undecided.append(span)
+            level = [child for span in undecided for child in self._children.get(span.id, ())]
+
+    def labels(self, span_id: str, sent_at: int) -> dict[str, str]:
+        """Never change the result, which is shared."""
+        if span_id not in self._spans and span_id not in self._children:
+            span_id = self._root() or span_id  # A Collector may have dropped it. It was inside the root all the same.
+        span_id = self._innermost(span_id, sent_at)
+        if span_id not in self._labels_cache:
+            path = self._path(span_id)
+            found = {label: self._value(path, field) for label, field in _LABELS.items()}
+            found["agent_pipeline"] = self._agents(path)
+            self._labels_cache[span_id] = {label: value for label, value in found.items() if value}
+        return self._labels_cache[span_id]
+
+    def _root(self) -> str | None:
+        roots = self._children.get("", ())
+        return roots[0].id if len(roots) == 1 else None
+
+    def _innermost(self, span_id: str, at: int) -> str:
+        """Go down through the children that were running at the time, as long as only one was.
+
+        An instrumentation that works by callbacks, as OpenInference's for LangChain does, never makes its spans the
+        current one. A statement then names the application's span around the whole agent.
+        """
+        for _ in range(_DEEPEST):
+            overlaps = self._overlaps_in(span_id)
+            started = bisect_right(overlaps, at, key=lambda overlap: overlap.start)
+            if not started or not overlaps[started - 1].others_end < at <= overlaps[started - 1].longest.end:
+                break
+            span_id = overlaps[started - 1].longest.id
+        return span_id
+
+    def _overlaps_in(self, span_id: str) -> list[_Overlap]:
+        if span_id not in self._overlaps:
+            overlaps = self._overlaps[span_id] = []
+            for child in self._children.get(span_id, ()):
+                if not overlaps:
+                    overlaps.append(_Overlap(child.start, child, 0))
+                    continue
+                shorter, longer = sorted((overlaps[-1].longest, child), key=lambda span: span.end)
+                overlaps.append(_Overlap(child.start, longer, max(overlaps[-1].others_end, shorter.end)))
+        return self._overlaps[span_id]
+
+    def _path(self, span_id: str) -> list[str]:
+        """The ids from the outermost ancestor down to the span. Where the line breaks off, the root goes on top."""
+        path: dict[str, None] = {}
+        while span_id and span_id not in path and len(path) < _DEEPEST:
+            path[span_id] = None
+            span_id = span.parent if (span := self._spans.get(span_id)) else self._root() or ""
+        return [*reversed(path)]
+
+    def _agents(self, path: list[str]) -> str:
+        found: list[str] = []
+        spans = self._arrived(path)
+        for span, inner in zip(spans, [*spans[1:], None], strict=False):
+            found += [span.agent] if span.agent or span.role != "agent" else self._agents_of_steps(span, inner)
+        names = [name for name, _ in groupby(filter(None, found))]
+        while len(",".join(names)) > limit("agent_pipeline"):
+            del names[len(names) // 2]  # Who was asked and who sent the SQL matter most.
+        return ",".join(names)
+
+    def _agents_of_steps(self, run: TraceSpan, last: TraceSpan | None) -> list[str]:
+        """A run without a name of its own may hand over from one agent to the next, and its steps name each."""
+        steps = (step for step in self._children.get(run.id, ()) if last is None or step.start <= last.start)
+        return [step.agent for step in steps if not _is_run(step)]
+
+    def _value(self, path: list[str], field: _Field) -> str:
+        """The outermost span that knows decides. An agent or a chain that does not know asks the spans inside it."""
+        spans = self._arrived(path)
+        for span in spans:
+            if own := getattr(span, field):
+                return str(own)
+            if field == "question" and (first := self._first_to_ask(span)) and first.question:
+                return first.question
+            if field != "question" and _is_run(span) and (inner := self._values(span.id, field)):
+                return inner[0]
+        return self._value_nearby(path, field, in_a_run=any(map(_is_run, spans)))
+
+    def _value_nearby(self, path: list[str], field: _Field, *, in_a_run: bool) -> str:
+        """An application may call a model or an agent, and then run the SQL itself, beside that span."""
+        for span_id in reversed(path):
+            values = self._values(span_id, field, into_runs=False)
+            if values and field == "question":
+                return values[0]
+            # Each run may be for another question. Until the span around them has ended, more runs may come.
+            if not (values or in_a_run) and span_id in self._spans:
+                values = self._values(span_id, field)
+            if values:
+                return values[0] if len(values) == 1 else ""
+        return ""
+
+    def _arrived(self, path: list[str]) -> list[TraceSpan]:
+        return [self._spans[span_id] for span_id in path if span_id in self._spans]
+
+    def _values(self, span_id: str, field: _Field, *, into_runs: bool = True) -> list[str]:
+        """The different values in the spans inside one, the earliest first."""
+        if (key := (span_id, field, into_runs)) not in self._values_cache:
+            values = (getattr(span, field) for span in sorted(self._inside(span_id, into_runs), key=_order))
+            self._values_cache[key] = [*dict.fromkeys(filter(None, values))]
+        return self._values_cache[key]
+
+    def _inside(self, span_id: str, into_runs: bool = True) -> Iterator[TraceSpan]:
+        pending = [span_id]
+        while pending:
+            for child in self._children.get(pending.pop(), ()):
+                if child.id != span_id and (into_runs or not _is_run(child)):  # Bad ids can make a circle.
+                    pending.append(child.id)
+                    yield child
+
+    def _first_to_ask(self, span: TraceSpan) -> TraceSpan | None:
+        """The span whose question holds for everything inside this one, if there is one.
+
+        A chain takes it only from its own model calls. The runs inside it may each be for another question.
+        """
+        if span.had_question or span.role not in ("agent", "chain"):
+            return span if span.had_question else None
+        if span.id not in self._first_cache:
+            found, pending = [], [*self._children.get(span.id, ())]
+            while pending:
+                inner = pending.pop()
+                if inner is span or (span.role == "chain" and _is_run(inner)):
+                    continue
+                if inner.had_question:
+                    found.append(inner)
+                else:
+                    pending += self._children.get(inner.id, ())
+            self._first_cache[span.id] = min(found, key=_order, default=None)
+        return self._first_cache[span.id]
+
+
+def _is_run(span: TraceSpan) -> bool:
+    """It stands for all the work on one request."""
+    return span.role == "agent" or (span.role == "chain" and span.had_question)
+
+
+def _order(span: TraceSpan) -> tuple[int, str]:
+    return span.start, span.id
+
+
+def _drop_questions(spans: Iterable[TraceSpan]) -> None:
+    for span in spans:
+        span.question = ""
