@@ -94,6 +94,11 @@ FROM customers c LEFT JOIN sales s ON s.customer_id = c.id GROUP BY c.id, c.segm
     Step(
         "SELECT r.currency, f.forecast FROM forecast_revenue(1.08) f JOIN exchange_rates r ON r.region = f.region",
         _asked("What will each region earn next year?", "router_agent,analyst_agent", "chat-2"),
+        "A function is followed into its body",
+    ),
+    Step(
+        "SELECT name, run_report(query) AS figure FROM saved_reports",
+        _asked("Show me the staff's saved figures", "router_agent,analyst_agent", "chat-2"),
         "What cannot be known is named",
     ),
     Step(

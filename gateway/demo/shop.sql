@@ -59,6 +59,22 @@ BEGIN
 END
 $$;
 
+CREATE TABLE saved_reports (
+    name text PRIMARY KEY,
+    query text NOT NULL
+);
+COMMENT ON TABLE saved_reports IS 'Single figures that the staff have defined, each by its SQL';
+INSERT INTO saved_reports VALUES ('Orders', 'SELECT count(*) FROM sales'), ('Accounts', 'SELECT count(*) FROM customers');
+
+CREATE FUNCTION run_report(query text) RETURNS numeric LANGUAGE plpgsql AS $$
+DECLARE
+    figure numeric;
+BEGIN
+    EXECUTE query INTO figure;
+    RETURN figure;
+END
+$$;
+
 CREATE SCHEMA marts;
 
 INSERT INTO customers
