@@ -56,7 +56,8 @@ def _source(source: Json) -> Json:
 
 
 def _inferred_write(write: Json) -> Json:
-    return _pick(write, "dataset operation via") | {"column_lineage": [*map(_output, write["column_lineage"])]}
+    outputs = [_output(output) for output in write["column_lineage"]]
+    return _pick(write, "dataset operation") | {"via": write.get("via"), "column_lineage": outputs}
 
 
 def _column_name(column: Json) -> str:

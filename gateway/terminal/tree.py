@@ -113,7 +113,7 @@ def _writes(write: Json, analysis: Json) -> str:
     version = f", version {write['version']}" if write.get("version") else ""
     what = f"{write['table']} ({write['operation'].replace('_', ' ')}{version})"
     if write.get("inferred"):
-        return f"May write {what} via {write['via']}"
+        return f"May write {what}" + (f" via {write['via']}" if "via" in write else "")
     stated = [each["dataset"] for each in analysis["writes"] if not each.get("inferred")]
     # An INSTEAD OF trigger or a rule sends the rows elsewhere.
     gets_no_rows = analysis.get("followed") and write["dataset"] not in stated and not write.get("temporary")

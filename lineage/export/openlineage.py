@@ -171,14 +171,14 @@ class Runs:
         """The standard has no mark for a dataset that a run may have skipped, so our own facet lists them."""
         lists = {
             "followed": naming.followed(record),
-            "inferredInputs": [self._dataset(each["dataset"]) for each in record["sources"] if each.get("inferred")],
-            "inferredOutputs": [
-                self._dataset(each["dataset"]) | {"via": each["via"]}
-                for each in record["writes"]
-                if each.get("inferred")
-            ],
+            "inferredInputs": self._inferred_datasets(record["sources"]),
+            "inferredOutputs": self._inferred_datasets(record["writes"]),
         }
         return {name: items for name, items in lists.items() if items}
+
+    def _inferred_datasets(self, tables: list[Json]) -> list[Json]:
+        inferred = [table for table in tables if table.get("inferred")]
+        return [self._dataset(each["dataset"]) | ({"via": each["via"]} if "via" in each else {}) for each in inferred]
 
     def _column_lineage(self, columns: list[Json], sources: list[Json]) -> Json:
         fields: Json = {}

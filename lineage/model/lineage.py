@@ -135,7 +135,7 @@ class Write(JsonValue, frozen=True):
     upstream_datasets: list[str] | UnsetType = UNSET  # where only some of the statement's sources can feed it
     branches: list[WriteBranch] = []  # of an upsert or a MERGE, whose `column_lineage` unites them
     inferred: bool = False  # A followed definition makes it, so a branch may have skipped it.
-    via: str | UnsetType = UNSET  # of an inferred write: that definition's name in `followed`
+    via: str | UnsetType = UNSET  # of an inferred write: that definition's name in `followed`; a DO block has none
     version: int | UnsetType | None = UNSET  # as in Target
 
 

@@ -56,7 +56,7 @@ function targetsOf({ target, writes, column_lineage, returning }: QueryRecord): 
     caption: [
       words(write.operation),
       write.version && `version ${write.version}`,
-      write.via && `inferred from ${write.via}`,
+      write.inferred && (write.via ? `inferred from ${write.via}` : "inferred"),
     ]
       .filter(Boolean)
       .join(" · "),
