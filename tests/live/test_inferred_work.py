@@ -41,6 +41,7 @@ BEGIN INSERT INTO mailing VALUES (NEW.id, lower(NEW.email) || 'planted-literal')
 CREATE TRIGGER copy_email AFTER INSERT ON people FOR EACH ROW EXECUTE FUNCTION subscribe();
 CREATE FUNCTION restock() RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN INSERT INTO totals SELECT 1, sum(amount) FROM cents; RETURN (SELECT max(revenue) FROM sales); END $$"""
+AMOUNT = "(sales.revenue * ?)"  # as the server spells the view's text
 STATEMENTS = {"trigger": "INSERT INTO people SELECT * FROM leads WHERE id > 0", "function": "SELECT restock() AS best"}
 
 
@@ -77,7 +78,7 @@ def test_a_function_that_writes_makes_its_statement_a_write_without_a_target(sit
     assert (record["kind"], record["target"], record["coverage"]) == ("write", None, "complete")
     [write] = record["writes"]
     assert (write["inferred"], write["via"], write["version"]) == (True, "public.restock", 1)
-    step = {"dataset": f"{site.schema}.cents", "column": "amount", "expression": "revenue * ?"}
+    step = {"dataset": f"{site.schema}.cents", "column": "amount", "expression": AMOUNT}
     assert write["column_lineage"][1]["through"] == [step]
 
 
@@ -143,10 +144,10 @@ def test_the_terminal_and_mcp_say_what_is_inferred(site):
     shown = site.gateway.cli("show", site.ids["function"]).stdout
     for line in (
         "May write public.totals (insert, version 1) via public.restock",
-        "through public.cents.amount = revenue * ?",
+        f"through public.cents.amount = {AMOUNT}",
     ):
         assert line in shown
     reply = mcp_replies.record(site.records["function"], mcp_replies.Page(None, 50))
     assert (reply["followed"], reply["sources"][0]["inferred"]) == (["function public.restock"], True)
     [write] = reply["inferred_writes"]
-    assert write["column_lineage"][1]["through"] == [f"{site.schema}.cents.amount = revenue * ?"]
+    assert write["column_lineage"][1]["through"] == [f"{site.schema}.cents.amount = {AMOUNT}"]
