@@ -122,7 +122,7 @@ def rows(reply: Json) -> Json:
 
 def _field(field: Json, changes: slice) -> Json:
     history = [_change(change, "user_question") for change in field["history"][changes]]
-    latest = _change(field, "user_question agent_pipeline source note column_note transformation parents")
+    latest = _change(field, "user_question agent_pipeline source note column_note transformation via parents")
     possible = [
         _pick(each, "expression") | {"inputs": [*map(_column_name, each["inputs"])]} for each in field["possible"]
     ]

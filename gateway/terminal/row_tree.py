@@ -51,6 +51,7 @@ def _add_origin(tree: Tree, change: Json) -> None:
     add_fact(tree, "Agents", " → ".join(change["agent_pipeline"]))
     add_fact(tree, "Source", change["source"])
     add_fact(tree, "From", _made_from(change))
+    add_fact(tree, "Via", change.get("via"))
     add_fact(tree, "Perhaps from", " or ".join(_made_from(each) or "a constant" for each in change["possible"]))
     add_fact(tree, "Versions", ", ".join(f"{pin['dataset']} v{pin['version']}" for pin in change["parents"]))
     add_fact(tree, "Notes", one_line("; ".join(filter(None, [change["column_note"], change["note"]]))))

@@ -24,6 +24,7 @@ export interface Change extends FieldLineage {
   note: string | null;
   column_note: string | null;
   possible: FieldLineage[];
+  via: string | null;
   parents: ParentVersion[];
   old?: Value;
   new?: Value;

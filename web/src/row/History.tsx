@@ -74,6 +74,7 @@ function Entry({ change, column }: { change: Change; column: string }) {
             change.origin === "statement" &&
             ["insert", "update"].includes(operation ?? "") &&
             (change.possible.length > 0 ? <Candidates possible={change.possible} /> : <MadeFrom lineage={change} />),
+          Via: change.via,
           Read:
             parents.length > 0 &&
             parents.map((pin, index) => <PinLine key={index} dataset={pin.dataset} text={pinText(pin)} />),
