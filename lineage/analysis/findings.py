@@ -92,8 +92,9 @@ class Inferred:
         if key not in self.writes:
             self.writes[key] = replace(write, columns={}, branches=[], upstream=set(), is_inferred=True, via=key.via)
         united = self.writes[key]
-        for name, value in write.columns.items():
-            united.columns[name] = either((united.columns[name], value)) if name in united.columns else value
+        if write.branches or united.branches:
+            united.branches = _by_action([*_branches(united), *_branches(write)])
+        _unite(united.columns, write.columns)
         self.feed({key}, tables if write.upstream is None else write.upstream)
         return key
 
@@ -206,3 +207,20 @@ class Findings:
             for role in ROLES:
                 whole.uses[role] |= part.uses[role]
         return whole
+
+
+def _unite(columns: dict[str, Value], more: Mapping[str, Value]) -> None:
+    for name, value in more.items():
+        columns[name] = either((columns[name], value)) if name in columns else value
+
+
+def _branches(write: FoundWrite) -> list[FoundBranch]:
+    """Beside an upsert into the same table, a plain INSERT is one more way to insert."""
+    return write.branches or ([FoundBranch("insert", write.columns)] if write.columns else [])
+
+
+def _by_action(branches: list[FoundBranch]) -> list[FoundBranch]:
+    united: dict[Literal["insert", "update"], dict[str, Value]] = {}
+    for branch in branches:
+        _unite(united.setdefault(branch.action, {}), branch.columns)
+    return [FoundBranch(action, columns) for action, columns in united.items()]

@@ -98,7 +98,7 @@ def shape_name(record: Json) -> str:
 
 
 def followed(record: Json) -> list[str]:
-    """As in `trigger copy_email`."""
+    """As in `trigger public.people.copy_email`."""
     return [f"{each['kind']} {each['name']}" for each in record["followed"]]
 
 

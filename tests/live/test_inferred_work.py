@@ -94,7 +94,7 @@ def test_an_inferred_write_makes_a_version_with_its_sources(site, statement, tab
 @pytest.mark.parametrize(
     ("statement", "table", "column", "via", "source"),
     [
-        ("trigger", "mailing", "address", "copy_email", "email"),
+        ("trigger", "mailing", "address", "public.people.copy_email", "email"),
         ("function", "totals", "total", "public.restock", "revenue"),
     ],
 )
@@ -111,7 +111,7 @@ def test_spans_name_what_is_inferred(site):
     assert trigger["db.query.summary"] == "INSERT people SELECT leads"
     assert trigger["lineage.written_tables"] == ["public.people", "public.mailing"]
     assert trigger["lineage.inferred_writes"] == ["public.mailing"]
-    assert "trigger copy_email" in trigger["lineage.followed"]
+    assert "trigger public.people.copy_email" in trigger["lineage.followed"]
     assert function["lineage.inferred_reads"] == ["public.sales"]
 
 
@@ -124,7 +124,9 @@ def test_openlineage_has_the_inferred_outputs_beside_the_stated_one_or_the_resul
     assert [short(each["name"]) for each in function["outputs"]] == ["result", "totals"]
     facet = trigger["run"]["facets"]["lineageGateway_agent"]
     schema_validator("agent-facet.json").validate(facet)
-    assert [(short(each["name"]), each["via"]) for each in facet["inferredOutputs"]] == [("mailing", "copy_email")]
+    assert [(short(each["name"]), each["via"]) for each in facet["inferredOutputs"]] == [
+        ("mailing", "public.people.copy_email")
+    ]
 
 
 def test_events_fit_their_schema_and_give_openmetadata_the_inferred_edges(site):

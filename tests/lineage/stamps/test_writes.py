@@ -129,12 +129,13 @@ def test_functions_cascades_and_the_users_own_triggers(site, db):
     call = sent(db, f"SELECT {t}_add('x')")
     db.execute(f"INSERT INTO {child} VALUES (1, 1)")
     replace = sent(db, f"INSERT INTO {t} VALUES (1, 'y', 0)")
-    assert site.history(t, 1, "a", "query_id", "new", "inputs") == [
-        (call, "x", None),
-        (call, "X", None),
-        (replace, ..., None),
-        (replace, "y", []),
-        (replace, "Y", None),
+    own = [{"table": t, "column": "a", "schema": "public", "dataset": site.dataset(t)}]
+    assert site.history(t, 1, "a", "query_id", "new", "inputs", "via") == [
+        (call, "x", [], f"public.{t}_add"),
+        (call, "X", own, f"public.{t}.a"),
+        (replace, ..., None, None),
+        (replace, "y", [], None),
+        (replace, "Y", own, f"public.{t}.a"),
     ]
     assert site.writers(child, 1)["parent"] == replace
 
@@ -343,3 +344,15 @@ def test_random_writes_agree_with_a_model_also_after_pruning(site, db, seed):
 def written(row, values, query_id):
     fields = zip(("id", "a", "b"), values, strict=True)
     return {name: row[name] if row and row[name][0] == value else (value, query_id) for name, value in fields}
+
+
+def test_a_field_has_the_branch_of_a_functions_upsert_that_wrote_it(site, db):
+    t, facts = site.table(), site.table("id int PRIMARY KEY, amount int")
+    db.execute(f"INSERT INTO {facts} VALUES (1, 40)")
+    site.run(f"""CREATE FUNCTION {t}_load() RETURNS void LANGUAGE sql AS $$
+        INSERT INTO {t} (id, b) SELECT id, amount FROM {facts} ON CONFLICT (id) DO UPDATE SET b = 0 $$""")
+    for _ in range(2):
+        db.execute(f"SELECT {t}_load()")
+    inserted, updated = site.history(t, 1, "b", "via", "inputs")
+    assert (inserted[0], [each["column"] for each in inserted[1]]) == (f"public.{t}_load", ["amount"])
+    assert updated == (f"public.{t}_load", [])
