@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from lineage.catalog.entries import CatalogKey, Entry, schema_name
 from lineage.catalog.history import History
@@ -21,19 +22,26 @@ from lineage.model.upstream import Upstream
 _MAX_NAMES = 100_000
 
 
+class _TimedReading(NamedTuple):
+    reading: Reading
+    ended: int
+
+
 class TrinoCatalog(LiveCatalog):
     def __init__(self, upstream: Upstream, history: History, settings: AnalysisSettings, metrics: Counter[str]) -> None:
         super().__init__(upstream, history, settings, metrics)
         self._reader = TrinoReader(upstream)
         self._pacers: dict[str, Pacer] = {}
         self._read_at: dict[CatalogKey, int] = {}  # of relations, and of schemas that were read whole
+        self._listed_at: dict[CatalogKey, int] = {}  # when the reading of each such schema ended
         self._budget = Budget(burst=20.0, share=0.25, least=0.01)
 
     def knows_database(self, database: str) -> bool:
         return True
 
     def is_known_absent(self, name: CatalogKey, at: int) -> bool:
-        return 0 < self._read_at.get(_schema_of(name), 0) <= at
+        schema = _schema_of(name)
+        return schema in self._read_at and self._listed_at.get(schema, at + 1) <= at
 
     def is_unread(self, name: CatalogKey) -> bool:
         return not self.history.versions(name) and not self._last_read(name)
@@ -63,12 +71,14 @@ class TrinoCatalog(LiveCatalog):
             self._read_at.clear()
         else:
             self._read_at[name] = 0
+            self._listed_at.pop(name, None)
 
     def tick(self) -> None:
         for pacer in self._pacers.values():
             pacer.collect()
         if len(self._read_at) > _MAX_NAMES:
             self._read_at.clear()
+            self._listed_at.clear()
 
     def _last_read(self, name: CatalogKey) -> int:
         return self._read_at.get(name, self._read_at.get(_schema_of(name), 0))
@@ -80,15 +90,18 @@ class TrinoCatalog(LiveCatalog):
         read = partial(self._reader.read, TableName(name.database, name.schema, name.name), with_schema=with_schema)
         self._pacers[name.database].read(partial(_in_thread, read), partial(self._keep, name))
 
-    def _keep(self, wanted: CatalogKey, reading: Reading, at: int) -> None:
+    def _keep(self, wanted: CatalogKey, timed: _TimedReading, at: int) -> None:
+        """A reading can take seconds, and may show a DROP that came long after it began. So its end counts too."""
+        reading, ended = timed
         names = {wanted, *reading.entries}
         if reading.whole_schema:
             schema = _schema_of(wanted)
             names.update(name for name in self.history.names() if name.name and _schema_of(name) == schema)
-            self._read_at[schema] = at
+            self._read_at[schema], self._listed_at[schema] = at, ended
         found: dict[CatalogKey, Entry] = dict(reading.entries.items())
         for name in names:
-            self.history.record({name: _with_known_path(found.get(name), self.history.entry(name, at))}, at)
+            entry = _with_known_path(found.get(name), self.history.entry(name, at))
+            self.history.record({name: entry}, at, ended)
             self._read_at[name] = at
 
 
@@ -103,13 +116,13 @@ def _with_known_path(entry: Entry | None, known: Entry | None) -> Entry | None:
     return entry
 
 
-def _in_thread(read: Callable[[], Reading]) -> Future[Reading]:
+def _in_thread(read: Callable[[], Reading]) -> Future[_TimedReading]:
     """Run in a daemon thread. An executor's threads would hold up the process's exit for as long as Trino is silent."""
-    future: Future[Reading] = Future()
+    future: Future[_TimedReading] = Future()
 
     def run() -> None:
         try:
-            future.set_result(read())
+            future.set_result(_TimedReading(read(), now()))
         except Exception as error:
             future.set_exception(error)
 

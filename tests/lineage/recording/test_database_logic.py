@@ -131,6 +131,19 @@ def test_a_trigger_counts_from_its_creation_to_its_drop(run):
     assert written(inside) == written(committed) == ["public.a", "public.b"]
 
 
+def test_a_trigger_s_arguments_come_from_the_catalog(run):
+    body = "BEGIN EXECUTE format('DELETE FROM %I', TG_ARGV[0]); RETURN NULL; END"
+    run(f"CREATE OR REPLACE FUNCTION copy_x() RETURNS trigger LANGUAGE plpgsql AS $$ {body} $$")
+    assert written(run(TRIGGER.format("'b'"), UPDATE)) == ["public.a", "public.b"]
+
+
+def test_ddl_on_a_parent_reaches_its_partitions_inside_the_transaction(run):
+    run("CREATE TABLE p (id int, x int) PARTITION BY LIST (id)", "CREATE TABLE c PARTITION OF p FOR VALUES IN (1)")
+    read = run("BEGIN", "ALTER TABLE p RENAME x TO y", "ALTER TABLE p ADD z int", "SELECT * FROM c")
+    assert (list(understood(read)), read.resolved.check) == (["id", "y", "z"], "matches")
+    run("ROLLBACK")
+
+
 def test_a_trigger_that_hidden_code_makes_is_a_gap_until_it_can_be_read(run):
     before = run(UPDATE)
     inside = run("BEGIN", f"DO $$ BEGIN EXECUTE '{TRIGGER.format('')}'; END $$", UPDATE)

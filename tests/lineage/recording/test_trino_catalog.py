@@ -1,0 +1,59 @@
+"""Trino's catalog is read name by name. A stand-in for the reader shows what is asked, and when."""
+
+import pytest
+
+from lineage.catalog.entries import Entry
+from lineage.catalog.pacing import now
+from lineage.catalog.trino import Reading, TrinoReader
+from lineage.model.catalog import Relation
+from lineage.model.names import TableName
+from lineage.recording.resolution import Namespace
+from lineage.sqltext import statements
+from tests.support.resolving import Backlog, gaps, inputs
+
+HERE = Namespace("memory", ("s",), "ana")
+
+
+@pytest.fixture(scope="module")
+def session():
+    with Backlog("http://reader@127.0.0.1:1") as backlog:
+        yield backlog.catalogs.session("key", "trino")
+
+
+def resolve(session, sql, at, description=None):
+    return session.resolve(statements(sql, "trino")[0].form, HERE, at, description)
+
+
+def test_the_names_beneath_a_view_are_fetched_in_turn_and_once(session, monkeypatch):
+    view, table = TableName("memory", "s", "v"), TableName("memory", "other", "t")
+    known = {
+        view: Relation(view, "view", {"k": ""}, "SELECT a AS k FROM other.t"),
+        table: Relation(table, "table", {"a": ""}),
+    }
+    asked = []
+
+    def read(_, name, with_schema):
+        asked.append(name)
+        return Reading({name: Entry(known[name])}, whole_schema=False)
+
+    monkeypatch.setattr(TrinoReader, "read", read)
+    analyses = [resolve(session, "SELECT * FROM v", now()).shape.lineage.to_dict() for _ in range(2)]
+    assert [(inputs(each), gaps(each)) for each in analyses] == [({"k": ["other.t.a"]}, [])] * 2
+    assert asked == [view, table]
+
+
+def test_a_slow_reading_does_not_reach_back_to_a_statement_that_ran_meanwhile(session, monkeypatch):
+    during = []
+
+    def read(_, name, with_schema):
+        during.append(now())  # The client reads the table now, and drops it before Trino has answered us.
+        while now() == during[-1]:
+            pass
+        return Reading({}, whole_schema=True)
+
+    monkeypatch.setattr(TrinoReader, "read", read)
+    created = now()
+    session.apply(resolve(session, "CREATE TABLE n (a int)", created))
+    session.commit(created)
+    analysis = resolve(session, "SELECT * FROM n", during[0], (("a", 0, 0),)).shape.lineage.to_dict()
+    assert (inputs(analysis), gaps(analysis)) == ({"a": ["s.n.a"]}, [])
