@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lineage.database import clean
+from lineage.graph.gaps import identifying_text
 from lineage.graph.ids import column_id, short_hash
 from lineage.model import dbt
 from lineage.model.execution import Shape
@@ -89,6 +90,7 @@ def of_shape(shape: Shape, *, shortcuts: bool = False) -> Footprint:
             footprint.add_dataset(dbt.model_name(dataset))
         return footprint
     _add_used(footprint, lineage)
+    text_hash = short_hash(identifying_text(shape))
     base = DirectLineage(lineage.sources, lineage.column_lineage, lineage.returning, lineage.writes)
     for level in (base, lineage.direct) if shortcuts else (lineage.direct,):
         reads = _reads(footprint, lineage, level)
@@ -96,7 +98,7 @@ def of_shape(shape: Shape, *, shortcuts: bool = False) -> Footprint:
         for write in level.writes:
             if is_graphed(write.dataset):
                 # The text names a derivation, so that it stays one node when its tables' definitions change.
-                _add_write(footprint, lineage, write, _feeding(footprint, reads, level, write), short_hash(masked))
+                _add_write(footprint, lineage, write, _feeding(footprint, reads, level, write), text_hash)
     if footprint.reads or footprint.made:
         footprint.query = f"query:{shape.key}"
         footprint.nodes[footprint.query] = NodeFacts(None, shape.kind, masked[:_SQL_LENGTH])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from lineage.model.execution import Shape, StatementContext
 from lineage.model.lineage import Gap, Lineage
 from lineage.model.names import split_dotted
 
+_DO = re.compile(r"do\b", re.IGNORECASE)
 ANY_DATABASE = 0  # the scope of a Trino statement, which may name any catalog
 MISMATCH = Gap("mismatch", "the engine described the result differently from the analysis")
 
@@ -39,9 +41,14 @@ def shortfall(lineages: Collection[Lineage], *, mismatch: bool = False) -> Short
     return Shortfall(max(VERDICTS.index(lineage.coverage) for lineage in lineages), gaps) if gaps else None
 
 
+def identifying_text(shape: Shape) -> str:
+    """The text that tells a statement from others. Every DO block is shown as `DO ?`, so its fingerprint must."""
+    return shape.fingerprint if _DO.match(shape.masked) else dbt.model_name(shape.masked)
+
+
 def statement_key(context: StatementContext, shape: Shape) -> int:
     """The same for a text whatever its analysis found, so that a run without gaps can clear those of an earlier run."""
-    return ident("statement", context.upstream, context.database or "", dbt.model_name(shape.masked))
+    return ident("statement", context.upstream, context.database or "", identifying_text(shape))
 
 
 def scope_of_statement(context: StatementContext) -> int:

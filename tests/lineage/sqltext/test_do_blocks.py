@@ -1,5 +1,8 @@
 import pytest
 
+from lineage.graph.gaps import identifying_text
+from lineage.model.lineage import Lineage
+from lineage.recording.shapes import make_shape
 from lineage.sqltext import mask_secrets, statements, with_hidden_body
 
 
@@ -71,4 +74,4 @@ def test_blocks_that_differ_in_their_code_are_different_shapes():
         for table, value in (("t", 1), ("t", 2), ("u", 1))
     )
     assert first is same
-    assert first.fingerprint != other.fingerprint
+    assert len({identifying_text(make_shape(form, Lineage.empty("write"))) for form in (first, other)}) == 2
