@@ -103,7 +103,7 @@ class Search:
         if self.error_code:
             source = (
                 "executions e CROSS JOIN execution_groups grp"
-                " WHERE e.error_code <> '' AND e.error_code = ? AND grp.id = e.group_id"
+                " WHERE e.error_code <> '' AND e.error_code || '' = ? AND grp.id = e.group_id"
             )
             return self._select(tx, _Sql(source, (self.error_code,)), "", self.since, limit)
         if self.status not in (None, "ok"):

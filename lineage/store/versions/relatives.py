@@ -34,7 +34,8 @@ def with_relatives(inheritance: Inheritance, commits: Sequence[Commit]) -> list[
     inheritance.load("parent", written)
     if inheritance.has_no_links and not any(effect.action in _RELINKING for effect in effects):
         return list(commits)
-    return [commit._replace(steps=list(_Spread(inheritance).steps(commit.steps))) for commit in commits]
+    spread = _Spread(inheritance)
+    return [commit._replace(steps=list(spread.steps(commit.steps))) for commit in commits]
 
 
 class _Spread:
@@ -42,6 +43,7 @@ class _Spread:
 
     def __init__(self, inheritance: Inheritance) -> None:
         self._inheritance = inheritance
+        self._implied: dict[Effect, list[Effect]] = {}  # by a write, while the links stay as they are
 
     def steps(self, steps: Sequence[Step]) -> Iterator[Step]:
         for _, group in groupby(steps, attrgetter("execution")):
@@ -57,6 +59,11 @@ class _Spread:
 
     def _effects(self, step: Step) -> list[Effect]:
         effect, at = step.effect, step.started or step.snapshot
+        if effect.action in ("change", "replace", "empty"):
+            if effect not in self._implied:
+                self._implied[effect] = self._write(effect, at)
+            return self._implied[effect]
+        self._implied.clear()
         match effect.action:
             case "attach" | "inherit":
                 return self._attach(effect, at)
@@ -66,10 +73,7 @@ class _Spread:
                 return self._drop(effect.dataset, at)
             case "rename":
                 self._rename(effect, at)
-                return [effect]
-            case "create":
-                return [effect]
-        return self._write(effect, at)
+        return [effect]
 
     def _write(self, effect: Effect, at: int) -> list[Effect]:
         others = (name for name in effect.reads if name != effect.dataset)
@@ -82,7 +86,9 @@ class _Spread:
             below = [link for link in below if link.is_partition]
         if effect.action == "change" and len(below) > MOST_DESCENDANTS:
             direct = [link for link in below if link.parent == effect.dataset and not link.bypassed]
-            self._inheritance.update(direct, bypassed=at)
+            if direct:
+                self._inheritance.update(direct, bypassed=at)
+                self._implied.clear()
             below = []
         return [*self._upwards(effect), *(_moved(effect, link.child) for link in below)]
 

@@ -7,6 +7,8 @@ from gateway.config import load_settings
 from gateway.demo.process import free_port
 from gateway.wiring import open_service
 from lineage.model.errors import LineageError
+from lineage.stamps.history import Change, Write
+from lineage.stamps.origins import field_lineage
 from tests.support.engines import fresh_database, unique_name
 from tests.support.stamps import sent, stamped_site, write_script
 
@@ -24,6 +26,55 @@ def site(postgres15, tmp_path_factory):
 def db(site):
     with site.connect() as connection:
         yield connection
+
+
+def names(lineage):
+    return [each["column"] for each in lineage["inputs"]]
+
+
+def origin(site, table, key, column):
+    field = site.row(table, key)["fields"][column]
+    return {"possible": sorted(map(names, field["possible"]))} if field["inputs"] is None else names(field)
+
+
+def test_a_field_of_an_upsert_comes_from_the_branch_that_ran(site, db):
+    t = site.table("id int PRIMARY KEY, a int, b int DEFAULT 7")
+    db.execute(f"INSERT INTO {t} VALUES (1, 1, 1)")
+    db.execute(
+        f"INSERT INTO {t} (id, a) SELECT k, price FROM offers ON CONFLICT (id) DO UPDATE SET a = 0, b = excluded.a"
+    )
+    assert [origin(site, t, 1, column) for column in "ab"] == [[], ["price"]]
+    assert [origin(site, t, 2, column) for column in "ab"] == [["price"], {"possible": []}]  # No branch sets `b`.
+
+
+def test_a_merges_branches_are_told_apart_as_far_as_the_change_allows(site, db):
+    t = site.table("id int PRIMARY KEY, a int, b int")
+    db.execute(f"INSERT INTO {t} VALUES (1, 0, 0), (2, 0, 0)")
+    db.execute(
+        f"""MERGE INTO {t} USING offers ON id = k WHEN MATCHED AND k = 1 THEN UPDATE SET a = price, b = 1
+        WHEN MATCHED THEN UPDATE SET a = list WHEN NOT MATCHED THEN INSERT VALUES (k, 5, price)"""
+    )
+    assert origin(site, t, 1, "a") == ["price"]
+    assert origin(site, t, 2, "a") == {"possible": [["list"], ["price"]]}  # The first may have set `b` to what it was.
+    assert [origin(site, t, 3, column) for column in "ab"] == [[], ["price"]]
+
+
+def test_a_record_of_store_format_1_does_not_pass_the_union_of_its_branches_off_as_one():
+    lineage = {"kind": "direct", "transformation": None, "expression": None, "inputs": [{"column": "price"}]}
+    write = {"dataset": "pg.shop.public.t", "operation": "insert", "column_lineage": [{"output": "a", **lineage}]}
+    noted = Write("stamp", 1, None, None, depth=1, announced=True, target=("public", "t"), columns={})
+
+    def origin_under(sql):
+        found = field_lineage(
+            {"writes": [write], "masked_sql": sql, "followed": [], "coverage": "complete"}, Change(noted, "insert"), "a"
+        )
+        return found["inputs"], found["possible"]
+
+    assert origin_under("INSERT INTO t SELECT price FROM offers") == (lineage["inputs"], [])
+    assert origin_under("INSERT INTO t SELECT price FROM offers ON CONFLICT (id) DO UPDATE SET a = ?") == (
+        None,
+        [lineage],
+    )
 
 
 @pytest.mark.parametrize(

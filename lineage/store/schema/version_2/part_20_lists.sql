@@ -29,4 +29,5 @@ CREATE TABLE former_names (
 CREATE INDEX former_names_by_old ON former_names (old_key);
 CREATE INDEX former_names_by_new ON former_names (new_key);
 
-CREATE INDEX executions_by_error ON executions (error_code, started) WHERE error_code <> '';
+-- The code itself is not in the index, since an engine may send one that is too long for that.
+CREATE INDEX executions_with_error ON executions (started) WHERE error_code <> '';
