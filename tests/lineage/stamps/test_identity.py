@@ -68,12 +68,12 @@ def test_a_record_of_store_format_1_does_not_pass_the_union_of_its_branches_off_
         found = field_lineage(
             {"writes": [write], "masked_sql": sql, "followed": [], "coverage": "complete"}, Change(noted, "insert"), "a"
         )
-        return found["inputs"], found["possible"]
+        return found["inputs"], [each["inputs"] for each in found["possible"]]
 
     assert origin_under("INSERT INTO t SELECT price FROM offers") == (lineage["inputs"], [])
     assert origin_under("INSERT INTO t SELECT price FROM offers ON CONFLICT (id) DO UPDATE SET a = ?") == (
         None,
-        [lineage],
+        [lineage["inputs"]],
     )
 
 
