@@ -50,7 +50,7 @@ def test_the_demo_fills_every_view_and_ctrl_c_leaves_nothing():
         assert [item["coverage"] for item in queries if item["status"] == "ok"].count("complete") == len(queries) - 2
         assert [item["coverage"] for item in queries if item["status"] == "ok"].count("partial") == 1
         graph = httpx.get(f"{url}/api/v1/lineage", headers={"Authorization": f"Bearer {token}"}).json()
-        types = "dataset column derivation question agent dashboard model feature_view source entity"
+        types = "dataset column derivation routine question agent dashboard model feature_view source entity"
         assert {node["type"] for node in graph["nodes"]} == set(types.split())
 
         psql = shlex.split(re.search(r"psql (postgresql://.*)", output)[1])
