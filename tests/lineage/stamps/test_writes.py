@@ -46,7 +46,7 @@ def test_each_field_has_its_own_statement_question_sources_and_notes(site, db):
     assert [(each["table"], each["column"]) for each in b["inputs"]] == [(facts, "amount")]
     assert {"dataset": site.dataset(facts), "version": 1} in b["parents"]
     assert site.rows(update)["rows"] == [
-        {"dataset": site.dataset(t), "key": {"id": 7}, "columns": ["b"], "operation": "update"}
+        {"dataset": site.dataset(t), "key": {"id": 7}, "columns": ["b"], "operation": "update", "stamp": b["stamp"]}
     ]
     assert site.rows(nothing)["rows"] == []
 
