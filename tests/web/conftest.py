@@ -17,7 +17,8 @@ CREATE TABLE sales (id int PRIMARY KEY, customer_id int, region text, year int, 
 COMMENT ON TABLE sales IS 'One row for each sale #finance';
 CREATE TABLE visits (id int, page text);
 CREATE VIEW large_sales AS SELECT id, revenue FROM sales WHERE revenue > 100;
-CREATE FUNCTION forecast() RETURNS TABLE (amount numeric) LANGUAGE plpgsql AS 'BEGIN RETURN QUERY SELECT 1.0; END';
+CREATE FUNCTION forecast() RETURNS TABLE (amount numeric) LANGUAGE plpgsql AS $$
+BEGIN RETURN QUERY EXECUTE 'SELECT ' || pg_backend_pid() || '.0'; END $$;
 INSERT INTO customers SELECT n, 'Customer ' || n, 'retail' FROM generate_series(1, 10) n;
 INSERT INTO sales SELECT n, 1 + n % 10, 'r' || n % 4, 2025, n FROM generate_series(1, 1000) n;
 """
