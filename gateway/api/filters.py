@@ -44,13 +44,14 @@ def _time(value: Any) -> datetime | None:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
+Time = Annotated[datetime | None, BeforeValidator(_time)]
 _TYPES: dict[str, Any] = {
     "kind": Annotated[str | None, AfterValidator(_some_of(*get_args(StatementKind), "all"))],
     "coverage": Annotated[str | None, AfterValidator(_some_of(*get_args(Coverage)))],
     "status": Annotated[StatementStatus | None, BeforeValidator(_lower)],
     "transaction": Annotated[TransactionOutcome | None, BeforeValidator(_lower)],
-    "since": Annotated[datetime | None, BeforeValidator(_time)],
-    "until": Annotated[datetime | None, BeforeValidator(_time)],
+    "since": Time,
+    "until": Time,
 }
 PARAMETERS: dict[str, Any] = {
     name: Annotated[_TYPES.get(name, str | None), Field(description=description)]
@@ -60,11 +61,11 @@ PARAMETERS: dict[str, Any] = {
 
 def filters_of(values: Mapping[str, Any]) -> Filters:
     """From the checked values of `PARAMETERS`."""
-    since, until = (_microseconds(values.get(name)) for name in ("since", "until"))
+    since, until = (microseconds(values.get(name)) for name in ("since", "until"))
     if since is not None and until is not None and until < since:
         raise bad_parameter("until", "is earlier than `since`")
     return Filters(**{**values, "since": since, "until": until})
 
 
-def _microseconds(time: datetime | None) -> int | None:
+def microseconds(time: datetime | None) -> int | None:
     return None if time is None else (time - _EPOCH) // timedelta(microseconds=1)

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
+from gateway.api.filters import Time, microseconds
 from gateway.api.graph_schemas import GRAPH, HITS, IMPACT, NODES
 from gateway.api.routing import Routes, about
 from lineage.model.execution import Json, Viewer
@@ -20,6 +21,7 @@ Node = Annotated[str, about("A node's id, such as `column:postgres.shop.public.s
 Depth = Annotated[int | None, about("The most steps to take. Default: no limit.", ge=1, le=MOST_NODES)]
 Columns = Annotated[bool | None, about("Include columns. Default: true unless the node is a dataset.")]
 Historical = Annotated[bool, about("Include the edges whose table, column, view or routine was dropped or replaced.")]
+Since = Annotated[Time, about("Only the consumers and statements that have run since this ISO 8601 time.")]
 Limit = Annotated[int, about("The most nodes to give.", ge=1, le=MOST_NODES)]
 
 
@@ -69,10 +71,13 @@ def get_impact(
     depth: Depth = None,
     columns: Columns = None,
     historical: Historical = False,
+    since: Since = None,
     limit: Limit = DEFAULT_NODES,
 ) -> Json:
     """A node's descendants, as a graph, the statements that depend on it, and what could not be seen into."""
-    return service.graph.impact(viewer, node, depth=depth, columns=columns, historical=historical, limit=limit)
+    return service.graph.impact(
+        viewer, node, depth=depth, columns=columns, historical=historical, since=microseconds(since), limit=limit
+    )
 
 
 @routes.get("/api/v1/lineage/{type}/{name:path}", reply=GRAPH, problems=_NO_NODE)

@@ -13,7 +13,13 @@ _FRESHNESS = members(
     outdated=_FLAG,
 )
 _NODE = members(
-    {"freshness": _FRESHNESS, "partition_of": nullable(TEXT), "partitions": COUNT, "expression": nullable(TEXT)},
+    {
+        "freshness": _FRESHNESS,
+        "partition_of": nullable(TEXT),
+        "is_partition": _FLAG,
+        "partitions": COUNT,
+        "expression": nullable(TEXT),
+    },
     id=TEXT,
     type=one_of(*NODE_TYPES),
     name=TEXT,
@@ -41,7 +47,7 @@ _EDGE = members(
     historical=_FLAG,
     evidence=_EVIDENCE,
 )
-_STATEMENTS = array(members(query_id=TEXT, sql=TEXT, at=TEXT, indirect=_FLAG))
+_STATEMENTS = array(members({"test": _FLAG}, query_id=TEXT, sql=TEXT, at=TEXT, indirect=_FLAG))
 _HIT = members(dataset=TEXT, score={"type": "number"}, matched=TEXTS, questions=TEXTS, columns=TEXTS, how_to_query=TEXT)
 
 GRAPH = members({"node": TEXT}, nodes=array(_NODE), edges=array(_EDGE), truncated=_FLAG, pending=COUNT)

@@ -20,6 +20,7 @@ from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from gateway.api import filters, mcp_replies
+from gateway.api.graph_routes import Historical, Since
 from gateway.api.routing import about, refuse_if_meaningful
 from lineage.model.errors import LineageError
 from lineage.model.execution import Json, Viewer
@@ -135,21 +136,34 @@ class Tools:
         node: Node,
         direction: Annotated[Literal["up", "down"], about("`up` is towards the sources.")] = "up",
         depth: Depth = None,
+        historical: Historical = False,
         limit: Limit = 40,
         cursor: Cursor = None,
     ) -> CallToolResult:
         """Follow a table, column, question or dashboard back to its sources, or forward to what uses it."""
         follow = self._service.graph.provenance if direction == "up" else self._service.graph.impact
         with _as_tool_errors():
-            reply = follow(self._viewer(ctx), node, depth=depth)
+            reply = follow(self._viewer(ctx), node, depth=depth, historical=historical)
             return _result(mcp_replies.trace(reply, direction, mcp_replies.Page(cursor, limit)))
 
     def impact_analysis(
-        self, ctx: Context, node: Node, depth: Depth = None, limit: Limit = 40, cursor: Cursor = None
+        self,
+        ctx: Context,
+        node: Node,
+        depth: Depth = None,
+        historical: Historical = False,
+        since: Since = None,
+        limit: Limit = 40,
+        cursor: Cursor = None,
     ) -> CallToolResult:
-        """What a change to a table or column would affect. `indirect` means through a filter, join or grouping."""
+        """What a change to a table or column would affect. `indirect` means that its values do not arrive there.
+
+        More may depend on it behind the `blind_spots`, or among the `pending` statements.
+        """
         with _as_tool_errors():
-            reply = self._service.graph.impact(self._viewer(ctx), node, depth=depth)
+            reply = self._service.graph.impact(
+                self._viewer(ctx), node, depth=depth, historical=historical, since=filters.microseconds(since)
+            )
             return _result(mcp_replies.impact(reply, mcp_replies.Page(cursor, limit)))
 
     def get_provenance(

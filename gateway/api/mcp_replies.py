@@ -80,24 +80,27 @@ def answer(reply: Json, page: Page) -> Json:
 
 
 def search(reply: Json, page: Page) -> Json:
-    results = [_pick(node, "id description tags verdict historical inputs") for node in reply["results"]]
-    return page.of(reply["truncated"], results=results)
+    results = [
+        _pick(node, "id description tags verdict verdict_reasons historical inputs") for node in reply["results"]
+    ]
+    return page.of(reply["truncated"], results=results) | _pick(reply, "pending")
 
 
 def find(reply: Json, page: Page) -> Json:
     names = "dataset description tags authority historical freshness matched questions columns lineage how_to_query"
     results = [_pick(hit, names) for hit in reply["results"]]
-    return {**page.of(reply["truncated"], results=results), **_trimmed(_pick(reply, "note"))}
+    return {**page.of(reply["truncated"], results=results), **_trimmed(_pick(reply, "note")), **_pick(reply, "pending")}
 
 
 def trace(reply: Json, direction: str, page: Page) -> Json:
-    return _pick(reply, "node summary") | page.of(reply["truncated"], nodes=_reached(reply, direction))
+    return _pick(reply, "node summary pending") | page.of(reply["truncated"], nodes=_reached(reply, direction))
 
 
 def impact(reply: Json, page: Page) -> Json:
-    queries = [_pick(query, "query_id sql indirect") for query in reply["queries"]]
-    truncated = reply["truncated"] or reply["queries_truncated"]
-    return _pick(reply, "node summary") | page.of(truncated, nodes=_reached(reply, "down"), queries=queries)
+    lists = {name: [_pick(each, "query_id sql indirect") for each in reply[name]] for name in ("queries", "writes")}
+    lists["blind_spots"] = reply["blind_spots"]
+    truncated = reply["truncated"] or any(reply[f"{name}_truncated"] for name in lists)
+    return _pick(reply, "node summary pending") | page.of(truncated, nodes=_reached(reply, "down"), **lists)
 
 
 def row(reply: Json, column: str | None, page: Page) -> Json:
@@ -138,14 +141,17 @@ def _change(change: Json, names: str) -> Json:
 
 
 def _reached(reply: Json, direction: str) -> list[Json]:
-    """The nearest nodes first, each with the nodes through which it was reached."""
+    """The nearest nodes first and dbt's tests last, each with the nodes through which it was reached."""
     near, far = ("from", "to") if direction == "down" else ("to", "from")
-    via = defaultdict(list)
+    via: dict[str, list[str]] = defaultdict(list)
+    formerly: dict[str, list[str]] = defaultdict(list)
     for edge in reply["edges"]:
-        via[edge[far]].append(edge[near])
-    nodes = sorted(reply["nodes"][1:], key=lambda node: (node["depth"], node["id"]))
+        (formerly if edge["historical"] else via)[edge[far]].append(edge[near])
     return [
-        _pick(node, "id depth indirect historical verdict") | {"via": via[node["id"]][:_NEIGHBOURS]} for node in nodes
+        _pick(node, "id depth indirect historical verdict verdict_reasons")
+        | {"expression": node.get("expression"), "outdated": node.get("freshness", {}).get("outdated")}
+        | {"via": via[node["id"]][:_NEIGHBOURS], "formerly_via": formerly[node["id"]][:_NEIGHBOURS]}
+        for node in sorted(reply["nodes"][1:], key=lambda node: (node["type"] == "test", node["depth"], node["id"]))
     ]
 
 

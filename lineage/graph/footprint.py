@@ -18,6 +18,7 @@ from lineage.model import dbt
 from lineage.model.execution import Shape
 from lineage.model.lineage import ColumnLineage, DirectLineage, Lineage, SourceTable, Write
 from lineage.model.names import split_dotted
+from lineage_client.graph.ids import type_of
 
 _UNGRAPHED_SCHEMAS = ("pg_catalog", "information_schema", "pg_temp", "lineage_stamps")
 _SQL_LENGTH = 1000
@@ -114,7 +115,7 @@ def of_view(dataset: str, lineage: Lineage) -> Footprint:
     return footprint
 
 
-def of_routine(name: str, lineages: Iterable[Lineage]) -> Footprint:
+def of_routine(name: str, lineages: Iterable[Lineage], *, is_trigger: bool) -> Footprint:
     """What a routine reads feeds it, and it feeds what it writes. Every edge is inferred."""
     footprint, routine = Footprint(), f"routine:{name}"
     for lineage in lineages:
@@ -125,7 +126,24 @@ def of_routine(name: str, lineages: Iterable[Lineage]) -> Footprint:
         for write in lineage.direct.writes:
             if is_graphed(write.dataset):
                 _add_step(footprint, routine, {}, dbt.model_name(write.dataset), write.column_lineage, _INFERRED)
+                if is_trigger:
+                    _add_bypass(footprint, reads, write)
     return footprint
+
+
+def _add_bypass(footprint: Footprint, reads: Reads, write: Write) -> None:
+    """Lead from what one trigger reads straight to what it writes.
+
+    A function such as `set_updated_at()` serves many tables. A walk that passed through its node would get from each of
+    them to all the others, so walks end there and take these edges.
+    """
+    dataset = dbt.model_name(write.dataset)
+    for node, role in reads.items():
+        if type_of(node) == "dataset" and node != f"dataset:{dataset}":
+            footprint.add_edge(node, f"dataset:{dataset}", _INFERRED)
+        elif type_of(node) == "column" and role.shapes_rows:
+            for column in {column_id(dataset, output.output) for output in write.column_lineage} - {node}:
+                footprint.add_edge(node, column, EdgeRole(carries=0, shapes_rows=1, stated=0))
 
 
 def _add_used(footprint: Footprint, lineage: Lineage) -> None:

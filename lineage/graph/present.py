@@ -76,6 +76,7 @@ class Presenter:
             "description": declared.description or row.detail or None,
             "tags": list(dict.fromkeys([*declared.tags, *tags_of(row.detail)])),
             "kind": row.kind or "table",
+            "is_partition": bool(row.is_partition),
             "authority": self.settings.authority(row.name),
         }
 

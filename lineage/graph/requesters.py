@@ -23,6 +23,7 @@ class Requester(NamedTuple):
     agents: tuple[str, ...]
     consumers: tuple[str, ...]  # the question and the agents included
     source: str | None
+    is_test: bool  # dbt sent it for one of its tests
 
 
 def requester_of(context: StatementContext) -> Requester:
@@ -34,7 +35,8 @@ def requester_of(context: StatementContext) -> Requester:
         named.append(label_id(type_of(consumer), name_of(consumer)))
     question, agents = label_id("question", labels.get("user_question")), _agents(labels.get("agent_pipeline", ""))
     consumers = _distinct([question, *agents, *named])
-    return Requester(clean(context.tenant), question, agents, consumers, label_id("source", labels.get("source")))
+    source, is_test = label_id("source", labels.get("source")), bool(model) and dbt.is_test(str(model))
+    return Requester(clean(context.tenant), question, agents, consumers, source, is_test)
 
 
 @lru_cache(maxsize=256)

@@ -23,11 +23,11 @@ def statements(graph: Graph, walk: Walk) -> Json:
     reply: Json = {}
     for name, is_write in (("queries", False), ("writes", True)):
         runs = [
-            shape["last_run"] | {"indirect": node not in direct}
+            shape["last_run"] | {"indirect": node not in direct} | ({"test": True} if shape["kind"] == "test" else {})
             for node, shape in shapes.items()
             if shape["last_run"] and (shape["kind"] == "write") == is_write
         ]
-        runs.sort(key=lambda run: (run["at"], run["query_id"]), reverse=True)
+        runs.sort(key=lambda run: ("test" not in run, run["at"], run["query_id"]), reverse=True)
         reply |= {name: runs[:_LISTED], f"{name}_truncated": is_cut or len(runs) > _LISTED}
     return reply
 

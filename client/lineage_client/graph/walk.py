@@ -150,8 +150,6 @@ class Walk:
         node_type = type_of(visit.node)
         types = _NEXT[visit.direction].get(node_type, ())
         opened = self._columns and self._visits[visit] == 0 and node_type in _TOUCH_COLUMNS[visit.direction]
-        if node_type == "routine" and visit.direction == "down" and self._is_trigger(visit.node):
-            types = ("dataset", "routine")
         return (*types, "column") if opened or visit.mode == "rows" else types
 
     def _depth_beyond(self, visit: Visit) -> int:
@@ -174,14 +172,16 @@ class Walk:
             return [(self._into_step(visit, edge, far), False)]
         if near_type in _STEPS and visit.mode != "on":
             return self._out_of_step(visit, far_type)
+        if near_type == far_type == "column" and visit.direction == "up" and edge["indirect"]:
+            return []  # The provenance of a column follows values only.
         return [("on", False)]
 
     def _into_step(self, visit: Visit, edge: Json, step: str) -> Mode:
         near_type = type_of(visit.node)
+        if near_type != "routine" and self._node(step).get("kind") == "trigger":
+            return "stop"  # It may serve many tables, so each trigger has edges of its own that pass it by.
         if near_type == "column":
             return "stop" if visit.direction == "up" else "rows" if edge["shapes_rows"] else "values"
-        if visit.direction == "up" and near_type != "dataset" and self._is_trigger(step):
-            return "stop"
         return "breaks" if visit.mode == "breaks" else "on"
 
     def _out_of_step(self, visit: Visit, far_type: str) -> list[tuple[Mode, bool]]:
@@ -196,10 +196,6 @@ class Walk:
         elif operation == "view":
             ways.append(("breaks", True))  # DROP COLUMN ... CASCADE takes the whole view.
         return ways
-
-    def _is_trigger(self, node: str) -> bool:
-        """One trigger function may serve many tables, and a walk must not pass from one of them to the others by it."""
-        return type_of(node) == "routine" and bool(self._node(node)["kind"] == "trigger")
 
     def _reach(self, visit: Visit, depth: int) -> bool:
         """Note the visit. True if it is new, or nearer than before."""
@@ -219,22 +215,25 @@ class Walk:
             depth, indirect = self._nodes[node]
             if depth:
                 self._reach(Visit(f"dataset:{column['dataset']}", "up", "stop", indirect), depth)
-        stopped = [visit for visit in self._visits if visit.direction == "up" and visit.mode == "stop"]
-        steps = {visit.node: visit for visit in stopped if type_of(visit.node) == "derivation"}
-        for edge in self._fetch(steps, "up", "routine"):  # A column's provenance names the routines that computed it.
-            step = steps[edge["to"]]
-            self._reach(Visit(edge["from"], "up", "stop", step.indirect), self._visits[step])
-            if edge["from"] in self._nodes:
-                self._edges[edge["from"], edge["to"]] = edge
-        pairs = [("question", "agent")]
+        self._add_called_routines()
+        pairs = [("question", "agent"), ("dataset", "routine"), ("routine", "dataset")]
         if self._of_type("column"):
             pairs += [("dataset", "derivation"), ("derivation", "dataset"), ("source", "dataset")]
-            pairs += [("dataset", "routine"), ("routine", "dataset")]
         for source, target in pairs:
             between = self._graph.edges_between(
                 self._of_type(source), self._of_type(target), self._limit * _EDGES_A_NODE
             )
             self._edges.update(((edge["from"], edge["to"]), edge) for edge in between)
+
+    def _add_called_routines(self) -> None:
+        """A column's provenance ends at each derivation, but names the routines that it called."""
+        stopped = [visit for visit in self._visits if visit.direction == "up" and visit.mode == "stop"]
+        steps = {visit.node: visit for visit in stopped if type_of(visit.node) == "derivation"}
+        for edge in self._fetch(steps, "up", "routine"):
+            step = steps[edge["to"]]
+            self._reach(Visit(edge["from"], "up", "stop", step.indirect), self._visits[step])
+            if edge["from"] in self._nodes:
+                self._edges[edge["from"], edge["to"]] = edge
 
     def _of_type(self, node_type: str) -> list[str]:
         prefix = f"{node_type}:"

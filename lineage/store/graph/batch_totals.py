@@ -169,6 +169,8 @@ class BatchTotals:
             last_run = max(row.last_run, evidence.last_effect) if is_made else row.last_run
             facts = verdict, max(row.seen, seen), last_run, row.reads + runs * is_read, row.writes + runs * is_made
             self.nodes[key] = NodeRow(row.node, tenant, row.name, row.folded, row.dataset, row.kind, row.detail, *facts)
+        if requester.is_test and keyed.query and not keyed.written:
+            self.nodes[keyed.query, tenant] = self.nodes[keyed.query, tenant]._replace(kind="test")
         if requester.question:
             self.questions[tenant, requester.question].update(keyed.datasets)
         for dataset in keyed.emptied:

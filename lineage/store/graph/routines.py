@@ -21,8 +21,8 @@ from lineage.store.graph.tables import (
 )
 
 _STORED_DATA = ("dataset", "column")
-# An edge from column to column does not say which routine gave it. It stays while one that reads the first column
-# also writes the second.
+# An edge that passes a routine by, as from column to column, does not say which routine gave it. It stays while one
+# that reads its source also writes its target.
 _UNCLAIMED = f"""src IN ? AND dst IN ? AND tenant = '' AND stated = 0 AND NOT EXISTS (
     SELECT 1 FROM graph_edges writing CROSS JOIN graph_edges reading
     WHERE writing.dst = graph_edges.dst AND writing.src BETWEEN ? AND ? AND writing.since < {NEVER}
@@ -38,11 +38,12 @@ def define(tx: Transaction, definitions: Iterable[RoutineDefinition], at: int) -
 def _define(tx: Transaction, definition: RoutineDefinition, at: int) -> None:
     routine = key_of(f"routine:{definition.name}")
     lineages = () if definition.dropped else definition.lineages
-    touched = footprint.of_routine(definition.name, lineages)
+    touched = footprint.of_routine(definition.name, lineages, is_trigger=definition.kind == "trigger")
     former, edges = _end_definition(tx, routine, at), defined_edges(touched, at)
     put_edges(tx, edges)
-    current = {(edge.src, edge.dst) for edge in edges}
-    _end_inferred(tx, routine, [edge for edge in former if (edge.src, edge.dst) not in current], at)
+    carries = {(edge.src, edge.dst): edge.carries for edge in edges}
+    # A column whose value the body used, and which now only filters, counts as lost too.
+    _end_inferred(tx, routine, [edge for edge in former if carries.get((edge.src, edge.dst), -1) < edge.carries], at)
     if definition.dropped:
         end_edges(tx, at, "src = ? AND tenant <> ?", routine, CATALOG)
     else:
@@ -64,8 +65,8 @@ def _end_definition(tx: Transaction, routine: int, at: int) -> list[EdgeRow]:
         writes += end_edges(
             tx, at, "src = ? AND dst BETWEEN ? AND ? AND tenant = ?", routine, *key_range(node_type), CATALOG
         )
-    sources = [edge.src for edge in reads if type_at(edge.src) == "column"]
-    targets = [edge.dst for edge in writes if type_at(edge.dst) == "column"]
+    sources = [edge.src for edge in reads if type_at(edge.src) in _STORED_DATA]
+    targets = [edge.dst for edge in writes]
     flows = end_edges(tx, at, _UNCLAIMED, sources, targets, *key_range("routine")) if sources and targets else []
     return reads + writes + flows
 

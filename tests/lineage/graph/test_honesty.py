@@ -139,9 +139,11 @@ def test_the_graph_has_every_table_before_any_traffic(traffic):
 
 
 def test_dbts_tests_are_told_apart_from_its_models(traffic):
-    for node_id in ("model.shop.orders", "test.shop.unique_a_x.1f", "unit_test.shop.orders.sums"):
-        traffic.run("SELECT x FROM a", client={"tool": "dbt", "model": node_id})
-    assert traffic.graph().impact(ACME, column("a.x"))["summary"] == {"model": 1, "test": 2}
+    for number, node_id in enumerate(("model.shop.orders", "test.shop.unique_a_x.1f", "unit_test.shop.orders.sums")):
+        traffic.run(f"SELECT x AS x{number} FROM a", client={"tool": "dbt", "model": node_id})
+    impact = traffic.graph().impact(ACME, column("a.x"))
+    assert impact["summary"] == {"model": 1, "test": 2}
+    assert [query.get("test") for query in impact["queries"]] == [None, True, True]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ export type NodeType =
   | "dashboard"
   | "model"
   | "feature_view"
+  | "test"
   | "entity";
 
 export interface Freshness {
@@ -22,6 +23,15 @@ export interface Freshness {
   last_write: string | null;
   rows: number | null;
   query_id: string | null;
+  outdated: boolean;
+}
+
+/** A gap behind a verdict, or something that an impact could not see into. */
+export interface Unknown {
+  code: string;
+  detail: string;
+  query_id?: string | null;
+  node?: string;
 }
 
 export interface GraphNode {
@@ -29,6 +39,7 @@ export interface GraphNode {
   type: NodeType;
   name: string;
   verdict: Verdict | null;
+  verdict_reasons: Unknown[];
   historical: boolean;
   last_seen: string | null;
   description: string | null;
@@ -36,9 +47,13 @@ export interface GraphNode {
   kind?: string;
   authority?: Authority;
   freshness?: Freshness;
+  partition_of?: string | null;
+  is_partition?: boolean;
+  partitions?: number;
   dataset?: string;
   column?: string;
   data_type?: string | null;
+  expression?: string | null;
   operation?: string;
   indirect?: boolean;
 }
@@ -49,6 +64,9 @@ export interface GraphEdge {
   indirect: boolean;
   shapes_rows: boolean;
   transformation: string | null;
+  historical: boolean;
+  inferred?: boolean;
+  partition?: "to_parent" | "to_child";
   evidence: { runs: number; rows: number; failures: number; definition_only: boolean };
 }
 
@@ -64,6 +82,11 @@ export interface Surroundings extends Graph {
   runs?: Summary[];
   queries?: { query_id: string }[];
   queries_truncated?: boolean;
+  writes?: { query_id: string }[];
+  writes_truncated?: boolean;
+  blind_spots?: Unknown[];
+  blind_spots_truncated?: boolean;
+  pending: number;
 }
 
 export interface Hit {

@@ -61,6 +61,8 @@ function describe(node: GraphNode): string {
     .join(", ");
 }
 
+const contentsOf = (node: GraphNode) => (node.partitions ? count(node.partitions, "partition") : kindOf(node));
+
 function VerdictIcon({ node: { verdict } }: { node: GraphNode }) {
   const Icon = verdict && VERDICTS[verdict].Icon;
   return Icon && <Icon className="verdict" />;
@@ -86,11 +88,11 @@ function Title({ node, selected }: { node: GraphNode; selected: boolean }) {
       ) : (
         <span className="names">
           <strong>
-            <Name text={dataset ? bareName(node.name) : node.name} />
+            <Name text={dataset ? bareName(node.name) : shortName(node.id)} />
           </strong>
           <small>
             <span className="clip">
-              {dataset ? `${qualifier(tableName(node.name))} · ${kindOf(node)}` : kindOf(node)}
+              {dataset ? `${qualifier(tableName(node.name))} · ${contentsOf(node)}` : kindOf(node)}
             </span>
             {node.authority === "authoritative" && <Landmark aria-label="System of record" />}
           </small>

@@ -62,9 +62,14 @@ function Steps({ curves }: { curves: Curve[] }) {
 function Line({ curve: { edge, path, ofColumn }, look }: { curve: Curve; look: Look }) {
   const { runs, rows, failures, definition_only } = edge.evidence;
   const evidence = [count(runs, "run"), count(rows, "row"), failures > 0 && count(failures, "failure")];
-  const meaning = [edge.transformation, ...(definition_only ? ["Known from a definition only"] : evidence)];
+  const marks = [edge.historical && "Historical", edge.inferred && "Inferred", edge.partition && "Child and parent"];
+  const meaning = [...marks, edge.transformation, ...(definition_only ? ["Known from a definition only"] : evidence)];
   return (
-    <path d={path} className={classes(look, runs === 0 && "unrun")} strokeWidth={ofColumn ? 1.5 : widthOf(edge)}>
+    <path
+      d={path}
+      className={classes(look, runs === 0 && "unrun", edge.historical && "historical")}
+      strokeWidth={ofColumn ? 1.5 : widthOf(edge)}
+    >
       <title>{meaning.filter(Boolean).join(" · ")}</title>
     </path>
   );

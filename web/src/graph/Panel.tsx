@@ -1,6 +1,6 @@
 import { Crosshair, List, X } from "lucide-react";
 import { neighbourhood, useApi } from "../api/client";
-import type { GraphNode, Surroundings } from "../api/graph";
+import type { GraphNode, Surroundings, Unknown } from "../api/graph";
 import type { Summary } from "../api/records";
 import { count, sentence, words } from "../lib/format";
 import { datasetId, shortName } from "../lib/names";
@@ -15,7 +15,7 @@ import { columnsUrl, impactUrl } from "./load";
 import { select } from "./state";
 
 const AUTHORITIES = { authoritative: "System of record", derived: "Derived", undeclared: "Not declared" };
-const ENDS = ["agent", "dashboard", "model", "feature_view"]; // Nothing comes after these.
+const ENDS = ["agent", "dashboard", "model", "feature_view", "test"]; // Nothing comes after these.
 
 export function Panel({ id }: { id: string }) {
   const { data, error } = useApi<Surroundings>(
@@ -30,6 +30,7 @@ export function Panel({ id }: { id: string }) {
       {data && node ? (
         <>
           <About node={node} />
+          <Unknowns title="Why this verdict" items={node.verdict_reasons} />
           <FedBy node={node} reply={data} />
           {!ENDS.includes(node.type) && <Impact id={node.id} />}
           {node.type === "dataset" && <Columns dataset={node} />}
@@ -69,7 +70,12 @@ function About({ node }: { node: GraphNode }) {
         {{
           "Full name": named && <FullName name={node.name} />,
           Dataset: node.dataset && <Link node={{ id: datasetId(node.dataset) }} />,
+          [node.is_partition ? "Partition of" : "Inherits from"]: node.partition_of && (
+            <Link node={{ id: datasetId(node.partition_of) }} />
+          ),
+          Partitions: node.partitions,
           Type: node.data_type,
+          Expression: node.expression && <Sql text={node.expression} />,
           Operation: node.operation && sentence(words(node.operation)),
           Authority: node.authority && AUTHORITIES[node.authority],
           Freshness: node.freshness && <FreshnessText freshness={node.freshness} />,
@@ -108,7 +114,8 @@ function Link({ node, note }: { node: Pick<GraphNode, "id" | "kind">; note?: str
 
 /** A derivation is only the way from one dataset to another, and a column's own dataset does not feed it. */
 function FedBy({ node, reply }: { node: GraphNode; reply: Surroundings }) {
-  const types = node.type === "column" ? ["column", "source"] : ["dataset", "source", "entity", "question"];
+  const types =
+    node.type === "column" ? ["column", "routine", "source"] : ["dataset", "routine", "source", "entity", "question"];
   const feeding = reply.nodes.filter((other) => other !== node && types.includes(other.type));
   const step = (from: string) => reply.edges.find((edge) => edge.from === from && edge.to === node.id)?.transformation;
   return (
@@ -138,22 +145,55 @@ function Impact({ id }: { id: string }) {
   const reads = data.queries?.length ?? 0;
   if (reads > 0)
     counts.push(`${count(reads, "distinct query", "distinct queries")}${data.queries_truncated ? " or more" : ""}`);
+  const writes = data.writes?.length ?? 0;
   const rank = (node: GraphNode) => TYPE_NAMES.indexOf(node.type);
   const reached = data.nodes.slice(1).filter((node) => !["column", "derivation"].includes(node.type));
   return (
-    <Section title="Impact" className="part">
-      <p className={counts.length > 0 ? undefined : "muted"}>
-        {counts.length > 0
-          ? `A change reaches ${data.truncated ? "at least " : ""}${new Intl.ListFormat("en-GB").format(counts).replace(/(?<=\d) /g, "\u00a0")}.`
-          : "Nothing that the gateway has seen depends on this."}
-      </p>
-      <Few most={6}>
-        {reached
-          .sort((a, b) => rank(a) - rank(b))
-          .map((node) => (
-            <Link key={node.id} node={node} note={node.indirect && "indirect"} />
-          ))}
+    <>
+      <Section title="Impact" className="part">
+        <p className={counts.length > 0 ? undefined : "muted"}>
+          {counts.length > 0
+            ? `A change reaches ${data.truncated ? "at least " : ""}${new Intl.ListFormat("en-GB").format(counts).replace(/(?<=\d) /g, "\u00a0")}.`
+            : "Nothing that the gateway has seen depends on this."}
+        </p>
+        {writes > 0 && (
+          <p className="muted">
+            It bears on {count(writes, "distinct write")}
+            {data.writes_truncated && " or more"}.
+          </p>
+        )}
+        {data.pending > 0 && (
+          <p className="muted">Not counted: {count(data.pending, "statement")} still to be recorded.</p>
+        )}
+        <Few most={6}>
+          {reached
+            .sort((a, b) => rank(a) - rank(b))
+            .map((node) => (
+              <Link key={node.id} node={node} note={node.indirect && "indirect"} />
+            ))}
+        </Few>
+      </Section>
+      <Unknowns title="Blind spots" items={data.blind_spots ?? []} isCut={data.blind_spots_truncated} />
+    </>
+  );
+}
+
+/** Each leads to the statement, view or routine that has the gap. */
+function Unknowns({ title, items, isCut }: { title: string; items: Unknown[]; isCut?: boolean }) {
+  if (items.length === 0) return null;
+  return (
+    <Section title={title} className="part">
+      <Few>
+        {items.map(({ code, detail, query_id, node }, index) => (
+          <a key={index} className="entry" href={query_id ? queryHref(query_id) : node && changed({ node })}>
+            <span className="clip" title={detail}>
+              {detail}
+            </span>
+            <span className="muted small">{sentence(words(code))}</span>
+          </a>
+        ))}
       </Few>
+      {isCut && <p className="muted">There are more.</p>}
     </Section>
   );
 }

@@ -3,6 +3,7 @@
 import { api, neighbourhood } from "../api/client";
 import type { Graph, GraphEdge, GraphNode, Surroundings } from "../api/graph";
 import { cardOf, typeOf } from "../lib/names";
+import { partitionFolder } from "./partitions";
 import type { GraphState } from "./state";
 
 export const MOST_CARDS = 500;
@@ -42,9 +43,11 @@ export async function load(state: GraphState, get: Get): Promise<Loaded> {
     available(state.open.map((dataset) => columnsOf(dataset, get))),
     node && typeOf(node) === "column" ? traceOf(node, get) : null,
   ]);
-  const { nodes, edges, truncated } = merged([...opened, ...parts, ...(trace ? [trace] : [])]);
+  const all = merged([...opened, ...parts, ...(trace ? [trace] : [])]);
+  const fold = partitionFolder(all, [node ?? "", near?.node ?? ""]);
+  const { nodes, edges, truncated } = merged([fold(all)]);
   const byId = new Map(nodes.map((found) => [found.id, found]));
-  return { state, nodes: byId, edges, centre: near?.node ?? null, tooLarge, truncated, trace };
+  return { state, nodes: byId, edges, centre: near?.node ?? null, tooLarge, truncated, trace: trace && fold(trace) };
 }
 
 function isTooLarge({ nodes, truncated }: Graph, { hide }: GraphState): boolean {

@@ -117,7 +117,10 @@ function chainOf(start: string, edges: GraphEdge[]): Set<string> {
     ["from", "to"],
     ["to", "from"],
   ] as const) {
-    const leaving = Map.groupBy(edges, (edge) => edge[near]);
+    const leaving = Map.groupBy(
+      edges.filter((edge) => !edge.historical),
+      (edge) => edge[near],
+    );
     const reached = new Set([start]);
     for (const id of reached) {
       for (const edge of leaving.get(id) ?? []) {

@@ -116,11 +116,18 @@ export function Traits({ of }: { of: Pick<GraphNode, "authority" | "historical" 
   );
 }
 
-export function FreshnessText({ freshness: { state, last_write, query_id } }: { freshness: Freshness }) {
-  if (!last_write || !query_id) return <span className="muted">No write seen</span>;
+export function FreshnessText({ freshness: { state, last_write, query_id, outdated } }: { freshness: Freshness }) {
+  const status = outdated ? (
+    <span className="status stale" title="Something upstream was written after it was.">
+      Outdated
+    </span>
+  ) : (
+    <span className={`status ${state}`}>{sentence(state)}</span>
+  );
+  if (!last_write || !query_id) return outdated ? status : <span className="muted">No write seen</span>;
   return (
     <span>
-      <span className={`status ${state}`}>{sentence(state)}</span>, written{" "}
+      {status}, written{" "}
       <a href={queryHref(query_id)}>
         <Ago time={last_write} />
       </a>

@@ -7,6 +7,7 @@ import {
   Cog,
   Columns3,
   Eye,
+  FlaskConical,
   KeyRound,
   MessageCircleQuestionMark,
   SquareFunction,
@@ -30,6 +31,7 @@ export const TYPES: Record<NodeType, { Icon: LucideIcon; plural: string }> = {
   dashboard: { Icon: ChartColumn, plural: "dashboards" },
   model: { Icon: BrainCircuit, plural: "models" },
   feature_view: { Icon: Boxes, plural: "feature views" },
+  test: { Icon: FlaskConical, plural: "tests" },
   question: { Icon: MessageCircleQuestionMark, plural: "questions" },
   agent: { Icon: Bot, plural: "agents" },
 };
