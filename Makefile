@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test kills soak fuzz superset lint format bench constraints web web-check schemas screenshots
+.PHONY: demo test kills soak fuzz superset agents lint format bench constraints web web-check schemas screenshots
 .PHONY: test-setup clients engines dbt openmetadata
 
 demo: $(VENV)/.core  ## A real PostgreSQL, the gateway and scripted agents. ARGS=--trino adds Trino.
@@ -42,6 +42,10 @@ fuzz: $(VENV)/.dev  ## The lexer, both trackers, the text cache and the journal 
 superset: engines  ## A chart of a real Apache Superset, through the gateway. Too slow for CI.
 	$(BIN)/python -m tests.support.environments superset
 	$(BIN)/pytest tests/live/superset/check_chart.py $(ARGS)
+
+agents: engines  ## The examples on real LangChain, LlamaIndex and pydantic-ai, and Django. Too large for CI.
+	$(BIN)/python -m tests.support.environments agents
+	$(BIN)/pytest tests/agents/check_frameworks.py $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

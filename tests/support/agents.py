@@ -42,11 +42,11 @@ def shop_site(postgres, directory):
             yield Site(gateway, database)
 
 
-def run_agent(program, **variables):
+def run_agent(program, *arguments, **variables):
     """The output of a program, run in the frameworks' environment, which has the client and nothing else of ours."""
     env = {**os.environ, "PYTHONPATH": str(ROOT / "client"), **variables}
     result = subprocess.run(
-        [tool_programs("agents") / "python", ROOT / program], env=env, capture_output=True, text=True
+        [tool_programs("agents") / "python", ROOT / program, *arguments], env=env, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
     return result.stdout

@@ -8,19 +8,14 @@ import hashlib
 import subprocess
 import sys
 import venv
+from pathlib import Path
 
 from gateway.demo.packages import cache_directory
 
+_EXAMPLES_NEED = (Path(__file__).parents[2] / "examples/requirements.txt").read_text()
+
 REQUIREMENTS = {
-    "agents": (
-        *("langchain==1.7.1", "langchain-community==0.4.2", "llama-index-core==0.14.26", "pydantic-ai-slim==2.82.0"),
-        *("openinference-instrumentation-langchain==0.1.90", "openinference-instrumentation-llama-index==4.6.1"),
-        *("opentelemetry-instrumentation-psycopg==0.66b2", "traceloop-sdk==0.62.4"),
-        # Without these pins, pip tries release after release of every instrumentation that Traceloop needs.
-        *("opentelemetry-api==1.45.2", "opentelemetry-sdk==1.45.2", "opentelemetry-exporter-otlp-proto-http==1.45.2"),
-        *("opentelemetry-instrumentation==0.66b2", "opentelemetry-semantic-conventions==0.66b2"),
-        *("asyncpg==0.32.0", "django==5.2.20", "psycopg[binary]==3.3.11", "psycopg2-binary==2.9.13"),
-    ),
+    "agents": tuple(line for line in _EXAMPLES_NEED.splitlines() if line and not line.startswith("#")),
     "dbt": ("dbt-core==1.10.23", "dbt-postgres==1.9.1"),
     # Superset imports rich and cachetools without requiring them, and cannot start with a later Flask-Caching.
     "superset": ("apache-superset==6.1.0", "flask-caching==2.3.1", "rich", "cachetools", "psycopg2-binary", "trino"),
