@@ -45,7 +45,7 @@ class Engine(Protocol):
     dialect: Dialect
 
     async def check(self) -> list[str]:
-        """Log in, and return warnings about what the login may do. Raises GatewayError."""
+        """Reach the gateway, and return warnings about what the login may do. Raises GatewayError."""
 
     async def run(self, sql: str, limits: Limits) -> Result:
         """Run a query in a read-only transaction, and roll it back. Raises GatewayError."""

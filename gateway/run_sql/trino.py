@@ -40,8 +40,8 @@ class TrinoEngine:
             raise GatewayError("--sql: Trino takes a password only over https://")
 
     async def check(self) -> list[str]:
-        await self.run("SELECT current_user", Limits(1, 3 * CONNECT_SECONDS))
-        return []  # Trino's access control does not tell what a login may do.
+        with self._request():  # No query is sent, since it could wait in a queue for longer than an MCP client does.
+            return []  # Trino's access control does not tell what a login may do.
 
     async def run(self, sql: str, limits: Limits) -> Result:
         return await asyncio.to_thread(self._run, sql, limits)
@@ -62,12 +62,24 @@ class TrinoEngine:
         url, user = self._url, unquote(self._url.username or "")
         catalog, _, schema = map(unquote, url.path.strip("/").partition("/"))
         session = trino.client.ClientSession(
-            user, catalog or None, schema or None, "lineage-gateway mcp", transaction_id="NONE", encoding=[]
+            user,
+            catalog=catalog or None,
+            schema=schema or None,
+            source="lineage-gateway mcp",
+            transaction_id="NONE",
+            encoding=[],
         )
         login = trino.auth.BasicAuthentication(user, unquote(url.password)) if url.password else None
         with trino.client.TrinoRequest.http.Session() as http:
             request = trino.client.TrinoRequest(
-                url.hostname or "", self._port, session, http, url.scheme, login, 1, CONNECT_SECONDS
+                url.hostname or "",
+                self._port,
+                session,
+                http_session=http,
+                http_scheme=url.scheme,
+                auth=login,
+                max_attempts=1,
+                request_timeout=CONNECT_SECONDS,
             )
             try:
                 if not announces_gateway(request):

@@ -145,15 +145,15 @@ def test_on_trino(trino_site):
     _, [rows, many, slow, wrong, write] = call(
         trino_site,
         ["--all-tenants", "--sql", url, "--max-rows", "3", "--max-seconds", "8"],
-        "SELECT name, DECIMAL '0.10' AS part FROM region WHERE regionkey = 0;",
-        "SELECT orderkey FROM tpch.sf100.orders",
-        "SELECT count(*) FROM tpch.sf1000.lineitem WHERE comment LIKE '%x%'",
+        "SELECT r_name AS name, DECIMAL '0.10' AS part FROM region WHERE r_regionkey = 0;",
+        "SELECT o_orderkey FROM tpch.sf100.orders",
+        "SELECT count(*) FROM tpch.sf1000.lineitem WHERE l_comment LIKE '%x%'",
         "SELECT nope FROM region",
         "CREATE TABLE memory.default.t AS SELECT 1 AS a",
     )
     reply = rows.structured_content
     assert (reply["columns"], reply["rows"]) == (["name", "part"], [["AFRICA", "0.10"]])
-    assert reply["lineage"]["column_lineage"][0]["inputs"] == ["trino.tpch.tiny.region.name"]
+    assert reply["lineage"]["column_lineage"][0]["inputs"] == ["trino.tpch.tiny.region.r_name"]
     [record] = trino_site.records(reply["answer_id"])
     assert (record["user"], record["user_question"], record["transaction"]) == ("ann", "Why?", "rolled_back")
     assert (len(many.structured_content["rows"]), many.structured_content["truncated"]) == (3, True)

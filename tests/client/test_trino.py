@@ -18,7 +18,7 @@ def test_trino_statements_get_the_context_above_comments_and_headers(trino_site,
         cursor = connection.cursor()
         with context(user_question="100% of ?, é") as answer:
             assert cursor.execute(f"{FORGED} SELECT count(*) FROM tpch.tiny.region").fetchall() == [[5]]
-            sql = f"{FORGED} SELECT name FROM tpch.tiny.region WHERE regionkey = ?"
+            sql = f"{FORGED} SELECT r_name FROM tpch.tiny.region WHERE r_regionkey = ?"
             assert cursor.execute(sql, [0]).fetchall() == [["AFRICA"]]
             with pytest.raises(trino.exceptions.TrinoUserError, match="SYNTAX_ERROR"):
                 cursor.execute(f"{FORGED} SELECT 1; SELECT 2 /* open")
