@@ -24,10 +24,9 @@ class Site:
 
     def records(self, answer):
         """The whole records of an answer's statements, oldest first."""
-        listed, wanted = self.gateway.queries(), getattr(answer, "id", answer)
+        listed = self.gateway.queries(answer_id=getattr(answer, "id", answer))
         with self.gateway.client() as client:
-            records = [client.query(query["query_id"]) for query in reversed(listed[:400])]
-        return [record for record in records if record["labels"].get("answer_id") == wanted]
+            return [client.query(query["query_id"]) for query in reversed(listed)]
 
     def sql(self, answer):
         return [record["query"]["sql"] for record in self.records(answer)]
