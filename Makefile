@@ -51,6 +51,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --python-version 3.10 --package lineage_client
 
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only

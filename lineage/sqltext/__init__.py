@@ -4,6 +4,7 @@ Nothing here does I/O or raises on any text, and time is linear in the text.
 
     patterns, lexer, lists    tokens, and the long lists of a bulk load, which need none
     literals, cursor          the values of tokens, and a position among them
+    context_comments          the labels that an instrumented driver puts in front of a message
     splitting                 where statements end
     commands, parameters      transaction, session and wrapper statements
     normalizer                the normal form that statements share when they differ only in literals

@@ -29,6 +29,8 @@ _copies: dict[int, _Copy] = {}
 
 
 def install(patches: Patches) -> None:
+    if not hasattr(Connection, "_stmt_cache_enabled"):
+        raise RuntimeError("asyncpg 0.29 or later is needed")
     runs = [method for method in _RUNS if hasattr(Connection, method)]  # `fetchmany` came with 0.30.
     for method in ("execute", "cursor", *runs):
         patches.label_argument(Connection, method, "command" if method == "executemany" else "query", _is_gateway)
@@ -123,9 +125,9 @@ async def _prepare_copy(
 
 
 def _keep_copy(statement: Any, comment: str, copy: Any) -> _Copy:
-    if not copy.get_name():  # A connection has one unnamed statement, so each of the two must send its text again.
-        statement._state.mark_unprepared()
-        copy._state.mark_unprepared()
+    for state in (statement._state, copy._state):
+        if not state.name:  # A connection has one unnamed statement, so each must send its text again when it runs.
+            state.mark_unprepared()
     # After an ALTER TABLE the copy may have other columns than the caller was told of. The original raises for that.
     alike = copy.get_attributes() == statement.get_attributes() and copy.get_parameters() == statement.get_parameters()
     kept = _copies[id(statement)] = _Copy(comment, copy if alike else None)
