@@ -1,4 +1,4 @@
-"""OpenInference's spans give the question, session and user. `instrument()` only ties each statement to its span."""
+"""OpenInference's spans give the question, agents, session and user. `instrument()` ties each statement to its span."""
 
 import asyncio
 

@@ -5,7 +5,6 @@ import pytest
 from tests.support.agents import run_agent, shop_site
 
 QUESTION = "What is revenue by region?"
-NESTED = ["router", "sql_agent"]
 
 
 @pytest.fixture(scope="module")
@@ -36,15 +35,9 @@ def test_a_context_labels_what_the_framework_sends(site, framework):
 
 
 @pytest.mark.parametrize(
-    ("program", "agents"),
-    [
-        ("pydantic_ai", NESTED),
-        ("langchain_openllmetry", NESTED),
-        ("langchain_openinference", NESTED),
-        ("llamaindex_openinference", []),  # Its spans do not name the agents.
-    ],
+    "program", ["pydantic_ai", "langchain_openllmetry", "langchain_openinference", "llamaindex_openinference"]
 )
-def test_spans_label_the_statements(site, program, agents):
+def test_spans_label_the_statements(site, program):
     token = site.gateway.cli("token", "--tenant", "default", "--scope", "traces").stdout.strip()
     exporter = {"OTEL_EXPORTER_OTLP_ENDPOINT": site.gateway.api_url}
     exporter["OTEL_EXPORTER_OTLP_HEADERS"] = f"Authorization=Bearer%20{token}"
@@ -52,7 +45,7 @@ def test_spans_label_the_statements(site, program, agents):
     answer, attempts = latest_answer(site)
     for record in attempts:
         assert (record["user_question"], record["session_id"], record["user_id"]) == (QUESTION, "chat-7", "u7")
-        assert (record["agent_pipeline"], record["trace_id"]) == (agents, answer["answer_id"])
+        assert (record["agent_pipeline"], record["trace_id"]) == (["router", "sql_agent"], answer["answer_id"])
         assert "user_question" in record["labels_from_trace"]
 
 
