@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -37,7 +37,7 @@ from lineage.store.migrations import migrate, refuse_newer
 from lineage.store.retention import Retention
 from lineage.store.search import Search
 from lineage.store.settings import RetentionSettings
-from lineage.store.trace_labels import Received
+from lineage.store.trace_labels import Received, SpansOfTrace
 from lineage.store.versions.history import History
 from lineage.store.versions.verify import Verification, verify
 from lineage.store.writer import Writer
@@ -45,7 +45,6 @@ from lineage.store.writer import Writer
 log = logging.getLogger(__name__)
 
 _LAST_VERSION = 2**62
-_TRACES_A_STEP = 100  # in one transaction, for which the recorders wait
 
 
 class Checkpoint(NamedTuple):
@@ -164,13 +163,13 @@ class Store:
 
     def add_spans(self, tenant: str, spans: Mapping[str, Sequence[TraceSpan]]) -> Received:
         """Take a tenant's spans, given by trace id. It may be repeated. Any thread of any gateway may call it."""
-        rejected, all_labelled, remaining = 0, True, iter(spans.items())
-        while some := dict(islice(remaining, _TRACES_A_STEP)):
+        rejected, all_labelled, waiting = 0, True, deque(map(SpansOfTrace._make, spans.items()))
+        while waiting:
             with self.database.write() as tx:
                 tx.lock()
                 tx.follow_indexes()
                 refuse_newer(meta.get(tx, "schema_version"))
-                received = trace_labels.receive(tx, tenant, some, self._clock())
+                received = trace_labels.receive(tx, tenant, waiting, self._clock())
                 if most_bytes := self._retention.settings.trace_bytes:
                     traces.keep_within(tx, tenant, most_bytes)
             rejected, all_labelled = rejected + received.rejected, all_labelled and received.all_labelled

@@ -6,10 +6,12 @@ statements that are here. Records, filters and answers all read contexts, so onl
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+import time
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -25,6 +27,13 @@ from lineage.store.traces import Trace
 from lineage.traces.tree import TraceTree
 
 MAX_RELABELLED = 10_000  # statements of one trace, each time that spans come
+_TRACES_A_STEP = 100
+_SECONDS_A_STEP = 0.25
+
+
+class SpansOfTrace(NamedTuple):
+    trace_id: str
+    spans: Sequence[TraceSpan]
 
 
 class Received(NamedTuple):
@@ -45,21 +54,26 @@ def label_new(tx: Transaction, new: list[Execution]) -> list[Execution]:
     ]
 
 
-def receive(tx: Transaction, tenant: str, spans: Mapping[str, Sequence[TraceSpan]], now: int) -> Received:
-    """Keep spans, given by trace id, and label the tenant's statements that were sent in them."""
-    keys = {trace_id: traces.key_of(tenant, trace_id) for trace_id in spans}
-    stored = traces.load(tx, keys.values())
-    with_statements = _with_statements(tx, [*spans])
+def receive(tx: Transaction, tenant: str, waiting: deque[SpansOfTrace], now: int) -> Received:
+    """Keep the spans of some traces, and label the tenant's statements that were sent in them.
+
+    It takes traces off `waiting` for only a short while, since the recorders wait for its transaction.
+    """
+    deadline = time.monotonic() + _SECONDS_A_STEP
+    keys = {trace_id: traces.key_of(tenant, trace_id) for trace_id, _ in islice(waiting, _TRACES_A_STEP)}
+    stored, with_statements = traces.load(tx, keys.values()), _with_statements(tx, [*keys])
     grown: dict[int, Trace] = {}
     rejected, all_labelled = 0, True
     for trace_id, key in keys.items():
         trace = stored.get(key) or Trace()
         before = len(trace.spans)
-        rejected += trace.add(spans[trace_id])
+        rejected += trace.add(waiting.popleft().spans)
         if len(trace.spans) > before:
             grown[key] = trace
             if trace_id in with_statements:
                 all_labelled &= _relabel(tx, tenant, trace_id, trace, is_new=key not in stored)
+        if time.monotonic() > deadline:
+            break
     traces.save(tx, tenant, grown, now)
     return Received(rejected, all_labelled)
 

@@ -14,17 +14,27 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import groupby, islice
 from typing import Literal, NamedTuple
 
 from lineage.model.trace import TraceSpan
 from lineage_client.labels import limit
 
-_DEEPEST = 200
+# The store's writers wait for this work, so a trace of any form must cost little more than one pass over its spans.
+_DEEPEST = 100
+_MOST_HANDOVERS = 100
 
-_Field = Literal["question", "session_id", "user_id"]
+_Field = Literal["question", "had_question", "session_id", "user_id"]
 _LABELS: dict[str, _Field] = {"user_question": "question", "session_id": "session_id", "user_id": "user_id"}
+
+
+class _Found(NamedTuple):
+    """What the spans inside one say of a field."""
+
+    earliest: TraceSpan
+    unanimous: bool
 
 
 class _Overlap(NamedTuple):
@@ -42,8 +52,8 @@ class TraceTree:
         for span in sorted(self._spans.values(), key=_order):
             self._children[span.parent].append(span)
         self._overlaps: dict[str, list[_Overlap]] = {}
-        self._values_cache: dict[tuple[str, _Field, bool], list[str]] = {}
-        self._first_cache: dict[str, TraceSpan | None] = {}
+        self._handovers: dict[str, list[TraceSpan]] = {}
+        self._found: dict[tuple[_Field, bool], dict[str, _Found]] = {}
         self._labels_cache: dict[str, dict[str, str]] = {}
 
     @property
@@ -53,18 +63,15 @@ class TraceTree:
 
     def drop_other_prompts(self) -> None:
         """Forget each text that, whatever spans are still to come, cannot be the user's question."""
-        level = [span for span in self._spans.values() if span.parent not in self._spans]
         for siblings in self._children.values():
             # A model's later calls carry what the agent added: tool results, or "that failed, try again".
-            _drop_questions([span for span in siblings if span.role == "model" and span.had_question][1:])
-        for _ in range(_DEEPEST):
-            undecided = []
-            for span in level:
-                if first := self._first_to_ask(span):
-                    _drop_questions(inner for inner in self._inside(span.id) if inner is not first)
-                else:
-                    undecided.append(span)
-            level = [child for span in undecided for child in self._children.get(span.id, ())]
+            for span in [span for span in siblings if span.role == "model" and span.had_question][1:]:
+                span.question = ""
+        deciding: dict[str, TraceSpan | None] = {}
+        for span in self._parents_first:
+            first = deciding[span.id] = deciding.get(span.parent) or self._first_to_ask(span)
+            if span is not first:
+                span.question = ""
 
     def labels(self, span_id: str, sent_at: int) -> dict[str, str]:
         """Never change the result, which is shared."""
@@ -77,6 +84,14 @@ class TraceTree:
             found["agent_pipeline"] = self._agents(path)
             self._labels_cache[span_id] = {label: value for label, value in found.items() if value}
         return self._labels_cache[span_id]
+
+    @cached_property
+    def _parents_first(self) -> list[TraceSpan]:
+        """Spans whose bad ids make a circle are left out."""
+        spans = [span for span in self._spans.values() if span.parent not in self._spans]
+        for span in spans:  # It grows as it is read.
+            spans += self._children.get(span.id, ())
+        return spans
 
     def _root(self) -> str | None:
         roots = self._children.get("", ())
@@ -110,9 +125,10 @@ class TraceTree:
     def _path(self, span_id: str) -> list[str]:
         """The ids from the outermost ancestor down to the span. Where the line breaks off, the root goes on top."""
         path: dict[str, None] = {}
-        while span_id and span_id not in path and len(path) < _DEEPEST:
+        while span_id and span_id not in path:
             path[span_id] = None
-            span_id = span.parent if (span := self._spans.get(span_id)) else self._root() or ""
+            span = self._spans.get(span_id)
+            span_id = span.parent if span and len(path) < _DEEPEST else self._root() or ""
         return [*reversed(path)]
 
     def _agents(self, path: list[str]) -> str:
@@ -121,14 +137,17 @@ class TraceTree:
         for span, inner in zip(spans, [*spans[1:], None], strict=False):
             found += [span.agent] if span.agent or span.role != "agent" else self._agents_of_steps(span, inner)
         names = [name for name, _ in groupby(filter(None, found))]
-        while len(",".join(names)) > limit("agent_pipeline"):
-            del names[len(names) // 2]  # Who was asked and who sent the SQL matter most.
+        while len(",".join(names)) > limit("agent_pipeline"):  # Who was asked and who sent the SQL matter most.
+            names = [*names[: len(names) // 3], *names[-(len(names) // 3) :]]
         return ",".join(names)
 
     def _agents_of_steps(self, run: TraceSpan, last: TraceSpan | None) -> list[str]:
         """A run without a name of its own may hand over from one agent to the next, and its steps name each."""
-        steps = (step for step in self._children.get(run.id, ()) if last is None or step.start <= last.start)
-        return [step.agent for step in steps if not _is_run(step)]
+        if run.id not in self._handovers:
+            steps = (step for step in self._children.get(run.id, ()) if step.agent and not _is_run(step))
+            turns = groupby(steps, key=lambda step: step.agent)
+            self._handovers[run.id] = [next(turn) for _, turn in islice(turns, _MOST_HANDOVERS)]
+        return [step.agent for step in self._handovers[run.id] if last is None or step.start <= last.start]
 
     def _value(self, path: list[str], field: _Field) -> str:
         """The outermost span that knows decides. An agent or a chain that does not know asks the spans inside it."""
@@ -138,40 +157,25 @@ class TraceTree:
                 return str(own)
             if field == "question" and (first := self._first_to_ask(span)) and first.question:
                 return first.question
-            if field != "question" and _is_run(span) and (inner := self._values(span.id, field)):
-                return inner[0]
+            if field != "question" and _is_run(span) and (found := self._inside(span.id, field)):
+                return str(getattr(found.earliest, field))
         return self._value_nearby(path, field, in_a_run=any(map(_is_run, spans)))
 
     def _value_nearby(self, path: list[str], field: _Field, *, in_a_run: bool) -> str:
         """An application may call a model or an agent, and then run the SQL itself, beside that span."""
         for span_id in reversed(path):
-            values = self._values(span_id, field, into_runs=False)
-            if values and field == "question":
-                return values[0]
+            found = self._inside(span_id, field, into_runs=False)
+            if found and field == "question":
+                return found.earliest.question
             # Each run may be for another question. Until the span around them has ended, more runs may come.
-            if not (values or in_a_run) and span_id in self._spans:
-                values = self._values(span_id, field)
-            if values:
-                return values[0] if len(values) == 1 else ""
+            if not (found or in_a_run) and span_id in self._spans:
+                found = self._inside(span_id, field)
+            if found:
+                return str(getattr(found.earliest, field)) if found.unanimous else ""
         return ""
 
     def _arrived(self, path: list[str]) -> list[TraceSpan]:
         return [self._spans[span_id] for span_id in path if span_id in self._spans]
-
-    def _values(self, span_id: str, field: _Field, *, into_runs: bool = True) -> list[str]:
-        """The different values in the spans inside one, the earliest first."""
-        if (key := (span_id, field, into_runs)) not in self._values_cache:
-            values = (getattr(span, field) for span in sorted(self._inside(span_id, into_runs), key=_order))
-            self._values_cache[key] = [*dict.fromkeys(filter(None, values))]
-        return self._values_cache[key]
-
-    def _inside(self, span_id: str, into_runs: bool = True) -> Iterator[TraceSpan]:
-        pending = [span_id]
-        while pending:
-            for child in self._children.get(pending.pop(), ()):
-                if child.id != span_id and (into_runs or not _is_run(child)):  # Bad ids can make a circle.
-                    pending.append(child.id)
-                    yield child
 
     def _first_to_ask(self, span: TraceSpan) -> TraceSpan | None:
         """The span whose question holds for everything inside this one, if there is one.
@@ -180,18 +184,23 @@ class TraceTree:
         """
         if span.had_question or span.role not in ("agent", "chain"):
             return span if span.had_question else None
-        if span.id not in self._first_cache:
-            found, pending = [], [*self._children.get(span.id, ())]
-            while pending:
-                inner = pending.pop()
-                if inner is span or (span.role == "chain" and _is_run(inner)):
-                    continue
-                if inner.had_question:
-                    found.append(inner)
-                else:
-                    pending += self._children.get(inner.id, ())
-            self._first_cache[span.id] = min(found, key=_order, default=None)
-        return self._first_cache[span.id]
+        found = self._inside(span.id, "had_question", into_runs=span.role == "agent")
+        return found.earliest if found else None
+
+    def _inside(self, span_id: str, field: _Field, *, into_runs: bool = True) -> _Found | None:
+        """Of the outermost spans inside one that have the field. It is worked out for all spans at once."""
+        if (field, into_runs) not in self._found:
+            by_parent = self._found[field, into_runs] = {}
+            for span in reversed(self._parents_first):
+                found = _Found(span, True) if getattr(span, field) else by_parent.get(span.id)
+                if found and (into_runs or not _is_run(span)):
+                    by_parent[span.parent] = _merged(found, by_parent.get(span.parent, found), field)
+        return self._found[field, into_runs].get(span_id)
+
+
+def _merged(one: _Found, other: _Found, field: _Field) -> _Found:
+    agree = getattr(one.earliest, field) == getattr(other.earliest, field)
+    return _Found(min(one.earliest, other.earliest, key=_order), agree and one.unanimous and other.unanimous)
 
 
 def _is_run(span: TraceSpan) -> bool:
@@ -201,8 +210,3 @@ def _is_run(span: TraceSpan) -> bool:
 
 def _order(span: TraceSpan) -> tuple[int, str]:
     return span.start, span.id
-
-
-def _drop_questions(spans: Iterable[TraceSpan]) -> None:
-    for span in spans:
-        span.question = ""

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lineage.store.traces import Trace
-from lineage.traces import otlp_json, otlp_protobuf
+from lineage.traces import otlp_json, otlp_protobuf, tree
 from tests.support.spans import (
     DELEGATION,
     QUESTION,
@@ -93,7 +93,15 @@ def test_circles_and_great_depth_end():
     assert labels([span(1, 2, chain()), span(2, 1, agent("a")), span(3, 3, agent("b"))], 1) == {"agent_pipeline": "a"}
     deep = [span(n, n - 1, agent(f"agent number {n}"), end=10_000) for n in range(1, 1500)]
     pipeline = labels(deep, 1499)["agent_pipeline"]
-    assert (len(pipeline) <= 2000, pipeline.endswith(",agent number 1499")) == (True, True)
+    assert len(pipeline) <= 2000
+    assert (pipeline.split(",")[0], pipeline.split(",")[-1]) == ("agent number 1", "agent number 1499")
+
+
+def test_the_work_grows_with_the_spans_and_not_with_their_square(monkeypatch):
+    looks, is_run = [], tree._is_run
+    monkeypatch.setattr(tree, "_is_run", lambda span: looks.append(span) or is_run(span))
+    assert labels([span(n, n - 1, chain(), end=10_000) for n in range(1, 2000)], 500) == {}
+    assert 0 < len(looks) < 10 * 2000
 
 
 def arrive(spans, rng):
