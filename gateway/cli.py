@@ -63,7 +63,10 @@ def run(arguments: list[str]) -> int:
         return 130
     except click.ClickException as error:
         message, status = error.format_message(), error.exit_code
-    except (GatewayError, LineageError, OSError) as error:
+    except LineageError as error:
+        near = error.members.get("suggestions")
+        message, status = f"{error} Did you mean: {', '.join(near)}" if near else str(error), 1
+    except (GatewayError, OSError) as error:
         message, status = one_line(error), 1
     click.echo(f"Error: {one_line(message)}", err=True)
     return status

@@ -141,6 +141,10 @@ class Client:
         """Counts of statements, and the lag of each export. It needs an all-tenants token."""
         return self._get("/api/v1/status")
 
+    def get(self, path: str, **parameters: Any) -> Json:
+        """The reply of any GET route, such as one of a gateway that is newer than this client."""
+        return self._get(path, **parameters)
+
     def close(self) -> None:
         self._transport.close()
 
@@ -165,7 +169,7 @@ class Client:
         return self._request("GET", path, parameters)
 
     def _request(self, method: str, path: str, parameters: Mapping[str, Any], body: Json | None = None) -> Json:
-        query = urlencode({name: _parameter(value) for name, value in parameters.items() if value is not None})
+        query = urlencode(parameter_texts(parameters))
         target = f"{path}?{query}" if query else path
         content = None if body is None else json.dumps(body).encode()
         deadline = time.monotonic() + self._timeout
@@ -201,9 +205,13 @@ def _key(value: object) -> str:
     return f"\\x{value.hex()}" if isinstance(value, bytes | memoryview) else str(value)
 
 
-def _parameter(value: Any) -> Any:
+def parameter_texts(parameters: Mapping[str, Any]) -> dict[str, str]:
+    return {name: _parameter(value) for name, value in parameters.items() if value is not None}
+
+
+def _parameter(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, datetime):
         return value.astimezone().isoformat()
-    return ",".join(value) if isinstance(value, list | tuple) else value
+    return ",".join(value) if isinstance(value, list | tuple) else str(value)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import cache
 
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.gzip import GZipMiddleware
@@ -13,19 +14,18 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from gateway.api import answer_routes, graph_routes, metrics, openapi, page, record_routes, stamp_routes
+from gateway.api import metrics, openapi, page
 from gateway.api.auth import Authenticator
+from gateway.api.bodies import read_members
 from gateway.api.health import Health
 from gateway.api.lazy_app import LazyApp, RunnableApp
 from gateway.api.responses import json_response, problem, problem_for
+from gateway.api.routes import ROUTES
 from gateway.api.routing import Endpoint
 from gateway.api.settings import ApiSettings
 from lineage.model.errors import Forbidden, LineageError, Unavailable
 from lineage.model.execution import Viewer
 from lineage.service import Service
-
-# Tried in this order, so a fixed path goes before a pattern that would match it.
-ROUTES = [*record_routes.routes, *answer_routes.routes, *graph_routes.routes, *stamp_routes.routes]
 
 _Identify = Callable[[Request], Viewer]
 
@@ -59,12 +59,18 @@ def create_app(
 
 
 def _route(endpoint: Endpoint, service: Service, identify: _Identify) -> Route:
-    def respond(request: Request) -> Response:
-        viewer = identify(request)
-        arguments = endpoint.arguments(request.path_params, request.query_params)
-        return json_response(endpoint.handler(service, viewer, **arguments))
+    def answer(request: Request, viewer: Viewer, members: Iterable[tuple[str, str]] = ()) -> Response:
+        given = [*request.query_params.multi_items(), *members, *request.path_params.items()]
+        return json_response(endpoint.handler(service, viewer, **endpoint.parameters.arguments(given)))
 
-    return Route(endpoint.path, respond)
+    def respond(request: Request) -> Response:
+        return answer(request, identify(request))
+
+    async def respond_to_body(request: Request) -> Response:
+        viewer = await run_in_threadpool(identify, request)  # A stranger's body is never read.
+        return await run_in_threadpool(answer, request, viewer, await read_members(request))
+
+    return Route(endpoint.path, respond_to_body if endpoint.has_body else respond, methods=[endpoint.method])
 
 
 def _trace_route(service: Service, authenticator: Authenticator) -> Route:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections import defaultdict
 from collections.abc import Iterable
 from importlib.metadata import version
 
@@ -19,7 +20,10 @@ _COMMON_PROBLEMS = {
 
 
 def document(endpoints: Iterable[Endpoint], public_metrics: bool) -> Json:
-    paths = {endpoint.path.replace(":path}", "}"): _operation(endpoint) for endpoint in endpoints}
+    paths = defaultdict[str, Json](dict)
+    for endpoint in endpoints:
+        paths[endpoint.path.replace(":path}", "}")][endpoint.method.lower()] = _operation(endpoint)
+    paths |= {path: {"get": operation} for path, operation in _operating(public_metrics).items()}
     return {
         "openapi": "3.1.0",
         "info": {
@@ -28,8 +32,7 @@ def document(endpoints: Iterable[Endpoint], public_metrics: bool) -> Json:
             "description": "Column lineage of relayed statements. A token sees its own tenant only.",
         },
         "security": [{"token": []}],
-        "paths": {path: {"get": operation} for path, operation in (paths | _operating(public_metrics)).items()}
-        | {"/v1/traces": {"post": _traces()}},
+        "paths": {**paths, "/v1/traces": {"post": _traces()}},
         "components": {
             "schemas": SCHEMAS,
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}},
@@ -43,8 +46,15 @@ def _operation(endpoint: Endpoint) -> Json:
         "operationId": endpoint.handler.__name__,
         "summary": summary,
         "description": description.strip(),
-        "parameters": _parameters(endpoint),
+        **({"requestBody": _body(endpoint)} if endpoint.has_body else {"parameters": _parameters(endpoint)}),
         "responses": _responses(endpoint.reply, {**_COMMON_PROBLEMS, **endpoint.problems}),
+    }
+
+
+def _body(endpoint: Endpoint) -> Json:
+    return {
+        "required": True,
+        "content": {"application/json": {"schema": endpoint.parameters.model.model_json_schema()}},
     }
 
 

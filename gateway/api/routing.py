@@ -10,7 +10,6 @@ from typing import Any, TypeVar, get_type_hints
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
 from starlette.convertors import PathConvertor, register_url_convertor
-from starlette.datastructures import QueryParams
 
 from gateway.api import filters
 from lineage.model.errors import bad_parameter, nearest
@@ -107,25 +106,33 @@ class Endpoint:
     handler: Callable[..., Any]  # (service, viewer, *, parameters); runs in a thread and returns JSON
     reply: Json  # the JSON Schema of a 200
     problems: Mapping[int, str] = field(default_factory=dict)
+    method: str = "GET"
 
     @cached_property
     def parameters(self) -> Parameters:
         return Parameters(self.handler)
 
-    def arguments(self, path: Mapping[str, str], query: QueryParams) -> dict[str, Any]:
-        return self.parameters.arguments([*query.multi_items(), *path.items()])
+    @property
+    def has_body(self) -> bool:
+        """Whether its parameters are the members of a JSON object."""
+        return self.method == "POST"
 
 
 class Routes(list[Endpoint]):
     """The routes of one module, in the order in which they are tried. Every one needs a token."""
 
-    def get(
-        self, path: str, *, reply: Json | None = None, problems: Mapping[int, str] | None = None
+    def add(
+        self, method: str, path: str, *, reply: Json | None = None, problems: Mapping[int, str] | None = None
     ) -> Callable[[Handler], Handler]:
         """The handler's name is the operation's id, and its docstring the description."""
 
         def register(handler: Handler) -> Handler:
-            self.append(Endpoint(path, handler, reply or {"type": "object"}, problems or {}))
+            self.append(Endpoint(path, handler, reply or {"type": "object"}, problems or {}, method))
             return handler
 
         return register
+
+    def get(
+        self, path: str, *, reply: Json | None = None, problems: Mapping[int, str] | None = None
+    ) -> Callable[[Handler], Handler]:
+        return self.add("GET", path, reply=reply, problems=problems)

@@ -15,10 +15,11 @@ from google.rpc import code_pb2
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
 from gateway.api.auth import Authenticator
+from gateway.api.bodies import Refusal, read_body
 from lineage.model.errors import LineageError
 from lineage.service import Service
 from lineage.traces import otlp, otlp_json, otlp_protobuf
@@ -29,7 +30,6 @@ MAX_BODY_BYTES = 20 << 20  # both as sent and decompressed. A Collector's own re
 _READERS = {PROTOBUF: otlp_protobuf.read, "application/protobuf": otlp_protobuf.read, JSON: otlp_json.read}
 _BODIES_AT_ONCE, _BODIES_OF_A_TENANT = 8, 2
 _QUEUE_SECONDS = 5  # An exporter gives up on a request after 10.
-_BODY_SECONDS = 30
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _CODES = {
     401: code_pb2.UNAUTHENTICATED,
@@ -39,12 +39,6 @@ _CODES = {
     503: code_pb2.UNAVAILABLE,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
-
-
-class _Refusal(LineageError):
-    def __init__(self, status: HTTPStatus, detail: str) -> None:
-        super().__init__(detail)
-        self.status = status
 
 
 class TraceReceiver:
@@ -60,9 +54,9 @@ class TraceReceiver:
         try:
             tenant = await run_in_threadpool(self._authenticator.tenant_of_spans, request.headers.get("authorization"))
             if media_type not in _READERS:
-                raise _Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Content-Type must be {PROTOBUF} or {JSON}.")
+                raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Content-Type must be {PROTOBUF} or {JSON}.")
             async with self._turn(tenant):
-                body = await _body(request)
+                body = await read_body(request, MAX_BODY_BYTES, _too_large())
                 async with self._parsing:
                     encoding = request.headers.get("content-encoding", "")
                     reply = await run_in_threadpool(self._take, tenant, body, encoding, media_type)
@@ -79,15 +73,15 @@ class TraceReceiver:
                 waiting.reschedule(None)
                 yield
         except TimeoutError:  # 503 and not 429, which some exporters do not retry
-            raise _Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "Too many spans are arriving at once.") from None
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "Too many spans are arriving at once.") from None
 
     def _take(self, tenant: str, body: bytes, encoding: str, media_type: str) -> ExportTraceServiceResponse:
         try:
             export = _READERS[media_type](_decompressed(body, encoding.strip().lower()))
         except otlp.Malformed as error:
-            raise _Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
+            raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
         except otlp.TooLarge as error:
-            raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"{error}; send smaller batches") from None
+            raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"{error}; send smaller batches") from None
         received = self._service.store.add_spans(tenant, export.traces)
         reasons = sorted(export.reasons)
         if received.rejected:
@@ -101,24 +95,11 @@ class TraceReceiver:
         return reply
 
 
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    try:
-        async with asyncio.timeout(_BODY_SECONDS):
-            async for piece in request.stream():
-                body += piece
-                if len(body) > MAX_BODY_BYTES:
-                    raise _too_large()
-    except (TimeoutError, ClientDisconnect):
-        raise _Refusal(HTTPStatus.REQUEST_TIMEOUT, "The body stopped coming.") from None
-    return bytes(body)
-
-
 def _decompressed(body: bytes, encoding: str) -> bytes:
     if encoding in ("", "identity"):
         return body
     if encoding not in ("gzip", "deflate"):
-        raise _Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Content-Encoding must be gzip, deflate or none.")
+        raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Content-Encoding must be gzip, deflate or none.")
     decompressor = zlib.decompressobj(_GZIP_OR_ZLIB)
     try:
         plain = decompressor.decompress(body, MAX_BODY_BYTES + 1)
@@ -127,13 +108,13 @@ def _decompressed(body: bytes, encoding: str) -> bytes:
     if len(plain) > MAX_BODY_BYTES:
         raise _too_large()
     if not decompressor.eof or decompressor.unused_data:
-        raise _Refusal(HTTPStatus.BAD_REQUEST, f"The body is not one whole {encoding} stream.")
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"The body is not one whole {encoding} stream.")
     return plain
 
 
-def _too_large() -> _Refusal:
+def _too_large() -> Refusal:
     detail = f"A body may have {MAX_BODY_BYTES >> 20} MiB, even decompressed; send smaller batches."
-    return _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, detail)
+    return Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, detail)
 
 
 def _response(message: Message, media_type: str, status: int) -> Response:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 
-_STORE_FLAGS = ("config", "data_dir", "store", "tenant", "all_tenants")
+_STORE_FLAGS = ("config", "data_dir", "store", "postgres", "tenant", "all_tenants")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -25,18 +25,56 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 def with_settings(command: Command) -> Command:
     """Adds --config, --data-dir and --store, and passes `settings`, with any other flag that is a setting applied."""
 
-    @click.option("--config", metavar="FILE", help="A TOML file of settings.")
-    @click.option("--data-dir", metavar="DIR", help="Holds the journal, the signing key and the default store.")
-    @click.option("--store", metavar="URL", help="A postgresql:// URL, or the path of an SQLite file.")
+    @_settings_options
     @functools.wraps(command)
-    def load_and_run(config: str | None, **options: Any) -> Any:
-        from gateway.config import FLAGS, load_settings
-
-        flags = {name: options.pop(name) for name in FLAGS if name in options}
-        settings: Settings = load_settings(config, flags)
-        return command(settings=settings, **options)
+    def load_and_run(**options: Any) -> Any:
+        load = _take_settings(options)
+        return command(settings=load(), **options)
 
     return load_and_run
+
+
+def with_client(command: Command) -> Command:
+    """Passes `client`, which asks the gateway at --url, or else the store that the settings name."""
+
+    @remote_options
+    @with_tenant(default=ANY_TENANT)
+    @_settings_options
+    @functools.wraps(command)
+    def connect_and_run(url: str | None, token: str | None, tenant: str, **options: Any) -> Any:
+        load = _take_settings(options)
+        if url is None and token is not None:
+            raise click.UsageError("--token goes with --url")
+        with _local_client(load(), tenant) if url is None else remote_client(url, token) as client:
+            return command(client=client, **options)
+
+    return connect_and_run
+
+
+def _settings_options(command: Command) -> Command:
+    for option in (
+        click.option("--store", metavar="URL", help="A postgresql:// URL, or the path of an SQLite file."),
+        click.option("--data-dir", metavar="DIR", help="Holds the journal, the signing key and the default store."),
+        click.option("--config", metavar="FILE", help="A TOML file of settings."),
+    ):
+        command = option(command)
+    return command
+
+
+def _take_settings(options: dict[str, Any]) -> Callable[[], Settings]:
+    """Takes the flags that are settings out of `options`, and gives the function that loads them."""
+    from gateway.config import FLAGS, load_settings
+
+    flags = {name: options.pop(name) for name in FLAGS if name in options}
+    return functools.partial(load_settings, options.pop("config"), flags)
+
+
+def _local_client(settings: Settings, tenant: str) -> Client:
+    from gateway.commands.local_client import LocalClient
+    from gateway.wiring import open_existing_service
+
+    service = open_existing_service(settings)
+    return LocalClient(service, service.viewer(tenant))
 
 
 def with_tenant(default: str | None = None) -> Callable[[Command], Command]:

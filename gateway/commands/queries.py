@@ -6,22 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gateway.attribution import ANY_TENANT
-from gateway.commands.options import (
-    Command,
-    echo_json,
-    json_option,
-    remote_client,
-    remote_options,
-    with_settings,
-    with_tenant,
-)
+from gateway.commands.options import Command, echo_json, json_option, with_client
 from gateway.errors import one_line
 from lineage.model.filters import DESCRIPTIONS
 
 if TYPE_CHECKING:
-    from gateway.settings import Settings
     from lineage.model.execution import Json
+    from lineage_client import Client
 
 _LONGEST_SQL = 200
 
@@ -38,31 +29,14 @@ def _filter_options(command: Command) -> Command:
 @click.option("--limit", type=click.IntRange(1, 1000), default=50, metavar="N", help="Statements a page.")
 @click.option("--cursor", help="Continue after an earlier page.")
 @json_option
-@remote_options
-@with_tenant(default=ANY_TENANT)
-@with_settings
-def queries(settings: Settings, tenant: str, url: str | None, token: str | None, as_json: bool, **asked: Any) -> None:
+@with_client
+def queries(client: Client, as_json: bool, **asked: Any) -> None:
     """List statements, newest first."""
-    given = {name: str(value) for name, value in asked.items() if value is not None}
-    if url:
-        with remote_client(url, token) as client:
-            page = client.queries(**given)
-    else:
-        page = _from_store(settings, tenant, given)
+    page = client.queries(**asked)
     if as_json:
         echo_json(page)
     else:
         _echo_page(page)
-
-
-def _from_store(settings: Settings, tenant: str, given: dict[str, str]) -> Json:
-    from gateway.api.record_routes import list_queries
-    from gateway.api.routing import Parameters
-    from gateway.wiring import open_existing_service
-
-    arguments = Parameters(list_queries).arguments(given.items())
-    with open_existing_service(settings) as service:
-        return list_queries(service, service.viewer(tenant), **arguments)
 
 
 def _echo_page(page: Json) -> None:

@@ -1,46 +1,36 @@
-"""`show` and `verify`, which read the store."""
+"""`show` and `verify`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
-from gateway.attribution import ANY_TENANT
-from gateway.commands.options import echo_json, json_option, remote_client, remote_options, with_settings, with_tenant
+from gateway.commands.options import echo_json, json_option, with_client, with_settings
 from gateway.errors import GatewayError, one_line
 from lineage.model.errors import NotFound
 
 if TYPE_CHECKING:
     from gateway.settings import Settings
     from lineage.model.execution import Json
+    from lineage_client import Client
 
 
 @click.command()
 @click.argument("name", metavar="ID")
 @json_option
-@remote_options
-@with_tenant(default=ANY_TENANT)
-@with_settings
-def show(settings: Settings, name: str, tenant: str, url: str | None, token: str | None, as_json: bool) -> None:
+@with_client
+def show(client: Client, name: str, as_json: bool) -> None:
     """Print one record, or one answer, as a tree.
 
     ID is the gateway's id, Trino's id, a query_id label, or the id of an answer.
     """
     from gateway.terminal.answer_tree import answer_tree
     from gateway.terminal.tree import print_tree, record_tree
-    from gateway.wiring import open_existing_service
 
-    if url:
-        with remote_client(url, token) as client:
-            found = _first_found(name, client.query, client.answer)
-    else:
-        with open_existing_service(settings) as service:
-            viewer = service.viewer(tenant)
-            found = _first_found(name, partial(service.query, viewer), partial(service.answer, viewer))
+    found = _first_found(name, client.query, client.answer)
     if as_json:
         echo_json(found)
     else:

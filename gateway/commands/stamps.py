@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gateway.attribution import ANY_TENANT
-from gateway.commands.options import echo_json, json_option, with_settings, with_tenant
+from gateway.commands.options import echo_json, json_option, with_client
 from gateway.errors import GatewayError, one_line
 from lineage.model.upstream import Upstream
 
 if TYPE_CHECKING:
-    from gateway.settings import Settings
     from lineage.stamps.script import Target
+    from lineage_client import Client
 
 _MOST_DAYS = 365_000
 _COLUMN_WARNING = (
@@ -111,19 +110,16 @@ async def _run(upstream: Upstream, table: str, write: Callable[[Target], str], a
 @click.option("--cursor", help="With --query: continue after an earlier page.")
 @click.option("--postgres", metavar="URL", help="The gateway's upstream, unless --config names it.")
 @json_option
-@with_tenant(default=ANY_TENANT)
-@with_settings
-def why(settings: Settings, tenant: str, as_json: bool, history: bool, limit: int, **lookup: str | None) -> None:
+@with_client
+def why(client: Client, as_json: bool, history: bool, limit: int, **lookup: str | None) -> None:
     """Print where each field of a stamped row came from.
 
     DATASET is upstream.database.schema.table, and KEY is the row's primary key as JSON: '{"id": 7}'.
     """
     from gateway.terminal.row_tree import row_tree, rows_tree
     from gateway.terminal.tree import print_tree, record_tree
-    from gateway.wiring import open_existing_service
 
-    with open_existing_service(settings) as service:
-        answer = service.stamps.lookup(service.viewer(tenant), limit=limit, **lookup)
+    answer = client.get("/api/v1/provenance", limit=limit, **lookup)
     if as_json:
         echo_json(answer)
     elif "fields" in answer:

@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from gateway.api.app import ROUTES
+from gateway.api.routes import ROUTES
 from gateway.api.trace_route import JSON, MAX_BODY_BYTES, PROTOBUF
 from gateway.tokens import mint
 from lineage import label
@@ -114,8 +114,8 @@ def test_a_token_either_sends_spans_for_one_tenant_or_reads(gateway):
     refused = [{}, bearer(gateway, scopes=()), bearer(gateway, scopes=["erase"]), bearer(gateway, "*")]
     assert [post(gateway, b"{}", authorization=each).status_code for each in refused] == [401, 403, 403, 403]
     with httpx.Client(base_url=gateway.api_url, headers=bearer(gateway, scopes=["erase", "traces"])) as http:
-        paths = [*(endpoint.path for endpoint in ROUTES), "/metrics"]
-        assert {*(http.get(path).status_code for path in paths), http.post("/mcp", json={}).status_code} == {403}
+        asked = [*((endpoint.method, endpoint.path) for endpoint in ROUTES), ("GET", "/metrics"), ("POST", "/mcp")]
+        assert {http.request(method, path, json={}).status_code for method, path in asked} == {403}
         assert http.get("/api/v1/answers", headers=bearer(gateway, scopes=["erase", "openid"])).status_code == 200
 
 

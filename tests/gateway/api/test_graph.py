@@ -14,7 +14,7 @@ from mcp import StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from gateway.api import graph_routes
-from gateway.api.app import ROUTES
+from gateway.api.routes import ROUTES
 from lineage import LineageError, label
 from tests.support.engines import PASSWORD, fresh_database, unique_name
 from tests.support.gateway import COMMAND, running_gateway

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from gateway.api.app import ROUTES
+from gateway.api.routes import ROUTES
 from lineage import Client, label
 from lineage.model.errors import BadParameter, NotFound, Unauthorized, Unavailable
 from tests.support.engines import fresh_database
@@ -104,8 +104,8 @@ def test_a_removed_record_is_a_410_for_its_own_tenant_only(database, start_gatew
 
 
 def test_every_route_that_reads_lineage_needs_a_token(gateway):
-    for path in [*(endpoint.path for endpoint in ROUTES), "/metrics"]:
-        response = gateway.get(path, None)
+    for method, path in [*((endpoint.method, endpoint.path) for endpoint in ROUTES), ("GET", "/metrics")]:
+        response = httpx.request(method, gateway.api_url + path)
         assert (response.status_code, response.headers["www-authenticate"]) == (401, "Bearer"), path
         assert response.headers["content-type"] == "application/problem+json"
     assert [gateway.get(path, None).status_code for path in ("/healthz", "/readyz", "/openapi.json")] == [200] * 3

@@ -91,6 +91,11 @@ def test_users_text_stays_text_in_a_terminal(command):
         ("token --ttl soon", 2, "--ttl"),
         ("token --ttl 0s", 2, "--ttl"),
         ("show q-1 --data-dir elsewhere", 1, "there is no store at elsewhere/store.sqlite"),
+        ("impact t --url http://127.0.0.1:1 --token x --store s", 2, "--url cannot be given with --store"),
+        ("why --url http://127.0.0.1:1 --token x --postgres p", 2, "--url cannot be given with --postgres"),
+        ("find t --url http://127.0.0.1:1", 2, "--url needs --token or LINEAGE_TOKEN"),
+        ("provenance t --token x", 2, "--token goes with --url"),
+        ("show q-1 --url= --token x", 2, "must start with http://"),
         ("verify --store shop.json", 1, "shop.json"),
         ("analyze nothing.sql", 1, "cannot read nothing.sql"),
         ("analyze -", 1, "standard input holds no SQL statement"),
@@ -118,6 +123,11 @@ def test_show_and_verify_read_a_gateways_store(command, database, start_gateway)
         assert text in tree
     assert json.loads(command("show", "load", "--json", *data)[1]) == gateway.record("load")
     assert command("show", "load", "--tenant", "acme", *data) == (1, "", "Error: no statement has the id load\n")
+    remote = ("--url", gateway.api_url, "--token", gateway.token())
+    for asked in ("show load", "impact sales.revenue", "provenance totals", "find totals", "impact totls", "why t"):
+        answer = command(*asked.split(), *data)
+        assert answer == command(*asked.split(), *remote)
+        assert "totals" in answer[1] + answer[2] or "key: required" in answer[2]
     assert command("verify", *data) == (0, "Versions: 2 checked, 0 different.\n", "")
 
     gateway.stop()
