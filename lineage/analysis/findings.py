@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
@@ -14,7 +15,7 @@ from lineage.model.analysis import SettingChange
 from lineage.model.catalog import BaseColumn, Binding, ColumnRole, Relation
 from lineage.model.lineage import DefinitionKind
 from lineage.model.names import TableName
-from lineage.model.routines import Signature
+from lineage.model.routines import Operator, Signature
 
 ROLES: tuple[ColumnRole, ...] = ("read", "filter", "join", "group", "sort")
 MAX_STEPS = 1_000_000
@@ -84,6 +85,7 @@ class Inferred:
     writes: dict[WriteKey, FoundWrite] = field(default_factory=dict)
     steps: int = 0
     settings: dict[SettingChange, None] = field(default_factory=dict)
+    operators: dict[Hashable, list[Operator]] = field(default_factory=dict)  # Every expression looks some up.
     met_masked_literal: bool = False  # A routine was given a literal whose value is not known.
 
     def add_write(self, write: FoundWrite, via: str | None, tables: set[TableName]) -> WriteKey:

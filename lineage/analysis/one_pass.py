@@ -24,6 +24,7 @@ from lineage.model.names import TableName
 from lineage.model.routines import Routine
 from lineage.sqltext import classify
 
+_HIDE_STATEMENTS = ("procedure", "dynamic_sql")
 _ONLY_DEFINE = ("create_table", "create_view")
 
 
@@ -48,7 +49,7 @@ def analyze_once(
     statement.kind = _kind(statement, whole, source, environment)
     report = Report(environment, analyzer.findings, dataset)
     lineage, verb = report.lineage(statement), source.tokens[0].key if source else ""
-    if verb in ("call", "do") and whole.gaps:
+    if verb in ("call", "do") and any(code in _HIDE_STATEMENTS for code, _ in whole.gaps):
         changes.append(Refetch())  # What was not seen may have been DDL.
         if not (lineage.sources or lineage.writes or lineage.followed):
             lineage = structs.replace(lineage, coverage="opaque")

@@ -26,21 +26,18 @@ _UNLISTED = {
 }
 _UNLISTED_AGGREGATES = {"postgres": ("json_arrayagg", "json_objectagg"), "trino": ()}
 
-# Built in, but they run a query, or read a table, that a string names.
+# Built in, but they read tables or a cursor that an argument names.
 _DYNAMIC = frozenset(
-    {"ts_stat"}
-    | {
-        f"{subject}_to_xml{suffix}"
-        for subject in ("query", "table", "cursor", "schema", "database")
-        for suffix in ("", "_and_xmlschema")
-    }
+    f"{subject}_to_xml{suffix}"
+    for subject in ("table", "cursor", "schema", "database")
+    for suffix in ("", "_and_xmlschema")
 )
 
 
 @dataclass(frozen=True, slots=True)
 class Builtins:
     dialect: Dialect
-    functions: frozenset[str]  # those that read no table
+    functions: frozenset[str]  # those that read no table, unless in a query that they are given
     aggregates: frozenset[str]
     out_columns: dict[str, list[str]]  # of the functions whose overloads all return the same named columns
     signatures: dict[str, list[list[str]]]  # of each overload, the type of its result and then those of its arguments

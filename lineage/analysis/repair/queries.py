@@ -67,8 +67,10 @@ class QueryRepair(RelationRepair):
     def _query(self, cursor: NodeCursor) -> None:
         self._term(cursor)
         while operator := cursor.take_any(SET_OPERATORS):
-            cursor.take_any(("ALL", "DISTINCT"))
+            quantifier = cursor.take_any(("ALL", "DISTINCT"))
             self.words(operator)
+            if quantifier == "ALL" and operator == "UNION":  # Only this compares no rows.
+                self.words("ALL")
             self._term(cursor)
         if cursor.take("ORDER", "BY"):
             self.words("ORDER BY")
@@ -126,7 +128,9 @@ class QueryRepair(RelationRepair):
             self.words("DISTINCT", "ON")
             self.listed(None, cursor.group(), self.expression)
         elif cursor.peek() not in (",", ".") and not (self.trino and cursor.peek() == "FROM"):
-            cursor.take_any(("DISTINCT", "ALL"))
+            quantifier = cursor.take_any(("DISTINCT", "ALL"))
+            if quantifier == "DISTINCT" and cursor.source.has_variables:
+                self.words("DISTINCT")
         if self.trino or not (cursor.done or self.at_clause(cursor)):
             self.each(cursor, self.target)
         if cursor.take("FROM"):

@@ -10,15 +10,16 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from lineage.analysis.builtins import SYSTEM_SCHEMAS
-from lineage.analysis.constants import ANY, one_of
+from lineage.analysis.constants import ANY, Constants, one_of
 from lineage.analysis.errors import Opaque
 from lineage.analysis.invocation import Passed
+from lineage.analysis.repair.keywords import words
 from lineage.analysis.repair.placeholders import Placeholder, WrittenCall, parts_of, placeholder_of, span_of
 from lineage.analysis.resolve.extensions import is_pure
 from lineage.analysis.resolve.overloads import Given, Match, best, matched
 from lineage.analysis.resolve.results import lambda_parameters, result_type
 from lineage.analysis.resolve.scope import FromItem, Scope
-from lineage.analysis.resolve.strings import StringResolver, is_crosstab
+from lineage.analysis.resolve.strings import StringResolver, is_crosstab, query_position
 from lineage.analysis.tokens import STRING, Node
 from lineage.analysis.values import UNKNOWN, Field, Value, carrying, computed, either, inputs_of, types_of
 from lineage.model.analysis import SettingChange
@@ -28,6 +29,11 @@ from lineage.session.settings import DECIDE_LINEAGE
 
 # Their result is one of the rows that they are given, or an array of them.
 _PASS_ROWS = frozenset({"array_agg", "array_append", "array_cat", "array_prepend", "coalesce", "unnest"})
+_GIVE_SETS = words(
+    """generate_series generate_subscripts json_array_elements json_array_elements_text json_each json_each_text
+    json_object_keys jsonb_array_elements jsonb_array_elements_text jsonb_each jsonb_each_text jsonb_object_keys
+    jsonb_path_query regexp_matches regexp_split_to_table string_to_table unnest"""
+)
 
 
 class Output(NamedTuple):
@@ -87,8 +93,8 @@ class CallResolver(StringResolver):
             return computed(name.upper(), [*arguments, UNKNOWN])
         data_type = result_type(self.environment.dialect, name, types_of(arguments))
         operands = self.implicitly_cast(arguments)
-        if name in ("set_config", "current_setting"):
-            operands = [*operands, self._setting(node, arguments, scope)]
+        if not self.trino:
+            operands = [*operands, *self._beyond_arguments(node, arguments, scope)]
         if name in self.builtins.aggregates:
             result = Value(inputs_of(operands), "aggregation", name.upper(), data_type)
         else:
@@ -96,18 +102,29 @@ class CallResolver(StringResolver):
         rows = arguments[:1] if name == "array_agg" else arguments
         return carrying(result, rows, arguments[len(rows) :]) if name in _PASS_ROWS else result
 
-    def _setting(self, node: exp.Expr, arguments: list[Value], scope: Scope) -> Value:
+    def _beyond_arguments(self, node: exp.Expr, arguments: list[Value], scope: Scope) -> list[Value]:
+        name = parts_of(node)[-1]
+        if name in _GIVE_SETS:
+            self.decide_rows(arguments, scope)
+        elif (position := query_position(name, len(arguments))) is not None:
+            return [self.queried(name, self._constants_at(node, position, scope))]
+        elif name in ("set_config", "current_setting") and scope.variables:
+            return [self._setting(node, arguments[1] if name == "set_config" and arguments[1:] else None, scope)]
+        return []
+
+    def _setting(self, node: exp.Expr, stored: Value | None, scope: Scope) -> Value:
         """One routine may hand data to another, or to a trigger, through `set_config` and `current_setting`."""
-        written = self._written(node)
-        if not (scope.variables and written and written.arguments):
-            return Value()
-        names = self.constants(written.arguments[0].nodes, scope)
-        stored = arguments[1] if parts_of(node)[-1] == "set_config" and arguments[1:] else None
-        if stored is not None and len(written.arguments) == 3:
-            is_local = self.constants(written.arguments[2].nodes, scope) == (True,)
+        names = self._constants_at(node, 0, scope)
+        if stored is not None:
+            is_local = self._constants_at(node, 2, scope) == (True,)
             changed = (name.lower() for name in names if isinstance(name, str) and name.lower() in DECIDE_LINEAGE)
             self.findings.inferred.settings.update(dict.fromkeys(SettingChange(name, is_local) for name in changed))
         return self.environment.bodies.setting(names, stored, self.findings)
+
+    def _constants_at(self, node: exp.Expr, position: int, scope: Scope) -> Constants:
+        written = self._written(node)
+        listed = written.arguments[position:] if written else []
+        return self.constants(listed[0].nodes, scope) if listed and listed[0].name in (None, "query") else ANY
 
     def _written(self, node: exp.Expr) -> WrittenCall | None:
         return self.notes.calls.get(span_of(node).first) if "start" in node.meta else None

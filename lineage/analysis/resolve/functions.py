@@ -9,8 +9,8 @@ from lineage.analysis.resolve.names import engine_name
 from lineage.analysis.resolve.scope import FromItem, Scope
 from lineage.analysis.resolve.strings import REPEATED
 from lineage.analysis.resolve.tables import TableResolver
-from lineage.analysis.types import BIGINT, Type
-from lineage.analysis.values import Field, Value, carrying, computed, inputs_of, unknown_columns
+from lineage.analysis.types import BIGINT, Type, is_common
+from lineage.analysis.values import Field, Value, carrying, computed, unknown_columns
 from lineage.model.names import dotted
 
 Result = list[Field] | Field  # a single field for a result that is no row, whose column the alias may name
@@ -63,12 +63,11 @@ class FunctionResolver(TableResolver):
             return _alike(value, width) if width > 1 else Field(column, value)
         if value.type and value.type.name == "record":
             return _spread(value, width) or [unknown_columns(lambda _: value)]
-        return Field(column, value) if self.environment.fields_of(value.type) is None else self.expand(value)
-
-    def decide_rows(self, values: list[Value], scope: Scope) -> None:
-        """In `FOR x IN SELECT unnest(a) LOOP n := n + 1`, `n` has no input, and yet `a` decides it."""
-        if scope.variables:
-            self.findings.use("filter", inputs_of(values))
+        if self.environment.fields_of(value.type) is not None:
+            return self.expand(value)
+        # Its body gives a row, so its type is a composite one that the catalog lacks.
+        is_row = value.transformation == "ROW" and not (value.type and (is_common(value.type) or value.type.members))
+        return self.expand(value) if is_row else Field(column, value)
 
     def _defined(self, node: exp.Expr, scope: Scope) -> list[Field]:
         call, *columns = node.expressions

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from sqlglot import exp
 
@@ -58,10 +57,6 @@ _SYMBOLS = {
 
 
 class OperatorResolver(CallResolver):
-    @cached_property
-    def _operators(self) -> dict[tuple[str, ...], list[Operator]]:
-        return {}
-
     def operation(self, root: exp.Expr, scope: Scope) -> Value:
         """A loop and not a recursion, since a chain of operators is as deep as it is long."""
         if self._overloads(root):
@@ -103,11 +98,12 @@ class OperatorResolver(CallResolver):
         return [] if words[0].isalpha() else self._named((words[0],))
 
     def _named(self, parts: tuple[str, ...]) -> list[Operator]:
-        if parts not in self._operators:
+        known, key = self.findings.inferred.operators, (self.environment.search_path, parts)
+        if key not in known:
             names = self.environment.routine_candidates(parts)
             found = [each for name in names for each in self.environment.logic.operators(name)]
-            self._operators[parts] = [each for each in found if not self.reads_nothing(each.function)]
-        return self._operators[parts]
+            known[key] = [each for each in found if not self.reads_nothing(each.function)]
+        return known[key]
 
     def _overloaded(self, node: exp.Expr, scope: Scope) -> Value:
         children = _children(node)

@@ -79,7 +79,9 @@ class QueryResolver(JoinResolver):
         if group := args.get("group"):
             self._group(group.expressions, fields, scope)
         self.filter(args.get("having"), scope)
-        if distinct := args.get("distinct"):
+        if (distinct := args.get("distinct")) and not distinct.args.get("on"):
+            self.decide_rows([each.value for each in fields], scope, "group")
+        elif distinct:
             self._sort(distinct.args["on"].expressions, fields, scope)
         return fields, scope
 
@@ -157,14 +159,18 @@ class QueryResolver(JoinResolver):
 
     def _set_operation(self, root: exp.Expr, outer: Scope) -> list[Field]:
         branches = []
-        pending = [root.expression, root.this]
+        pending, compares_rows = [root.expression, root.this], bool(root.args.get("distinct"))
         while pending:
             node = pending.pop()
             if isinstance(node, exp.SetOperation):
                 pending += (node.expression, node.this)
+                compares_rows |= bool(node.args.get("distinct"))
             else:
                 branches.append(self.query(node, outer))
-        return self._combined(branches)
+        fields = self._combined(branches)
+        if compares_rows:
+            self.decide_rows([each.value for each in fields], outer, "group")
+        return fields
 
     def _combined(self, branches: list[list[Field]]) -> list[Field]:
         """Columns by position, under the names of the first branch."""

@@ -1,4 +1,4 @@
-"""Functions that run a query which they are given as a string: `crosstab`, and Trino's `system.query`."""
+"""Functions that run a query which they are given as a string: `crosstab`, `ts_stat`, Trino's `system.query`."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from lineage.analysis.constants import Constants
 from lineage.analysis.findings import Followed
 from lineage.analysis.repair.placeholders import parts_of, span_of
 from lineage.analysis.resolve.overloads import Given
@@ -21,11 +22,23 @@ from lineage.model.routines import Routine
 REPEATED = "\0"  # names the last field of a row that has as many more like it as its caller asks for
 
 
+def query_position(function: str, count: int) -> int | None:
+    """Of the argument that a built-in function runs as a query."""
+    if function == "ts_rewrite":
+        return 1 if count == 2 else None
+    return 0 if function in ("query_to_xml", "query_to_xml_and_xmlschema", "ts_stat") else None
+
+
 def is_crosstab(routine: Routine) -> bool:
     return routine.extension == "tablefunc" and routine.name.name.startswith("crosstab")
 
 
 class StringResolver(UserRoutineResolver):
+    def queried(self, function: str, texts: Constants) -> Value:
+        """All that a built-in function gets from the query that it is given."""
+        fields = self.environment.bodies.query(texts, function, self.environment, self.findings)
+        return UNKNOWN if fields is None else computed(None, [each.value for each in fields])
+
     def crosstab(self, routine: Routine, given: Sequence[Given]) -> Value:
         """The query gives a row's name, any extra columns, a category and a value. A second lists the categories."""
         name, environment = dotted(*routine.name[1:]), self.environment

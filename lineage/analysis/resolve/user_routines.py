@@ -13,12 +13,14 @@ from lineage.analysis.findings import Followed
 from lineage.analysis.folding import fold
 from lineage.analysis.invocation import Passed
 from lineage.analysis.parse import parse_expression
+from lineage.analysis.repair.placeholders import span_of
 from lineage.analysis.resolve.columns import ColumnResolver
 from lineage.analysis.resolve.extensions import is_pure
 from lineage.analysis.resolve.overloads import Fit, Given, Match, fit
+from lineage.analysis.resolve.results import literal_type
 from lineage.analysis.resolve.scope import Scope
 from lineage.analysis.signatures import CallTypes, coerced
-from lineage.analysis.tokens import Node, NodeCursor, SqlText
+from lineage.analysis.tokens import NUMBER, STRING, Node, NodeCursor, SqlText
 from lineage.analysis.types import SCALAR, Type, array_of, common_type, parse_type
 from lineage.analysis.values import (
     CONSTANT,
@@ -31,6 +33,7 @@ from lineage.analysis.values import (
     row_of,
     types_of,
 )
+from lineage.model.catalog import ColumnRole
 from lineage.model.names import dotted
 from lineage.model.routines import Argument, Cast, CastContext, Routine, Signature
 
@@ -44,6 +47,9 @@ class UserRoutineResolver(ColumnResolver):
     @abstractmethod
     def value(self, node: exp.Expr, scope: Scope) -> Value: ...
 
+    @abstractmethod
+    def labelled(self, expression: exp.Expr, alias: exp.Expr, scope: Scope) -> Value: ...
+
     def values(self, nodes: Sequence[exp.Expr], scope: Scope) -> list[Value]:
         return [self.value(node, scope) for node in nodes]
 
@@ -53,12 +59,25 @@ class UserRoutineResolver(ColumnResolver):
         parts = cursor.qualified_name() if cursor.node.name else []
         if parts and cursor.done and self.variable(parts, scope):
             return self.column(parts, scope)
+        if len(nodes) == 1 and cursor.key in (STRING, NUMBER, "NULL", "TRUE", "FALSE"):
+            return Value(type=literal_type(cursor.node.text if cursor.key == NUMBER else ""))
         tree, notes = parse_expression(nodes, source)
-        fields = type(self)(self.environment, notes, self.findings).query(tree, scope)
+        resolver, [item, *others] = type(self)(self.environment, notes, self.findings), tree.expressions or [tree]
+        if type(item) is exp.Alias and not others and span_of(item.args["alias"]).last == nodes[-1].last:
+            return resolver.labelled(item.this, item.args["alias"], scope)
+        fields = resolver.query(tree, scope)  # PL/pgSQL allows clauses, as in `total := sum(a) FROM t`.
         return fields[0].value if len(fields) == 1 else row_of(fields)
 
     def constants(self, nodes: list[Node], scope: Scope) -> Constants:
         return fold(nodes, self.notes.source, _Surroundings(self, scope))
+
+    def decide_rows(self, values: Sequence[Value], scope: Scope, role: ColumnRole = "filter") -> None:
+        """A routine may use no more of a query than how many rows it gives.
+
+        In `FOR x IN SELECT unnest(a) LOOP n := n + 1`, `n` has no input, and yet `a` decides it.
+        """
+        if scope.variables:
+            self.findings.use(role, inputs_of(values))
 
     def invoke(self, match: Match, given: Sequence[Given], others: Sequence[Value] = ()) -> Passed:
         """`others` are an aggregate's keys and condition."""

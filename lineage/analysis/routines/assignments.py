@@ -87,7 +87,7 @@ class Assignments(EmbeddedSql):
 
     def as_type(self, held: Held, data_type: Type | None) -> Held:
         value, environment = held.value, self.activation.environment
-        if data_type is not None and value.type != data_type and value.inputs:
+        if value.inputs and data_type and data_type not in (RECORD, value.type):
             with self.following() as findings:
                 value = self.resolver(_NO_TEXT, findings).cast(value, data_type, "assignment")
                 if value.type and value.type.name in STRINGS and data_type.name not in STRINGS:  # It may not parse.

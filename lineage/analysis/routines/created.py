@@ -18,6 +18,7 @@ from lineage.model.catalog import (
     Rename,
     RenameColumn,
     SetLogic,
+    SetRoutines,
 )
 from lineage.model.names import TableName
 
@@ -27,6 +28,7 @@ class CreatedRelations:
 
     def __init__(self) -> None:
         self.relations: dict[TableName, Relation | None] = {}
+        self.redefined: set[TableName] = set()  # routines, whose new bodies are literals
         self.version = 0
         self._defined: dict[TableName, Define] = {}
         self._refetched: dict[Change, None] = {}
@@ -58,6 +60,9 @@ class CreatedRelations:
                 self._define(Define(old.with_column_renamed(column, to), is_new=False), None)
             case SetLogic(name, logic) if old := environment.relation(name):
                 self._define(Define(replace(old, logic=logic), is_new=False), None)
+            case SetRoutines(name):
+                self.redefined.add(name)
+                self._refetched[Refetch()] = None
             case _:
                 self._refetched[change if isinstance(change, Refetch) else Refetch()] = None
 

@@ -105,13 +105,16 @@ class Interpreter(Assignments):
     @contextmanager
     def _branching(self) -> Iterator[None]:
         """What chose among some paths decides nothing after they meet, unless one of them has left."""
-        control, escapes, results = self.state.control, self._escapes, len(self.results)
-        branches, jumps = self.branches, sum(each.count for each in self._exits)
+        control, escapes, branches, departures = self.state.control, self._escapes, self.branches, self._departures()
         yield
         if self._escapes == escapes:
             self.state.control = control
-        if len(self.results) == results and sum(each.count for each in self._exits) == jumps:
+        if self._departures() == departures:
             self.branches = branches
+
+    def _departures(self) -> int:
+        """Returns, and the jumps that have not yet arrived."""
+        return len(self.results) + sum(each.count for each in self._exits)
 
     def _if(self, statement: syntax.If) -> None:
         with self._branching():
@@ -255,14 +258,16 @@ class Interpreter(Assignments):
         self._go_on_from(ends)
 
     def _handle(self, handler: syntax.Handler, effects: Effects) -> None:
-        last = handler.body[-1] if handler.body else None
-        if not (isinstance(last, syntax.Raise) and last.is_error and len(handler.body) == 1 and not self.interrupted):
-            risks = () if _NOT_FROM_VALUES.issuperset(handler.conditions) else tuple(effects.risks)
-            self.controlled_by(Held(Value(risks), ANY, frozenset(each.table for each in risks)))
+        """A handler that only raises the error again changes no result, so what sets it off filters nothing."""
+        risks = () if _NOT_FROM_VALUES.issuperset(handler.conditions) else tuple(effects.risks)
+        self.state.control |= {column.table for column in risks}
+        departures = self._departures()
         with self.nested(None):
             self.define(handler, "sqlstate", TEXT, Held(Value(kind="derived")))
             self.define(handler, "sqlerrm", TEXT, Held(Value(tuple(effects.quoted), "derived", "SQLERRM")))
             self._statements(handler.body)
+        if self._is_reached or departures != self._departures():
+            self.controlled_by(Held(Value(risks)))
 
     def _raise(self, statement: syntax.Raise) -> None:
         for argument in statement.arguments:

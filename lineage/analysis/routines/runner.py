@@ -207,6 +207,8 @@ class Runner:
     def _fixed_point(self, call: _Call, running: _Running, activation: Activation) -> _Summary:
         if len(self._stack) >= MAX_CALL_DEPTH:
             raise too_complex(f"its callers are more than {MAX_CALL_DEPTH} deep")
+        if call.routine.name in self.created.redefined:
+            raise Opaque("unsupported_syntax", "the statement itself replaces it")
         body = body_of(call.routine, activation.environment.dialect, has_literals=call.has_literals)
         if call.routine.name != _BLOCK:
             activation.findings.follow(

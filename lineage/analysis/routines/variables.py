@@ -27,8 +27,8 @@ class Held(NamedTuple):
     def united(self, other: Held) -> Held:
         if self is other or self == other:
             return self
-        value = either((self.value, other.value))
-        if self.value.type == other.value.type:
+        value = self.value if self.value == other.value else either((self.value, other.value))
+        if value.type != self.value.type == other.value.type:
             value = value._replace(type=self.value.type)
         return Held(value, one_of((*self.constants, *other.constants)), self.tables | other.tables)
 

@@ -1,9 +1,11 @@
 """What routines, triggers and the like read and write, as PostgreSQL itself shows by experiment."""
 
+import os
 from pathlib import Path
 
 import pytest
 
+from tests.support.experiments.generator import generated_cases
 from tests.support.experiments.judge import LEAST_SUPPORT, judge, read_cases, support
 
 FILES = sorted((Path(__file__).parent / "experiments").glob("*.sql"))
@@ -19,3 +21,11 @@ def test_nothing_is_missed_and_little_is_claimed_in_vain(postgres15, path):
     assert {name: each.missed for name, each in verdicts.items() if each.missed and name not in unknowable} == {}
     unsupported = {name: each.unsupported for name, each in verdicts.items() if each.unsupported}
     assert support(verdicts.values()) >= LEAST_SUPPORT, unsupported
+
+
+def test_nothing_is_missed_in_generated_routines(postgres15):
+    setup, cases = read_cases(generated_cases(seed=1, count=int(os.environ.get("GENERATED_ROUTINES", "10"))))
+    with judge(postgres15, setup) as judging:
+        verdicts = {case.name: judging.verdict(case) for case in cases}
+    assert {name: (each.gaps, each.missed) for name, each in verdicts.items() if each.gaps or each.missed} == {}
+    assert any(each.claims for each in verdicts.values())

@@ -39,7 +39,7 @@ SELECT f.k FROM a, mine(x) f;
 --> k: a.x
 --> gap user_function
 -- case builtin_that_runs_a_query
-SELECT query_to_xml('TABLE a', true, true, '') AS q;
+SELECT table_to_xml('a', true, true, '') AS q;
 --> q:
 --> gap user_function
 -- case connector_table_function on=trino

@@ -122,4 +122,4 @@ SELECT ?? 't1'::text
 -- case: aggregate_of_built_ins
 SELECT collected(label ORDER BY id) FROM members
 -- case: extensions
-SELECT length(crypt(label, gen_salt('md5'))) + length(label), (each(hstore(label, mail))).key, mail::citext = 'BO@B.TEST' FROM members
+SELECT length(crypt(label, gen_salt('md5'))) + length(label), hstore(label, mail) -> 'Bo', mail::citext = 'BO@B.TEST' FROM members
