@@ -200,13 +200,19 @@ class EmbeddedSql:
         is_known = sql.source.has_literals or all(node.key != "'" for node in sql.nodes)
         match command if is_known and activation.owns_settings and not self.branches else None:
             case Set("search_path", str(value)):
-                path = tuple(schema for schema in parse_search_path(value) if schema != "$user")
+                path = tuple(schema for schema in parse_search_path(value) if self._is_schema(schema))
                 activation.environment = replace(activation.environment, search_path=path)
             case Set("role", str(value)) if value != "none":
                 activation.environment = replace(activation.environment, role=value)
             case _:
                 self.gap("the search path or the role is changed in a way that is not followed")
         return Rows([])
+
+    def _is_schema(self, name: str) -> bool:
+        """The server ignores any other name on the path, and it is a literal, which a gap must not repeat."""
+        environment = self.activation.environment
+        is_known = environment.definitions and environment.definitions.has_schema(environment.database or "", name)
+        return bool(is_known) or name in (TEMP_SCHEMA, "pg_catalog")
 
 
 def _names_something_unknown(findings: Findings) -> bool:

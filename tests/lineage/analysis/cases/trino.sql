@@ -202,6 +202,13 @@ SELECT * FROM TABLE(exclude_columns(input => TABLE(categories), columns => DESCR
 -- case inline_function
 WITH FUNCTION twice(x bigint) RETURNS bigint RETURN x * 2 WITH o AS (SELECT order_id FROM orders) SELECT twice(order_id) a FROM o;
 --> a: orders.order_id
+-- case inline_function_ignores_an_argument
+WITH FUNCTION twice(x bigint) RETURNS bigint RETURN x * 2, FUNCTION pick(x bigint, y bigint) RETURNS bigint DETERMINISTIC RETURN twice(y) SELECT pick(order_id, customer_id) a FROM orders;
+--> a: orders.customer_id
+-- case inline_function_with_statements
+WITH FUNCTION f(x bigint, y bigint, z varchar) RETURNS bigint BEGIN DECLARE a, b bigint DEFAULT 0; top: WHILE a < 3 DO SET a = a + CASE WHEN b > 0 THEN 1 ELSE 2 END; IF z = '' THEN LEAVE top; ELSEIF z = 'x' THEN ITERATE top; END IF; END WHILE; REPEAT SET a = a + 1; UNTIL a > 5 END REPEAT; CASE a WHEN 1 THEN SET b = y; ELSE SET b = 0; END CASE; RETURN b; END SELECT f(order_id, customer_id, status) a FROM orders;
+--> a: orders.customer_id
+--> filter: orders.status
 -- case recursion
 WITH RECURSIVE r(a, b) AS (SELECT category_id, parent_id FROM categories UNION ALL SELECT b, a FROM r WHERE a < b) SELECT a FROM r FETCH FIRST ROW ONLY;
 --> a: categories.category_id categories.parent_id
