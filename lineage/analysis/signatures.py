@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from lineage.analysis.environment import Environment
 from lineage.analysis.types import SCALAR, Type, TypeMember, array_of, parse_type
-from lineage.analysis.values import CONSTANT, Field, Value
+from lineage.analysis.values import CONSTANT, Field, Value, without_origin
 from lineage.model.names import Dialect
 from lineage.model.routines import Argument, Routine
 
@@ -68,7 +68,9 @@ class CallTypes:
 def coerced(value: Value, data_type: Type | None, environment: Environment) -> Value:
     """A value as one of a declared type. The fields of a row take that type's names, by position."""
     if data_type is None or (data_type.name == "record" and value.members is not None):
-        return value._replace(origin=None)
+        return without_origin(value)
+    if value.members is None and value.type == data_type:
+        return without_origin(value)
     members = value.members
     if members is not None and data_type.name != "refcursor":
         row = data_type.element if data_type.name == "array" else data_type

@@ -78,6 +78,10 @@ def inputs_of(values: Iterable[Value]) -> tuple[BaseColumn, ...]:
     return tuple(dict.fromkeys([column for value in values for column in value.inputs]))
 
 
+def without_origin(value: Value) -> Value:
+    return value._replace(origin=None) if value.origin else value
+
+
 def types_of(values: Iterable[Value]) -> tuple[Type | None, ...]:
     return tuple([value.type for value in values])
 
@@ -109,11 +113,16 @@ def carrying(result: Value, rows: Sequence[Value], others: Sequence[Value] = ())
         return result
     if len({tuple(member.name for member in members) for members in known}) > 1:
         return result
-    members = [Field(same[0].name, either([each.value for each in same])) for same in zip(*known, strict=True)]
+    members = [_either_member(same) for same in zip(*known, strict=True)]
     if any(other.inputs for other in others):
         operation = result.transformation
         members = [Field(each.name, computed(operation, [each.value, *others], each.value.type)) for each in members]
     return result._replace(members=tuple(members))
+
+
+def _either_member(same: tuple[Field, ...]) -> Field:
+    is_unchanged = same.count(same[0]) == len(same)
+    return same[0] if is_unchanged else Field(same[0].name, either([each.value for each in same]))
 
 
 def row_of(fields: Sequence[Field], data_type: Type | None = None) -> Value:
@@ -122,7 +131,7 @@ def row_of(fields: Sequence[Field], data_type: Type | None = None) -> Value:
     if any(field.lookup for field in fields):
         return computed("ROW", values, data_type)
     row = computed("ROW", values, data_type or row_type(fields))
-    members = tuple(Field(field.name, field.value._replace(origin=None)) for field in fields)
+    members = tuple([Field(field.name, without_origin(field.value)) for field in fields])
     return row._replace(members=members) if row.type else row  # A row that is too large to have a type has no fields.
 
 

@@ -99,7 +99,8 @@ class Assignments(EmbeddedSql):
 
     def store(self, slot: Slot, held: Held) -> None:
         held = self.as_type(held, slot.type)
-        held = self.state.variables[slot] = held._replace(tables=held.tables | self.state.control)
+        held = self.state.variables[slot] = Held(held.value, held.constants, held.tables | self.state.control)
+        self.spend(len(held.value.members or ()))
         for state in self.interrupted:
             state.unite(State({slot: held}, self.state.control))
 

@@ -12,7 +12,7 @@ from lineage.analysis.tokens import NodeCursor, SqlText
 from lineage.model.names import Dialect
 from lineage.model.routines import Routine
 
-MAX_BODY_LENGTH = 1_000_000
+MAX_BODY_LENGTH = 250_000
 
 
 def body_of(routine: Routine, dialect: Dialect, *, has_literals: bool) -> Body:

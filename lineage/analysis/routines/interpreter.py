@@ -26,6 +26,7 @@ _NOT_FROM_VALUES = frozenset(
     | {"no_data_found", "query_canceled", "raise_exception", "serialization_failure", "too_many_rows"}
     | {"duplicate_column", "duplicate_object", "duplicate_table", "undefined_object", "undefined_table"}
 )
+_VARIABLES_A_STEP = 20
 
 
 @dataclass(slots=True)
@@ -93,6 +94,7 @@ class Interpreter(Assignments):
         return self.state if self._is_reached else None
 
     def _go_on_from(self, states: Sequence[State | None]) -> None:
+        self.spend(len(states) * len(self.state.variables) // _VARIABLES_A_STEP)
         state = united(states)
         self._is_reached, self.state = state is not None, state or self.state.copy()
 
@@ -192,7 +194,7 @@ class Interpreter(Assignments):
         self._is_reached = False
 
     def _pass(self, loop: syntax.Loop, exits: _Exits) -> None:
-        self.spend(len(self.state.variables))
+        self.spend(1)
         self._statements(loop.body)
         self._go_on_from([self._here(), *exits.continued])
         exits.continued.clear()

@@ -12,6 +12,7 @@ from lineage.analysis.environment import Environment
 from lineage.analysis.errors import Opaque, too_complex
 from lineage.analysis.findings import Effects, Findings, Followed
 from lineage.analysis.invocation import Passed, TriggerCall, TriggerResult
+from lineage.analysis.routines import embedded
 from lineage.analysis.routines.arguments import bind_arguments, bind_trigger, held, trigger_rows
 from lineage.analysis.routines.bodies import body_of
 from lineage.analysis.routines.created import CreatedRelations
@@ -25,6 +26,7 @@ from lineage.model.names import TableName, dotted
 from lineage.model.routines import Routine
 
 MAX_CALL_DEPTH = 40
+_CHARACTERS_A_STEP = 5
 _BLOCK = TableName("", "", "")  # The body of a DO has no name.
 _DECIDE_NAMES = ("search_path", "role", "session_authorization")
 
@@ -209,6 +211,8 @@ class Runner:
             raise too_complex(f"its callers are more than {MAX_CALL_DEPTH} deep")
         if call.routine.name in self.created.redefined:
             raise Opaque("unsupported_syntax", "the statement itself replaces it")
+        if activation.findings.inferred.steps > embedded.MAX_STEPS:
+            raise OverBudget
         body = body_of(call.routine, activation.environment.dialect, has_literals=call.has_literals)
         if call.routine.name != _BLOCK:
             activation.findings.follow(
@@ -227,7 +231,7 @@ class Runner:
     def _interpret(self, call: _Call, body: Body, arguments: list[Held], activation: Activation) -> _Summary:
         self._stack.append(interpreter := Interpreter(activation))
         try:
-            interpreter.spend(len(arguments) + 1)
+            interpreter.spend(1 + len(arguments) + len(call.routine.body or "") // _CHARACTERS_A_STEP)
             interpreter.set_found(frozenset())
             call.bind(interpreter, arguments)
             interpreter.body(body)
