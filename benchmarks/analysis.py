@@ -93,7 +93,8 @@ def procedure_catalog(round_: int) -> Catalog:
 
 def time_procedure(rounds: int) -> None:
     analyze("SELECT abs(1)")  # What loads on first use is not part of a call.
-    gc.freeze()  # as in the recorder's analysing process
+    gc.freeze()  # The recorder's analysing process sets its collector like this too.
+    gc.set_threshold(50_000)
     times = []
     for catalog in map(procedure_catalog, range(rounds)):
         started = time.process_time()

@@ -80,7 +80,7 @@ class Inferred:
 
     followed: dict[Followed, None] = field(default_factory=dict)
     routines: dict[Signature, set[TableName]] = field(default_factory=dict)  # each that runs, with what it writes
-    parts: list[Findings] = field(default_factory=list)
+    reading: Findings | None = None  # the tables, roles and gaps of all its pieces
     writes: dict[WriteKey, FoundWrite] = field(default_factory=dict)
     steps: int = 0
     settings: dict[SettingChange, None] = field(default_factory=dict)
@@ -172,7 +172,8 @@ class Findings:
         self.effects.writes.update(inferred.add_write(write, inner.via, tables) for write in inner.writes)
         inferred.steps += inner.steps
         if tables or inner.views or inner.gaps:
-            inferred.parts.append(inner)
+            inferred.reading = inferred.reading or Findings()
+            inferred.reading._add_reading(inner)
         if feeds:
             self.behind |= tables
 
@@ -191,23 +192,27 @@ class Findings:
 
     def whole(self) -> Findings:
         """A statement's own findings, with all that was inferred for it."""
-        if not (self.inferred.parts or self.inferred.writes):
+        if not (self.inferred.reading or self.inferred.writes):
             return self
         self.inferred.feed(self.effects.writes, self.tables_read())
         whole = Findings(writes=[*self.writes, *self.inferred.writes.values()], inferred=self.inferred)
-        for part in (self, *self.inferred.parts):
-            whole.tables |= part.tables
-            whole.scanned |= part.scanned
-            whole.views |= part.views
-            whole.joins |= part.joins
-            whole.filters |= part.filters
-            whole.join_conditions |= part.join_conditions
-            whole.starred |= part.starred
-            whole.named |= part.named
-            whole.gaps |= part.gaps
-            for role in ROLES:
-                whole.uses[role] |= part.uses[role]
+        whole._add_reading(self)
+        if self.inferred.reading:
+            whole._add_reading(self.inferred.reading)
         return whole
+
+    def _add_reading(self, part: Findings) -> None:
+        self.tables |= part.tables
+        self.scanned |= part.scanned
+        self.views |= part.views
+        self.joins |= part.joins
+        self.filters |= part.filters
+        self.join_conditions |= part.join_conditions
+        self.starred |= part.starred
+        self.named |= part.named
+        self.gaps |= part.gaps
+        for role in ROLES:
+            self.uses[role] |= part.uses[role]
 
 
 def _unite(columns: dict[str, Value], more: Mapping[str, Value]) -> None:

@@ -109,7 +109,8 @@ class EmbeddedSql:
             resolver = self.resolver(sql.source, findings)
             value = resolver.expression(sql.nodes, sql.source, scope)
             constants = resolver.constants(sql.nodes, scope)
-            _note_risks(findings, [value])
+            if len(sql.nodes) > 1:  # To name a variable computes nothing.
+                _note_risks(findings, [value])
         return Held(value, constants, frozenset(findings.tables_read()))
 
     def decide(self, condition: Sql) -> bool | None:

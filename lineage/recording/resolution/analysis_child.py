@@ -90,6 +90,7 @@ def _main(descriptor: int, cpu_seconds: float, memory_mb: int) -> None:
     for dialect in ("postgres", "trino"):  # Whatever loads on first use loads now, outside any deadline.
         analyze_statement("SELECT abs(a) FROM t", dialect, None, database=None, search_path=(), dataset=str)
     gc.freeze()
+    gc.set_threshold(50_000)  # The trees of a long routine are many small objects, and none is garbage yet.
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     for limit, value in ((resource.RLIMIT_AS, memory_mb << 20), (resource.RLIMIT_CORE, 0), (resource.RLIMIT_FSIZE, 0)):
         with suppress(ValueError, OSError):  # A lower limit is in force, or the system has no such limit.
