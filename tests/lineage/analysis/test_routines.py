@@ -170,7 +170,9 @@ def dataset(name):
 def test_a_routine_by_itself():
     body = "BEGIN INSERT INTO one VALUES (k); RETURN QUERY SELECT a.x FROM a WHERE a.x = k; END"
     arguments = [{"name": "k", "type": "text"}, {"name": "found_x", "type": "text", "mode": "table"}]
-    catalog = catalog_of(f={"arguments": arguments, "language": "plpgsql", "body": body, "returns_set": True, "result": "text"})
+    catalog = catalog_of(
+        f={"arguments": arguments, "language": "plpgsql", "body": body, "returns_set": True, "result": "text"}
+    )
     [routine] = catalog.routines(TableName("db", "public", "f"))
     analysis = analyze_routine(routine, catalog, search_path=["public"], dataset=dataset)
     assert lines(analysis) == ["found_x: a.x", "filter: a.x", "public.one.v <-"]
