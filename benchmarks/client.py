@@ -1,9 +1,10 @@
 """What `instrument()` adds to a statement, and how long `lineage_client` takes to import.
 
-    python -m benchmarks.client [--rounds 15] [--statements 300]
+    python -m benchmarks.client [--rounds 40] [--statements 50]
 
-Each side sends one small query through a gateway, and the figure is the client's own processor time. "New answer" is
-the worst case: every statement has a text that the driver has never prepared.
+Each side sends one small query through a gateway, and the figure is the client's own processor time in the best
+round, because the gateway and the server disturb the others. "New answer" is the worst case:
+every statement has a text that the driver has never prepared.
 """
 
 import argparse
@@ -12,7 +13,6 @@ import subprocess
 import sys
 import time
 from contextlib import AsyncExitStack, closing, nullcontext
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import asyncpg
@@ -74,19 +74,20 @@ async def compare(url, rounds, statements):
         for name, send in (await senders(url, stack)).items():
             plain, same, fresh = [], [], []
             for _ in range(rounds):
-                plain.append(base := await microseconds(send, statements, instrumented=False, new_answers=False))
-                same.append(await microseconds(send, statements, instrumented=True, new_answers=False) - base)
-                fresh.append(await microseconds(send, statements, instrumented=True, new_answers=True) - base)
-            print(f"{name:20}{median(plain):8.1f}{median(same):22.1f}{median(fresh):20.1f}")
+                plain.append(await microseconds(send, statements, instrumented=False, new_answers=False))
+                same.append(await microseconds(send, statements, instrumented=True, new_answers=False))
+                fresh.append(await microseconds(send, statements, instrumented=True, new_answers=True))
+            base = min(plain)
+            print(f"{name:20}{base:8.1f}{min(same) - base:22.1f}{min(fresh) - base:20.1f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--statements", type=int, default=300)
+    parser.add_argument("--rounds", type=int, default=40)
+    parser.add_argument("--statements", type=int, default=50)
     options = parser.parse_args()
     imports = [float(subprocess.check_output([sys.executable, "-c", _TIMED_IMPORT])) for _ in range(options.rounds)]
-    print(f"import lineage_client: {median(imports) * 1000:.1f} ms")
+    print(f"import lineage_client: {min(imports) * 1000:.1f} ms")
     with postgres_server(15) as postgres, TemporaryDirectory() as directory, shop_site(postgres, directory) as site:
         asyncio.run(compare(site.url, options.rounds, options.statements))
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from contextvars import ContextVar
 from types import MappingProxyType
-from urllib.parse import quote_plus
+from typing import Any, NamedTuple
 
 from lineage_client.labels import label_texts, limit
 from lineage_client.values import LabelValue
@@ -21,6 +21,10 @@ from lineage_client.values import LabelValue
 # break keeps it out of the line that an error message quotes, which a model reads to mend its SQL.
 COMMENT_START = "/*lineage='context'"
 COMMENT_END = "*/\n"
+_ESCAPED_BYTES = [
+    chr(byte) if bytes([byte]).isalnum() or byte in b"_.-" else "+" if byte == ord(" ") else f"~{byte:02X}"
+    for byte in range(256)
+]
 
 # OpenInference's instrumentation of LangChain never makes its spans OpenTelemetry's current one, so it is asked first.
 _SPAN_SOURCES = ("openinference.instrumentation.langchain", "opentelemetry.trace")
@@ -74,6 +78,15 @@ class Context:
         self.__exit__()
 
 
+class _Written(NamedTuple):
+    answer: Answer | None
+    span: Any
+    comment: str
+
+
+_latest = _Written(None, None, "")  # Most statements have the same answer and span as the one before.
+
+
 def context(*, agent: str | None = None, **labels: LabelValue) -> Context:
     """Label every statement that an instrumented driver sends inside a `with` block, or in a task started there.
 
@@ -85,24 +98,31 @@ def context(*, agent: str | None = None, **labels: LabelValue) -> Context:
 
 def current_comment() -> str:
     """The comment for a statement that is sent now. It is empty outside any context and any span."""
-    answer = _current.get()
+    global _latest
+    answer, span, latest = _current.get(), _current_span(), _latest
+    if latest.answer is not answer or latest.span is not span:
+        latest = _latest = _Written(answer, span, _comment(answer, span))
+    return latest.comment
+
+
+def _comment(answer: Answer | None, span: Any) -> str:
     pairs = answer._pairs if answer else ""
-    if not (answer and "traceparent" in answer.labels):
-        pairs += _traceparent_pair()
+    if span and not (answer and "traceparent" in answer.labels):
+        pairs += f",traceparent='00-{span.trace_id:032x}-{span.span_id:016x}-{span.trace_flags:02x}'"
     return f"{COMMENT_START}{pairs}{COMMENT_END}" if pairs else ""
 
 
-def _traceparent_pair() -> str:
+def _current_span() -> Any:
+    """OpenTelemetry's `SpanContext`, or None. A program that has not imported a tracer has none of its spans."""
     for module in _SPAN_SOURCES:
-        if module not in sys.modules:
-            continue
         try:
-            span = sys.modules[module].get_current_span()
-            if span is not None and (ids := span.get_span_context()).is_valid:
-                return f",traceparent='00-{ids.trace_id:032x}-{ids.span_id:016x}-{ids.trace_flags:02x}'"
+            if module in sys.modules and (span := sys.modules[module].get_current_span()):
+                ids = span.get_span_context()
+                if ids.is_valid:
+                    return ids
         except Exception:
             continue  # A tracer that is half set up must not cost the other labels.
-    return ""
+    return None
 
 
 def _cut(name: str, text: str) -> str:
@@ -111,4 +131,4 @@ def _cut(name: str, text: str) -> str:
 
 
 def _encoded(text: str) -> str:
-    return quote_plus(text, errors="replace").replace("~", "%7E").replace("%", "~")
+    return text.encode(errors="replace").decode("latin-1").translate(_ESCAPED_BYTES)

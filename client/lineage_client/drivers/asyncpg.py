@@ -85,11 +85,14 @@ def _label_prepared_run(patches: Patches, method: str) -> None:
 
     async def labelled_run(statement: Any, /, *args: Any, **options: Any) -> Any:
         comment = patches.comment_for(statement, _statement_leads_to_gateway)
-        copy = await _copy_for(statement, comment, options.get("timeout")) if comment else None
-        if copy is None:
+        if not comment:
             return await run(statement, *args, **options)
-        result = await run(copy, *args, **options)
-        statement._last_status = copy._last_status
+        copy = _copies.get(id(statement))
+        if copy is None or copy.comment != comment:
+            copy = await _renew_copy(statement, comment, options.get("timeout"))
+        labelled = copy.statement or statement
+        result = await run(labelled, *args, **options)
+        statement._last_status = labelled._last_status
         return result
 
     patches.replace(PreparedStatement, method, labelled_run)
@@ -107,17 +110,16 @@ def _label_prepared_cursor(patches: Patches) -> None:
     patches.replace(PreparedStatement, "cursor", labelled_cursor)
 
 
-async def _copy_for(statement: Any, comment: str, timeout: float | None) -> Any:
-    kept = _copies.get(id(statement))
-    if kept is None or kept.comment != comment:
-        state = statement._state
-        copy = await _prepare_copy(statement._connection, comment, state.query, state.name, state.record_class, timeout)
-        kept = _keep_copy(statement, comment, copy)
-    return kept.statement
+async def _renew_copy(statement: Any, comment: str, timeout: float | None) -> _Copy:
+    state = statement._state
+    copy = await _prepare_copy(
+        statement._connection, comment, state.query, bool(state.name), state.record_class, timeout
+    )
+    return _keep_copy(statement, comment, copy)
 
 
 async def _prepare_copy(
-    connection: Any, comment: str, query: str, named: object, record_class: Any, timeout: float | None
+    connection: Any, comment: str, query: str, named: bool, record_class: Any, timeout: float | None
 ) -> Any:
     """Behind PgBouncer a program uses unnamed statements or names that no other process has, and so does the copy."""
     name = f"lineage_{os.urandom(12).hex()}" if named else ""

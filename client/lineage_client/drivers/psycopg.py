@@ -6,7 +6,7 @@ psycopg finds its prepared statements by their text, so one that was prepared un
 from __future__ import annotations
 
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import psycopg
 from psycopg.sql import SQL, Composable, Composed
@@ -14,6 +14,15 @@ from psycopg.sql import SQL, Composable, Composed
 from lineage_client.drivers.patches import ANNOUNCEMENT, Patches, once_per_connection, prefix_text
 
 _SQL_KEYWORDS = {"execute": "query", "executemany": "query", "stream": "query", "copy": "statement"}
+
+
+class _Labelled(NamedTuple):
+    comment: str
+    sql: Any
+    labelled: Any
+
+
+_latest = _Labelled("", None, None)
 
 
 def install(patches: Patches) -> None:
@@ -26,6 +35,15 @@ def install(patches: Patches) -> None:
 
 
 def _prefix(comment: str, sql: Any) -> Any:
+    """A cursor keeps its adapters while it is given the very same object, so a repeat gets the same one again."""
+    global _latest
+    latest = _latest
+    if latest.sql is not sql or latest.comment != comment:
+        latest = _latest = _Labelled(comment, sql, _with_comment(comment, sql))
+    return latest.labelled
+
+
+def _with_comment(comment: str, sql: Any) -> Any:
     if isinstance(sql, Composable):
         return Composed([SQL(comment), sql])
     if sys.version_info >= (3, 14):
