@@ -57,10 +57,6 @@ class Presenter:
             node |= self._dataset(row)
         elif node_type == "routine":
             node |= self._routine(row)
-        elif node_type == "query":
-            run = Run.unpack(row.last_run)
-            node["kind"] = row.kind or "read"
-            node["last_run"] = run and {"query_id": run.query_id, "sql": row.detail, "at": _timestamp(run.at)}
         elif owner is not None:
             node |= self._column(row, owner) if node_type == "column" else self._derivation(row, owner)
         return node
@@ -121,6 +117,12 @@ class Presenter:
         }
 
 
+def statement(row: NodeRow, run: Run, *, indirect: bool) -> Json:
+    """A `query` node, as impact lists it."""
+    shown = {"query_id": run.query_id, "sql": row.detail, "at": _timestamp(run.at), "indirect": indirect}
+    return shown | {"test": True} if row.kind == "test" else shown
+
+
 def poor_verdict(shortfalls: Sequence[tuple[Run | None, Shortfall]]) -> Json:
     """The verdict of a node that has gaps, and its reasons. Each comes with its run, the latest first."""
     reasons: dict[Gap, Json] = {}
@@ -132,10 +134,17 @@ def poor_verdict(shortfalls: Sequence[tuple[Run | None, Shortfall]]) -> Json:
     return shown | {"verdict_reasons_truncated": True} if len(reasons) > _MOST_REASONS else shown
 
 
-def edge(source: Json, target: Json, facts: EdgeFacts, evidence: Json) -> Json:
+def edge(source: Json, target: Json, members: Json) -> Json:
+    shown = {"from": source["id"], "to": target["id"], **members}
+    is_current_definition = members["evidence"]["definition_only"] and not members["historical"]
+    if is_current_definition and source["type"] == "column" and target.get("expression"):
+        shown["expression"] = target["expression"]
+    return shown
+
+
+def edge_members(facts: EdgeFacts, evidence: Json) -> Json:
+    """Those that do not depend on the edge's ends."""
     shown = {
-        "from": source["id"],
-        "to": target["id"],
         "indirect": not facts.carries,
         "shapes_rows": bool(facts.shapes_rows),
         "transformation": facts.transformation or None,
@@ -144,8 +153,6 @@ def edge(source: Json, target: Json, facts: EdgeFacts, evidence: Json) -> Json:
     }
     if facts.since == NEVER and facts.past:
         shown["until"] = _timestamp(periods_in(facts.past)[0].until)
-    elif source["type"] == "column" and target.get("expression") and evidence["definition_only"]:
-        shown["expression"] = target["expression"]
     if not facts.stated:
         shown["inferred"] = True
     if facts.partition_step:

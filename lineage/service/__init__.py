@@ -1,6 +1,6 @@
 """Reads of lineage, each within one viewer's tenants. The API, the MCP tools and the commands all go through here.
 
-`service` is the entry. `graph` is its part for the graph, with `overview` for the whole of it and `find` for ranking.
+`service` is the entry. `graph` is its part for the graph, with `overview`, `impact` and `find`.
 """
 
 from lineage.graph.settings import Authority

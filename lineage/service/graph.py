@@ -14,9 +14,9 @@ from lineage.model.errors import NotFound, Pending, bad_parameter
 from lineage.model.execution import Json, Viewer
 from lineage.model.filters import Name
 from lineage.service import find, lists, overview
+from lineage.service.impact import impact
 from lineage.service.similarity import Similarity, texts_of_datasets
 from lineage.store import Filters, Store
-from lineage.store.graph.blind_spots import blind_spots
 from lineage.store.graph.details import add_details
 from lineage.store.graph.reader import Reader
 from lineage.store.graph.visibility import Visibility
@@ -109,11 +109,7 @@ class GraphService:
         limit: int = DEFAULT_NODES,
     ) -> Json:
         """With `since`, only the consumers and statements that have run since then. Tables stay, whenever built."""
-
-        def read(reader: Reader) -> Json:
-            reply = trace(reader, node, ["down"], depth=depth, columns=columns, limit=limit, queries=True)
-            return reply | blind_spots(reader, reply["nodes"])
-
+        read = partial(impact, node=node, depth=depth, columns=columns, limit=limit)
         return self._reply(viewer, read, historical=historical, since=since)
 
     def near_datasets(self, viewer: Viewer, name: str) -> list[str]:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from lineage_client.graph.graph import Direction, Graph
 from lineage_client.graph.ids import type_of
 from lineage_client.graph.names import resolve
-from lineage_client.graph.statements import statements
 from lineage_client.graph.walk import Walk
 from lineage_client.values import Json
 
@@ -16,18 +15,18 @@ MOST_NODES = 100_000
 
 
 def trace(
-    graph: Graph,
-    node: str,
-    directions: Sequence[Direction],
-    *,
-    depth: int | None,
-    columns: bool | None,
-    limit: int,
-    queries: bool = False,
+    graph: Graph, node: str, directions: Sequence[Direction], *, depth: int | None, columns: bool | None, limit: int
 ) -> Json:
     """The graph around a node. With `columns` unset, every walk but a dataset's goes down to columns."""
+    return walk_from(graph, node, directions, depth=depth, columns=columns, limit=limit)[1]
+
+
+def walk_from(
+    graph: Graph, node: str, directions: Sequence[Direction], *, depth: int | None, columns: bool | None, limit: int
+) -> tuple[Walk, Json]:
+    """As `trace`, with the walk itself."""
     root = resolve(graph, node)
     if columns is None:
         columns = type_of(root) != "dataset"
     walk = Walk(graph, depth=depth, columns=columns, limit=limit).run([root], directions)
-    return {"node": root, "summary": walk.summary(root), **walk.reply(), **(statements(graph, walk) if queries else {})}
+    return walk, {"node": root, "summary": walk.summary(root), **walk.reply()}

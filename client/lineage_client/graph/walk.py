@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from lineage_client.graph.graph import Direction, Graph, ends
@@ -63,6 +65,8 @@ class Walk:
         self._nodes: dict[str, tuple[int, bool]] = {}  # to its least depth, and whether every way there is indirect
         self._edges: dict[tuple[str, str], Json] = {}
         self._truncated = False
+        self._fetched: dict[tuple[Direction, str], dict[str, list[Json]]] = defaultdict(dict)
+        self._node = cache(lambda node: graph.nodes([node])[node])
 
     def run(self, roots: Sequence[str], directions: Sequence[Direction]) -> Walk:
         frontier = [visit for root in roots for visit in self._starts(root, directions) if self._reach(visit, 0)]
@@ -84,9 +88,15 @@ class Walk:
     def summary(self, root: str) -> dict[str, int]:
         return dict(Counter(type_of(node) for node in self._nodes if node != root))
 
-    def dependants(self) -> Mapping[str, list[Visit]]:
-        """The visits, by node, whose statements depend on what the walk started from."""
-        return self._leading(self._visits)["query", "down"]
+    def used_by_statements(self) -> dict[str, bool]:
+        """The nodes whose readers depend on what the walk started from, each with whether they do so only indirectly.
+
+        A statement that gets a column's values through a routine has an edge from that column too.
+        """
+        return {
+            node: all(visit.indirect or (visit.mode != "on" and type_of(node) == "routine") for visit in visits)
+            for node, visits in self._leading(self._visits, ["query"])["query", "down"].items()
+        }
 
     def same_data(self) -> list[str]:
         """The nodes that the walk started from, with their partitions and parents."""
@@ -104,49 +114,56 @@ class Walk:
         columns = self._graph.columns(node["name"]) if self._columns and node["type"] == "dataset" else []
         yield from (Visit(start, direction) for start in (root, *columns) for direction in directions)
 
-    def _step(self, frontier: Sequence[Visit], far_types: Iterable[str]) -> list[Visit]:
+    def _step(self, frontier: Sequence[Visit], far_types: Collection[str]) -> list[Visit]:
+        """Cross the edges from the frontier to nodes of these types, and give the visits that are new."""
         reached: list[Visit] = []
-        leading = self._leading(frontier)
+        leading = self._leading(frontier, far_types)
         for far_type in far_types:
             for direction in _DIRECTIONS:
                 visits = leading[far_type, direction]
-                for edge in self._fetch(visits, direction, far_type):
-                    near, far = ends(edge, direction)
+                for near, edges in self._fetch(visits, direction, far_type).items():
                     for visit in visits[near]:
-                        reached += self._follow(visit, edge, far, far_type)
+                        reached += self._follow(visit, edges, far_type)
         return reached
 
-    def _follow(self, visit: Visit, edge: Json, far: str, far_type: str) -> list[Visit]:
-        """Cross an edge, and give the visits that are new."""
-        if not (ways := self._ways(visit, edge, far, far_type)):
-            return []
-        depth, indirect = self._depth_beyond(visit), visit.indirect or edge["indirect"]
-        onward = [Visit(far, visit.direction, mode, indirect or remote) for mode, remote in ways]
-        new = [each for each in onward if self._reach(each, depth)]
-        if far in self._nodes:
-            self._edges[edge["from"], edge["to"]] = edge
-        return new
+    def _follow(self, visit: Visit, edges: list[Json], far_type: str) -> Iterator[Visit]:
+        depth, near_type, direction = self._depth_beyond(visit), type_of(visit.node), visit.direction
+        far_end = "to" if direction == "down" else "from"
+        for edge in edges:
+            far, indirect = edge[far_end], visit.indirect or edge["indirect"]
+            for mode, is_remote in self._ways(visit, near_type, edge, far, far_type):
+                if self._reach(onward := Visit(far, direction, mode, indirect or is_remote), depth):
+                    yield onward
+                if far in self._nodes:
+                    self._edges[edge["from"], edge["to"]] = edge
 
-    def _fetch(self, nodes: Mapping[str, object], direction: Direction, far_type: str) -> list[Json]:
+    def _fetch(self, nodes: Collection[str], direction: Direction, far_type: str) -> dict[str, list[Json]]:
+        """The edges of each node. A node may be visited in several ways, but its edges are asked for only once."""
         if not nodes or (self._truncated and len(self._nodes) >= self._limit):
-            return []
-        most = self._limit * min(len(nodes), _EDGES_A_NODE) + 1
-        edges = self._graph.edges(nodes, direction, far_type, most)
-        self._truncated |= len(edges) == most
-        return edges
+            return {}
+        known = self._fetched[direction, far_type]
+        if missing := [node for node in nodes if node not in known]:
+            known.update((node, []) for node in missing)
+            most = self._limit * min(len(missing), _EDGES_A_NODE) + 1
+            edges = self._graph.edges(missing, direction, far_type, most)
+            self._truncated |= len(edges) == most
+            for edge in edges:
+                known[ends(edge, direction)[0]].append(edge)
+        return {node: known[node] for node in nodes if known[node]}
 
-    def _leading(self, frontier: Iterable[Visit]) -> Mapping[tuple[str, Direction], dict[str, list[Visit]]]:
+    def _leading(
+        self, frontier: Iterable[Visit], far_types: Collection[str]
+    ) -> Mapping[tuple[str, Direction], dict[str, list[Visit]]]:
         """The visits, by node, that go on to each type in each direction."""
         leading: dict[tuple[str, Direction], dict[str, list[Visit]]] = defaultdict(lambda: defaultdict(list))
         for visit in frontier:
-            if self._depth is None or self._depth_beyond(visit) <= self._depth:
+            if visit.mode != "stop" and (self._depth is None or self._depth_beyond(visit) <= self._depth):
                 for far_type in self._far_types(visit):
-                    leading[far_type, visit.direction][visit.node].append(visit)
+                    if far_type in far_types:
+                        leading[far_type, visit.direction][visit.node].append(visit)
         return leading
 
     def _far_types(self, visit: Visit) -> tuple[str, ...]:
-        if visit.mode == "stop":
-            return ()
         node_type = type_of(visit.node)
         types = _NEXT[visit.direction].get(node_type, ())
         opened = self._columns and self._visits[visit] == 0 and node_type in _TOUCH_COLUMNS[visit.direction]
@@ -156,9 +173,8 @@ class Walk:
         depth = self._visits[visit]
         return depth if depth and type_of(visit.node) == "derivation" else depth + 1
 
-    def _ways(self, visit: Visit, edge: Json, far: str, far_type: str) -> list[tuple[Mode, bool]]:
+    def _ways(self, visit: Visit, near_type: str, edge: Json, far: str, far_type: str) -> list[tuple[Mode, bool]]:
         """The modes in which the walk goes on beyond an edge, each with whether it makes the rest indirect."""
-        near_type = type_of(visit.node)
         if "partition" in edge:
             if edge["partition"] == _TO_PARENT[visit.direction]:
                 return [("parent", False)]
@@ -169,16 +185,15 @@ class Walk:
         if far_type in CONSUMERS:
             return [("stop", False)]  # two agents may answer one question from different tables
         if far_type in _STEPS:
-            return [(self._into_step(visit, edge, far), False)]
+            return [(self._into_step(visit, near_type, edge, far), False)]
         if near_type in _STEPS and visit.mode != "on":
             return self._out_of_step(visit, far_type)
         if near_type == far_type == "column" and visit.direction == "up" and edge["indirect"]:
             return []  # The provenance of a column follows values only.
         return [("on", False)]
 
-    def _into_step(self, visit: Visit, edge: Json, step: str) -> Mode:
-        near_type = type_of(visit.node)
-        if near_type != "routine" and self._node(step).get("kind") == "trigger":
+    def _into_step(self, visit: Visit, near_type: str, edge: Json, step: str) -> Mode:
+        if step.startswith("routine:") and near_type != "routine" and self._node(step)["kind"] == "trigger":
             return "stop"  # It may serve many tables, so each trigger has edges of its own that pass it by.
         if near_type == "column":
             return "stop" if visit.direction == "up" else "rows" if edge["shapes_rows"] else "values"
@@ -219,17 +234,18 @@ class Walk:
         pairs = [("question", "agent"), ("dataset", "routine"), ("routine", "dataset")]
         if self._of_type("column"):
             pairs += [("dataset", "derivation"), ("derivation", "dataset"), ("source", "dataset")]
+        by_type = defaultdict(list)
+        for node in self._nodes:
+            by_type[type_of(node)].append(node)
         for source, target in pairs:
-            between = self._graph.edges_between(
-                self._of_type(source), self._of_type(target), self._limit * _EDGES_A_NODE
-            )
+            between = self._graph.edges_between(by_type[source], by_type[target], self._limit * _EDGES_A_NODE)
             self._edges.update(((edge["from"], edge["to"]), edge) for edge in between)
 
     def _add_called_routines(self) -> None:
         """A column's provenance ends at each derivation, but names the routines that it called."""
         stopped = [visit for visit in self._visits if visit.direction == "up" and visit.mode == "stop"]
         steps = {visit.node: visit for visit in stopped if type_of(visit.node) == "derivation"}
-        for edge in self._fetch(steps, "up", "routine"):
+        for edge in chain.from_iterable(self._fetch(steps, "up", "routine").values()):
             step = steps[edge["to"]]
             self._reach(Visit(edge["from"], "up", "stop", step.indirect), self._visits[step])
             if edge["from"] in self._nodes:
@@ -238,6 +254,3 @@ class Walk:
     def _of_type(self, node_type: str) -> list[str]:
         prefix = f"{node_type}:"
         return [node for node in self._nodes if node.startswith(prefix)]
-
-    def _node(self, node: str) -> Json:
-        return self._graph.nodes([node])[node]

@@ -169,8 +169,11 @@ class BatchTotals:
             last_run = max(row.last_run, evidence.last_effect) if is_made else row.last_run
             facts = verdict, max(row.seen, seen), last_run, row.reads + runs * is_read, row.writes + runs * is_made
             self.nodes[key] = NodeRow(row.node, tenant, row.name, row.folded, row.dataset, row.kind, row.detail, *facts)
-        if requester.is_test and keyed.query and not keyed.written:
-            self.nodes[keyed.query, tenant] = self.nodes[keyed.query, tenant]._replace(kind="test")
+        if keyed.query and (keyed.written or requester.is_test):
+            # A write that changed no row depends on its columns all the same.
+            row = self.nodes[keyed.query, tenant]
+            kind = row.kind if keyed.written else "test"
+            self.nodes[keyed.query, tenant] = row._replace(kind=kind, last_run=max(row.last_run, evidence.last_run))
         if requester.question:
             self.questions[tenant, requester.question].update(keyed.datasets)
         for dataset in keyed.emptied:

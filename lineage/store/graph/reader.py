@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 from lineage.database import Row, Transaction
 from lineage.graph import present
@@ -15,7 +16,7 @@ from lineage.graph.present import EdgeFacts, Presenter
 from lineage.graph.rows import DAY, EVIDENCE_DAYS, NodeRow, Run
 from lineage.graph.settings import GraphSettings
 from lineage.model.execution import Json
-from lineage.store.graph.keys import key_of, key_range, type_at
+from lineage.store.graph.keys import TYPE_NUMBERS, key_of, key_range, type_at
 from lineage.store.graph.partitions import Partitions
 from lineage.store.graph.tables import HOLDS, LAST_DAY
 from lineage.store.graph.visibility import ANY, Filter, Visibility
@@ -52,6 +53,14 @@ _POSITION = {"sqlite": "instr", "postgres": "strpos"}
 _ENTITY_EDGES = 10_000
 
 
+class StatementEdge(NamedTuple):
+    """An edge between a node and a statement's `query` node. No reply shows it, so it has no evidence."""
+
+    node: str
+    statement: NodeRow
+    carries: bool
+
+
 class Reader:
     def __init__(
         self,
@@ -71,8 +80,9 @@ class Reader:
         self.evidence_since = (now // DAY - EVIDENCE_DAYS + 1) * DAY
         self._historical = historical
         self._since = since
-        # The edges of one statement mostly have the same evidence.
-        self._evidence = cache(partial(present.evidence, self.evidence_since // DAY))
+        # The edges of one statement mostly have the same evidence, and one of a few roles.
+        evidence = cache(partial(present.evidence, self.evidence_since // DAY))
+        self._members = cache(lambda row: present.edge_members(EdgeFacts._make(row[:-2]), evidence(*row[-2:])))
         self._rows: dict[int, NodeRow | None] = {}
         self._nodes: dict[int, Json] = {}
         tx.follow_indexes()
@@ -102,8 +112,9 @@ class Reader:
         return {node["id"]: node for node in (*stored.values(), *declared)}
 
     def edges(self, ids: Collection[str], direction: Direction, far_type: str, limit: int) -> list[Json]:
-        followed = self._followed(ids, direction, far_type)
-        edges = self._edges(ids, direction, far_type, followed, limit) if far_type != "entity" else []
+        edges = []
+        if far_type in self._stored_types:
+            edges = self._edges(ids, direction, far_type, self._followed(ids, direction, far_type), limit)
         if ids and (direction, far_type) in (("up", "entity"), ("down", "feature_view")):
             near = set(ids)
             edges += [edge for edge in self._entity_edges() if ends(edge, direction)[0] in near]
@@ -120,6 +131,19 @@ class Reader:
         if source_type == "question":
             return self._edges(sources, "down", "agent", Filter(among.format("dst"), [*map(key_of, targets)]), limit)
         return self._edges(targets, "up", source_type, Filter(among.format("src"), [*map(key_of, sources)]), limit)
+
+    def statements(self, ids: Collection[str], direction: Direction, limit: int) -> list[StatementEdge]:
+        near, far = _ENDS[direction]
+        where = self._followed(ids, direction, "query") & self.visibility.own
+        where &= Filter("made = 1" if self._historical else HOLDS)
+        by_key = {key_of(node): node for node in ids}
+        sql = f"""SELECT {near}, {far}, carries FROM graph_edges
+                  WHERE {near} IN ? AND {far} BETWEEN ? AND ? AND {where.sql} LIMIT ?"""
+        rows = self.tx.rows(sql, list(by_key), *key_range("query"), *where.parameters, limit)
+        shapes = self.rows({query for _, query, _ in rows})
+        return [
+            StatementEdge(by_key[key], shapes[query], bool(carries)) for key, query, carries in rows if query in shapes
+        ]
 
     def feeders(self, ids: Collection[str], far_type: str) -> dict[str, set[Hashable]]:
         by_key = {key_of(node): node for node in ids}
@@ -168,6 +192,13 @@ class Reader:
     def partitions(self, *, historical: bool) -> Partitions:
         return Partitions(self.tx, self.visibility, ANY if historical else Filter(HOLDS))
 
+    @cached_property
+    def _stored_types(self) -> set[str]:
+        """Most graphs lack several types, and a walk would look for each of them from every node."""
+        first_keys = " UNION ALL ".join(["SELECT min(node) FROM graph_nodes WHERE node >= ?"] * len(TYPE_NUMBERS))
+        keys = self.tx.column(first_keys, *(key_range(node_type)[0] for node_type in TYPE_NUMBERS))
+        return {type_at(key) for key in keys if key is not None}
+
     def _followed(self, ids: Collection[str], direction: Direction, far_type: str) -> Filter:
         """Which of the edges from these nodes to a type a walk follows."""
         near, far = _ENDS[direction]
@@ -195,9 +226,9 @@ class Reader:
     def _presented(self, rows: Sequence[Row]) -> list[Json]:
         nodes = self.at({key for row in rows for key in row[:2]})
         return [
-            present.edge(nodes[src], nodes[dst], EdgeFacts._make(facts), self._evidence(last_run, histories))
-            for src, dst, *facts, last_run, histories in rows
-            if src in nodes and dst in nodes
+            present.edge(source, target, self._members(row[2:]))
+            for row in rows
+            if (source := nodes.get(row[0])) and (target := nodes.get(row[1]))
         ]
 
     def _entities(self, names: Iterable[str]) -> list[Json]:

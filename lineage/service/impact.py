@@ -1,0 +1,44 @@
+"""An impact: a node's descendants, the statements that depend on it, labelled or not, and the blind spots."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from lineage.graph import present
+from lineage.graph.rows import NodeRow, Run
+from lineage.model.execution import Json
+from lineage.store.graph.blind_spots import blind_spots
+from lineage.store.graph.reader import Reader
+from lineage_client.graph.trace import walk_from
+from lineage_client.graph.walk import Walk
+
+_LISTED = 100
+_MOST_EDGES = 2000
+
+
+def impact(reader: Reader, node: str, *, depth: int | None, columns: bool | None, limit: int) -> Json:
+    walk, reply = walk_from(reader, node, ["down"], depth=depth, columns=columns, limit=limit)
+    return reply | _statements(reader, walk) | blind_spots(reader, reply["nodes"])
+
+
+def _statements(reader: Reader, walk: Walk) -> Json:
+    """`queries` are the reads of what was reached. `writes` read it too, or write the node that was asked about."""
+    indirect = walk.used_by_statements()
+    reading = reader.statements(indirect, "down", _MOST_EDGES)
+    writing = reader.statements(walk.same_data(), "up", _MOST_EDGES)
+    direct = {edge.statement.node for edge in reading if edge.carries and not indirect[edge.node]}
+    direct.update(edge.statement.node for edge in writing)
+    shapes = {edge.statement.node: edge.statement for edge in (*reading, *writing)}.values()
+    is_cut = _MOST_EDGES in (len(reading), len(writing))
+    reply: Json = {}
+    for name, is_write in (("queries", False), ("writes", True)):
+        rows = [row for row in shapes if (row.kind == "write") == is_write]
+        reply |= {name: _latest(rows, direct), f"{name}_truncated": is_cut or len(rows) > _LISTED}
+    return reply
+
+
+def _latest(rows: Iterable[NodeRow], direct: set[int]) -> list[Json]:
+    """dbt's tests come last, since a project has more of them than of anything else."""
+    latest = sorted(rows, key=lambda row: (row.kind != "test", row.last_run), reverse=True)[:_LISTED]
+    runs = ((row, Run.unpack(row.last_run)) for row in latest)
+    return [present.statement(row, run, indirect=row.node not in direct) for row, run in runs if run]
