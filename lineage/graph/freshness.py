@@ -26,7 +26,7 @@ class Pipeline:
 
     kinds: dict[int, str] = field(default_factory=dict)
     writes: dict[int, Run] = field(default_factory=dict)  # the last that changed it, under its own name
-    checked: dict[int, int] = field(default_factory=dict)  # when a job last filled it, even if with no rows
+    last_jobs: dict[int, Run] = field(default_factory=dict)  # the last that filled it from others, even with no rows
     inputs: Links = field(default_factory=_links)
     parents: Links = field(default_factory=_links)
 
@@ -43,22 +43,22 @@ def freshness_of(pipeline: Pipeline) -> dict[int, Freshness]:
         dataset: {reader for reader in found if pipeline.kinds.get(reader) == "view"}
         for dataset, found in readers.items()
     }
-    stored = _latest(_spread(pipeline.writes, pipeline.parents), _spread(pipeline.writes, children), pipeline.writes)
+    own = _latest(_spread(pipeline.writes, pipeline.parents), pipeline.writes)
+    stored = _latest(_spread(pipeline.writes, children), own)
     written = _latest(_spread(stored, views), stored)
-    behind = [
-        dataset
-        for dataset, upstream in _spread(written, readers).items()
-        if _is_behind(pipeline, dataset, written, upstream)
-    ]
+    # A row that is put into the parent by hand may land in any partition, but it brings none of them up to date.
+    filled = _latest(own, pipeline.last_jobs, _spread(pipeline.last_jobs, children))
+    upstream = _spread(written, readers)
+    behind = [key for key, run in upstream.items() if _is_behind(pipeline.kinds.get(key), filled.get(key), run)]
     outdated = {*behind, *_reachable(behind, lambda dataset: views.get(dataset, ()), set())}
     return {dataset: Freshness(written.get(dataset), dataset in outdated) for dataset in pipeline.kinds}
 
 
-def _is_behind(pipeline: Pipeline, dataset: int, written: Mapping[int, Run], upstream: Run) -> bool:
-    kind = pipeline.kinds.get(dataset)
-    own = max(written[dataset].at if dataset in written else 0, pipeline.checked.get(dataset, 0))
-    # A materialized view that the gateway has never seen refreshed is older than any write that it has seen.
-    return kind != "view" and upstream.at > own and (own > 0 or kind == "materialized_view")
+def _is_behind(kind: str | None, filled: Run | None, upstream: Run) -> bool:
+    if filled is None:
+        # A materialized view that the gateway has never seen refreshed is older than any write that it has seen.
+        return kind == "materialized_view"
+    return kind != "view" and upstream.at > filled.at
 
 
 def _with_partitions(inputs: Links, parents: Links, children: Links) -> Links:

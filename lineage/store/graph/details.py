@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from operator import attrgetter
 
 from lineage.database.values import decode_as
 from lineage.graph import present
@@ -103,5 +104,5 @@ def _add_level(reader: Reader, pipeline: Pipeline, datasets: set[int]) -> set[in
                 reached.add(source)
                 pipeline.inputs[dataset].add(source)
                 if (run := Run.unpack(last_run)) and run.status == "ok":
-                    pipeline.checked[dataset] = max(run.at, pipeline.checked.get(dataset, 0))
+                    pipeline.last_jobs[dataset] = max(run, pipeline.last_jobs.get(dataset, run), key=attrgetter("at"))
     return reached

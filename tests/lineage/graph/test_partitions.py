@@ -44,6 +44,13 @@ def test_a_write_to_the_parent_reaches_a_childs_readers_until_it_is_detached(eve
     assert "question:January?" in ids(events.graph().impact(ACME, column("a.x")))
 
 
+def test_a_partition_is_outdated_by_its_own_source(events):
+    events.run("INSERT INTO ev_24 (amount) SELECT x FROM a")
+    events.run("INSERT INTO a (x) VALUES (1)")
+    events.run("INSERT INTO ev (amount) VALUES (1)")
+    assert node_in(events.graph().whole(ACME), "dataset:ev_24")["freshness"]["outdated"]
+
+
 def test_a_table_with_many_partitions_is_one_node(events):
     for day in range(200):
         events.define_partition(f"day_{day}", "ev_25_01")
