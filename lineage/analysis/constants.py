@@ -39,7 +39,13 @@ class Array:
     first: int = 1  # the subscript of the first item; TG_ARGV starts at 0
 
 
-Constant = str | int | bool | Template | Array | Unknown | None  # None is NULL
+@dataclass(frozen=True, slots=True, repr=False)
+class Record:
+    names: tuple[str | None, ...]
+    items: tuple[Constant, ...]
+
+
+Constant = str | int | bool | Template | Array | Record | Unknown | None  # None is NULL
 Constants = tuple[Constant, ...]  # each value that something may have
 
 ANY: Constants = (NOT_KNOWN,)
@@ -65,6 +71,8 @@ def converted(constant: Constant, data_type: Type | None) -> Constant:
     if isinstance(constant, Array):
         items = tuple(converted(item, data_type.element) for item in constant.items)
         return Array(items, constant.first) if data_type.name == "array" else NOT_KNOWN
+    if isinstance(constant, Record):
+        return constant if data_type.name == "record" else NOT_KNOWN
     if data_type.name == "regclass" and isinstance(constant, str | Template):
         return Template(pieces_of(constant))  # Its text names the same table, perhaps in another spelling.
     kept = _KEPT_AS.get(data_type.name)
@@ -76,6 +84,10 @@ def converted(constant: Constant, data_type: Type | None) -> Constant:
     return constant if type(constant) is kept or (kept is str and isinstance(constant, Template)) else NOT_KNOWN
 
 
+def field_of(row: Constant, name: str) -> Constant:
+    return row.items[row.names.index(name)] if isinstance(row, Record) and name in row.names else NOT_KNOWN
+
+
 def pieces_of(text: str | int | Template) -> tuple[str | Value, ...]:
     return text.pieces if isinstance(text, Template) else (str(text),)
 
@@ -84,7 +96,6 @@ def concatenated(operands: Sequence[Constant]) -> Constant:
     pieces: list[str | Value] = []
     for operand in operands:
         if not isinstance(operand, str | int | Template) or isinstance(operand, bool):
-            # NULL || x is NULL, unless x is an array.
             return None if all(each is None or isinstance(each, str | Template) for each in operands) else NOT_KNOWN
         pieces += pieces_of(operand)
     if sum(len(piece) if isinstance(piece, str) else 1 for piece in pieces) > MAX_TEXT_LENGTH:

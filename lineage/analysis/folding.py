@@ -10,7 +10,7 @@ from collections.abc import Callable, Container, Hashable, Sequence
 from typing import Protocol
 
 from lineage.analysis import constants
-from lineage.analysis.constants import ANY, MAX_ALTERNATIVES, NOT_KNOWN, Array, Constant, Constants, Template
+from lineage.analysis.constants import ANY, MAX_ALTERNATIVES, NOT_KNOWN, Array, Constant, Constants, Record, Template
 from lineage.analysis.errors import Opaque
 from lineage.analysis.repair.keywords import QUERY_STARTS, words
 from lineage.analysis.tokens import NUMBER, STRING, Node, NodeCursor, SqlText
@@ -108,7 +108,7 @@ class _Evaluation:
             right, is_negated = self.expression(test.until(())), not is_negated
         else:
             right = _KEYWORDS.get(test.next().key, NOT_KNOWN)
-        if not test.done or any(each is NOT_KNOWN or isinstance(each, Template) for each in (left, right)):
+        if not test.done or any(each is NOT_KNOWN or isinstance(each, Template | Record) for each in (left, right)):
             return NOT_KNOWN
         same = left is right if left is None or right is None else constants.equal(left, right)
         return constants.negated(same) if is_negated else same
@@ -147,7 +147,13 @@ class _Evaluation:
         found = [self.expression(operand) for operand in operands]
         if not any(isinstance(each, str | Template) for each in found):
             return NOT_KNOWN
+        if any(each is None and self._is_array(operand) for each, operand in zip(found, operands, strict=True)):
+            return NOT_KNOWN  # `NULL || x` is NULL, unless it appends x to a null array.
         return constants.concatenated([self._or_number(*pair) for pair in zip(found, operands, strict=True)])
+
+    def _is_array(self, nodes: list[Node]) -> bool:
+        data_type = self._surroundings.value_of(nodes).type
+        return data_type is not None and data_type.name == "array"
 
     def _or_number(self, constant: Constant, nodes: list[Node]) -> Constant:
         """The text of a number is a literal, with or without quotes."""

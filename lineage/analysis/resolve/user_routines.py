@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import reduce
 
 from sqlglot import exp
 
-from lineage.analysis.constants import ANY, NOT_KNOWN, Array, Constants
+from lineage.analysis.constants import ANY, NOT_KNOWN, Array, Constants, field_of, one_of
 from lineage.analysis.errors import Opaque
 from lineage.analysis.findings import Followed
 from lineage.analysis.folding import fold
@@ -210,7 +211,7 @@ class _Surroundings:
 
     def constants_of(self, parts: list[str]) -> Constants:
         variable = self._resolver.variable(parts, self._scope)
-        return variable.constants if variable and not variable.fields else ANY
+        return one_of(reduce(field_of, variable.fields, each) for each in variable.constants) if variable else ANY
 
     def result_of(self, bracket: Node) -> Constants:
         return self._resolver.findings.results.get(id(bracket), ANY)

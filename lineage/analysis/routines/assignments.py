@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from lineage.analysis.constants import ANY, NULL, converted, one_of
+from lineage.analysis.constants import ANY, NULL, Constant, Record, converted, one_of
 from lineage.analysis.routines import syntax
 from lineage.analysis.routines.embedded import Activation, EmbeddedSql, Rows
 from lineage.analysis.routines.syntax import Target
@@ -13,7 +13,7 @@ from lineage.analysis.routines.variables import NO_TABLES, Held, Namespace, Slot
 from lineage.analysis.signatures import coerced
 from lineage.analysis.statements import QUERY_OR_WRITE
 from lineage.analysis.tokens import NodeCursor, SqlText
-from lineage.analysis.types import STRINGS, Type, array_of
+from lineage.analysis.types import STRINGS, TEXT, Type, array_of
 from lineage.analysis.values import (
     CONSTANT,
     UNKNOWN,
@@ -53,7 +53,8 @@ class Assignments(EmbeddedSql):
 
     def declare(self, declaration: syntax.Declaration | syntax.Alias | syntax.BoundCursor) -> None:
         match declaration:
-            case syntax.Declaration(name, declared, default):
+            case syntax.Declaration(name, declared, default, not_null):
+                self._slots.setdefault((declaration, name), Slot(self._type(declared), not_null=not_null))
                 self.define(declaration, name, self._type(declared), self.evaluate(default) if default else None)
             case syntax.BoundCursor(name):
                 self.define(declaration, name, CURSOR, Held(CONSTANT)).cursor = declaration
@@ -90,8 +91,9 @@ class Assignments(EmbeddedSql):
         if value.inputs and data_type and data_type not in (RECORD, value.type):
             with self.following() as findings:
                 value = self.resolver(_NO_TEXT, findings).cast(value, data_type, "assignment")
-                if value.type and value.type.name in STRINGS and data_type.name not in STRINGS:  # It may not parse.
+                if data_type != TEXT and value.members is None:  # It may not fit.
                     findings.effects.risks |= dict.fromkeys(value.inputs)
+                if value.type and value.type.name in STRINGS and data_type.name not in STRINGS:  # It may not parse.
                     findings.effects.quoted |= dict.fromkeys(value.inputs)
             held = held._replace(tables=held.tables | findings.tables_read())
         constants = one_of(converted(each, data_type) for each in held.constants)
@@ -101,6 +103,8 @@ class Assignments(EmbeddedSql):
         held = self.as_type(held, slot.type)
         held = self.state.variables[slot] = Held(held.value, held.constants, held.tables | self.state.control)
         self.spend(len(held.value.members or ()))
+        if slot.not_null:
+            self.activation.findings.effects.risks |= dict.fromkeys(held.value.inputs)
         for state in self.interrupted:
             state.unite(State({slot: held}, self.state.control))
 
@@ -144,21 +148,20 @@ class Assignments(EmbeddedSql):
             return []
         return self.resolver(_NO_TEXT, self.activation.findings).expand(row)
 
-    def assign_row(self, targets: list[Target], rows: Rows) -> None:
-        """One variable of a row type takes all the columns; otherwise each takes one. There may be no row."""
+    def assign_row(self, targets: list[Target], rows: Rows, known: Sequence[Constant] = ()) -> None:
+        """One variable of a row type takes all the columns; otherwise each takes one. `known` has their values."""
         found = self.namespace.find(targets[0].parts) if len(targets) == 1 else None
         if found and not found[1] and self._is_row(found[0].type, len(rows.fields)):
-            self.assign(targets[0], Held(row_of(rows.fields), ANY, rows.tables))
+            record = Record(tuple(each.name for each in rows.fields), tuple(known))
+            constants = (record,) if len(known) == len(rows.fields) else ANY
+            self.assign(targets[0], Held(row_of(rows.fields), constants, rows.tables))
             return
-        known = known_prefix(rows.fields)
-        rest = (
-            CONSTANT
-            if len(known) == len(rows.fields)
-            else computed(None, [UNKNOWN, *(each.value for each in rows.fields)])
-        )
+        values = [each.value for each in known_prefix(rows.fields)]
+        is_whole = len(values) == len(rows.fields)
+        rest = CONSTANT if is_whole else computed(None, [UNKNOWN, *(each.value for each in rows.fields)])
         for at, target in enumerate(targets):
-            constants = rows.constants if at == 0 else ANY
-            self.assign(target, Held(known[at].value if at < len(known) else rest, constants, rows.tables))
+            constants = (known[at],) if at < len(known) else ANY if at else rows.constants
+            self.assign(target, Held(values[at] if at < len(values) else rest, constants, rows.tables))
 
     def _is_row(self, data_type: Type | None, width: int) -> bool:
         if data_type is None:

@@ -32,8 +32,9 @@ def _declaration(cursor: NodeCursor) -> Declaration | Alias | BoundCursor:
     data_type = _declared_type(cursor)
     if cursor.take("COLLATE"):
         cursor.qualified_name()
-    cursor.take("NOT", "NULL")
-    return Declaration(name, data_type, Sql.until(cursor, ";") if cursor.take_any((*ASSIGNMENTS, "DEFAULT")) else None)
+    not_null = cursor.take("NOT", "NULL")
+    default = Sql.until(cursor, ";") if cursor.take_any((*ASSIGNMENTS, "DEFAULT")) else None
+    return Declaration(name, data_type, default, not_null)
 
 
 def _declared_type(cursor: NodeCursor) -> Type | TypeOf:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from lineage.analysis.constants import ANY, MAX_ALTERNATIVES, Array, Constants
+from lineage.analysis.constants import ANY, MAX_ALTERNATIVES, Array, Constant, Constants
 from lineage.analysis.routines import syntax
 from lineage.analysis.routines.assignments import RECORD
 from lineage.analysis.routines.embedded import Activation, Rows
+from lineage.analysis.routines.listings import listing_of
 from lineage.analysis.routines.paths import Exits, Paths
 from lineage.analysis.routines.variables import Held, Namespace, State
 from lineage.analysis.types import INTEGER
@@ -29,7 +31,11 @@ class Loops(Paths):
                     self._range(loop, loop.over)
                     self._repeat(loop, exits, lambda: None)
                 case syntax.Rows(targets, query):
-                    self._each_row(loop, exits, targets, self.rows(query))
+                    rows = self.rows(query)
+                    if listed := self._listed_rows(query):
+                        self._unroll(loop, exits, [partial(self.assign_row, targets, rows, row) for row in listed])
+                    else:
+                        self._each_row(loop, exits, targets, rows)
                 case syntax.CursorRows(name, cursor):
                     rows = self.open(cursor)
                     self.define(loop, name, RECORD)
@@ -68,6 +74,20 @@ class Loops(Paths):
         self.state.control |= rows.tables
         self._repeat(loop, exits, lambda: self.assign_row(targets, rows._replace(constants=ANY)))
 
+    def _listed_rows(self, query: syntax.Query) -> list[list[Constant]]:
+        """The rows of a query that only lists constants, as `SELECT unnest(ARRAY['a', 'b'])` does."""
+        if not isinstance(query, syntax.Sql):
+            return []
+        listing, found = listing_of(query), []
+        for row in listing.rows:
+            alternatives = [self.evaluate(each).constants for each in row]
+            if any(len(each) != 1 or each == ANY for each in alternatives):
+                return []
+            found.append([each[0] for each in alternatives])
+        if not (found and listing.is_array):
+            return found
+        return [[item] for item in found[0][0].items] if isinstance(found[0][0], Array) else []
+
     def _range(self, loop: syntax.Loop, over: syntax.Range) -> None:
         bounds = [self.evaluate(each) for each in over.bounds]
         for bound in bounds:
@@ -93,9 +113,13 @@ class Loops(Paths):
         if others or not isinstance(known, Array):
             self._repeat(loop, exits, advance)
             return
-        for item in known.items:  # One pass for each, so that `src := t; dst := t || '_copy'` stay a pair.
+        self._unroll(loop, exits, [partial(advance, (item,)) for item in known.items])
+
+    def _unroll(self, loop: syntax.Loop, exits: Exits, advances: Sequence[Callable[[], None]]) -> None:
+        """One pass for each item of a constant list, so that `source := t; copy := t || '_copy'` stay a pair."""
+        for advance in advances:
             if self.is_reached:
-                advance((item,))
+                advance()
                 self._heads.clear()
                 self._pass(loop, exits)
 

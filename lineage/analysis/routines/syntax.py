@@ -82,6 +82,7 @@ class Declaration:
     name: str
     type: Type | TypeOf | None
     default: Sql | None = None
+    not_null: bool = False
 
 
 @dataclass(slots=True, eq=False)

@@ -44,6 +44,7 @@ class Slot:
 
     type: Type | None
     cursor: BoundCursor | None = None
+    not_null: bool = False
 
     @property
     def may_have_fields(self) -> bool:

@@ -83,6 +83,20 @@ def test_dynamic_sql(text, expected):
 
 
 @pytest.mark.parametrize(
+    ("loop", "names"),
+    [
+        ("FOR r IN SELECT * FROM (VALUES ('x', 'a'), ('y', 'b')) AS v(c, t)", "r.c, r.t"),
+        ("FOR c, t IN VALUES ('x', 'a'), ('y', 'b')", "c, t"),
+        ("FOR t IN SELECT unnest(ARRAY['a', 'b'])", "CASE t WHEN 'a' THEN 'x' ELSE 'y' END, t"),
+    ],
+)
+def test_a_loop_over_listed_names_keeps_them_in_pairs(loop, names):
+    execute = f"EXECUTE format('INSERT INTO one SELECT %I FROM %I', {names});"
+    analysis = last(f"DO $$ DECLARE r record; c text; t text; BEGIN {loop} LOOP {execute} END LOOP; END $$")
+    assert lines(analysis) == ["public.one.v <- a.x b.y"]
+
+
+@pytest.mark.parametrize(
     "body",
     [
         "DECLARE q text := 'SELECT 1'; BEGIN WHILE random() > 0.5 LOOP q := q || ', 1'; END LOOP; EXECUTE q; END",

@@ -43,6 +43,11 @@ SYSTEM_VIEWS = "SELECT schemaname || '.' || viewname FROM pg_views WHERE scheman
             " END LOOP; RETURN u; END",
             ["f_x: a.x"],
         ),
+        (
+            "DECLARE v text NOT NULL := ''; w varchar(3); BEGIN v := x FROM a; w := y FROM b; RETURN '';"
+            " EXCEPTION WHEN OTHERS THEN RETURN ''; END",
+            ["f:", "filter: a.x b.y"],
+        ),
         ("BEGIN UPDATE a SET n = n + 1; RETURN ''; END", ["f:", "public.a.n <- a.n"]),
         (
             "DECLARE v text; BEGIN SELECT count(*) INTO v FROM (SELECT DISTINCT x FROM a EXCEPT SELECT y FROM b) t;"
@@ -72,6 +77,8 @@ def test_a_body(body, expected):
         ("k < 'v'", "xy"),
         ("k LIKE 'u'", "xy"),
         ("1 + 1 = 1", "xy"),
+        ("(z || k) IS NULL", "x"),
+        ("(NULL::text[] || k) IS NULL", "xy"),
         ("k::char(3) = 'u '", "xy"),
         ("(SELECT k FROM one) = 'u'", "xy"),
         ("k = 'u' FROM one", "xy"),
