@@ -42,6 +42,9 @@ def _run(evaluator: Evaluator, relation: Relation, rule: Rule, old: Row | None, 
         inner = inner.within(replace(environment.reading_as_owner_of(relation), applying=applying))
         rows = {"old": old, "new": new}
         if rule.condition is not None:
-            inner.filter(relation, rule.condition, named_rows(rows))
+            items = named_rows(rows)
+            for item in items:  # In a rule on INSERT, which has no OLD, `WHERE a > 0` means `NEW.a`.
+                item.qualified_only = len(items) > 1
+            inner.filter(relation, rule.condition, items)
         actions = [action for action in rule.actions if not action.lower().startswith("notify")]
         return max((inner.statement(relation, action, named_rows(rows)) for action in actions), key=len, default=[])
