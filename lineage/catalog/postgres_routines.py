@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from lineage.catalog.postgres_tables import FIRINGS, masked
+from lineage.catalog.postgres_tables import FIRINGS, masked, signature_of
 from lineage.model.database_logic import Database, DatabaseLogic, DatabaseRole, Domain, EventTrigger, by_name
 from lineage.model.names import TableName
 from lineage.model.routines import (
@@ -27,13 +27,12 @@ from lineage.sqltext import parse_search_path
 
 FIRST_USER_OID = 16384
 
-# One value that changes with any row that is read here. Roles have no xmin that every login may see.
+# One value that changes with any row that is read here, but for routines. Roles have no xmin that every login may see.
 _FINGERPRINT = f"""
 SELECT concat(count(*), ' ', sum(changed::text::bigint), ' ',
     (SELECT sum(hashtext(concat(oid, rolname, rolsuper, rolinherit, rolbypassrls))) FROM pg_roles))
 FROM (
-    SELECT xmin FROM pg_proc WHERE oid >= {FIRST_USER_OID}
-    UNION ALL SELECT xmin FROM pg_operator WHERE oid >= {FIRST_USER_OID}
+    SELECT xmin FROM pg_operator WHERE oid >= {FIRST_USER_OID}
     UNION ALL SELECT xmin FROM pg_cast WHERE oid >= {FIRST_USER_OID}
     UNION ALL SELECT xmin FROM pg_type WHERE typrelid = 0 AND typelem = 0
     UNION ALL SELECT xmin FROM pg_namespace
@@ -41,6 +40,11 @@ FROM (
     UNION ALL SELECT xmin FROM pg_auth_members
     UNION ALL SELECT xmin FROM pg_database WHERE datname = current_database()
 ) AS rows (changed)
+"""
+
+_SEES_ROUTINES = "SELECT has_table_privilege('pg_proc', 'SELECT')"
+_ROUTINES_FINGERPRINT = f"""
+SELECT concat(' ', count(*), ' ', sum(xmin::text::bigint)) FROM pg_proc WHERE oid >= {FIRST_USER_OID}
 """
 
 # A routine is printed with the names of its schema, its types and, for BEGIN ATOMIC, all that its body uses. Any of
@@ -54,13 +58,6 @@ FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
 WHERE proname IN (SELECT proname FROM pg_proc WHERE oid >= {FIRST_USER_OID} OR proargmodes && '{{o,b,t}}')
   AND nspname !~ '^(lineage_stamps$|pg_temp_)'
 """
-
-
-def _signature(function: str) -> str:
-    """SQL for the schema, the name and the argument types of the function with this oid."""
-    return f"""(SELECT ARRAY[nspname::text, proname::text]
-                       || ARRAY(SELECT format_type(type, NULL) FROM unnest(f.proargtypes::oid[]) AS type)
-                FROM pg_proc f JOIN pg_namespace fn ON fn.oid = f.pronamespace WHERE f.oid = {function})"""
 
 
 _ROUTINES = f"""
@@ -78,7 +75,7 @@ SELECT p.oid, prokind::text, format_type(prorettype, NULL) AS result, proretset,
         SELECT refobjid FROM pg_depend WHERE (classid, objid, refclassid) = (p.tableoid, p.oid, 'pg_class'::regclass))
     END AS in_body,
     format_type(aggtranstype, NULL) AS state_type,
-    {_signature("aggtransfn")} AS transition, {_signature("aggfinalfn")} AS final
+    {signature_of("aggtransfn")} AS transition, {signature_of("aggfinalfn")} AS final
 FROM pg_proc p JOIN pg_language l ON l.oid = prolang LEFT JOIN pg_aggregate ON aggfnoid = p.oid
 WHERE p.oid = ANY($1::oid[])
 """
@@ -88,13 +85,13 @@ BODIES = "SELECT routine, pg_get_function_sqlbody(routine) FROM unnest($1::oid[]
 
 _OPERATORS = f"""
 SELECT nspname::text, oprname::text, format_type(nullif(oprleft, 0), NULL), format_type(oprright, NULL),
-    {_signature("oprcode")}
+    {signature_of("oprcode")}
 FROM pg_operator o JOIN pg_namespace n ON n.oid = oprnamespace
 WHERE o.oid >= {FIRST_USER_OID} AND oprcode <> 0 ORDER BY o.oid
 """
 
 _CASTS = f"""
-SELECT format_type(castsource, NULL), format_type(casttarget, NULL), {_signature("castfunc")}, castcontext::text
+SELECT format_type(castsource, NULL), format_type(casttarget, NULL), {signature_of("castfunc")}, castcontext::text
 FROM pg_cast WHERE oid >= {FIRST_USER_OID} AND castfunc <> 0 ORDER BY oid
 """
 
@@ -104,7 +101,7 @@ FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE typtype = 'd' A
 """
 
 _EVENT_TRIGGERS = f"""
-SELECT evtname::text, {_signature("evtfoid")}, evtevent::text, evttags, evtenabled::text
+SELECT evtname::text, {signature_of("evtfoid")}, evtevent::text, evttags, evtenabled::text
 FROM pg_event_trigger ORDER BY evtname
 """
 
@@ -165,10 +162,13 @@ async def read_routines(
     connection: Any, database: str, earlier: RoutineReading, *, relations_changed: bool
 ) -> RoutineReading:
     """`earlier` itself if nothing has changed. A relation is also a type, so its name may be printed here."""
+    sees_routines = await connection.fetchval(_SEES_ROUTINES)  # If not, each call of a user's function is a gap.
     fingerprint = await connection.fetchval(_FINGERPRINT)
+    if sees_routines:
+        fingerprint += await connection.fetchval(_ROUTINES_FINGERPRINT)
     if fingerprint == earlier.fingerprint and not relations_changed:
         return earlier
-    routines = await _routines(connection, database, earlier.routines)
+    routines = await _routines(connection, database, earlier.routines) if sees_routines else {}
     roles = {
         oid: DatabaseRole(name, bypasses, tuple(inherits))
         for oid, name, bypasses, inherits in await connection.fetch(_ROLES)
@@ -221,6 +221,7 @@ async def _rest(connection: Any, database: str) -> DatabaseLogic:
     operators = by_name(
         Operator(TableName(database, schema, symbol), left, right, _function(database, function))
         for schema, symbol, left, right, function in await connection.fetch(_OPERATORS)
+        if function  # It may have been dropped since the reading began.
     )
     domains = [
         Domain(TableName(database, schema, name), base, default and masked(default))
@@ -229,10 +230,12 @@ async def _rest(connection: Any, database: str) -> DatabaseLogic:
     casts = tuple(
         Cast(source, target, _function(database, function), _CONTEXTS[context])
         for source, target, function, context in await connection.fetch(_CASTS)
+        if function
     )
     event_triggers = tuple(
         EventTrigger(name, _function(database, function).name, event, tuple(tags or ()), FIRINGS[firing])
         for name, function, event, tags, firing in await connection.fetch(_EVENT_TRIGGERS)
+        if function
     )
     version = await connection.fetchval("SELECT current_setting('server_version_num')::int / 10000")
     return DatabaseLogic(

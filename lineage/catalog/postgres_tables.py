@@ -31,10 +31,9 @@ from lineage.sqltext import Token, tokens, without_literals
 
 FIRINGS: Mapping[str, Firing] = {"O": "origin", "R": "replica", "A": "always", "D": "disabled"}
 
-# For each relation, a number that changes with any row of its logic. One pass over each catalog costs far less than
-# several index probes for each of 20,000 tables.
-LOGIC_STAMPS = """
-SELECT relation, sum(changed::text::bigint) AS stamp FROM (
+# Each row of logic, with its relation and the transaction that wrote it. One pass over each catalog costs far less
+# than several index probes for each of 20,000 tables.
+LOGIC_ROWS = """(
     SELECT tgrelid, xmin FROM pg_trigger
     UNION ALL SELECT confrelid, xmin FROM pg_constraint WHERE contype = 'f'
     UNION ALL SELECT conrelid, xmin FROM pg_constraint WHERE contype = 'f'
@@ -43,8 +42,7 @@ SELECT relation, sum(changed::text::bigint) AS stamp FROM (
     UNION ALL SELECT adrelid, xmin FROM pg_attrdef
     UNION ALL SELECT inhrelid, xmin FROM pg_inherits
     UNION ALL SELECT inhparent, xmin FROM pg_inherits
-) AS logic (relation, changed) GROUP BY relation
-"""
+) AS logic (relation, changed)"""
 
 # A query with the text of each UNREAD expression of the relations in $1.
 EXPRESSIONS = """
@@ -68,6 +66,15 @@ def _columns(relation: str, numbers: str) -> str:
                      JOIN pg_attribute ON (attrelid, attnum) = ({relation}, number) ORDER BY place)"""
 
 
+def signature_of(function: str) -> str:
+    """SQL for an array of the schema, the name and the argument types of the function with this oid.
+
+    It does not read pg_proc, which some servers hide so as to keep their code private.
+    """
+    return f"""(SELECT object_names || ARRAY(SELECT regexp_replace(unnest(object_args), '^pg_catalog[.]', ''))
+                FROM pg_identify_object_as_address('pg_proc'::regclass, {function}, 0) WHERE object_names <> '{{}}')"""
+
+
 # An expression in a partition key depends on its columns, as a plain key does.
 _RELATIONS = """
 SELECT c.oid AS relation, c.relrowsecurity, c.relforcerowsecurity, c.relispartition,
@@ -84,11 +91,11 @@ FROM pg_class c WHERE c.oid = ANY($1::oid[])
 
 # The triggers of row stamps are ours, and no part of what the user's statement does.
 _TRIGGERS = f"""
-SELECT tgrelid AS relation, tgname::text, nspname::text, proname::text, tgtype, tgenabled::text, tgargs,
+SELECT tgrelid AS relation, tgname::text, function, tgtype, tgenabled::text, tgargs,
     tgqual IS NOT NULL AS has_condition, tgoldtable::text, tgnewtable::text,
     {_columns("tgrelid", "tgattr::int2[]")} AS columns
-FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid JOIN pg_namespace n ON n.oid = pronamespace
-WHERE tgrelid = ANY($1::oid[]) AND NOT tgisinternal AND nspname <> 'lineage_stamps' ORDER BY tgname
+FROM pg_trigger, LATERAL {signature_of("tgfoid")} AS signature (function)
+WHERE tgrelid = ANY($1::oid[]) AND NOT tgisinternal AND function[1] <> 'lineage_stamps' ORDER BY tgname
 """
 
 _RULES = """
@@ -231,7 +238,7 @@ def _trigger(row: Any, database: str) -> Trigger:
     timing: Timing = "instead_of" if bits & _INSTEAD_OF else "before" if bits & _BEFORE else "after"
     return Trigger(
         row["tgname"],
-        TableName(database, row["nspname"], row["proname"]),
+        TableName(database, *row["function"][:2]),
         timing,
         tuple(event for event, bit in _TRIGGER_EVENTS.items() if bits & bit),
         for_each_row=bool(bits & _FOR_EACH_ROW),

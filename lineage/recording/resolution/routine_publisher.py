@@ -9,7 +9,7 @@ from typing import Literal
 
 from lineage.catalog.entries import CatalogKey, Entry, object_key
 from lineage.catalog.live import KnownCatalog
-from lineage.catalog.postgres import UNLISTED_SCHEMAS
+from lineage.catalog.postgres_relations import UNLISTED_SCHEMAS
 from lineage.model.execution import RoutineDefinition
 from lineage.model.lineage import Lineage
 from lineage.model.names import TableName

@@ -16,7 +16,7 @@ import msgspec
 from lineage.catalog.entries import CatalogKey, Entry, ObjectKey
 from lineage.catalog.history import EntryVersion, History
 from lineage.catalog.masking import with_masked_texts
-from lineage.catalog.postgres import SYSTEM_SCHEMAS
+from lineage.catalog.postgres_relations import SYSTEM_SCHEMAS
 from lineage.model.names import TableName
 from lineage.recording.resolution import saved_format1
 from lineage.session.overlay import Overlay, OverlayWrite

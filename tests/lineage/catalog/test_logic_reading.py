@@ -170,3 +170,10 @@ def test_a_catalog_file_holds_all_that_was_read(reader):
         assert catalog.routines(name) == routines
     assert catalog.operators(reader.name("<+>")) == snapshot.logic.operators(reader.name("<+>"))
     assert catalog.database(reader.database.name) == snapshot.logic.database(reader.database.name)
+
+
+def test_a_server_that_hides_its_code_still_shows_its_triggers(reader):
+    reader.database.run("REVOKE SELECT ON pg_proc FROM PUBLIC")
+    assert reader.logic("events").triggers[0].function == reader.name("noted")
+    assert reader.read().logic.routines(reader.name("noted")) == ()
+    assert reader.read().logic.operators(reader.name("<+>"))
