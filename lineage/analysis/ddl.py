@@ -9,9 +9,11 @@ from lineage.analysis.declarations.alterations import alter_logic, pass_on, rena
 from lineage.analysis.declarations.columns import at_table_constraint
 from lineage.analysis.declarations.edits import LogicEdits
 from lineage.analysis.declarations.statements import declared
+from lineage.analysis.effects.new_columns import fill_new_columns
 from lineage.analysis.environment import UNKNOWN_NAME
 from lineage.analysis.repair.keywords import words
 from lineage.analysis.report import ResolvedStatement
+from lineage.analysis.temporary import filled
 from lineage.analysis.tokens import NodeCursor
 from lineage.model.catalog import (
     TEMP_SCHEMA,
@@ -125,15 +127,18 @@ class DdlAnalyzer(CreateAnalyzer):
     def _alter_table(self, relation: Relation, cursor: NodeCursor, only: bool) -> list[Change]:
         cascade, actions, edits = cursor.has("CASCADE"), cursor.split(), LogicEdits(self.environment)
         columns, is_modelled = _altered_columns(relation, actions)
-        changes = _redefined(relation, columns)
         if self.environment.dialect == "postgres":
             for action in actions:
                 alter_logic(edits, relation.name, action.again())
+        altered = replace(_with_columns(relation, columns), logic=edits[relation.name])
+        for write in fill_new_columns(self.resolver(cursor).evaluator(), relation, altered):
+            altered = filled(altered, write, self.findings.whole())
+        changes = _redefined(relation, altered)
         if not only:
             pass_on(edits, relation)
         if changes and not only:  # Its partitions, and the tables that inherit from it, change alike.
             for child in filter(None, map(self.environment.relation, edits.descendants(relation.name))):
-                changes += _redefined(child, _altered_columns(child, actions)[0])
+                changes += _redefined(child, _with_columns(child, _altered_columns(child, actions)[0]))
         changes += edits.changes()
         if cascade:
             return [*changes, Refetch()]
@@ -163,13 +168,16 @@ def _altered_columns(relation: Relation, actions: list[NodeCursor]) -> tuple[dic
     return columns, all(modelled)
 
 
-def _redefined(relation: Relation, columns: dict[str, str]) -> list[Change]:
-    if list(columns.items()) == list(relation.columns.items()):
-        return []
+def _with_columns(relation: Relation, columns: dict[str, str]) -> Relation:
     contents = relation.contents
     if contents is not None:
         contents = replace(contents, origins={k: v for k, v in contents.origins.items() if k in columns})
-    return [Define(replace(relation, columns=columns, contents=contents), is_new=False)]
+    return replace(relation, columns=columns, contents=contents)
+
+
+def _redefined(before: Relation, after: Relation) -> list[Change]:
+    is_same = list(after.columns.items()) == list(before.columns.items()) and after.contents == before.contents
+    return [] if is_same else [Define(after, is_new=False)]
 
 
 def _apply(action: NodeCursor, columns: dict[str, str]) -> bool:

@@ -47,6 +47,7 @@ class LoneTrigger(NamedTuple):
 class TriggerResult(NamedTuple):
     row: list[Field] | None  # None if it always returns NULL
     may_skip: bool  # It may return NULL.
+    assigned: frozenset[str] = frozenset()  # the fields of NEW that it may set by name
 
 
 class Bodies(Protocol):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from dataclasses import replace
 
-from lineage.analysis.effects.changes import Applied, Row, RowChange, any_of, is_same
+from lineage.analysis.effects.changes import Applied, Row, RowChange, any_of
 from lineage.analysis.effects.evaluator import Evaluator
 from lineage.analysis.effects.generated import regenerated
 from lineage.analysis.effects.partitions import Holder, Storage
@@ -35,17 +35,16 @@ def _in_holder(evaluator: Evaluator, table: Relation, holder: Holder, event: Tri
     """`stated` holds the columns that the statement itself sets."""
     event = _as_in(evaluator, holder.table, event)
     triggers = TriggerRunner(evaluator, holder.table, holder.triggers, knows_table=not holder.stands_for_many)
-    row = triggers.for_row("before", event)
-    if row is None:
+    kept = triggers.for_row("before", event)
+    if kept is None:
         return Applied(None)
-    if event.new is None:
-        triggers.for_row("after", event)
+    if (row := kept.new) is None:
+        triggers.for_row("after", kept)
         return Applied(table)
-    new = dict(row)
-    columns = {**stated, **{name: value for name, value in row.items() if not is_same(value, event.new[name])}}
+    new, columns = dict(row), {**stated, **{name: value for name, value in row.items() if name in kept.changed}}
     for generated in regenerated(evaluator, holder.table, table.name, row, None if event.old is None else set(columns)):
         columns[generated.column], new[generated.column] = generated.stored, generated.flowing
-    triggers.for_row("after", replace(event, new=new))
+    triggers.for_row("after", replace(kept, new=new, changed=frozenset(columns)))
     _leave_out_own_columns(evaluator, table, holder.table, columns)
     return Applied(table, columns, {name: new[name] for name in table.columns if name in new})
 

@@ -7,11 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from lineage.analysis.effects.builtin_triggers import SETTERS, SETTING_NOTHING
-from lineage.analysis.effects.changes import Row, any_of, fields_of, row_from
+from lineage.analysis.effects.changes import Row, any_of, fields_of, is_same, row_from
 from lineage.analysis.effects.conditions import needs_other_change
 from lineage.analysis.effects.evaluator import Evaluator, followed, named_rows
 from lineage.analysis.effects.generated import uses_any
+from lineage.analysis.findings import Followed
 from lineage.analysis.invocation import TriggerCall
+from lineage.analysis.values import inputs_of
 from lineage.model.catalog import Relation
 from lineage.model.names import TableName, dotted
 from lineage.model.routines import Routine
@@ -26,6 +28,14 @@ class TriggerEvent:
     old: Row | None
     new: Row | None
     assigned: frozenset[str] = frozenset()  # the columns after an UPDATE's SET, which are those that UPDATE OF tests
+    changed: frozenset[str] = frozenset()  # those that triggers or generated columns may have set since
+
+    def after(self, columns: Row, *, surely: bool) -> TriggerEvent:
+        """The event once a trigger has set some columns of NEW."""
+        if self.new is None:
+            return self
+        new = {name: columns.get(name, value) for name, value in self.new.items()}
+        return replace(self, new=new if surely else any_of((self.new, new)), changed=self.changed.union(columns))
 
 
 class TriggerRunner:
@@ -45,20 +55,18 @@ class TriggerRunner:
             if not trigger.for_each_row and self._fires(trigger, timing, event):
                 self._run(trigger, event)
 
-    def for_row(self, timing: Timing, event: TriggerEvent) -> Row | None:
-        """The row as the last of them leaves it; None if one of them always returns NULL, and so drops it."""
+    def for_row(self, timing: Timing, event: TriggerEvent) -> TriggerEvent | None:
+        """The event as the last of them leaves it; None if one of them always returns NULL, and so drops the row."""
         for trigger in self._triggers:
             if not (trigger.for_each_row and self._fires(trigger, timing, event)):
                 continue
-            row = self._run(trigger, event)
+            columns = self._run(trigger, event)
             if timing == "after":  # What it returns is ignored.
                 continue
-            if row is None and trigger.when is None:
+            if columns is None and trigger.when is None:
                 return None
-            if row is not None and event.new is not None:
-                row = {name: row.get(name, value) for name, value in event.new.items()}
-                event = replace(event, new=row if trigger.when is None else any_of((event.new, row)))
-        return event.old if event.new is None else event.new
+            event = event.after(columns or {}, surely=trigger.when is None)
+        return event
 
     def _fires(self, trigger: Trigger, timing: Timing, event: TriggerEvent) -> bool:
         if trigger.timing != timing or event.event not in trigger.events or not self._evaluator.fires(trigger.firing):
@@ -77,32 +85,36 @@ class TriggerRunner:
 
     def _may_hold(self, trigger: Trigger, event: TriggerEvent) -> bool:
         parsed = trigger.when and self._evaluator.on_trial().parsed("SELECT ", trigger.when)
-        if not parsed or event.old is None or event.new is None:
-            return True
-        changed = {name for name, value in event.new.items() if value.inputs != event.old[name].inputs}
-        changed |= {name for name, value in event.new.items() if value.kind != event.old[name].kind}
-        return not needs_other_change(parsed.tree.expressions[0], changed | event.assigned)
+        return not (parsed and needs_other_change(parsed.tree.expressions[0], event.assigned | event.changed))
 
     def _run(self, trigger: Trigger, event: TriggerEvent) -> Row | None:
+        """The columns of NEW that it sets; None if it always returns NULL."""
         feeds = trigger.for_each_row and trigger.timing != "after"
         definition = followed("trigger", self._holder_of(trigger), trigger.name)
         with self._evaluator.running(definition, feeds=feeds) as inner:
             if trigger.when is not None:
-                # PostgreSQL allows no OLD in the WHEN of a trigger that an INSERT fires, and no NEW for a DELETE.
                 inner.filter(self._relation, trigger.when, named_rows({"old": event.old, "new": event.new}))
-            unchanged = event.old if event.new is None else event.new
-            function = trigger_function(inner, trigger.function)
-            if _comes_with_postgres(trigger.function, function):
-                inner.findings.follow(definition)
-                return _run_built_in(inner, trigger, unchanged or {})
-            if function is None:
-                detail = f"{dotted(*trigger.function[1:])}(), which {definition.name} runs, is not in the catalog"
-                inner.findings.gap("user_function", detail)
-                return unchanged
-            result = inner.environment.bodies.trigger(
-                function, self._call(definition.name, trigger, event), inner.environment, inner.findings
-            )
-        return None if result.row is None else row_from(result.row)
+            columns = self._run_function(inner, definition, trigger, event)
+            inner.findings.use("read", inputs_of(columns.values() if columns and feeds else ()))
+        return columns
+
+    def _run_function(
+        self, inner: Evaluator, definition: Followed, trigger: Trigger, event: TriggerEvent
+    ) -> Row | None:
+        function, new = trigger_function(inner, trigger.function), event.new or {}
+        if _comes_with_postgres(trigger.function, function):
+            inner.findings.follow(definition)
+            return _set_by_built_in(inner, trigger, new)
+        if function is None:
+            detail = f"{dotted(*trigger.function[1:])}(), which {definition.name} runs, is not in the catalog"
+            inner.findings.gap("user_function", detail)
+            return {}
+        call = self._call(definition.name, trigger, event)
+        result = inner.environment.bodies.trigger(function, call, inner.environment, inner.findings)
+        if result.row is None:
+            return None
+        row = {name: value for name, value in row_from(result.row).items() if name in new}
+        return {name: value for name, value in row.items() if name in result.assigned or not is_same(value, new[name])}
 
     def _holder_of(self, trigger: Trigger) -> TableName:
         """A trigger that partitions have from their parent goes by the parent's name."""
@@ -143,12 +155,11 @@ def _comes_with_postgres(name: TableName, function: Routine | None) -> bool:
     return is_compiled and (name.name in SETTERS or name.name in SETTING_NOTHING)
 
 
-def _run_built_in(evaluator: Evaluator, trigger: Trigger, row: Row) -> Row:
+def _set_by_built_in(evaluator: Evaluator, trigger: Trigger, new: Row) -> Row:
     if trigger.function.name in SETTING_NOTHING:
-        return row
+        return {}
     if trigger.arguments is None:
         evaluator.unreadable("its arguments are not known")
-    columns = SETTERS[trigger.function.name](trigger.arguments or (), row)
-    for value in columns.values():
-        evaluator.findings.use("read", value.inputs)
-    return {name: columns.get(name, value) for name, value in row.items()}
+    # An argument that names no column is only a literal, and may not be shown.
+    columns = SETTERS[trigger.function.name](trigger.arguments or (), new)
+    return {name: value for name, value in columns.items() if name in new}

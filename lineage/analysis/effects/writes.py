@@ -94,7 +94,7 @@ def _instead_of(evaluator: Evaluator, view: Relation, change: RowChange) -> Appl
     evaluator.findings.views.add(view.name)
     event = _event(evaluator, view, change)
     triggers.for_statement("before", event)
-    row = triggers.for_row("instead_of", event)
+    kept = triggers.for_row("instead_of", event)
     triggers.for_statement("after", event)
-    returned = event.old if change.event == "delete" else row
-    return Applied(None, change.columns, row or {}, returned or evaluator.blank_row(view))
+    returned = (kept.new or kept.old) if kept else None
+    return Applied(None, change.columns, returned or {}, returned or evaluator.blank_row(view))

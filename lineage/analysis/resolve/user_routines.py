@@ -63,7 +63,8 @@ class UserRoutineResolver(ColumnResolver):
         if len(nodes) == 1 and cursor.key in (STRING, NUMBER, "NULL", "TRUE", "FALSE"):
             return Value(type=literal_type(cursor.node.text if cursor.key == NUMBER else ""))
         tree, notes = parse_expression(nodes, source)
-        resolver, [item, *others] = type(self)(self.environment, notes, self.findings), tree.expressions or [tree]
+        resolver = type(self)(self.environment, notes, self.findings, in_view=self.in_view)
+        item, *others = tree.expressions or [tree]
         if type(item) is exp.Alias and not others and span_of(item.args["alias"]).last == nodes[-1].last:
             return resolver.labelled(item.this, item.args["alias"], scope)
         fields = resolver.query(tree, scope)  # PL/pgSQL allows clauses, as in `total := sum(a) FROM t`.

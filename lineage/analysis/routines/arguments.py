@@ -55,7 +55,7 @@ def bind_trigger(interpreter: Interpreter, routine: Routine, call: TriggerCall, 
         name: row.value.members or fields
         for (name, fields), row in zip(call.transitions.items(), transitions, strict=True)
     }
-    interpreter.define(routine, "new", interpreter.result_type, new)
+    interpreter.new_row = interpreter.define(routine, "new", interpreter.result_type, new)
     interpreter.define(routine, "old", interpreter.result_type, old)
     for name, text in _trigger_texts(call).items():
         interpreter.define(routine, name, TEXT, Held(CONSTANT, ANY if text is None else (text,)))

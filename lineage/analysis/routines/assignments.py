@@ -36,6 +36,8 @@ class Assignments(EmbeddedSql):
     def __init__(self, activation: Activation) -> None:
         super().__init__(activation)
         self.found = Slot(Type("bool"))
+        self.new_row: Slot | None = None  # NEW, in a trigger's function
+        self.set_in_new_row: set[str] = set()  # A field that a branch sets to a constant looks unchanged otherwise.
         self.interrupted: list[State] = []  # for each block with handlers: all that a handler may find
         # A loop runs a declaration again, and must then find the same variable.
         self._slots: dict[tuple[object, str], Slot] = {}
@@ -112,6 +114,8 @@ class Assignments(EmbeddedSql):
         if (found := self._find(target)) is None:
             return
         slot, fields = found
+        if slot is self.new_row:
+            self.set_in_new_row.update(fields[:1])
         if not (fields or target.subscripts):
             self.store(slot, held)
             return

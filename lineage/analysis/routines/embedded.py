@@ -103,10 +103,11 @@ class EmbeddedSql:
     def resolver(self, source: SqlText, findings: Findings) -> StatementResolver:
         return StatementResolver(self.activation.environment, RepairNotes(source), findings)
 
-    def evaluate(self, sql: Sql) -> Held:
+    def evaluate(self, sql: Sql, *, reading: bool = True) -> Held:
         value, constants, scope = UNKNOWN, ANY, self.scope()
         with self.following(sql) as findings:
             resolver = self.resolver(sql.source, findings)
+            resolver.in_view = not reading
             value = resolver.expression(sql.nodes, sql.source, scope)
             constants = resolver.constants(sql.nodes, scope)
             if len(sql.nodes) > 1:  # To name a variable computes nothing.

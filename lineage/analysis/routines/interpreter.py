@@ -135,7 +135,8 @@ class Interpreter(Loops):
 
     def _return(self, statement: syntax.Return) -> None:
         if statement.value is not None:
-            self._give(self.evaluate(statement.value))
+            # `RETURN NEW` hands a row back, and reads none of its columns.
+            self._give(self.evaluate(statement.value, reading=self.new_row is None))
         elif self.outputs and (statement.goes_on or not self.returns_set):
             self._give(self._held_in_outputs())
         else:

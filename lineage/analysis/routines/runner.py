@@ -45,6 +45,7 @@ class _Summary(NamedTuple):
     result: Held
     may_be_null: bool
     effects: Effects
+    set_in_new_row: frozenset[str] = frozenset()
 
 
 @dataclass(slots=True)
@@ -112,7 +113,7 @@ class Runner:
         if value.members is None and not value.inputs:  # It only raises errors, or is a recursive call's first guess.
             return TriggerResult(given, summary.may_be_null)
         whole = [Field(each.name, computed("FIELD", [value], each.value.type)) for each in given]
-        return TriggerResult(list(value.members or whole), summary.may_be_null)
+        return TriggerResult(list(value.members or whole), summary.may_be_null, summary.set_in_new_row)
 
     def block(
         self, language: str, body: str | None, has_literals: bool, environment: Environment, findings: Findings
@@ -239,7 +240,12 @@ class Runner:
             self._stack.pop()
         results = interpreter.results or [Held(CONSTANT)]  # It may always raise an error.
         may_be_null = any(None in each.constants or each.value.members is None for each in interpreter.results)
-        return _Summary(reduce(Held.united, results), may_be_null, activation.findings.effects)
+        return _Summary(
+            reduce(Held.united, results),
+            may_be_null,
+            activation.findings.effects,
+            frozenset(interpreter.set_in_new_row),
+        )
 
 
 def _name(routine: Routine) -> str:

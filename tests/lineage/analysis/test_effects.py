@@ -228,3 +228,39 @@ def test_a_catalog_file_may_hold_it_all():
         "foreign_keys": {"db.public.u": [key | {"on_delete": "CASCADE"}]},
     }
     assert sorted(written(analyze("DELETE FROM t", catalog=Catalog.from_dict(document)).to_dict())) == ["log", "t", "u"]
+
+
+@pytest.mark.parametrize(
+    "trigger",
+    [
+        "EXECUTE FUNCTION touch()",
+        "WHEN (NEW.a <> OLD.a) EXECUTE FUNCTION touch()",
+        "WHEN (NEW.a <> OLD.a) EXECUTE FUNCTION moddatetime(b)",
+    ],
+)
+def test_a_constant_that_only_a_branch_sets_is_written(trigger):
+    script = f"""
+        CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN IF NEW.a <> OLD.a THEN NEW.b := now(); END IF; RETURN NEW; END $$;
+        CREATE TRIGGER touch BEFORE UPDATE ON t FOR EACH ROW {trigger};"""
+    assert inputs(last(script + "UPDATE t SET a = 'a'")["column_lineage"]) == {"a": [], "b": ["t.b"]}
+
+
+def test_returning_the_row_reads_none_of_it():
+    [source] = last(LOGGED + "UPDATE t SET id = 1")["sources"]
+    assert source["columns_read"] == ["a"]
+
+
+def test_the_condition_of_a_rule_may_leave_out_new():
+    record = last("CREATE RULE r AS ON INSERT TO t WHERE b > '' DO INSERT INTO log VALUES (NEW.a);" + COPY_ALL)
+    assert (written(record), record["sources"][0]["filter_columns"]) == (["t", "log"], ["b"])
+
+
+def test_a_new_column_is_filled():
+    added = "ADD c text DEFAULT any_b(), ADD d text GENERATED ALWAYS AS (upper(a)) STORED, ADD e int DEFAULT 1;"
+    assert writes(last(f"{FROM_SOURCE} ALTER TABLE log {added}")) == [
+        ("public.log", "public.log.c", {"c": ["src.b"]}),
+        ("public.log", "public.log.d", {"d": ["log.a"]}),
+    ]
+    record = last(f"{FROM_SOURCE} CREATE TEMP TABLE w AS SELECT a FROM t; ALTER TABLE w {added} SELECT c, d FROM w")
+    assert inputs(record["column_lineage"]) == {"c": ["src.b"], "d": ["t.a"]}

@@ -1,0 +1,38 @@
+"""ALTER TABLE fills a new column of the rows that are already there, from its default or its expression."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from lineage.analysis.effects.changes import RowChange
+from lineage.analysis.effects.defaults import with_defaults
+from lineage.analysis.effects.evaluator import Evaluator, followed
+from lineage.analysis.effects.generated import regenerated
+from lineage.analysis.findings import Followed, FoundWrite
+from lineage.analysis.values import Value
+from lineage.model.catalog import TEMP_SCHEMA, Relation
+
+
+def fill_new_columns(evaluator: Evaluator, before: Relation, after: Relation) -> list[FoundWrite]:
+    """No trigger fires. It gives the writes to a temporary table, whose contents are for the caller to keep."""
+    writes = []
+    for definition, column, value in _new_values(evaluator, before, after):
+        writes.append(FoundWrite(after.name, after, "update", {column: value}))
+        with evaluator.following(definition) as inner:
+            inner.findings.writes += [] if after.name.schema == TEMP_SCHEMA else writes[-1:]
+    return writes if after.name.schema == TEMP_SCHEMA else []
+
+
+def _new_values(evaluator: Evaluator, before: Relation, after: Relation) -> Iterator[tuple[Followed, str, Value]]:
+    added = RowChange("update", defaulted=after.columns.keys() - before.columns.keys())
+    for column, value in with_defaults(evaluator, after, added).columns.items():
+        yield followed("default", after.name, column), column, value
+    logic, former = after.logic, before.logic.generated
+    stored = {
+        name: text for name, text in logic.generated.items() if former.get(name) != text and name not in logic.virtual
+    }
+    if stored:
+        table = replace(after, logic=replace(logic, generated=stored))
+        for each in regenerated(evaluator, table, after.name, evaluator.old_row(after), None):
+            yield followed("generated_column", after.name, each.column), each.column, each.stored
