@@ -4,5 +4,6 @@ edits                      the logic of the tables that one statement changes
 columns, alterations       what CREATE TABLE and ALTER TABLE say of defaults, generated columns, keys and parents
 attachments                triggers, rules and policies
 routines, operators        functions and procedures; aggregates, operators, casts, domains and event triggers
+extensions                 the functions of common contrib modules
 statements                 tells the statements apart
 """

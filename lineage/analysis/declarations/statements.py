@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from lineage.analysis.declarations import attachments, operators, routines
+from lineage.analysis.declarations import attachments, extensions, operators, routines
 from lineage.analysis.declarations.edits import LogicEdits
 from lineage.analysis.environment import Environment
 from lineage.analysis.tokens import NodeCursor
@@ -32,6 +32,7 @@ _HANDLERS: dict[str, dict[str, _Handler]] = {
         "OPERATOR": operators.create_operator,
         "CAST": operators.create_cast,
         "DOMAIN": operators.create_domain,
+        "EXTENSION": extensions.create_extension,
         "EVENT TRIGGER": operators.create_event_trigger,
         "TRIGGER": _on_table(attachments.create_trigger),
         "CONSTRAINT TRIGGER": _on_table(attachments.create_trigger),

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from lineage import Catalog, sqltext
-from lineage.analysis import analyze_statement
+from lineage.analysis import analyze_script, analyze_statement
 from lineage.analysis.script_catalog import ScriptCatalog
 from lineage.analysis.types import parse_type
 from lineage.catalog.export import read_catalog
@@ -173,3 +173,18 @@ def test_a_masked_literal_is_not_taken_for_the_real_one(sql, unknown):
     catalog = Catalog.from_dict({"tables": {"db.public.t": ["a"]}})
     [change] = analyze_statement(sql, "postgres", catalog, database="db", search_path=["public"], dataset=str).changes
     assert unknown(change) is None
+
+
+@pytest.mark.parametrize(
+    ("extension", "query", "expected"),
+    [
+        ("pgcrypto", "SELECT digest(a, 'md5') AS d FROM t", {"d": ["a"]}),
+        ('"uuid-ossp" WITH SCHEMA tools', "SELECT tools.uuid_generate_v4() AS u", {"u": []}),
+        ("IF NOT EXISTS hstore", "SELECT (each(h)).* FROM t", {"key": ["h"], "value": ["h"]}),
+        ("tablefunc", "SELECT r FROM crosstab('SELECT a, h, h FROM t') AS c (r text, v text)", {"r": ["a"]}),
+    ],
+)
+def test_a_script_knows_the_functions_of_common_extensions(extension, query, expected):
+    lineage = analyze_script(f"CREATE EXTENSION {extension}; CREATE TABLE t (a text, h hstore); {query}")[-1].lineage
+    assert {each.output: [one.column for one in each.inputs] for each in lineage.column_lineage} == expected
+    assert lineage.gaps == []
