@@ -3,6 +3,8 @@
 tokens, repair/, parse       text to sqlglot's tree
 resolve/, environment        one pass over that tree, which finds every name
 statements, create, ddl      the statements around queries, and their changes to the catalog
+declarations/                the routines, triggers, keys and policies that DDL declares
+effects/                     what a table's triggers, rules, keys, policies and defaults add to a statement
 routines/, constants         the bodies of functions and procedures, and the literals that decide what they run
 report                       the public analysis
 one_pass                     all of the above, for one statement or routine

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from lineage.analysis.catalog_file import Catalog
+from lineage.analysis.declarations.dependants import changes_to_dependants
 from lineage.catalog.definitions import EntryDefinitions
 from lineage.catalog.entries import CatalogKey, Entry, ObjectKey, schema_name
-from lineage.model.catalog import CatalogLookup, Change
+from lineage.model.catalog import CatalogLookup, Change, Relation
 from lineage.model.database_logic import LogicDefinitions, SessionSetting
 from lineage.model.names import Dialect, TableName
 from lineage.session.overlay import Overlay
@@ -33,7 +34,7 @@ class ScriptCatalog(EntryDefinitions):
 
     def apply(self, changes: Sequence[Change]) -> None:
         replay = Replay(self, str)
-        for change in changes:
+        for change in (*changes_to_dependants(changes, self, self._relations), *changes):
             replay.apply(change)
             self._exists = True
         self.overlay.write_all(replay.written)
@@ -64,9 +65,14 @@ class ScriptCatalog(EntryDefinitions):
         return self.overlay.entries
 
     def members(self, database: str, schema: str) -> list[CatalogKey]:
-        keys = {*self.overlay.entries, *(self._base.keys() if isinstance(self._base, Catalog) else ())}
-        inside = sorted(key for key in keys if (key.database, key.schema) == (database, schema) and key.name)
+        inside = sorted(key for key in self._keys() if (key.database, key.schema) == (database, schema) and key.name)
         return [key for key in inside if self.entry(key)]
+
+    def _keys(self) -> set[CatalogKey]:
+        return {*self.overlay.entries, *(self._base.keys() if isinstance(self._base, Catalog) else ())}
+
+    def _relations(self) -> list[Relation]:
+        return [entry.relation for entry in map(self.entry, self._keys()) if entry and entry.relation]
 
     def _object_entry(self, key: ObjectKey) -> Entry | None:
         name = TableName(key.database, key.schema, key.name)

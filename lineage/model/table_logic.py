@@ -131,31 +131,39 @@ class TableLogic:
 
     def with_column_renamed(self, column: str, to: str) -> TableLogic:
         """After one of the table's own columns is renamed."""
-        rename = _ColumnRename(column, to)
+        rename, logic = _ColumnRename(column, to), self.without_texts_naming(column)
+        keys = (replace(key, referenced_columns=rename.names(key.referenced_columns)) for key in self.referenced_by)
         return replace(
-            self,
-            triggers=tuple(
-                replace(each, columns=rename.names(each.columns), when=each.when and rename.text(each.when))
-                for each in self.triggers
-            ),
-            rules=tuple(
-                replace(each, actions=(UNREAD,)) if rename.concerns(each.condition, *each.actions) else each
-                for each in self.rules
-            ),
-            referenced_by=tuple(
-                replace(key, referenced_columns=rename.names(key.referenced_columns)) for key in self.referenced_by
-            ),
-            generated={rename.name(name): rename.text(text) for name, text in self.generated.items()},
+            logic,
+            triggers=tuple(replace(each, columns=rename.names(each.columns)) for each in logic.triggers),
+            referenced_by=tuple(keys),
+            generated={rename.name(name): text for name, text in logic.generated.items()},
             virtual=rename.names(self.virtual),
             defaults={rename.name(name): text for name, text in self.defaults.items()},
             unique_keys=tuple(map(rename.names, self.unique_keys)),
+            partition_key=self.partition_key and rename.names(self.partition_key),
+        )
+
+    def without_texts_naming(self, *names: str) -> TableLogic:
+        """A text that holds all these names is no longer known after a rename, as something else may take the name."""
+        patterns = [r"(?<!\w)" + re.escape(name.replace('"', '""')) + r"(?!\w)" for name in names]
+
+        def kept(text: str) -> str:
+            return UNREAD if all(re.search(pattern, text, re.IGNORECASE) for pattern in patterns) else text
+
+        return replace(
+            self,
+            triggers=tuple(replace(each, when=each.when and kept(each.when)) for each in self.triggers),
+            rules=tuple(
+                replace(each, condition=each.condition and kept(each.condition), actions=tuple(map(kept, each.actions)))
+                for each in self.rules
+            ),
+            generated={name: kept(text) for name, text in self.generated.items()},
+            defaults={name: kept(text) for name, text in self.defaults.items()},
             policies=tuple(
-                replace(
-                    each, using=each.using and rename.text(each.using), check=each.check and rename.text(each.check)
-                )
+                replace(each, using=each.using and kept(each.using), check=each.check and kept(each.check))
                 for each in self.policies
             ),
-            partition_key=self.partition_key and rename.names(self.partition_key),
         )
 
     def adds_nothing_to(self, parent: TableLogic) -> bool:
@@ -186,11 +194,3 @@ class _ColumnRename(NamedTuple):
 
     def names(self, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(map(self.name, names))
-
-    def concerns(self, *texts: str | None) -> bool:
-        word = re.escape(self.column.replace('"', '""'))
-        return any(re.search(rf"(?<!\w){word}(?!\w)", text or "", re.IGNORECASE) for text in texts)
-
-    def text(self, text: str) -> str:
-        """An expression that may name the column is no longer known, since another column may take the old name."""
-        return UNREAD if self.concerns(text) else text

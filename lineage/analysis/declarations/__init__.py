@@ -5,5 +5,6 @@ columns, alterations       what CREATE TABLE and ALTER TABLE say of defaults, ge
 attachments                triggers, rules and policies
 routines, operators        functions and procedures; aggregates, operators, casts, domains and event triggers
 extensions                 the functions of common contrib modules
+dependants                 what a rename or a drop does to the logic of other tables
 statements                 tells the statements apart
 """

@@ -20,7 +20,7 @@ def apply_rules(evaluator: Evaluator, relation: Relation, change: RowChange) -> 
     old = None if change.event == "insert" else evaluator.old_row(relation)
     new = None if change.event == "delete" else {**(old or evaluator.blank_row(relation)), **change.columns}
     results = [_run(evaluator, relation, rule, old, new) for rule in rules]
-    replacing = [result for rule, result in zip(rules, results, strict=True) if rule.instead and not rule.condition]
+    replacing = [result for rule, result in zip(rules, results, strict=True) if rule.instead and rule.condition is None]
     if not replacing:
         return None
     # The statement's RETURNING sees the rule's, whose outputs stand for the relation's columns in their order.

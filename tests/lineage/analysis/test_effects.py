@@ -264,3 +264,24 @@ def test_a_new_column_is_filled():
     ]
     record = last(f"{FROM_SOURCE} CREATE TEMP TABLE w AS SELECT a FROM t; ALTER TABLE w {added} SELECT c, d FROM w")
     assert inputs(record["column_lineage"]) == {"c": ["src.b"], "d": ["t.a"]}
+
+
+@pytest.mark.parametrize(
+    ("change", "tables"),
+    [("DROP FUNCTION logged CASCADE", ["t"]), ("ALTER FUNCTION logged RENAME TO former", ["t", "log"])],
+)
+def test_a_trigger_stays_with_its_function_and_not_with_the_name(change, tables):
+    other = "CREATE FUNCTION logged() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM src; RETURN NEW; END';"
+    assert written(last(f"{LOGGED} {change}; {other} {COPY_ALL}")) == tables
+
+
+@pytest.mark.parametrize(
+    "swap",
+    [
+        "ALTER TABLE log RENAME TO former; CREATE TABLE log (a text)",
+        "ALTER TABLE log RENAME a TO former; ALTER TABLE log ADD a text",
+    ],
+)
+def test_a_policy_is_not_tied_to_whatever_takes_a_name(swap):
+    policy = "ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (b IN (SELECT a FROM log));"
+    assert [gap["code"] for gap in last(f"{policy} {swap}; TABLE t")["gaps"]] == ["unreadable_definition"]
