@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from lineage.analysis.effects.changes import Row, is_same, row_from
+from lineage.analysis.effects.changes import row_from
 from lineage.analysis.effects.evaluator import Evaluator, followed
 from lineage.analysis.effects.triggers import TriggerEvent, TriggerRunner
 from lineage.analysis.findings import FoundWrite
@@ -25,17 +25,17 @@ def fire_alone(evaluator: Evaluator, subject: LoneTrigger) -> None:
         fired = TriggerEvent(event, old, new, frozenset(row))
         runner.for_statement(trigger.timing, fired)
         returned = runner.for_row(trigger.timing, fired)
-        if new and returned and trigger.timing == "before":
-            _note_assignments(evaluator, subject, new, returned)
+        if returned and trigger.timing == "before":
+            _note_assignments(evaluator, subject, returned)
     # No statement names the columns that flow through NEW and OLD, so nothing has counted them as read.
     for write in evaluator.findings.inferred.writes.values():
         evaluator.findings.use("read", (column for value in write.columns.values() for column in value.inputs))
 
 
-def _note_assignments(evaluator: Evaluator, subject: LoneTrigger, new: Row, returned: Row) -> None:
+def _note_assignments(evaluator: Evaluator, subject: LoneTrigger, returned: TriggerEvent) -> None:
     """`NEW.total := NEW.price * NEW.quantity` writes the trigger's own table."""
     relation, trigger = subject
-    if assigned := {name: value for name, value in returned.items() if not is_same(value, new[name])}:
+    if assigned := {name: value for name, value in (returned.new or {}).items() if name in returned.changed}:
         with evaluator.following(followed("trigger", relation.name, trigger.name), feeds=False) as inner:
             inner.findings.use("read", (column for value in assigned.values() for column in value.inputs))
             inner.findings.writes.append(FoundWrite(relation.name, relation, "update", assigned))
