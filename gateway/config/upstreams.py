@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
 from gateway.config.convert import KeyPath, SettingError, build, key_paths, unknown_key
 from gateway.postgres.settings import PostgresSettings
 from gateway.settings import Listener
 from gateway.trino.settings import TrinoSettings
 from lineage.model.names import Dialect, split_dotted
-from lineage.model.upstream import Upstream
+from lineage.model.upstream import TARGET_SESSION_ATTRS, Upstream, hosts_in
 
 RELAY_SETTINGS: dict[str, type[PostgresSettings | TrinoSettings]] = {
     "postgres": PostgresSettings,
@@ -31,6 +30,9 @@ def upstream_keys(dialect: str) -> list[KeyPath]:
 def build_listeners(tables: Mapping[str, dict[str, Any]]) -> dict[str, Listener]:
     listeners = {name: _listener(name, table) for name, table in tables.items()}
     for name, listener in listeners.items():
+        if listener.upstream.target_session_attrs not in TARGET_SESSION_ATTRS:
+            known = ", ".join(TARGET_SESSION_ATTRS)
+            raise SettingError(("upstreams", name, "url"), f"target_session_attrs must be one of {known}")
         for catalog, target in listener.upstream.catalogs.items():
             if len(parts := split_dotted(target)) != 2 or not all(parts):
                 raise SettingError(("upstreams", name, "catalogs", catalog), "expected UPSTREAM.DATABASE")
@@ -40,14 +42,17 @@ def build_listeners(tables: Mapping[str, dict[str, Any]]) -> dict[str, Listener]
 def dialect_of(url: object, path: KeyPath, expected: str | None = None) -> Dialect:
     """The engine that a URL names. The errors leave the URL out, since it may hold a password."""
     example = _EXAMPLES.get(expected or "", " or ".join(_EXAMPLES.values()))
+    text = url if isinstance(url, str) else ""
+    dialect = _DIALECTS.get(text.partition("://")[0].lower())
     try:
-        parts = urlsplit(url if isinstance(url, str) else "")
-        valid = parts.scheme in _DIALECTS and parts.hostname and parts.port != 0
+        hosts = hosts_in(text)
     except ValueError:
         raise SettingError(path, "the URL's host or port is not valid; percent-encode a password") from None
-    if not valid or expected not in (None, _DIALECTS[parts.scheme]):
+    if dialect is None or expected not in (None, dialect) or not all(host.name and host.port for host in hosts):
         raise SettingError(path, f"expected a URL such as {example}")
-    return _DIALECTS[parts.scheme]
+    if dialect == "trino" and len(hosts) > 1:
+        raise SettingError(path, "a Trino URL names one coordinator")
+    return dialect
 
 
 def _listener(name: str, table: dict[str, Any]) -> Listener:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ssl
-from urllib.parse import parse_qsl, urlsplit
 
 from lineage.model.upstream import Upstream
 
@@ -14,7 +13,7 @@ _MODES = (*_PLAIN_MODES, "require", "verify-ca", "verify-full")
 
 def postgres_tls(upstream: Upstream) -> ssl.SSLContext | None:
     """None if TLS is not demanded. Unlike libpq's, `require` verifies: every client's login travels on this leg."""
-    options = _options(upstream)
+    options = upstream.options
     roots, mode = upstream.ca_file or options.get("sslrootcert"), options.get("sslmode", "prefer")
     if mode not in _MODES:
         raise OSError(f"sslmode of upstream {upstream.name} must be one of {', '.join(_MODES)}")
@@ -33,8 +32,4 @@ def postgres_tls(upstream: Upstream) -> ssl.SSLContext | None:
 
 def is_direct(upstream: Upstream) -> bool:
     """TLS starts at once, with no SSLRequest."""
-    return _options(upstream).get("sslnegotiation") == "direct"
-
-
-def _options(upstream: Upstream) -> dict[str, str]:
-    return dict(parse_qsl(urlsplit(upstream.url).query))
+    return upstream.options.get("sslnegotiation") == "direct"

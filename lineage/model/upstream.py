@@ -2,13 +2,32 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlsplit
 
 from lineage.model.names import Dialect, TableName, dotted, split_dotted
 
 _DEFAULT_PORTS = {"http": 8080, "https": 443}
+TARGET_SESSION_ATTRS = ("any", "read-write", "read-only", "primary", "standby", "prefer-standby")
+
+
+class Host(NamedTuple):
+    name: str
+    port: int
+
+
+@lru_cache(maxsize=64)  # An export asks for the host of every record.
+def hosts_in(url: str) -> tuple[Host, ...]:
+    """libpq's URLs may name several: `postgresql://a:5432,b:5433/shop`. Raises ValueError for a bad port."""
+    scheme, _, rest = url.partition("://")
+    authority = re.split("[/?#]", rest, maxsplit=1)[0].rpartition("@")[2]
+    usual = _DEFAULT_PORTS.get(scheme.lower(), 5432)
+    each = (urlsplit(f"//{address}") for address in authority.split(","))
+    return tuple(Host(one.hostname or "", usual if one.port is None else one.port) for one in each)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,13 +39,28 @@ class Upstream:
     ca_file: str | None = None  # verifies the server's certificate
 
     @property
+    def hosts(self) -> tuple[Host, ...]:
+        """In the order in which they are tried."""
+        return tuple(Host(name or "localhost", port) for name, port in hosts_in(self.url))
+
+    @property
     def host(self) -> str:
-        return urlsplit(self.url).hostname or "localhost"
+        """The first host. It names the upstream in exports, whichever one serves."""
+        return self.hosts[0].name
 
     @property
     def port(self) -> int:
-        url = urlsplit(self.url)
-        return url.port or _DEFAULT_PORTS.get(url.scheme, 5432)
+        return self.hosts[0].port
+
+    @property
+    def options(self) -> dict[str, str]:
+        """The URL's query, such as `sslmode`."""
+        return dict(parse_qsl(self.url.partition("?")[2].partition("#")[0]))
+
+    @property
+    def target_session_attrs(self) -> str:
+        """Which kind of server is wanted among `hosts`, in libpq's words."""
+        return self.options.get("target_session_attrs", "any")
 
     def dataset(self, table: TableName) -> str:
         """The table's name in records and in the graph, the same whichever engine touched it."""
