@@ -20,15 +20,15 @@ CREATE TABLE totals (total numeric, ceiling numeric);
 CREATE FUNCTION converted(value numeric) RETURNS numeric LANGUAGE sql AS 'SELECT value * rate FROM rates';
 CREATE PROCEDURE roll_up() LANGUAGE plpgsql AS $$
 BEGIN INSERT INTO totals SELECT sum(amount), max(id) FROM orders; END $$;
-CREATE TABLE customers (email text, name text, touched text);
-CREATE TABLE vendors (email text, touched text);
+CREATE TABLE customers (email text, name text, touched timestamptz);
+CREATE TABLE vendors (email text, touched timestamptz);
 CREATE TABLE audit (address text);
 CREATE FUNCTION log_email() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN INSERT INTO audit VALUES (NEW.email); RETURN NEW; END $$;
 CREATE TRIGGER logged AFTER UPDATE ON customers FOR EACH ROW EXECUTE FUNCTION log_email();
 CREATE TRIGGER logged AFTER UPDATE ON vendors FOR EACH ROW EXECUTE FUNCTION log_email();
 CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN IF NEW.email <> OLD.email THEN NEW.touched := OLD.email; END IF; RETURN NEW; END $$;
+BEGIN IF NEW.email <> OLD.email THEN NEW.touched := now(); END IF; RETURN NEW; END $$;
 CREATE TRIGGER touched BEFORE UPDATE ON customers FOR EACH ROW EXECUTE FUNCTION touch();
 CREATE TRIGGER touched BEFORE UPDATE ON vendors FOR EACH ROW EXECUTE FUNCTION touch();
 """
@@ -80,7 +80,7 @@ def test_a_trigger_leads_to_what_it_writes_and_not_to_its_other_tables(site):
     assert columns.keys() == {"column:audit.address", "column:customers.touched"}
     assert columns["column:audit.address"] is False
     assert site.reached("customers").keys() == {"routine:log_email()", "routine:touch()", "dataset:audit"}
-    assert all(site.reached("customers.name").values())
+    assert site.reached("customers.name") == {}
     site.run("UPDATE vendors SET email = lower(email)")
     site.run("SELECT email FROM vendors", user_question="Vendors?")
     assert not {"dataset:vendors", "question:Vendors?"} & site.reached("customers").keys()
