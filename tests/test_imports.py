@@ -36,6 +36,7 @@ ALLOWED = {
     "lineage.analysis": "lineage.catalog lineage.session lineage.sqltext",
     "lineage.session": "lineage.catalog lineage.sqltext",
     "lineage.catalog": "lineage.sqltext",
+    "lineage.sqlfiles": "lineage.sqltext",
     "lineage.labels": "lineage.sqltext",
     "lineage.traces": "lineage.labels",
     "lineage.journal": "lineage.capture",

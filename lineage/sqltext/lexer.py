@@ -75,15 +75,19 @@ def tokens(text: str, dialect: Dialect, backslash: bool = False, *, elide: bool 
     return list(_scan(text, dialect, backslash, elide))
 
 
+def tokens_from(text: str, position: int, dialect: Dialect) -> Iterator[Token]:
+    """One token at a time, for a reader of scripts, in which not everything is SQL."""
+    return _scan(text, dialect, backslash=False, elide=False, position=position)
+
+
 def has_too_many_tokens(text: str, dialect: Dialect, backslash: bool = False) -> bool:
     """Whether reading the text could exhaust memory. Finding that out takes next to none."""
     return len(text) > MAX_TOKENS and any(islice(_scan(text, dialect, backslash, elide=True), MAX_TOKENS, None))
 
 
-def _scan(text: str, dialect: Dialect, backslash: bool, elide: bool) -> Iterator[Token]:
+def _scan(text: str, dialect: Dialect, backslash: bool, elide: bool, position: int = 0) -> Iterator[Token]:
     scan = _scanner(dialect, backslash).match
     runs_after = lists.Lists(text, dialect, backslash).runs
-    position = 0
     runs: list[lists.Span] = []  # those still ahead, the next one last
     while match := scan(text, position):
         kind = match.lastgroup or ""
