@@ -13,7 +13,7 @@ from lineage.analysis.routines.variables import NO_TABLES, Held, Namespace, Slot
 from lineage.analysis.signatures import coerced
 from lineage.analysis.statements import QUERY_OR_WRITE
 from lineage.analysis.tokens import NodeCursor, SqlText
-from lineage.analysis.types import STRINGS, TEXT, Type, array_of
+from lineage.analysis.types import STRINGS, TEXT, Type, array_of, is_common
 from lineage.analysis.values import (
     CONSTANT,
     UNKNOWN,
@@ -168,9 +168,9 @@ class Assignments(EmbeddedSql):
             self.assign(target, Held(values[at] if at < len(values) else rest, constants, rows.tables))
 
     def _is_row(self, data_type: Type | None, width: int) -> bool:
-        if data_type is None:
-            return width > 1
-        return data_type == RECORD or self.activation.environment.fields_of(data_type) is not None
+        if data_type == RECORD or self.activation.environment.fields_of(data_type) is not None:
+            return True
+        return width > 1 and (data_type is None or not is_common(data_type))  # The catalog may lack its type.
 
     def set_found(self, tables: Tables) -> None:
         self.store(self.found, Held(_ABOUT_ROWS, ANY, tables))

@@ -16,50 +16,50 @@ SYSTEM_VIEWS = "SELECT schemaname || '.' || viewname FROM pg_views WHERE scheman
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        (f"DECLARE v text := {X}; BEGIN v := {Y}; RETURN v; END", ["f_y: b.y"]),
+        (f"DECLARE v text := {X}; BEGIN v := {Y}; RETURN v; END", ["r: b.y"]),
         (
             f"DECLARE v text := {X}; BEGIN IF (SELECT max(m) FROM b) > 1 THEN v := {Y}; END IF; RETURN v; END",
-            ["f_y: a.x b.y", "filter: b.m"],
+            ["r: a.x b.y", "filter: b.m"],
         ),
-        (f"BEGIN RETURN {X}; RETURN {Y}; END", ["f_x: a.x"]),
-        (f"DECLARE v text := {X}; BEGIN DECLARE v text := {Y}; BEGIN END; RETURN v; END", ["f_x: a.x"]),
-        ("DECLARE r a; BEGIN SELECT * INTO r FROM a; r.x := r.n; RETURN r.x; END", ["f_n: a.n"]),
-        (f"DECLARE open text; BEGIN open = {X}; RETURN open; END", ["f_x: a.x"]),
-        (f"DECLARE next text := {X}; BEGIN RETURN next; END", ["f_x: a.x"]),
-        ("DECLARE v text; BEGIN v := max(x) FROM a WHERE id > 0; RETURN v; END", ["f_x: a.x", "filter: a.id"]),
-        (f'DECLARE v CONSTANT a.x%TYPE COLLATE "C" NOT NULL DEFAULT {X}; BEGIN RETURN v; END', ["f_x: a.x"]),
-        ("DECLARE r a%ROWTYPE[]; BEGIN SELECT array_agg(a) INTO r FROM a; RETURN (r[1]).x; END", ["f_x: a.x"]),
+        (f"BEGIN RETURN {X}; RETURN {Y}; END", ["r: a.x"]),
+        (f"DECLARE v text := {X}; BEGIN DECLARE v text := {Y}; BEGIN END; RETURN v; END", ["r: a.x"]),
+        ("DECLARE r a; BEGIN SELECT * INTO r FROM a; r.x := r.n; RETURN r.x; END", ["r: a.n"]),
+        (f"DECLARE open text; BEGIN open = {X}; RETURN open; END", ["r: a.x"]),
+        (f"DECLARE next text := {X}; BEGIN RETURN next; END", ["r: a.x"]),
+        ("DECLARE v text; BEGIN v := max(x) FROM a WHERE id > 0; RETURN v; END", ["r: a.x", "filter: a.id"]),
+        (f'DECLARE v CONSTANT a.x%TYPE COLLATE "C" NOT NULL DEFAULT {X}; BEGIN RETURN v; END', ["r: a.x"]),
+        ("DECLARE r a%ROWTYPE[]; BEGIN SELECT array_agg(a) INTO r FROM a; RETURN (r[1]).x; END", ["r: a.x"]),
         (
             f"DECLARE v text; BEGIN v := {X}; PERFORM 1 / 0; v := ''; RETURN v;"
             " EXCEPTION WHEN raise_exception THEN RETURN v; END",
-            ["f_x: a.x"],
+            ["r: a.x"],
         ),
         (
             "BEGIN INSERT INTO one SELECT x FROM a; RETURN ''; EXCEPTION WHEN OTHERS THEN RAISE LOG ''; RAISE; END",
-            ["f:", "public.one.v <- a.x"],
+            ["r:", "public.one.v <- a.x"],
         ),
         (
             "DECLARE u text; v text; w text; BEGIN LOOP u := v; v := w; w := x FROM a; EXIT WHEN random() > 0.5;"
             " END LOOP; RETURN u; END",
-            ["f_x: a.x"],
+            ["r: a.x"],
         ),
         (
             "DECLARE v text NOT NULL := ''; w varchar(3); BEGIN v := x FROM a; w := y FROM b; RETURN '';"
             " EXCEPTION WHEN OTHERS THEN RETURN ''; END",
-            ["f:", "filter: a.x b.y"],
+            ["r:", "filter: a.x b.y"],
         ),
-        ("BEGIN UPDATE a SET n = n + 1; RETURN ''; END", ["f:", "public.a.n <- a.n"]),
+        ("DECLARE r not_in_the_catalog; BEGIN SELECT x, n INTO r FROM a; RETURN r.second; END", ["r: a.n a.x"]),
+        ("BEGIN UPDATE a SET n = n + 1; RETURN ''; END", ["r:", "public.a.n <- a.n"]),
         (
             "DECLARE v text; BEGIN SELECT count(*) INTO v FROM (SELECT DISTINCT x FROM a EXCEPT SELECT y FROM b) t;"
             " RETURN v; END",
-            ["f:", "group: a.x b.y"],
+            ["r:", "group: a.x b.y"],
         ),
-        (f"BEGIN NOTIFY c; SET LOCAL work_mem = '1GB'; LOCK a; COMMIT AND NO CHAIN; RETURN {X}; END", ["f_x: a.x"]),
+        (f"BEGIN NOTIFY c; SET LOCAL work_mem = '1GB'; LOCK a; COMMIT AND NO CHAIN; RETURN {X}; END", ["r: a.x"]),
     ],
 )
 def test_a_body(body, expected):
-    found = lines(called(body))
-    assert [found[0].split(":")[1], *found[1:]] == [expected[0].split(":")[1], *expected[1:]]
+    assert lines(called(body, call="SELECT f() AS r")) == expected
 
 
 @pytest.mark.parametrize(
