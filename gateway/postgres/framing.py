@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from gateway.postgres.replies import HANDLERS, SWALLOW, Replies
-from gateway.postgres.wire import COMMAND_COMPLETE, COPY_DATA, DATA_ROW, HEADER_BYTES, READY_HEADER, LostPlace, header
+from gateway.postgres.wire import COMMAND_COMPLETE, COPY_DATA, DATA_ROW, HEADER_BYTES, READY_STATUS, LostPlace, header
 
 _HEAD_BYTES = 256 * 1024  # how much is read of a reply; the widest RowDescription fits
+_ROWS = frozenset({DATA_ROW, COPY_DATA})
 
 
 class ReplyStream:
@@ -40,12 +41,16 @@ class ReplyStream:
                 self._held = data
                 return b""
         parts: list[bytes] = []
-        size, offset, forwarded = len(data), self._skip, 0
+        replies, size, offset, forwarded = self._replies, len(data), self._skip, 0
+        last_header = size - HEADER_BYTES
         self._needed = HEADER_BYTES
         try:
-            while (offset := self._step_over_rows(data, offset)) + HEADER_BYTES <= size:
+            while offset <= last_header:
                 kind, length = header(data, offset)
-                if length < 4 or kind not in HANDLERS:
+                if kind in _ROWS:
+                    offset = self._step_over_rows(data, offset + length + 1, kind)
+                    continue
+                if length < 4:
                     raise LostPlace
                 stop = offset + length + 1
                 if handler := HANDLERS[kind]:
@@ -53,14 +58,14 @@ class ReplyStream:
                     if read_to > size:
                         self._needed = read_to - offset
                         break
-                    ends = kind == COMMAND_COMPLETE and stop + 5 < size and data[stop : stop + 5] == READY_HEADER
-                    extra = handler(self._replies, data[offset + HEADER_BYTES : read_to], data[stop + 5] if ends else 0)
-                    if extra is SWALLOW and read_to == stop:
-                        parts.append(data[forwarded:offset])
-                        forwarded = stop
-                    elif extra and extra is not SWALLOW:
-                        parts += data[forwarded:offset], extra
-                        forwarded = offset
+                    ready = READY_STATUS.get(data[stop : stop + 6], 0) if kind == COMMAND_COMPLETE else 0
+                    if extra := handler(replies, data[offset + HEADER_BYTES : read_to], ready):
+                        if extra is not SWALLOW:
+                            parts += data[forwarded:offset], extra
+                            forwarded = offset
+                        elif read_to == stop:
+                            parts.append(data[forwarded:offset])
+                            forwarded = stop
                 offset = stop
         except Exception:
             self.followed = self._stop_at(offset, data, parts, forwarded)
@@ -69,14 +74,12 @@ class ReplyStream:
 
     def _stop_at(self, offset: int, data: bytes, parts: list[bytes], forwarded: int) -> bytes:
         """Hold what lies behind `offset`, and return what lies before. `parts` stand for `data[:forwarded]`."""
-        self._skip, self._held = max(offset - len(data), 0), data[offset:]
+        self._skip, self._held = offset - len(data) if offset > len(data) else 0, data[offset:]
         return b"".join([*parts, data[forwarded:offset]]) if parts else data[:offset]
 
-    def _step_over_rows(self, data: bytes, offset: int) -> int:
-        last = len(data) - HEADER_BYTES
-        if offset > last or (row := data[offset]) not in (DATA_ROW, COPY_DATA):
-            return offset
-        rows = 0
+    def _step_over_rows(self, data: bytes, offset: int, row: int) -> int:
+        """Count the row that ends at `offset` and those right behind it, and return where they end."""
+        rows, last = 1, len(data) - HEADER_BYTES
         while offset <= last:
             kind, length = header(data, offset)
             if kind != row:

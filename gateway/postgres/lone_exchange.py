@@ -19,9 +19,9 @@ from lineage import capture
 
 _EXECUTE_AND_SYNC = b"E\0\0\0\x09\0\0\0\0\0S\0\0\0\x04"  # of the unnamed portal, with no row limit
 _DESCRIBES = {b"D\0\0\0\x06P\0" + _EXECUTE_AND_SYNC: True, _EXECUTE_AND_SYNC: False}  # by what follows the Bind
+_FIRST_NAME = wire.HEADER_BYTES  # where a Bind names its portal and a Parse its statement; a 0 there is the unnamed one
 _BOUND = b"2\0\0\0\x04"
 _PARSED_AND_BOUND = b"1\0\0\0\x04" + _BOUND
-_READY_STATUS = {wire.READY_HEADER + bytes([status]): status for status in b"IT"}
 
 
 class LoneExchange:
@@ -67,12 +67,15 @@ class LoneExchange:
 
     def _is_run(self, data: bytes, bind_length: int) -> bool:
         self._describes = _DESCRIBES.get(data[bind_length + 1 :])
-        return self._describes is not None and not data[5]
+        return self._describes is not None and not data[_FIRST_NAME]
 
     def _unnamed_statement(self, data: bytes, parse_length: int) -> ClientSql | None:
         """The text of a Parse that has no name, if a run of it is all that follows."""
-        run, text_end = data[parse_length + 1 :], data.find(0, 6, parse_length + 1)
-        if data[5] or text_end < 0 or run[:1] != b"B" or run[5:7] != b"\0\0" or not self._is_run(run, header(run)[1]):
+        run = data[parse_length + 1 :]
+        binds_unnamed = run[:1] == b"B" and run[5:7] == b"\0\0"  # Both of its names are empty.
+        if data[_FIRST_NAME] or not binds_unnamed or not self._is_run(run, header(run)[1]):
+            return None
+        if (text_end := data.find(0, 6, parse_length + 1)) < 0:
             return None
         summary = summaries.cached(text := data[6:text_end])
         return ClientSql(text, summary) if summary else None
@@ -96,7 +99,7 @@ class LoneExchange:
         except struct.error:  # More is to come in another read.
             return None
         stop = offset + length + 1
-        if kind != COMMAND_COMPLETE or not (status := _READY_STATUS.get(data[stop:])):
+        if kind != COMMAND_COMPLETE or not (status := wire.READY_STATUS.get(data[stop:])):
             return None
         if description:
             sql.description, sql.newly_described = description, True
@@ -114,7 +117,7 @@ class LoneExchange:
         if sql is None:
             return
         if not self._opening:
-            unanswered.add(Request(QUERY, sql, self._number))
+            unanswered.add_until_ready(Request(QUERY, sql, self._number))
             return
         if self._opening is _PARSED_AND_BOUND:
             self._statements.expect(b"", sql)
@@ -123,4 +126,4 @@ class LoneExchange:
         if self._describes:
             unanswered.add(Request(wire.DESCRIBE, sql))
         unanswered.add(Request(wire.EXECUTE, sql, self._number))
-        unanswered.add(SYNC)
+        unanswered.add_until_ready(SYNC)

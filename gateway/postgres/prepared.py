@@ -91,6 +91,12 @@ class Portals:
     def expect(self, name: bytes, sql: ClientSql) -> None:
         self._expected[name] = sql
 
+    def expect_run(self, name: bytes) -> ClientSql:
+        """The client has sent an Execute. Returns what it is expected to run."""
+        sql = self._expected.get(name) or self._confirmed.get(name, NO_SQL)
+        self._expected[name] = NO_SQL
+        return sql
+
     def confirm(self, name: bytes, sql: ClientSql) -> None:
         self._confirmed[name] = sql
 

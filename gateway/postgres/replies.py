@@ -67,10 +67,6 @@ class Replies:
     def count_rows(self, rows: int) -> None:
         self._rows += rows
 
-    def _take_rows(self) -> int:
-        rows, self._rows = self._rows, 0
-        return rows
-
     def _parse_complete(self, body: bytes, ready: int) -> None:
         request = self._unanswered.pop(wire.PARSE)
         self._statements.confirm(request.statement or b"", request.sql)
@@ -108,15 +104,14 @@ class Replies:
         if index < sql.summary.count:
             ready = ready if self._index == sql.summary.count else 0
             number = request.number and request.number + index
-            self._outcomes.succeeded(capture.COMPLETED, number, sql, index, self._take_rows(), tag, ready)
+            self._outcomes.succeeded(capture.COMPLETED, number, sql, index, self._rows, tag, ready)
             self._ready_noted = ready != 0
         else:  # The server found more statements in the text than we did.
-            self._rows = 0
             self._transcript.note_outcome(capture.COMPLETED, 0, tag)
             self._transcript.count_unrecorded()
             if self._transcript.must_be_complete:
                 raise wire.LostPlace
-        sql.description = None
+        sql.description, self._rows = None, 0
         return None
 
     def _portal_suspended(self, body: bytes, ready: int) -> bytes | None:
@@ -133,8 +128,10 @@ class Replies:
             self._transcript.note_outcome(capture.COMPLETED, number, b"")
 
     def _executed(self, event: int, text: bytes, ready: int) -> bytes | None:
-        request, rows = self._unanswered.pop(wire.EXECUTE), self._take_rows()
-        self._correct(request, self._portals.remove(request.portal))
+        request = self._unanswered.pop(wire.EXECUTE)
+        rows, self._rows = self._rows, 0
+        if (bound := self._portals.remove(request.portal)) is not request.sql:
+            self._correct(request, bound)
         if request.sql is NO_SQL:
             self._transcript.note_outcome(capture.FETCHED, 0, self._portal_name(request) + b"\0", rows)
         elif request.sql.summary.count:
@@ -155,7 +152,8 @@ class Replies:
 
     def _error_response(self, body: bytes, ready: int) -> bytes | None:
         fields = wire.error_fields(body)
-        code, rows = fields.get(b"C", b"")[:5], self._take_rows()
+        code = fields.get(b"C", b"")[:5]
+        rows, self._rows = self._rows, 0
         self._unanswered.server_failed()
         self._ready_noted = False
         request = self._unanswered.oldest() if self._error is None else None
@@ -250,13 +248,14 @@ class Replies:
 
     def _id_unless_ready_follows(self) -> bytes | None:
         """Clients expect a ParameterStatus just before ReadyForQuery, but one that only flushes gets none of those."""
-        return None if self._unanswered.awaits_ready else self._outcomes.take_id_message()
+        return None if self._unanswered.readies_due else self._outcomes.take_id_message()
 
     def _portal_name(self, request: Request) -> bytes:
         return self._transcript.decode(request.portal).encode()
 
 
 Handler = Callable[[Replies, bytes, int], bytes | None]
+# None is for a message that is only passed on. Any other kind raises, and the tracker stops following.
 HANDLERS: dict[int, Handler | None] = {
     wire.PARSE_COMPLETE: Replies._parse_complete,
     wire.BIND_COMPLETE: Replies._bind_complete,

@@ -16,8 +16,10 @@ from lineage import capture
 from lineage.capture import NUMBER
 
 MAX_STATEMENT_BYTES = 32 * 1024**2
+MAX_UNANSWERED_REQUESTS = 1_000_000
 _LONGEST_MESSAGE = 1 << 30  # that the server accepts
 _HEAD_BYTES = 64 * 1024  # how much is read of a message that holds no SQL
+_OF_STATEMENT = ord("S")  # the first byte of a Describe or a Close that is not of a portal
 
 
 class LongStatement(Exception):
@@ -62,21 +64,25 @@ class Requests:
                 raise LongStatement(partial(self._transcript.read_ahead, self._long_text()))
             data, self._partial, self._needed = bytes(self._partial), bytearray(), 0
         size = len(data)
-        while offset + HEADER_BYTES <= size:
+        last_header = size - HEADER_BYTES
+        while offset <= last_header:
             kind, length = header(data, offset)
             stop = offset + length + 1
-            if not 4 <= length < _LONGEST_MESSAGE or kind not in _HANDLERS:
+            if not 4 <= length < _LONGEST_MESSAGE:
                 raise LostPlace
             if handler := _HANDLERS[kind]:
-                if (stop > size or length > _HEAD_BYTES) and offset + (wanted := _wanted(kind, length)) > size:
-                    self._needed = wanted
+                read_to = stop if length <= _HEAD_BYTES else offset + _bytes_read_of_long(kind, length)
+                if read_to > size:
+                    self._needed = read_to - offset
                     break
-                handler(self, data[offset + HEADER_BYTES : stop if length <= _HEAD_BYTES else offset + wanted], length)
+                handler(self, data[offset + HEADER_BYTES : read_to], length)
             offset = stop
         if offset < size:
             self._partial += data[offset:]
             self._needed = self._needed or HEADER_BYTES
         self._skip = offset - size if offset > size else 0
+        if len(self._unanswered) > MAX_UNANSWERED_REQUESTS:
+            raise LostPlace
 
     def _long_text(self) -> bytes:
         """The text of the Query or Parse that has just become whole."""
@@ -101,53 +107,53 @@ class Requests:
         sql = self._read(body[:-1], length, capture.QUERY)
         if sql.event == capture.OVERSIZED and self._transcript.must_be_complete:
             raise UncountableQuery
-        self._unanswered.add(Request(wire.QUERY, sql, self._send(sql, sql.summary.count)))
+        self._unanswered.add_until_ready(Request(wire.QUERY, sql, self._send(sql, sql.summary.count)))
 
     def _parse(self, body: bytes, length: int) -> None:
-        name, text, *_ = body.split(b"\0", 2)
+        name, text = body.split(b"\0", 2)[:2]
         name, sql = name[:NAME_BYTES], self._read(text, length, capture.EXECUTE)
         self._statements.expect(name, sql)
         self._unanswered.add(Request(wire.PARSE, sql, statement=name))
 
     def _bind(self, body: bytes, length: int) -> None:
-        split = body.index(0)
-        offset = body.index(0, split + 1)
-        portal, name = body[:split][:NAME_BYTES], body[split + 1 : offset][:NAME_BYTES]
+        portal, name, parameters = body.split(b"\0", 2)
+        portal, name = portal[:NAME_BYTES], name[:NAME_BYTES]
         sql = self._statements.expected(name)
         self._portals.expect(portal, sql)
         if calls := sql.summary.config_calls:
-            values = wire.bind_values(body, offset + 1)
+            values = wire.bind_values(parameters)
             texts = [None if value is None else self._transcript.decode(value) for value in values]
             self._portals.keep_config_parameters(portal, orjson.dumps(summaries.config_parameters(calls, texts)))
         self._unanswered.add(Request(wire.BIND, sql, statement=name, portal=portal))
 
     def _describe(self, body: bytes, length: int) -> None:
-        names = self._statements if body.startswith(b"S") else self._portals
+        names = self._statements if body[0] == _OF_STATEMENT else self._portals
         self._unanswered.add(Request(wire.DESCRIBE, names.expected(body[1:-1][:NAME_BYTES])))
 
     def _execute(self, body: bytes, length: int) -> None:
         portal = body[:-5][:NAME_BYTES]
-        sql = self._portals.expected(portal)
-        self._portals.expect(portal, NO_SQL)
-        if not sql.summary.count and self._unanswered.awaits_ready:
+        sql = self._portals.expect_run(portal)
+        number = 0
+        if sql.summary.count:
+            number = self._send(sql, 1)
+        elif self._unanswered.readies_due:
             # It looks as if nothing runs. But should a request before that Sync fail, the name keeps an older
             # meaning: after Parse p "INSERT ...", a second Parse p "" fails, and Bind p binds the INSERT.
             self._transcript.require_room()
-        number = self._send(sql, 1) if sql.summary.count else 0
         if sql.summary.config_calls and (values := self._portals.take_config_parameters(portal)):
             self._transcript.note(capture.BOUND, NUMBER.pack(number) + values)
         self._unanswered.add(Request(wire.EXECUTE, sql, number, portal=portal))
 
     def _close(self, body: bytes, length: int) -> None:
         name = body[1:-1][:NAME_BYTES]
-        if body.startswith(b"S"):
+        if body[0] == _OF_STATEMENT:
             self._unanswered.add(Request(wire.CLOSE, NO_SQL, statement=name))
         else:
             self._portals.expect(name, NO_SQL)
             self._unanswered.add(Request(wire.CLOSE, NO_SQL, portal=name))
 
     def _sync(self, body: bytes, length: int) -> None:
-        self._unanswered.add(SYNC)
+        self._unanswered.add_until_ready(SYNC)
 
     def _function_call(self, body: bytes, length: int) -> None:
         """Drivers read large objects this way, a few kilobytes a call, and no SQL says what is called.
@@ -155,18 +161,19 @@ class Requests:
         Such records would be noise, except to an operator who wants nothing to run without one.
         """
         number = self._send(UNKNOWN_SQL, 1) if self._transcript.must_be_complete else 0
-        self._unanswered.add(Request(wire.FUNCTION_CALL, NO_SQL, number))
+        self._unanswered.add_until_ready(Request(wire.FUNCTION_CALL, NO_SQL, number))
 
     def _copy_done(self, body: bytes, length: int) -> None:
         self._unanswered.client_ended_copy()
 
 
-def _wanted(kind: int, length: int) -> int:
-    """How many bytes of a message are read, its header included."""
-    whole = length <= _HEAD_BYTES or (kind in (wire.QUERY, wire.PARSE) and length <= MAX_STATEMENT_BYTES)
+def _bytes_read_of_long(kind: int, length: int) -> int:
+    """How many bytes of a long message are read, its header included."""
+    whole = kind in (wire.QUERY, wire.PARSE) and length <= MAX_STATEMENT_BYTES
     return (length if whole else _HEAD_BYTES) + 1
 
 
+# None is for a message that is only passed on. Any other kind raises, and the tracker stops following.
 _HANDLERS: dict[int, Callable[[Requests, bytes, int], None] | None] = {
     wire.QUERY: Requests._query,
     wire.PARSE: Requests._parse,

@@ -92,7 +92,8 @@ class Server:
                 raise  # the next address would only hide it
             except OSError:
                 continue
-        return await self._open(last[0], last[4])
+        family, *_, address = last
+        return await self._open(family, address)
 
     async def _open(self, family: int, address: Any) -> Link:
         loop = asyncio.get_running_loop()

@@ -87,12 +87,13 @@ class Transcript:
             ahead, self._read_ahead = self._read_ahead, {}
             if result := ahead.get(_Unread(text, self._codec, self._backslash)):
                 return result
-        return _read(text, self._codec, self._backslash)
+        return summaries.read(_as_utf8(text, self._codec) if self._codec else text, self._backslash)
 
     def read_ahead(self, text: bytes) -> None:
         """Do the work of the next `read`. It journals nothing, so it may run in another thread."""
         unread = _Unread(text, self._codec, self._backslash)
-        self._read_ahead = {unread: _read(*unread)}
+        utf8 = _as_utf8(text, unread.codec) if unread.codec else text
+        self._read_ahead = {unread: summaries.read(utf8, unread.backslash)}
 
     def decode(self, text: bytes) -> str:
         return text.decode(self._codec or "utf-8", "replace")
@@ -185,5 +186,5 @@ class Transcript:
         return self._recording
 
 
-def _read(text: bytes, codec: str | None, backslash: bool) -> tuple[bytes, TextSummary]:
-    return summaries.read(text if codec is None else text.decode(codec, "replace").encode(), backslash)
+def _as_utf8(text: bytes, codec: str) -> bytes:
+    return text.decode(codec, "replace").encode()

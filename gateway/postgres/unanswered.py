@@ -10,8 +10,6 @@ from gateway.postgres import wire
 from gateway.postgres.prepared import NO_SQL, ClientSql
 from gateway.postgres.wire import LostPlace
 
-MAX_UNANSWERED_REQUESTS = 1_000_000
-
 ANSWERED_BY_READY = frozenset({wire.SYNC, wire.QUERY, wire.FUNCTION_CALL})
 
 
@@ -28,29 +26,22 @@ _COPY_DONE = Request(wire.COPY_DONE, NO_SQL)  # It gets no answer, and is queued
 
 
 class Unanswered:
-    __slots__ = ("_copying", "_queue", "_readies_due")
+    __slots__ = ("_copying", "_queue", "add", "readies_due")
 
     def __init__(self) -> None:
         self._queue: deque[Request] = deque()
-        self._readies_due = 0
+        self.readies_due = 0  # ReadyForQuery messages on their way. A client that pipelines with Flush alone gets none.
         self._copying = False  # The server ignores Sync until CopyDone.
+        self.add = self._queue.append  # for a request that has a reply of its own, as Parse and Execute do
 
-    def __bool__(self) -> bool:
-        return bool(self._queue)
+    def __len__(self) -> int:
+        return len(self._queue)
 
-    @property
-    def awaits_ready(self) -> bool:
-        """A ReadyForQuery is on its way. It is not while a client pipelines with Flush alone."""
-        return self._readies_due > 0
-
-    def add(self, request: Request) -> None:
-        if len(self._queue) >= MAX_UNANSWERED_REQUESTS:
-            raise LostPlace
-        if request.kind in ANSWERED_BY_READY:
-            if self._copying and request is SYNC:
-                return
-            self._readies_due += 1
-        self._queue.append(request)
+    def add_until_ready(self, request: Request) -> None:
+        """Add a request whose answer ends with a ReadyForQuery."""
+        if not (self._copying and request is SYNC):
+            self.readies_due += 1
+            self._queue.append(request)
 
     def oldest(self) -> Request | None:
         queue = self._queue
@@ -59,18 +50,18 @@ class Unanswered:
         return queue[0] if queue else None
 
     def being_answered(self) -> Request:
-        if (request := self.oldest()) is None:
-            raise LostPlace
-        return request
+        """It raises IndexError for a reply that answers nothing."""
+        while self._queue[0] is _COPY_DONE:
+            self._queue.popleft()
+        return self._queue[0]
 
     def pop(self, kind: int) -> Request:
         """Take the oldest request, whose whole answer has come. The reply says which kind it must be."""
-        queue = self._queue
-        if not (queue and queue[0].kind == kind) and self.being_answered().kind != kind:
+        if self._queue[0].kind != kind and self.being_answered().kind != kind:
             raise LostPlace
         if kind in ANSWERED_BY_READY:
-            self._readies_due -= 1
-        return queue.popleft()
+            self.readies_due -= 1
+        return self._queue.popleft()
 
     def pop_through_sync(self) -> list[Request]:
         """Take the requests that the server skips after an error."""
@@ -99,7 +90,7 @@ class Unanswered:
             if request is _COPY_DONE:
                 self._copying = False
             elif request is SYNC:
-                self._readies_due -= 1
+                self.readies_due -= 1
             else:
                 kept.append(request)
         self._queue.extendleft(reversed(kept))

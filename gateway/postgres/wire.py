@@ -19,7 +19,7 @@ COPY_IN, COPY_OUT, PARAMETER_DESCRIPTION, BACKEND_KEY, NOTIFICATION, FUNCTION_RE
 COPY_DATA, COPY_DONE = b"dc"
 
 IDLE: Final = ord("I")  # the status of a ReadyForQuery outside any transaction
-READY_HEADER: Final = b"Z\0\0\0\x05"
+READY_STATUS: Final = {b"Z\0\0\0\5%c" % status: status for status in b"ITE"}  # by the whole ReadyForQuery
 NAME_BYTES: Final = 63  # The server compares the names of statements and portals this far.
 
 # Python knows the other names that the server reports, such as LATIN2, EUC_JP and GBK.
@@ -56,9 +56,9 @@ def error_fields(body: bytes) -> dict[bytes, bytes]:
     return {field[:1]: field[1:] for field in body.split(b"\0")}
 
 
-def bind_values(body: bytes, offset: int) -> list[bytes | None]:
-    """The parameters of a Bind whose names end at `offset`. Of a message that was cut short, those that begin in it."""
-    offset += 2 + 2 * int.from_bytes(body[offset : offset + 2])
+def bind_values(body: bytes) -> list[bytes | None]:
+    """The parameters in what follows a Bind's two names. Of a message that was cut short, those that begin in it."""
+    offset = 2 + 2 * int.from_bytes(body[:2])
     count = int.from_bytes(body[offset : offset + 2])
     offset += 2
     values: list[bytes | None] = []

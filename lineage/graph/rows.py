@@ -139,9 +139,9 @@ def _joined(periods: list[Period]) -> list[Period]:
 def counts_since(first_day: int, histories: Iterable[str]) -> tuple[int, int, int]:
     """The runs, rows and failures in texts of the form of `EdgeRow.earlier`."""
     runs = rows = failures = 0
-    for day in orjson.loads(f"[{''.join(map(_whole_days, histories))[:-1]}]"):
-        if day[0] >= first_day:
-            runs, rows, failures = runs + day[1], rows + day[2], failures + day[3]
+    for day, day_runs, day_rows, day_failures in orjson.loads(f"[{''.join(map(_whole_days, histories))[:-1]}]"):
+        if day >= first_day:
+            runs, rows, failures = runs + day_runs, rows + day_rows, failures + day_failures
     return runs, rows, failures
 
 
