@@ -26,6 +26,7 @@ class TraceSpan(Struct, array_like=True, omit_defaults=True, gc=False):
     user_id: str = ""
     had_question: bool = False  # It stays true when `question` is dropped because another span's is the user's.
     question: str = ""
+    is_entry: bool = False  # Its parent is not worth waiting for: it is another service's, or is long overdue.
 
 
 class TraceParent(NamedTuple):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lineage.database import Database, Transaction, ident
 from lineage.database.values import unpack
-from lineage.store import executions, exports, gateways, meta, search_terms, tombstones, traces
+from lineage.store import executions, exports, gateways, meta, search_terms, tombstones, trace_labels, traces
 from lineage.store.gateways import NUMBER_BITS, SECOND
 from lineage.store.graph import pruning as graph_pruning
 from lineage.store.search import HIDDEN_KINDS
@@ -54,8 +54,14 @@ class Retention:
                     self._remove_leftovers(tx, now)
                 more = self._remove_oldest(tx, now) | pruning.sweep(tx, _oldest_snapshot(tx, now))
                 more |= graph_pruning.sweep(tx, now, meta.get(tx, "crowded_out"))
-                more |= traces.expire(tx, _cutoff(now, self.settings.trace_minutes / (24 * 60)))
+                more |= self._age_traces(tx, now)
             first = False
+
+    def _age_traces(self, tx: Transaction, now: int) -> bool:
+        """A trace gives the labels that it has held back before it goes. Tells whether more traces may be due to go."""
+        cutoff = _cutoff(now, self.settings.trace_minutes / (24 * 60))
+        trace_labels.stop_waiting(tx, max(cutoff, now - trace_labels.PARENT_WAIT))
+        return traces.expire(tx, cutoff)
 
     @property
     def _max_bytes(self) -> int:

@@ -23,10 +23,11 @@ from lineage.store import executions, gateways, search_terms, traces
 from lineage.store.executions import StoredExecution
 from lineage.store.graph import relabelling
 from lineage.store.search import Search
-from lineage.store.traces import Trace
+from lineage.store.traces import Trace, TraceName
 from lineage.traces.tree import TraceTree
 
 MAX_RELABELLED = 10_000  # statements of one trace, each time that spans come
+PARENT_WAIT = 120 * gateways.SECOND  # An agent's span stays open, and its trace silent, for all of a slow model call.
 _TRACES_A_STEP = 100
 _SECONDS_A_STEP = 0.25
 
@@ -44,14 +45,12 @@ class Received(NamedTuple):
 def label_new(tx: Transaction, new: list[Execution]) -> list[Execution]:
     """The executions of a batch, with the labels of the spans that have come so far. It changes none in place."""
     parents = {each: parent for each in {run.context for run in new} if (parent := trace_parent(each.labels))}
-    keys = {context: traces.key_of(context.tenant, parent.trace_id) for context, parent in parents.items()}
-    trees = {key: trace.tree() for key, trace in traces.load(tx, set(keys.values())).items()}
+    names = {context: TraceName(context.tenant, parent.trace_id) for context, parent in parents.items()}
+    by_name = {name: trace.tree() for name, trace in traces.load(tx, names.values()).items()}
+    trees = {context: by_name[name] for context, name in names.items() if name in by_name}
     if not trees:
         return new
-    return [
-        replace(run, context=_context(run, tree)) if (tree := trees.get(keys.get(run.context, 0))) else run
-        for run in new
-    ]
+    return [replace(run, context=_context(run, trees[run.context])) if run.context in trees else run for run in new]
 
 
 def receive(tx: Transaction, tenant: str, waiting: deque[SpansOfTrace], now: int) -> Received:
@@ -60,22 +59,33 @@ def receive(tx: Transaction, tenant: str, waiting: deque[SpansOfTrace], now: int
     It takes traces off `waiting` for only a short while, since the recorders wait for its transaction.
     """
     deadline = time.monotonic() + _SECONDS_A_STEP
-    keys = {trace_id: traces.key_of(tenant, trace_id) for trace_id, _ in islice(waiting, _TRACES_A_STEP)}
-    stored, with_statements = traces.load(tx, keys.values()), _with_statements(tx, [*keys])
-    grown: dict[int, Trace] = {}
+    names = [TraceName(tenant, each.trace_id) for each in islice(waiting, _TRACES_A_STEP)]
+    stored, with_statements = traces.load(tx, names), _with_statements(tx, [name.trace_id for name in names])
+    grown: dict[TraceName, Trace] = {}
     rejected, all_labelled = 0, True
-    for trace_id, key in keys.items():
-        trace = stored.get(key) or Trace()
+    for name in names:
+        trace = stored.get(name) or Trace()
         before = len(trace.spans)
         rejected += trace.add(waiting.popleft().spans)
         if len(trace.spans) > before:
-            grown[key] = trace
-            if trace_id in with_statements:
-                all_labelled &= _relabel(tx, tenant, trace_id, trace, is_new=key not in stored)
+            grown[name] = trace
+            if name.trace_id in with_statements:
+                all_labelled &= _relabel(tx, name, trace, is_new=name not in stored)
         if time.monotonic() > deadline:
             break
-    traces.save(tx, tenant, grown, now)
+    traces.save(tx, grown, now)
     return Received(rejected, all_labelled)
+
+
+def stop_waiting(tx: Transaction, before: int) -> None:
+    """Give the labels that were held back for a parent span, in some traces that have been silent since a time."""
+    deadline = time.monotonic() + _SECONDS_A_STEP
+    while time.monotonic() < deadline and (overdue := traces.longest_waiting(tx, before)):
+        name, at = overdue
+        trace = traces.load(tx, [name])[name]
+        trace.tree().stop_waiting()
+        _relabel(tx, name, trace, is_new=False)
+        traces.save(tx, {name: trace}, at)
 
 
 def _with_statements(tx: Transaction, trace_ids: list[str]) -> set[str]:
@@ -83,12 +93,12 @@ def _with_statements(tx: Transaction, trace_ids: list[str]) -> set[str]:
     return {terms[term] for term in tx.column("SELECT DISTINCT term FROM search_terms WHERE term IN ?", list(terms))}
 
 
-def _relabel(tx: Transaction, tenant: str, trace_id: str, trace: Trace, *, is_new: bool) -> bool:
+def _relabel(tx: Transaction, name: TraceName, trace: Trace, *, is_new: bool) -> bool:
     """Tells whether that was all of the trace's statements."""
     tree = trace.tree()
     if not (is_new or tree.says_anything):
         return True
-    search = Search(Viewer(tenant)).having("context", search_terms.exact("trace_id", trace_id))
+    search = Search(Viewer(name.tenant)).having("context", search_terms.exact("trace_id", name.trace_id))
     places = search.newest(tx, MAX_RELABELLED + 1)
     found = executions.load(tx, [place.id for place in places[:MAX_RELABELLED]])
     if is_new:

@@ -2,13 +2,17 @@
 
 They are kept only so that later spans and later statements can be joined with them. Labels that a statement has been
 given are part of its context, and stay when the spans go.
+
+A row's `id` is the hash of its `name`, and `at` is when its latest span came. `waits` is 1 while some of its labels are
+held back for a parent span that has not come.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from lineage.database import Transaction, encode, ident
 from lineage.database.values import decode_as
@@ -17,8 +21,19 @@ from lineage.traces.tree import TraceTree
 
 MAX_TRACE_SPANS = 10_000
 MAX_TRACE_BYTES = 2 << 20  # A trace's row is written whole each time that it grows.
-_ROW_OVERHEAD = 100
+_ROW_OVERHEAD = 150
 _REMOVED_A_STEP = 500
+
+
+class TraceName(NamedTuple):
+    """The tenant is part of it, so that one tenant's spans never meet another's statements."""
+
+    tenant: str
+    trace_id: str
+
+    @property
+    def key(self) -> int:
+        return ident("trace", self.tenant, self.trace_id)
 
 
 @dataclass(slots=True)
@@ -48,28 +63,34 @@ class Trace:
         TraceTree([*self.spans.values(), *new]).drop_other_prompts()
 
 
-def key_of(tenant: str, trace_id: str) -> int:
-    """The tenant is part of the key, so that one tenant's spans never meet another's statements."""
-    return ident("trace", tenant, trace_id)
-
-
-def load(tx: Transaction, keys: Collection[int]) -> dict[int, Trace]:
+def load(tx: Transaction, names: Iterable[TraceName]) -> dict[TraceName, Trace]:
+    keys = {name.key: name for name in names}
     rows = tx.rows("SELECT id, size, forgotten_before, spans FROM traces WHERE id IN ?", list(keys)) if keys else []
     return {
-        key: Trace({span.id: span for span in decode_as(list[TraceSpan], spans)}, size, forgotten_before)
+        keys[key]: Trace({span.id: span for span in decode_as(list[TraceSpan], spans)}, size, forgotten_before)
         for key, size, forgotten_before, spans in rows
     }
 
 
-def save(tx: Transaction, tenant: str, traces: dict[int, Trace], now: int) -> None:
-    rows, growth = [], 0
-    for key, trace in traces.items():
-        spans = encode([*trace.spans.values()])
-        rows.append((key, ident(tenant), now, size := len(spans) + _ROW_OVERHEAD, trace.forgotten_before, spans))
-        growth += size - trace.size
-    tx.run("DELETE FROM traces WHERE id IN ?", list(traces))
-    tx.load("traces", ("id", "tenant", "at", "size", "forgotten_before", "spans"), rows)
-    _charge(tx, {ident(tenant): growth})
+def save(tx: Transaction, traces: dict[TraceName, Trace], at: int) -> None:
+    rows, growth = [], Counter[int]()
+    for name, trace in traces.items():
+        spans, tenant = encode([*trace.spans.values()]), ident(name.tenant)
+        size, waits = len(spans) + _ROW_OVERHEAD, int(trace.tree().waits_for_parents)
+        rows.append((name.key, tenant, at, size, trace.forgotten_before, encode([*name]), waits, spans))
+        growth[tenant] += size - trace.size
+    tx.run("DELETE FROM traces WHERE id IN ?", [name.key for name in traces])
+    tx.load("traces", ("id", "tenant", "at", "size", "forgotten_before", "name", "waits", "spans"), rows)
+    _charge(tx, growth)
+
+
+def longest_waiting(tx: Transaction, before: int) -> tuple[TraceName, int] | None:
+    """A trace that waits for a parent span and has been silent since before a time, and when its latest span came."""
+    row = tx.row("SELECT name, at FROM traces WHERE waits = 1 AND at < ? ORDER BY at LIMIT 1", before)
+    if row is None:
+        return None
+    name, at = row
+    return decode_as(TraceName, name), at
 
 
 def keep_within(tx: Transaction, tenant: str, most_bytes: int) -> None:

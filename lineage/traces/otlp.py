@@ -18,6 +18,7 @@ from lineage.traces.vocabularies import Attributes, Event
 MAX_SPANS = 20_000  # in one request
 MAX_VALUES = 1_000_000  # attributes and their parts, in one request
 MAX_SPAN_BYTES = 4 << 20
+_PARENT_IS_REMOTE = 0x200  # among a span's flags
 
 
 class Malformed(ValueError):
@@ -48,6 +49,7 @@ class ReceivedSpan(NamedTuple):
     end: int
     attributes: Attributes
     events: list[Event]
+    flags: int
 
 
 class UnparsedSpan(NamedTuple):
@@ -68,6 +70,7 @@ def export_of(spans: Iterator[UnparsedSpan], parse: Callable[[bytes], ReceivedSp
             continue
         parent = span.parent_id.hex() if any(span.parent_id) else ""
         kept = TraceSpan(span.span_id.hex(), parent, span.start // 1000, span.end // 1000)
+        kept.is_entry = bool(span.flags & _PARENT_IS_REMOTE)
         vocabularies.describe(kept, span.name, span.attributes, span.events, resource)
         export.traces.setdefault(span.trace_id.hex(), []).append(kept)
     return export

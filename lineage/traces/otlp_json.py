@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -12,6 +13,9 @@ from lineage.traces.vocabularies import Attributes, Event
 
 _Nanoseconds = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 _NOT_AN_ID = b"?"
+_HALF_A_PAIR = re.compile(  # the escape of a high surrogate with no low one behind it, or the other way round
+    rb"\\u[dD](?:[89abAB]\w\w(?!\\u[dD][c-fC-F])|(?<!\\u[dD][89abAB]\w\w\\u[dD])[c-fC-F]\w\w)"
+)
 
 
 class _Message(msgspec.Struct, rename="camel", gc=False):
@@ -52,6 +56,7 @@ class _Span(_Named):
     start_time_unix_nano: _Nanoseconds | None = None
     end_time_unix_nano: _Nanoseconds | None = None
     events: list[_Named] | None = None
+    flags: int | None = None
 
 
 class _ScopeSpans(_Message):
@@ -77,11 +82,19 @@ def read(body: bytes) -> Export:
     if max(body.count(b"{"), body.count(b",")) > 2 * MAX_VALUES:
         raise TooLarge(f"a request may hold {MAX_VALUES:,} attributes")
     try:
-        return export_of(_spans(body.removeprefix(b"\xef\xbb\xbf")), _parse)
+        return export_of(_spans(_whole_characters(body.removeprefix(b"\xef\xbb\xbf"))), _parse)
     except msgspec.DecodeError as error:  # Its text gives a path or an offset, and no content.
         raise Malformed(f"the body is not an ExportTraceServiceRequest in JSON: {error}") from None
     except (UnicodeDecodeError, RecursionError):
         raise Malformed("the body is not an ExportTraceServiceRequest in JSON") from None
+
+
+def _whole_characters(body: bytes) -> bytes:
+    """JavaScript's limit on an attribute's length can cut an emoji in half, which must not cost the whole batch."""
+    if b"\0" in body or not _HALF_A_PAIR.search(body):
+        return body
+    # An escaped backslash starts no escape, so it is put aside as a NUL, which valid JSON never holds.
+    return _HALF_A_PAIR.sub(rb"\\ufffd", body.replace(b"\\\\", b"\0")).replace(b"\0", b"\\\\")
 
 
 def _spans(body: bytes) -> Iterator[UnparsedSpan]:
@@ -102,6 +115,7 @@ def _parse(data: bytes) -> ReceivedSpan:
         end=span.end_time_unix_nano or 0,
         attributes=_attributes(span.attributes),
         events=[Event(event.name or "", _attributes(event.attributes)) for event in span.events or ()],
+        flags=span.flags or 0,
     )
 
 

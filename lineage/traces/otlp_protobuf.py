@@ -52,10 +52,15 @@ class _Reader:
         span = Span.FromString(data)
         self._spend(len(span.events))
         return ReceivedSpan(
-            *(span.trace_id, span.span_id, span.parent_span_id, span.name),
-            *(span.start_time_unix_nano, span.end_time_unix_nano),
-            self._attributes(span.attributes),
-            [Event(event.name, self._attributes(event.attributes)) for event in span.events],
+            trace_id=span.trace_id,
+            span_id=span.span_id,
+            parent_id=span.parent_span_id,
+            name=span.name,
+            start=span.start_time_unix_nano,
+            end=span.end_time_unix_nano,
+            attributes=self._attributes(span.attributes),
+            events=[Event(event.name, self._attributes(event.attributes)) for event in span.events],
+            flags=span.flags,
         )
 
     def _attributes(self, pairs: Sequence[KeyValue]) -> Attributes:

@@ -19,7 +19,8 @@ _HOLDERS = (
 )
 _USER_ROLES = ("user", "human")
 _STARTS_AS_JSON = re.compile(r'\s*+(?:\{\s*+["\'}]|\[\s*+[\[{"\'\]])')
-_OBJECT_AS_TEXT = re.compile(r"<[\w.]++ .*>|[A-Z]\w*+\(.*\)", re.DOTALL)  # what Python's `repr` gives
+# What Python's `repr` gives, as in `<app.Bot object at 0x1>` or `Event(step=1)`, but not `SUM(revenue) by year (net)`.
+_OBJECT_AS_TEXT = re.compile(r"<[\w.]++ .*>|[A-Z]\w*+\((?:(?:\w++[=(]|\W).*)?\)", re.DOTALL)
 _HIDDEN = "__REDACTED__"  # OpenInference's stand-in for an input that it was told to hide
 _DEEPEST = 6
 _MOST_JSON_VALUES = 200_000

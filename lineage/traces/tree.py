@@ -8,6 +8,8 @@
 
 A span is exported when it ends, so children come before their parents and any span may be missing. The labels depend
 only on which spans are here, not on the order in which they came, and are worked out again when more arrive.
+The analyst's span above comes before the router's, and looks just like it. So a span's question, session and user count
+only once all the spans around it are here.
 """
 
 from __future__ import annotations
@@ -59,7 +61,17 @@ class TraceTree:
     @property
     def says_anything(self) -> bool:
         """Most of the traces that a Collector passes on have nothing to do with agents."""
-        return any(span.agent or span.question or span.session_id or span.user_id for span in self._spans.values())
+        return any(span.agent or _names_a_request(span) for span in self._spans.values())
+
+    @property
+    def waits_for_parents(self) -> bool:
+        """Some span's question, session or user does not count yet, because a span around it has not come."""
+        return any(_names_a_request(span) and span.id not in self._rooted for span in self._parents_first)
+
+    def stop_waiting(self) -> None:
+        """Take it that the missing parents will never come."""
+        for span in self._spans.values():
+            span.is_entry = span.is_entry or span.parent not in self._spans
 
     def drop_other_prompts(self) -> None:
         """Forget each text that, whatever spans are still to come, cannot be the user's question."""
@@ -80,8 +92,10 @@ class TraceTree:
         span_id = self._innermost(span_id, sent_at)
         if span_id not in self._labels_cache:
             path = self._path(span_id)
-            found = {label: self._value(path, field) for label, field in _LABELS.items()}
-            found["agent_pipeline"] = self._agents(path)
+            found = {"agent_pipeline": self._agents(path)}
+            for label, field in _LABELS.items():
+                if (source := self._source(path, field)) and source.id in self._rooted:
+                    found[label] = getattr(source, field)
             self._labels_cache[span_id] = {label: value for label, value in found.items() if value}
         return self._labels_cache[span_id]
 
@@ -92,6 +106,15 @@ class TraceTree:
         for span in spans:  # It grows as it is read.
             spans += self._children.get(span.id, ())
         return spans
+
+    @cached_property
+    def _rooted(self) -> set[str]:
+        """The ids of the spans whose line is unbroken up to the root, or up to where the trace enters the service."""
+        rooted: set[str] = set()
+        for span in self._parents_first:
+            if not span.parent or span.parent in rooted or (span.is_entry and span.parent not in self._spans):
+                rooted.add(span.id)
+        return rooted
 
     def _root(self) -> str | None:
         roots = self._children.get("", ())
@@ -149,30 +172,30 @@ class TraceTree:
             self._handovers[run.id] = [next(turn) for _, turn in islice(turns, _MOST_HANDOVERS)]
         return [step.agent for step in self._handovers[run.id] if last is None or step.start <= last.start]
 
-    def _value(self, path: list[str], field: _Field) -> str:
+    def _source(self, path: list[str], field: _Field) -> TraceSpan | None:
         """The outermost span that knows decides. An agent or a chain that does not know asks the spans inside it."""
         spans = self._arrived(path)
         for span in spans:
-            if own := getattr(span, field):
-                return str(own)
+            if getattr(span, field):
+                return span
             if field == "question" and (first := self._first_to_ask(span)) and first.question:
-                return first.question
+                return first
             if field != "question" and _is_run(span) and (found := self._inside(span.id, field)):
-                return str(getattr(found.earliest, field))
-        return self._value_nearby(path, field, in_a_run=any(map(_is_run, spans)))
+                return found.earliest
+        return self._source_nearby(path, field, in_a_run=any(map(_is_run, spans)))
 
-    def _value_nearby(self, path: list[str], field: _Field, *, in_a_run: bool) -> str:
+    def _source_nearby(self, path: list[str], field: _Field, *, in_a_run: bool) -> TraceSpan | None:
         """An application may call a model or an agent, and then run the SQL itself, beside that span."""
         for span_id in reversed(path):
             found = self._inside(span_id, field, into_runs=False)
             if found and field == "question":
-                return found.earliest.question
+                return found.earliest
             # Each run may be for another question. Until the span around them has ended, more runs may come.
             if not (found or in_a_run) and span_id in self._spans:
                 found = self._inside(span_id, field)
             if found:
-                return str(getattr(found.earliest, field)) if found.unanimous else ""
-        return ""
+                return found.earliest if found.unanimous else None
+        return None
 
     def _arrived(self, path: list[str]) -> list[TraceSpan]:
         return [self._spans[span_id] for span_id in path if span_id in self._spans]
@@ -201,6 +224,10 @@ class TraceTree:
 def _merged(one: _Found, other: _Found, field: _Field) -> _Found:
     agree = getattr(one.earliest, field) == getattr(other.earliest, field)
     return _Found(min(one.earliest, other.earliest, key=_order), agree and one.unanimous and other.unanimous)
+
+
+def _names_a_request(span: TraceSpan) -> bool:
+    return bool(span.question or span.session_id or span.user_id)
 
 
 def _is_run(span: TraceSpan) -> bool:

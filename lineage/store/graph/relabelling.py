@@ -35,7 +35,7 @@ def _add(tx: Transaction, before: BatchTotals, after: BatchTotals) -> None:
 
 
 def _take_away(tx: Transaction, before: BatchTotals, after: BatchTotals) -> None:
-    """A sub-agent's prompt passes for the question until its parent's span comes, and must then be gone."""
+    """A sub-agent's prompt may have passed for the question, if its parent's span came very late. It must go."""
     gone = {key: each for key, each in before.edges.items() if _is_labelled(key[0]) and key not in after.edges}
     put_edges(tx, [key + _less(_without_runs(totals), totals) for key, totals in gone.items()])
     tx.many(_UNUSED_EDGE, {(dst, src, tenant) for dst, src, tenant, _ in gone})

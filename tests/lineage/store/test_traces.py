@@ -70,6 +70,31 @@ def test_any_order_gives_the_same_records_lists_and_graph(site, seed):
     assert (b"planted" in kept, SUBTASK.encode() in kept) == (False, False)
 
 
+def test_a_sub_agents_prompt_is_in_no_record_while_its_parent_may_yet_come(gateway):
+    query_id = gateway.run(SALES, IN_TOOL)
+    for spans in (delegation()[4:], delegation()[2:4]):
+        send(gateway, spans)
+        gateway.clock.tick(100 * SECOND)
+        gateway.maintain()
+        assert from_trace(gateway.record(query_id)) == {"agent_pipeline": "analyst"}
+        assert graph(gateway)[0] == {"agent:analyst"}
+    send(gateway, delegation()[:2])
+    assert from_trace(gateway.record(query_id)) == DELEGATION
+
+
+def test_a_parent_that_is_overdue_is_given_up_and_still_corrects_the_labels_if_it_comes(gateway):
+    before = gateway.run(SALES, IN_TOOL)
+    send(gateway, delegation()[4:])
+    gateway.clock.tick(3 * MINUTE)
+    gateway.maintain()
+    ids = [before, gateway.run(SALES, IN_TOOL)]
+    assert [gateway.record(each)["user_question"] for each in ids] == [SUBTASK] * 2
+    send(gateway, delegation()[:4])
+    assert [from_trace(gateway.record(each)) for each in ids] == [DELEGATION] * 2
+    assert graph(gateway)[0] == {f"question:{QUESTION}", "agent:router", "agent:analyst"}
+    assert "total" not in graph(gateway)[2]
+
+
 def test_only_labels_that_the_statement_lacked_are_filled(gateway):
     query_id = gateway.run(SALES, context(traceparent=traceparent(7), user_question="Mine?", user_id="me"))
     send(gateway, delegation())
@@ -102,7 +127,7 @@ def test_statements_of_one_group_can_get_different_questions(gateway):
     first, second = (gateway.execution(SALES, IN_TOOL) for _ in range(2))
     ids = gateway.write(first, second)
     times = [{"start": (each.started - 300) / SECOND, "end": (each.started + 300) / SECOND} for each in (first, second)]
-    send(gateway, [span(n, 7, agent("a", f"q{n}"), **times[n - 1]) for n in (1, 2)])
+    send(gateway, [span(7)] + [span(n, 7, agent("a", f"q{n}"), **times[n - 1]) for n in (1, 2)])
     assert [gateway.record(each)["user_question"] for each in ids] == ["q1", "q2"]
 
 

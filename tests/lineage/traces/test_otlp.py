@@ -66,6 +66,7 @@ NOT_ASKED = {
     "instructions alone": chat(),
     "JSON that was cut short": openinference("CHAIN", said(QUESTION)[:-30]),
     "a hidden input": openinference("AGENT", "__REDACTED__"),
+    "an object's repr": openinference("CHAIN", "AgentInput(input=[ChatMessage()])"),
     "an unknown layout": openinference("CHAIN", {"state": "running"}),
     "two sentences": openllmetry("workflow", {"args": ["Be very brief.", QUESTION]}),
     "odd types": {
@@ -165,3 +166,17 @@ def test_no_damage_raises_anything_but_malformed(reader, encode):
             assert "planted" not in str(error)
             malformed += 1
     assert 0 < malformed < 500
+
+
+@pytest.mark.parametrize(
+    ("sent", "read"),
+    [
+        ("cut \ud83d", "cut \ufffd"),
+        ("\ude00 \\\ud83d\U0001f600", "\ufffd \\\ufffd\U0001f600"),
+        ("\\ud83d \U0001f600", None),
+        ("SUM(revenue) by region (net)", None),
+    ],
+)
+def test_half_a_character_or_a_look_of_code_does_not_cost_the_question(sent, read):
+    export = otlp_json.read(as_json(request([span(1, 0, openinference("AGENT", sent))])))
+    assert export.traces[TRACE][0].question == (read or sent)

@@ -19,6 +19,7 @@ from tests.support.spans import (
     chat,
     delegation,
     received,
+    request,
     span,
     tool,
 )
@@ -38,6 +39,14 @@ def chain(question=None):
 
 def test_the_outermost_question_and_session_hold_for_a_sub_agent():
     assert labels(delegation(), 7) == DELEGATION
+
+
+@pytest.mark.parametrize(("reader", "encode"), [(otlp_json, as_json), (otlp_protobuf, as_protobuf)])
+@pytest.mark.parametrize(("flags", "question"), [(0x301, QUESTION), (0x101, None), (0, None)])
+def test_only_a_parent_in_another_service_is_not_waited_for(reader, encode, flags, question):
+    sent = request([span(2, 1, agent("a", QUESTION)) | {"flags": flags}])
+    found = tree.TraceTree(reader.read(encode(sent)).traces[TRACE])
+    assert (found.labels(f"{2:016x}", 0).get("user_question"), found.waits_for_parents) == (question, not question)
 
 
 def test_a_statement_of_the_router_itself_does_not_name_the_analyst():
