@@ -11,7 +11,7 @@ import asyncpg
 
 from gateway.errors import GatewayError, one_line
 from gateway.run_sql.engine import CONNECT_SECONDS, Limits, NotAGateway, QueryFailed, Result, timed_out
-from gateway.run_sql.postgres_values import as_json, read_times_exactly
+from gateway.run_sql.postgres_values import as_json, read_odd_types_as_text, read_times_exactly
 from lineage.model.names import Dialect
 from lineage_client.drivers.patches import ANNOUNCEMENT
 
@@ -83,7 +83,12 @@ class PostgresEngine:
 async def _read(connection: Any, sql: str, most_rows: int) -> Result:
     """A prepared statement cannot hold a second one, and a cursor leaves the rest of the rows on the server."""
     statement = await connection.prepare(sql, name="run_sql")
-    rows = await (await statement.cursor()).fetch(most_rows)
+    if await read_odd_types_as_text(connection, statement):
+        statement = await connection.prepare(sql, name="run_sql_as_text")
+    try:
+        rows = await (await statement.cursor()).fetch(most_rows)
+    except (ValueError, OverflowError, NotImplementedError) as error:
+        raise QueryFailed(f"A value cannot be read ({one_line(error)}). Cast it to text.") from None
     query_id = getattr(connection.get_settings(), "lineage.query_id", "")
     columns = [column.name for column in statement.get_attributes()]
     return Result(query_id, columns, [[as_json(value) for value in row] for row in rows])

@@ -12,6 +12,11 @@ import asyncpg
 _EPOCH = datetime(2000, 1, 1)  # of PostgreSQL's binary format
 _INFINITE_DATES = {2**31 - 1: "infinity", -(2**31): "-infinity"}
 _INFINITE_TIMESTAMPS = {2**63 - 1: "infinity", -(2**63): "-infinity"}
+# Left alone, asyncpg reads a `real` 0.1 as 0.10000000149, a `pg_lsn` as a number, and fails on the time 24:00.
+_READ_AS_TEXT = {
+    *("float4", "time", "timetz", "char", "anyarray", "pg_lsn", "tid", "pg_snapshot", "txid_snapshot"),
+    *("point", "line", "lseg", "box", "path", "polygon", "circle"),
+}
 
 
 async def read_times_exactly(connection: Any) -> None:
@@ -19,6 +24,19 @@ async def read_times_exactly(connection: Any) -> None:
     decoders = {"date": _date, "timestamp": _timestamp, "timestamptz": _timestamp_in_utc, "interval": _interval}
     for name, decoder in decoders.items():
         await connection.set_type_codec(name, schema="pg_catalog", encoder=tuple, decoder=decoder, format="tuple")
+
+
+async def read_odd_types_as_text(connection: Any, statement: Any) -> bool:
+    """Tells whether the statement's result has such a type, in which case it must be prepared again.
+
+    It is not done for every connection, because asyncpg could then read no row value that holds one of these types.
+    """
+    types = (column.type for column in statement.get_attributes())
+    odd = {each.name.removesuffix("[]") for each in types if each.schema == "pg_catalog"} & _READ_AS_TEXT
+    for name in odd:
+        decoder = float if name == "float4" else str
+        await connection.set_type_codec(name, schema="pg_catalog", encoder=str, decoder=decoder, format="text")
+    return bool(odd)
 
 
 def as_json(value: Any) -> Any:
@@ -32,7 +50,7 @@ def as_json(value: Any) -> Any:
             return f"{value:f}"
         case bytes():
             return f"\\x{value.hex()}"
-        case list() | tuple() | asyncpg.Record():
+        case list() | tuple() | asyncpg.Record() | asyncpg.Path():
             return [as_json(item) for item in value]
         case asyncpg.Range():
             return _range(value)

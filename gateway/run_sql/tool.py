@@ -117,7 +117,9 @@ def _shown_rows(result: Result, limits: Limits) -> Json:
         rows.append(shown)
         if shown != row:
             warnings[f"Values longer than {_LONGEST_VALUE} characters were cut."] = True
-    if len(rows) < len(result.rows):
+    if result.rows and not rows:
+        warnings["Even the first row is too large to show. Select fewer columns."] = True
+    elif len(rows) < len(result.rows):
         warnings[f"These are only the first {len(rows)} rows. Aggregate or filter to see the rest."] = True
     return {"columns": result.columns, "rows": rows, "truncated": bool(warnings), "warnings": list(warnings)}
 

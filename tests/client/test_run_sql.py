@@ -118,13 +118,21 @@ def test_values_are_not_rounded(site):
         "ARRAY[date '2025-01-02', NULL]": ["2025-01-02", None],
         "ROW(1, 'a'::text)": [1, "a"],
         "'\\x00ff'::bytea": "\\x00ff",
+        "0.1::real": 0.1,
+        "ARRAY[0.1::real]": [0.1],
+        "time '24:00'": "24:00:00",
+        "pg_lsn '1/2'": "1/2",
+        "path '[(1,1),(2,2)]'": "[(1,1),(2,2)]",
+        "'a'::\"char\"": "a",
+        "(SELECT pg_stats.most_common_vals FROM pg_stats LIMIT 0)": None,
         "int4range(1, NULL)": "[1,)",
         "'{\"a\": 1}'::jsonb": '{"a": 1}',
     }
     engine = engine_at(site.url)
     assert asyncio.run(engine.run(f"SELECT {', '.join(expected)}", Limits(1, 30))).rows == [list(expected.values())]
-    with pytest.raises(QueryFailed, match="Cast it to text"):
-        asyncio.run(engine.run("SELECT date '20000-01-01'", Limits(1, 30)))
+    for unreadable in ("date '20000-01-01'", "ROW(time '24:00')"):
+        with pytest.raises(QueryFailed, match="Cast it to text"):
+            asyncio.run(engine.run(f"SELECT {unreadable}", Limits(1, 30)))
 
 
 def test_a_wrong_url_is_told_at_the_start_without_its_password(site):
