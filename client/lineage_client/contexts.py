@@ -58,7 +58,7 @@ class Context:
         labels = {**outer.labels, **self._labels} if outer else dict(self._labels)
         if self._agent:
             labels["agent_pipeline"] = ",".join(filter(None, [labels.get("agent_pipeline"), self._agent]))
-        labels["answer_id"] = labels.get("answer_id") or f"a-{os.urandom(12).hex()}"
+        labels["answer_id"] = labels.get("answer_id", "").strip() or f"a-{os.urandom(12).hex()}"
         answer = Answer(labels, outer, self)
         _current.set(answer)
         return answer
@@ -87,13 +87,13 @@ class _Written(NamedTuple):
 _latest = _Written(None, None, "")  # Most statements have the same answer and span as the one before.
 
 
-def context(*, agent: str | None = None, **labels: LabelValue) -> Context:
+def context(*, agent: LabelValue = None, **labels: LabelValue) -> Context:
     """Label every statement that an instrumented driver sends inside a `with` block, or in a task started there.
 
     An inner block adds to the labels of the outer one, and `agent` goes on the end of `agent_pipeline`. The outermost
     block makes an `answer_id`, unless it is given one. Raises ValueError for a name that is not a label.
     """
-    return Context(label_texts(labels), None if agent is None else str(agent))
+    return Context(label_texts(labels), label_texts({"agent_pipeline": agent}).get("agent_pipeline"))
 
 
 def current_comment() -> str:

@@ -23,7 +23,7 @@ def test_an_inner_block_adds_to_the_outer_one():
             assert sent().labels == inner.labels == {**expected, "agent_pipeline": "router,sql_agent", "note": "n"}
         assert sent().labels == {**expected, "agent_pipeline": "router"}
     assert current_comment() == ""
-    with context(agent_pipeline=["a", "b"], agent="c") as later, context(answer_id="mine") as named:
+    with context(agent_pipeline="a", agent=["b", "c"]) as later, context(answer_id=" mine\n") as named:
         assert (named.id, named.labels["agent_pipeline"]) == ("mine", "a,b,c")
     assert later.id != outer.id
 
