@@ -43,6 +43,7 @@ class AnswerSummary(JsonValue, frozen=True, kw_only=True):
     datasets: list[str]
     coverage: Coverage
     truncated: bool  # It has, or had, more statements than were looked at.
+    maybe_unrecorded: bool  # Statements went unrecorded around its time, and some may have been its own.
 
 
 class Answer(AnswerSummary, frozen=True, kw_only=True):

@@ -154,7 +154,7 @@ class RoutineDefinition:
 class Loss:
     """Statements that were relayed and have no record."""
 
-    at: int
+    at: int  # They were sent by this time, and after the watermark of the batch before.
     statements: int
     reason: str
 

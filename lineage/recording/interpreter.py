@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import time
 from collections.abc import Iterable, Mapping
 
 import orjson
@@ -83,9 +84,10 @@ class Interpreter:
         """Count the losses. A statement gets its record in the batch that reads it, so any other is lost."""
         dropped = self._reader.dropped
         missing = self._journalled - self._accounted - batch.metrics.get("recorded", 0)
-        for statements, reason in ((missing, "journal_unreadable"), (dropped - self._dropped, "not_journalled")):
-            if statements > 0:
-                batch.losses.append(Loss(batch.watermark, statements, reason))
+        if missing > 0:
+            batch.losses.append(Loss(batch.watermark, missing, "journal_unreadable"))
+        if dropped > self._dropped:  # This count is the relay's as of now, however far behind the batch is.
+            batch.losses.append(Loss(time.time_ns() // 1000, dropped - self._dropped, "not_journalled"))
         if (self._journalled, dropped) != (self._accounted, self._dropped):
             self._accounted, self._dropped = self._journalled, dropped
             batch.state[_COUNTS] = orjson.dumps([self._accounted, dropped])

@@ -39,7 +39,7 @@ class AnswerReader:
             if not statements.found and statements.truncated:
                 raise Gone("Retention has removed this answer's statements.", answer_id=answer_id)
             if not statements.found:
-                raise NotFound("No statement has this answer id.")
+                raise NotFound("No recorded statement has this answer id, other than session and catalog statements.")
             reads = answers.datasets_read(tx, viewer, statements)
             nodes = reader.nodes(_nodes_read(statements))
             add_details(reader, [node for node in nodes.values() if node["type"] == "dataset"])
@@ -97,17 +97,18 @@ def _summary(statements: Statements) -> AnswerSummary:
         statements=len(runs),
         failures=sum(run.status == "error" for run in runs),
         datasets=_distinct(read),
-        coverage=_coverage(runs, statements.truncated),
+        coverage=_coverage(runs, may_lack_some=statements.truncated or statements.unrecorded),
         truncated=statements.truncated,
+        maybe_unrecorded=statements.unrecorded,
     )
 
 
-def _coverage(runs: list[Execution], truncated: bool) -> Coverage:
+def _coverage(runs: list[Execution], *, may_lack_some: bool) -> Coverage:
     """Whether the sources are all of them. A failed statement gave the agent no rows, so its gaps do not matter."""
     found = {_coverage_of(run) for run in runs if run.status not in ("error", "skipped")}
     if found == {"opaque"}:
         return "opaque"
-    return "partial" if truncated or found - {"complete"} else "complete"
+    return "partial" if may_lack_some or found - {"complete"} else "complete"
 
 
 def _coverage_of(run: Execution) -> Coverage:

@@ -19,6 +19,8 @@ def citation(summary: AnswerSummary, sources: Sequence[AnswerSource], runs: Sequ
         sentences.append(f"{_counted(summary.failures, 'attempt', 'attempts')} failed.")
     if unfinished := sum(run.status in ("running", "unknown") for run in runs):
         sentences.append(f"The outcome of {_counted(unfinished, 'query', 'queries')} is not known.")
+    if summary.maybe_unrecorded:
+        sentences.append("Some queries went unrecorded around that time.")
     if summary.coverage != "complete":
         sentences.append("Not every source could be traced, so there may be others.")
     return " ".join(sentences)
@@ -27,8 +29,9 @@ def citation(summary: AnswerSummary, sources: Sequence[AnswerSource], runs: Sequ
 def _basis(sources: Sequence[AnswerSource], succeeded: Sequence[Execution]) -> str:
     if not succeeded:
         return "No query behind this answer is known to have succeeded."
-    queries = _counted(len(succeeded), "query", "queries")
-    when = _time(timestamp(succeeded[-1].started))
+    basis = [run for run in succeeded if run.shape.lineage.sources] or succeeded  # A pool's `SELECT 1` read nothing.
+    queries = _counted(len(basis), "query", "queries")
+    when = _time(timestamp(basis[-1].started))
     if not sources:
         return f"Based on {queries} on {when}, in which no table was seen to be read."
     names = _names(sources)

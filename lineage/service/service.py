@@ -69,9 +69,19 @@ class Service:
     def catch_up(self) -> bool:
         """Wait until all that this gateway has relayed so far can be read. False if that takes too long."""
         journal = self.journal()
+        return journal is None or self._wait_until(lambda: self.store.position(journal.id) >= journal.end)
+
+    def _losses_counted(self) -> bool:
+        """Wait for the count of statements that found no room in the journal, which do not move its end."""
+        journal = self.journal()
+        if journal is None or not journal.dropped:
+            return True
+        return self._wait_until(lambda: self.store.counters(journal.id)["gaps"] >= journal.dropped)
+
+    def _wait_until(self, is_so: Callable[[], bool]) -> bool:
         deadline = time.monotonic() + self._wait_seconds
         pause = _FIRST_POLL
-        while journal is not None and self.store.position(journal.id) < journal.end:
+        while not is_so():
             if time.monotonic() >= deadline:
                 return False
             time.sleep(pause)
@@ -109,7 +119,7 @@ class Service:
         return self._list("queries", self.store.queries, viewer, filters, limit, cursor)
 
     def answer(self, viewer: Viewer, answer_id: str) -> Json:
-        if not self.catch_up():  # Any statement that is still to be recorded may belong to it.
+        if not (self.catch_up() and self._losses_counted()):  # A statement still on its way may belong to it.
             raise Pending(_BEHIND)
         return self._answers.get(viewer, answer_id)
 

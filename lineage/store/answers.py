@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lineage.database import Transaction
 from lineage.model.execution import Viewer
 from lineage.model.filters import Filters
-from lineage.store import executions, search_terms, tombstones
+from lineage.store import executions, gateways, search_terms, tombstones
 from lineage.store.executions import StoredExecution
 from lineage.store.filtering import filtered
 from lineage.store.search import Place
@@ -19,6 +19,7 @@ from lineage.store.versions.model import Version
 from lineage.store.versions.pins import pins_of
 
 MAX_STATEMENTS = 1000  # of one answer
+_LONGEST_PAUSE = 60 * gateways.SECOND  # A statement so long before an answer's first or after its last may be its own.
 _SCANNED_A_STEP = 200
 _NOT_IN = "NOT EXISTS (SELECT 1 FROM search_terms WHERE term IN ? AND owner = grp.context)"
 
@@ -29,6 +30,7 @@ class Statements(NamedTuple):
     answer_id: str
     found: list[StoredExecution]
     truncated: bool  # There are earlier ones, or retention has removed some.
+    unrecorded: bool  # Statements went unrecorded around that time, and nothing tells whose they were.
 
     @property
     def succeeded(self) -> list[StoredExecution]:
@@ -55,7 +57,9 @@ def statements(tx: Transaction, viewer: Viewer, answer_id: str, now: int) -> Sta
     places = filtered(tx, viewer, Filters(answer_id=answer_id), None, now).newest(tx, MAX_STATEMENTS + 1)
     found = executions.load(tx, [place.id for place in reversed(places[:MAX_STATEMENTS])])
     truncated = len(places) > MAX_STATEMENTS or tombstones.names(tx, viewer, tombstones.answer_name(answer_id))
-    return Statements(answer_id, [each.as_of(now) for each in found], truncated)
+    times = [each.execution.started + end for each in found for end in (0, each.execution.duration or 0)]
+    unrecorded = bool(times) and gateways.any_loss(tx, min(times) - _LONGEST_PAUSE, max(times) + _LONGEST_PAUSE)
+    return Statements(answer_id, [each.as_of(now) for each in found], truncated, unrecorded)
 
 
 def page(tx: Transaction, viewer: Viewer, filters: Filters, limit: int, cursor: str | None, now: int) -> Page:

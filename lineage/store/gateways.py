@@ -101,10 +101,15 @@ def counters(tx: Transaction, journal: str) -> dict[str, int]:
     return {"recorded": 0, "gaps": 0, "removed": 0, **sums}
 
 
-def save_losses(tx: Transaction, gateway: Gateway, losses: Sequence[Loss]) -> None:
-    rows = [(gateway.id, loss.at, loss.statements, loss.reason) for loss in losses]
-    tx.many("INSERT INTO losses VALUES (?, ?, ?, ?)", rows)
+def save_losses(tx: Transaction, gateway: Gateway, losses: Sequence[Loss], since: int) -> None:
+    rows = [(gateway.id, min(since, loss.at), loss.at, loss.statements, loss.reason) for loss in losses]
+    tx.many("INSERT INTO losses (gateway, since, at, statements, reason) VALUES (?, ?, ?, ?, ?)", rows)
     count(tx, gateway.id, {"gaps": sum(loss.statements for loss in losses)})
+
+
+def any_loss(tx: Transaction, since: int, until: int) -> bool:
+    """Whether any gateway may have relayed a statement in this period without recording it."""
+    return bool(tx.value("SELECT 1 FROM losses WHERE at >= ? AND since <= ? LIMIT 1", since, until))
 
 
 def losses(tx: Transaction, journal: str, limit: int) -> list[Loss]:

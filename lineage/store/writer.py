@@ -51,7 +51,7 @@ class Writer:
             advanced = batch.position > gateway.position or bool(batch.executions)
             batch = add(tx, gateway, batch)
             gateways.save_state(tx, gateway, batch.state)
-            gateways.save_losses(tx, gateway, batch.losses)
+            gateways.save_losses(tx, gateway, batch.losses, since=gateway.watermark or batch.watermark)
             gateways.count(tx, gateway.id, batch.metrics)
             gateway = replace(gateway, position=batch.position, watermark=batch.watermark, seen=now, batch=digest)
             gateways.save(tx, gateway)

@@ -9,12 +9,12 @@ from lineage.database import encode, ident
 from lineage.database.sqlite import SqliteDatabase
 from lineage.graph.settings import DatasetSettings, GraphSettings
 from lineage.model.errors import Gone, NotFound
-from lineage.model.execution import Viewer, timestamp
+from lineage.model.execution import Loss, Viewer, timestamp
 from lineage.service import Filters, Service
 from lineage.store import answers, open_store
 from lineage.store.migrations import MIGRATIONS, migrate
 from tests.support.spans import TRACE, traceparent
-from tests.support.stores import DAY, context, dataset, shape
+from tests.support.stores import DAY, SECOND, context, dataset, shape
 
 ACME = Viewer("acme")
 SALES, ORDERS = shape(["sales"], columns=["region", "revenue"]), shape(["orders"])
@@ -97,6 +97,29 @@ def test_an_answer_says_when_it_may_have_other_sources(gateway, service, stateme
         gateway.run(shape(["sales"], **facts), within("a1"), **outcome)
     answer = service.answer(ACME, "a1")
     assert (answer["coverage"], "may be others" in answer["citation"]) == (coverage, coverage != "complete")
+
+
+def test_an_answer_says_when_statements_went_unrecorded_around_its_time(site, gateway, service):
+    behind = site.gateway()
+    for answer_id in ("before", "during", "after"):
+        if answer_id == "during":
+            behind.write()  # Its recorder is silent from here until it counts the loss.
+        if answer_id == "after":
+            behind.write(losses=[Loss(gateway.clock.now, 1, "not_journalled")])
+        gateway.clock.tick(100 * SECOND)
+        gateway.run(SALES, within(answer_id))
+        gateway.clock.tick(100 * SECOND)
+    listed = service.answers(ACME, Filters())["answers"]
+    assert [(each["maybe_unrecorded"], each["coverage"]) for each in listed] == [
+        *((False, "complete"), (True, "partial"), (False, "complete"))
+    ]
+    assert "Some queries went unrecorded" in service.answer(ACME, "during")["citation"]
+
+
+def test_a_statement_that_read_no_table_is_not_cited_as_reading_one(gateway, service):
+    for statement in (SALES, shape()):
+        gateway.run(statement, within("a1"))
+    assert "read by 1 query" in service.answer(ACME, "a1")["citation"]
 
 
 def test_an_answer_with_too_many_statements_says_so(gateway, service, monkeypatch):
