@@ -11,7 +11,7 @@ import asyncpg
 
 from gateway.errors import GatewayError, one_line
 from gateway.run_sql.engine import CONNECT_SECONDS, Limits, NotAGateway, QueryFailed, Result, timed_out
-from gateway.run_sql.postgres_values import as_json, read_odd_types_as_text, read_times_exactly
+from gateway.run_sql.postgres_values import read_odd_types_as_text, row_as_json, set_decoders
 from lineage.model.names import Dialect
 from lineage_client.drivers.patches import ANNOUNCEMENT
 
@@ -62,7 +62,7 @@ class PostgresEngine:
         try:
             if not hasattr(connection.get_settings(), ANNOUNCEMENT):
                 raise NotAGateway
-            await read_times_exactly(connection)
+            await set_decoders(connection)
             yield connection
         except asyncpg.PostgresError as error:
             raise QueryFailed(f"{error} (SQLSTATE {error.sqlstate})") from None
@@ -90,5 +90,5 @@ async def _read(connection: Any, sql: str, most_rows: int) -> Result:
     except (ValueError, OverflowError, NotImplementedError) as error:
         raise QueryFailed(f"A value cannot be read ({one_line(error)}). Cast it to text.") from None
     query_id = getattr(connection.get_settings(), "lineage.query_id", "")
-    columns = [column.name for column in statement.get_attributes()]
-    return Result(query_id, columns, [[as_json(value) for value in row] for row in rows])
+    columns = statement.get_attributes()
+    return Result(query_id, [column.name for column in columns], [row_as_json(row, columns) for row in rows])

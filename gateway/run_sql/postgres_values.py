@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 import asyncpg
 
+_CHAR_OID = 18
 _EPOCH = datetime(2000, 1, 1)  # of PostgreSQL's binary format
 _INFINITE_DATES = {2**31 - 1: "infinity", -(2**31): "-infinity"}
 _INFINITE_TIMESTAMPS = {2**63 - 1: "infinity", -(2**63): "-infinity"}
 # Left alone, asyncpg reads a `real` 0.1 as 0.10000000149, a `pg_lsn` as a number, and fails on the time 24:00.
 _READ_AS_TEXT = {
-    *("float4", "time", "timetz", "char", "anyarray", "pg_lsn", "tid", "pg_snapshot", "txid_snapshot"),
+    *("float4", "time", "timetz", "pg_lsn", "tid", "pg_snapshot", "txid_snapshot"),
     *("point", "line", "lseg", "box", "path", "polygon", "circle"),
 }
 
 
-async def read_times_exactly(connection: Any) -> None:
-    """Left alone, asyncpg reads `1 month` as 30 days, and `infinity` as the year 9999."""
+async def set_decoders(connection: Any) -> None:
+    """Left alone, asyncpg reads `1 month` as 30 days, and `infinity` as the year 9999, and cannot read pg_stats."""
+    await connection.set_type_codec("anyarray", schema="pg_catalog", encoder=str, decoder=str, format="text")
     decoders = {"date": _date, "timestamp": _timestamp, "timestamptz": _timestamp_in_utc, "interval": _interval}
     for name, decoder in decoders.items():
         await connection.set_type_codec(name, schema="pg_catalog", encoder=tuple, decoder=decoder, format="tuple")
@@ -37,6 +40,14 @@ async def read_odd_types_as_text(connection: Any, statement: Any) -> bool:
         decoder = float if name == "float4" else str
         await connection.set_type_codec(name, schema="pg_catalog", encoder=str, decoder=decoder, format="text")
     return bool(odd)
+
+
+def row_as_json(row: Any, columns: Sequence[Any]) -> list[Any]:
+    """asyncpg gives a `"char"`, such as `pg_class.relkind`, as bytes, and takes no decoder for it."""
+    return [
+        value.decode("latin-1") if column.type.oid == _CHAR_OID and value is not None else as_json(value)
+        for value, column in zip(row, columns, strict=True)
+    ]
 
 
 def as_json(value: Any) -> Any:
