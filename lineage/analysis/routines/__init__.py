@@ -7,5 +7,6 @@ embedded, dynamic, created        the SQL inside a body, and the relations that 
 assignments, paths, loops         what statements do to variables, and the order in which they may run
 listings                          the loops whose rows are known
 interpreter                       a whole body: branches, handlers and results
-arguments, runner                 one call: its arguments, its environment, recursion and budgets
+arguments, runner                 one call: its arguments, its environment and its limits
+summaries                         calls that are made again, and recursion
 """

@@ -27,7 +27,7 @@ from lineage.model.catalog import TEMP_SCHEMA, BaseColumn
 from lineage.session.settings import settings_changed_by
 from lineage.sqltext import Set, parse_search_path, statements, without_literals
 
-MAX_STEPS = 150_000  # for all the routines of one statement: about half of the time that the recorder gives it
+MAX_STEPS = 120_000  # for all the routines of one statement: about half of the time that the recorder gives it
 _STEPS_A_STATEMENT = 20
 _WITHOUT_LINEAGE = words("DISCARD LISTEN NOTIFY UNLISTEN")
 _NAMES_SOMETHING_UNKNOWN = ("unknown_table", "unknown_column")

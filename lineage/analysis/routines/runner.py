@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import replace
+from functools import partial, reduce
 from typing import NamedTuple
 
 from lineage.analysis.constants import ANY, NOT_KNOWN, NULL, Constant, Constants, one_of
 from lineage.analysis.environment import Environment
 from lineage.analysis.errors import Opaque, too_complex
-from lineage.analysis.findings import Effects, Findings, Followed
+from lineage.analysis.findings import Findings, Followed
 from lineage.analysis.invocation import Passed, TriggerCall, TriggerResult
 from lineage.analysis.routines import embedded
 from lineage.analysis.routines.arguments import bind_arguments, bind_trigger, held, trigger_rows
@@ -18,6 +18,7 @@ from lineage.analysis.routines.bodies import body_of
 from lineage.analysis.routines.created import CreatedRelations
 from lineage.analysis.routines.embedded import Activation, OverBudget
 from lineage.analysis.routines.interpreter import Interpreter
+from lineage.analysis.routines.summaries import Summaries, Summary
 from lineage.analysis.routines.syntax import Body
 from lineage.analysis.routines.variables import Held
 from lineage.analysis.signatures import CallTypes
@@ -41,22 +42,6 @@ class _Call(NamedTuple):
     has_literals: bool = True
 
 
-class _Summary(NamedTuple):
-    result: Held
-    may_be_null: bool
-    effects: Effects
-    set_in_new_row: frozenset[str] = frozenset()
-
-
-@dataclass(slots=True)
-class _Running:
-    """A call that has not returned. One that it makes of itself gets the result so far, and adds to the arguments."""
-
-    arguments: list[Held]
-    summary: _Summary
-    is_recursive: bool = False
-
-
 class Runner:
     """Follows bodies for one statement."""
 
@@ -64,9 +49,7 @@ class Runner:
         self.created = CreatedRelations()
         self._search_path = search_path
         self._stack: list[Interpreter] = []
-        self._running: dict[Hashable, _Running] = {}
-        self._finished: dict[Hashable, tuple[object, _Summary]] = {}
-        self._guesses = 0  # how often a result so far has stood in for the result
+        self._summaries = Summaries(lambda: self.created.version)
         self._settings: dict[Constant, Value] = {}
 
     def call(
@@ -148,7 +131,7 @@ class Runner:
 
     def _follow(
         self, call: _Call, arguments: list[Held], environment: Environment, findings: Findings
-    ) -> _Summary | None:
+    ) -> Summary | None:
         """None if the body cannot be followed. What it was seen to do until then stands."""
         routine, frame = call.routine, findings.nested(call.via)
         name = "the DO block" if routine.name == _BLOCK else str(routine.signature).removeprefix('"".')
@@ -186,28 +169,14 @@ class Runner:
             caller, search_path=path, role=role, bindings={}, sees_temporary=True, reads_as=None, applying=frozenset()
         )
 
-    def _summary(self, call: _Call, arguments: list[Held], activation: Activation) -> _Summary:
-        environment, inferred = activation.environment, activation.findings.inferred
-        key = (call.routine.signature, call.occasion, environment.search_path, environment.role)
-        if running := self._running.get(key):
-            running.arguments = list(map(Held.widened, running.arguments, arguments))
-            running.is_recursive = True
-            self._guesses += 1
-            return running.summary
-        exact = (key, tuple(arguments), activation.is_certain, self.created.version)
-        if (finished := self._finished.get(exact)) and finished[0] is inferred:
-            return finished[1]
-        guesses = self._guesses
-        self._running[key] = running = _Running(arguments, _Summary(Held(CONSTANT), False, Effects()))
-        try:
-            summary = self._fixed_point(call, running, activation)
-        finally:
-            del self._running[key]
-        if guesses == self._guesses:
-            self._finished[exact] = inferred, summary
-        return summary
+    def _summary(self, call: _Call, arguments: list[Held], activation: Activation) -> Summary:
+        environment, body = activation.environment, self._body(call, activation)
+        key = (call.routine.signature, call.occasion, environment.search_path, environment.role, activation.is_certain)
+        return self._summaries.of(
+            key, arguments, activation.findings.inferred, partial(self._interpret, call, body, activation)
+        )
 
-    def _fixed_point(self, call: _Call, running: _Running, activation: Activation) -> _Summary:
+    def _body(self, call: _Call, activation: Activation) -> Body:
         if len(self._stack) >= MAX_CALL_DEPTH:
             raise too_complex(f"its callers are more than {MAX_CALL_DEPTH} deep")
         if call.routine.name in self.created.redefined:
@@ -219,18 +188,11 @@ class Runner:
             activation.findings.follow(
                 Followed("procedure" if call.routine.kind == "procedure" else "function", _name(call.routine))
             )
-        while True:
-            arguments, before, version = running.arguments, running.summary, self.created.version
-            summary = self._interpret(call, body, arguments, replace(activation))
-            if not running.is_recursive:
-                return summary
-            running.summary = summary._replace(result=before.result.united(summary.result))
-            if (arguments, before.result, version) == (running.arguments, running.summary.result, self.created.version):
-                return running.summary
-            activation.is_certain = False
+        return body
 
-    def _interpret(self, call: _Call, body: Body, arguments: list[Held], activation: Activation) -> _Summary:
-        self._stack.append(interpreter := Interpreter(activation))
+    def _interpret(self, call: _Call, body: Body, activation: Activation, arguments: list[Held]) -> Summary:
+        is_certain = activation.is_certain and not self._summaries.in_cycle
+        self._stack.append(interpreter := Interpreter(replace(activation, is_certain=is_certain)))
         try:
             interpreter.spend(1 + len(arguments) + len(call.routine.body or "") // _CHARACTERS_A_STEP)
             interpreter.set_found(frozenset())
@@ -240,7 +202,7 @@ class Runner:
             self._stack.pop()
         results = interpreter.results or [Held(CONSTANT)]  # It may always raise an error.
         may_be_null = any(None in each.constants or each.value.members is None for each in interpreter.results)
-        return _Summary(
+        return Summary(
             reduce(Held.united, results),
             may_be_null,
             activation.findings.effects,

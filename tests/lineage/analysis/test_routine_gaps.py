@@ -55,6 +55,13 @@ def test_calls_that_double_at_each_level_are_followed_once():
     assert lines(last(script + "SELECT f30(x) AS r FROM a")) == ["r: a.x"]
 
 
+def test_routines_that_all_call_each_other_are_followed_once_a_round():
+    calls = " || ".join(f"f{n}(w, v)" for n in range(10))
+    body = f"BEGIN IF random() > 0.5 THEN RETURN v; END IF; RETURN {calls}; END"
+    script = "".join(plpgsql(body, f"f{n}(v text, w text) RETURNS text") for n in range(10))
+    assert lines(last(script + "SELECT f0(x, y) AS r, f0(y, y) AS s FROM a, b")) == ["r: a.x b.y", "s: b.y"]
+
+
 def test_too_long_a_chain_of_calls_is_a_gap():
     script = "".join(plpgsql(f"BEGIN RETURN f{n + 1}(); END", f"f{n}() RETURNS text") for n in range(60))
     assert [code for code, _ in gaps(last(script + "SELECT f0()"))] == ["user_function"]
