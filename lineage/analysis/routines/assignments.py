@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from lineage.analysis.constants import ANY, NULL, Constant, Record, converted, one_of
 from lineage.analysis.routines import syntax
-from lineage.analysis.routines.embedded import Activation, EmbeddedSql, Rows
+from lineage.analysis.routines.embedded import Activation, Rows
+from lineage.analysis.routines.repeats import RepeatedSql
 from lineage.analysis.routines.syntax import Target
 from lineage.analysis.routines.variables import NO_TABLES, Held, Namespace, Slot, State, Tables
 from lineage.analysis.signatures import coerced
@@ -32,7 +33,7 @@ _QUOTES_DATA = ("message_text", "pg_exception_detail", "pg_exception_hint")
 _NO_TEXT = SqlText("", "postgres")
 
 
-class Assignments(EmbeddedSql):
+class Assignments(RepeatedSql):
     def __init__(self, activation: Activation) -> None:
         super().__init__(activation)
         self.found = Slot(Type("bool"))

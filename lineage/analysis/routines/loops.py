@@ -66,7 +66,9 @@ class Loops(Paths):
 
     def _pass(self, loop: syntax.Loop, exits: Exits) -> None:
         self.spend(1)
+        self.loops += 1
         self.statements(loop.body)
+        self.loops -= 1
         self.go_on_from([self.here(), *exits.continued])
         exits.continued.clear()
 

@@ -18,6 +18,7 @@ class Sql:
 
     nodes: list[Node]
     source: SqlText
+    _names: frozenset[str] | None = None
 
     @classmethod
     def until(cls, cursor: NodeCursor, *ends: str) -> Sql:
@@ -38,6 +39,16 @@ class Sql:
         """The test that `CASE this WHEN choices` makes."""
         first = choices.nodes[0]
         return Sql([_bracketed(self.nodes, first), first.word("IN"), _bracketed(choices.nodes, first)], self.source)
+
+    @property
+    def names(self) -> frozenset[str]:
+        """Every name in it, and so every variable that it may use."""
+        if self._names is None:
+            nodes = list(self.nodes)
+            for node in nodes:
+                nodes += node.items
+            self._names = frozenset(node.name for node in nodes if node.name)
+        return self._names
 
     @property
     def span(self) -> TextSpan:
