@@ -1,4 +1,4 @@
-"""Writes, lookups, impact and search on a large store, beside the same on a tenth of it.
+"""Writes, lookups, impact, search and audits on a large store, beside the same on a tenth of it.
 
     python -m benchmarks.scale [--executions 1000000] [--datasets 10000] [--keep DIRECTORY | --store URL]
 
@@ -26,6 +26,7 @@ import msgspec
 import orjson
 import psycopg
 
+from lineage.graph.settings import ColumnSettings, DatasetSettings, GraphSettings
 from lineage.model.execution import Batch, Execution, Shape, StatementContext, query_id
 from lineage.model.lineage import Lineage
 from lineage.service import Service
@@ -136,7 +137,7 @@ def load(location, executions, datasets):
     return {"write, CPU µs an execution": spent / max(timed, 1) * 1e6, "store, MB": size / 1e6}
 
 
-def questions(service, executions, datasets):
+def questions(service, tagged, executions, datasets):
     chance, graph, viewer = random.Random(1), service.graph, service.viewer("acme")
 
     def table():
@@ -145,20 +146,36 @@ def questions(service, executions, datasets):
     def column():
         return f"column:{table()}.{chance.choice(COLUMNS)}"
 
+    def any_id():
+        return query_id(JOURNAL, chance.randint(1, executions))
+
     def asked():
         return chance.randrange(executions // 20)
 
     return {
-        "lookup by id": (1000, lambda: service.query(viewer, query_id(JOURNAL, chance.randint(1, executions)))),
+        "lookup by id": (1000, lambda: service.query(viewer, any_id())),
         "a column's impact": (300, lambda: graph.impact(viewer, column())),
         "a column's provenance": (100, lambda: graph.provenance(viewer, column())),
         "catalog search": (100, lambda: graph.catalog(viewer, f"{chance.choice(ASPECTS)}_{chance.randrange(20)}")),
         "catalog search, one letter": (20, lambda: graph.catalog(viewer, chance.choice("aeiot"))),
         "find": (100, lambda: graph.find(viewer, f"{chance.choice(ASPECTS)} {chance.choice(SUBJECTS)} by region")),
+        "audit of a column": (50, lambda: service.audit(viewer, Filters(column=column()))),
+        "audit of a tag": (20, lambda: tagged.audit(viewer, Filters(tag="pii"))),
+        "audit of a tag, copies only": (20, lambda: tagged.audit(viewer, Filters(tag="pii"), ["copied"])),
+        "lookup by id, with tags": (
+            300,
+            lambda: tagged.query(viewer, query_id(JOURNAL, chance.randint(1, executions))),
+        ),
         "list by table": (50, lambda: service.queries(viewer, Filters(table=table()))),
         "list by session": (50, lambda: service.queries(viewer, Filters(session_id=f"session{asked() // 5}"))),
         "list by question": (50, lambda: service.queries(viewer, Filters(q=f"case {asked()}?"))),
     }
+
+
+def tags(datasets):
+    """On one column of ten tables in the lowest layer, the most read table among them."""
+    declared = DatasetSettings(columns={"amount": ColumnSettings(tags=("pii",))})
+    return GraphSettings(datasets={dataset(place * datasets // LAYERS // 10): declared for place in range(10)})
 
 
 def measure(location, executions, datasets, clock):
@@ -166,8 +183,9 @@ def measure(location, executions, datasets, clock):
     with (
         tempfile.TemporaryDirectory() as no_journal,
         Service(partial(open_store, location), Path(no_journal)) as service,
+        Service(partial(open_store, location), Path(no_journal), graph=tags(datasets)) as tagged,
     ):
-        for name, (times, ask) in questions(service, executions, datasets).items():
+        for name, (times, ask) in questions(service, tagged, executions, datasets).items():
             ask()
             taken = sorted(milliseconds(ask, clock) for _ in range(times))
             figures |= {f"{name}, median ms": taken[times // 2], f"{name}, p99 ms": taken[(times * 99 - 1) // 100]}

@@ -18,6 +18,7 @@ _COMMANDS = {
     "token": "token",
     "show": "records",
     "queries": "queries",
+    "audit": "audit",
     "analyze": "analyze",
     "impact": "graph",
     "provenance": "graph",

@@ -17,7 +17,14 @@ from gateway.jwt_settings import JwtSettings
 from gateway.postgres.settings import PostgresSettings
 from gateway.trino.settings import TrinoSettings
 from lineage.catalog.settings import AnalysisSettings
-from lineage.export.settings import Disclosure, KafkaSettings, OpenLineageSettings, OpenMetadataSettings, otel_endpoint
+from lineage.export.settings import (
+    AlertSettings,
+    Disclosure,
+    KafkaSettings,
+    OpenLineageSettings,
+    OpenMetadataSettings,
+    otel_endpoint,
+)
 from lineage.graph.settings import GraphSettings
 from lineage.journal.settings import JournalSettings
 from lineage.labels.settings import LabelSettings
@@ -72,8 +79,14 @@ class Settings:
     otel: Disclosure = field(default_factory=Disclosure)
     openlineage: OpenLineageSettings = field(default_factory=OpenLineageSettings)
     openmetadata: OpenMetadataSettings = field(default_factory=OpenMetadataSettings)
+    alerts: tuple[AlertSettings, ...] = ()
     log: LogSettings = field(default_factory=LogSettings)
     shutdown: ShutdownSettings = field(default_factory=ShutdownSettings)
+
+    def __post_init__(self) -> None:
+        names = [alert.name for alert in self.alerts]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two [[alerts]] have the name {twice!r}")
 
     @property
     def journal_directory(self) -> Path:
@@ -88,8 +101,19 @@ class Settings:
     def exports(self) -> list[str]:
         """Those that are on. OpenTelemetry is set by its own variables."""
         otel = otel_endpoint(os.environ, "traces") or otel_endpoint(os.environ, "metrics")
-        receivers = {"kafka": self.kafka.brokers, "openlineage": self.openlineage.url, "otel": otel}
+        receivers = {
+            "kafka": self.kafka.brokers,
+            "openlineage": self.openlineage.url,
+            "otel": otel,
+            "alerts": self.alerts,
+        }
         return [name for name, receiver in receivers.items() if receiver and self.enabled]
+
+    @property
+    def export_cursors(self) -> list[str]:
+        """Each alert has its own, so that a webhook that is down holds up no other."""
+        others = [name for name in self.exports if name != "alerts"]
+        return [*others, *(alert.export_name for alert in self.alerts if self.enabled)]
 
     @property
     def engines(self) -> dict[str, Upstream]:

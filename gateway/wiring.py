@@ -12,7 +12,9 @@ from lineage.service import Service
 
 
 def open_store(settings: Settings) -> store.Store:
-    return store.open_store(settings.store_location, shared=settings.tenants.shared, retention=settings.retention)
+    opened = store.open_store(settings.store_location, shared=settings.tenants.shared, retention=settings.retention)
+    opened.graph_settings = settings.graph
+    return opened
 
 
 def open_service(settings: Settings) -> Service:
@@ -23,7 +25,7 @@ def open_service(settings: Settings) -> Service:
         shared=settings.tenants.shared,
         wait_seconds=settings.api.wait_seconds,
         graph=settings.graph,
-        exports=settings.exports,
+        exports=settings.export_cursors,
         stamped=[settings.stamped_databases(upstream) for upstream in settings.engines.values()],
         sole_tenant=None if settings.tenants.logins else settings.tenants.default,
     )

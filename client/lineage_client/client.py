@@ -64,6 +64,19 @@ class Client:
         """Every answer that matches, page after page."""
         return self._items("answers", self.answers, filters)
 
+    def audit(self, column: str | None = None, **parameters: str | int | datetime | None) -> Json:
+        """One page of the accesses to a `column` or a `tag`, newest first, with the audit's `blind_spots`.
+
+        The other parameters are `how`, and the filters of `queries`.
+        """
+        if parameters.get("format") not in (None, "json"):
+            raise errors.bad_parameter("format", "this method gives JSON; `lineage-gateway audit --csv` writes CSV")
+        return self._get("/api/v1/audit", column=column, **parameters)
+
+    def iter_audit(self, column: str | None = None, **parameters: str | int | datetime | None) -> Iterator[Json]:
+        """Every access, page after page. Blind spots become a Python warning."""
+        return self._items("accesses", self.audit, {"column": column, **parameters})
+
     def versions(
         self, dataset: str, version: int | None = None, *, limit: int | None = None, cursor: str | None = None
     ) -> Json:
@@ -158,7 +171,8 @@ class Client:
         while True:
             page = read_page(**filters)
             behind = [f"{page['pending']} statements are not recorded yet."] if page.get("pending") else []
-            for text in () if filters.get("cursor") else (*page.get("warnings", ()), *behind):
+            blind = ["More may lie behind the reply's `blind_spots`."] if page.get("blind_spots") else []
+            for text in () if filters.get("cursor") else (*page.get("warnings", ()), *behind, *blind):
                 warnings.warn(text, stacklevel=2)
             yield from page[name]
             if not page["next_cursor"]:

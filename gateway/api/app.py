@@ -61,7 +61,8 @@ def create_app(
 def _route(endpoint: Endpoint, service: Service, identify: _Identify) -> Route:
     def answer(request: Request, viewer: Viewer, members: Iterable[tuple[str, str]] = ()) -> Response:
         given = [*request.query_params.multi_items(), *members, *request.path_params.items()]
-        return json_response(endpoint.handler(service, viewer, **endpoint.parameters.arguments(given)))
+        reply = endpoint.handler(service, viewer, **endpoint.parameters.arguments(given))
+        return reply if isinstance(reply, Response) else json_response(reply)
 
     def respond(request: Request) -> Response:
         return answer(request, identify(request))

@@ -14,6 +14,9 @@ from lineage.model.execution import StatementKind, StatementStatus, TransactionO
 from lineage.model.filters import DESCRIPTIONS, Filters
 from lineage.model.lineage import Coverage
 
+_AGE = re.compile(r"([0-9]{1,7})([smhdw])")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_OLDEST = timedelta(days=36_500)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -36,11 +39,13 @@ def _lower(value: Any) -> Any:
 def _time(value: Any) -> datetime | None:
     if value is None:
         return None
+    if age := _AGE.fullmatch(str(value).strip().lower()):
+        return datetime.now(UTC) - min(timedelta(seconds=int(age[1]) * _SECONDS[age[2]]), _OLDEST)
     try:
         # A `+` that was not percent-encoded arrives as a blank.
         time = datetime.fromisoformat(re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)", r"\1+", str(value).upper()))
     except ValueError:
-        raise ValueError("expected an ISO 8601 time, such as 2026-03-15T10:00:00Z") from None
+        raise ValueError("expected an ISO 8601 time, such as 2026-03-15T10:00:00Z, or an age such as 7d") from None
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 

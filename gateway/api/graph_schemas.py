@@ -12,8 +12,10 @@ _FRESHNESS = members(
     query_id=nullable(TEXT),
     outdated=_FLAG,
 )
+_INHERITED_TAGS = array(members(tag=TEXT, **{"from": nullable(TEXT)}))
 _NODE = members(
     {
+        "inherited_tags": _INHERITED_TAGS,
         "freshness": _FRESHNESS,
         "partition_of": nullable(TEXT),
         "is_partition": _FLAG,

@@ -20,6 +20,7 @@ from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from gateway.api import filters, mcp_replies
+from gateway.api.audit_routes import Hows, hows_in
 from gateway.api.graph_routes import Historical, Since
 from gateway.api.routing import about, refuse_if_meaningful
 from lineage.model.errors import LineageError
@@ -90,6 +91,18 @@ class Tools:
         with _as_tool_errors():
             page = self._service.queries(self._viewer(ctx), filters.filters_of(given), limit, cursor)
             return _result(mcp_replies.queries(page))
+
+    @_taking_filters
+    def audit(
+        self, ctx: Context, how: Hows = None, limit: Limit = 20, cursor: Cursor = None, **given: Any
+    ) -> CallToolResult:
+        """Who received the data of a `column` or of a `tag` (give one), directly or through any copy, newest first.
+
+        More may lie behind the `blind_spots`, before `complete_since`, or among the `pending` statements.
+        """
+        with _as_tool_errors():
+            page = self._service.audit(self._viewer(ctx), filters.filters_of(given), hows_in(how), limit, cursor)
+            return _result(mcp_replies.audit(page))
 
     def get_answer(
         self,
@@ -204,6 +217,7 @@ def create_server(service: Service, viewer: Callable[[Context], Viewer], instruc
         tools.get_query_lineage,
         tools.get_answer,
         tools.list_queries,
+        tools.audit,
         tools.search_catalog,
         tools.find_data,
         tools.trace_lineage,

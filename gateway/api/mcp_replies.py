@@ -32,7 +32,7 @@ def record(record: Json, page: Page) -> Json:
     head = _pick(
         record, "query_id answer_id user_question agent_pipeline timestamp kind status transaction error_code rows"
     )
-    head |= _pick(record, "error_name role upstream_tables views target coverage gaps check")
+    head |= _pick(record, "error_name role tags upstream_tables views target coverage gaps check")
     head |= {
         "sql": record["query"]["sql"],
         "followed": [f"{each['kind']} {each['name']}" for each in record["followed"]],
@@ -46,6 +46,7 @@ def record(record: Json, page: Page) -> Json:
 
 def _output(output: Json) -> Json:
     return _pick(output, "output kind transformation") | {
+        "tags": output.get("tags"),
         "inputs": [_column_name(each) for each in output["inputs"]],
         "through": [" = ".join(filter(None, (_column_name(s), s["expression"]))) for s in output.get("through", ())],
     }
@@ -66,9 +67,15 @@ def _column_name(column: Json) -> str:
 
 def queries(reply: Json) -> Json:
     names = "query_id answer_id timestamp user user_id agent_pipeline user_question status error_code coverage"
-    names += " upstream_tables"
+    names += " upstream_tables tags"
     items = [_trimmed(_pick(item, names) | {"sql": item["query"]["sql"]}) for item in reply["queries"]]
     return reply | {"queries": items, "truncated": reply["next_cursor"] is not None}
+
+
+def audit(reply: Json) -> Json:
+    """A null in `through` stands for a column that the viewer may not see, so it stays."""
+    accesses = [_trimmed(access) | {"column": access["column"]} for access in reply["accesses"]]
+    return reply | {"accesses": accesses, "truncated": reply["next_cursor"] is not None}
 
 
 def answer(reply: Json, page: Page) -> Json:
@@ -81,14 +88,16 @@ def answer(reply: Json, page: Page) -> Json:
 
 def search(reply: Json, page: Page) -> Json:
     results = [
-        _pick(node, "id description tags verdict verdict_reasons historical inputs") for node in reply["results"]
+        _pick(node, "id description tags verdict verdict_reasons historical inputs")
+        | {"inherited_tags": node.get("inherited_tags")}
+        for node in reply["results"]
     ]
     return page.of(reply["truncated"], results=results) | _pick(reply, "pending")
 
 
 def find(reply: Json, page: Page) -> Json:
     names = "dataset description tags authority historical freshness matched questions columns lineage how_to_query"
-    results = [_pick(hit, names) for hit in reply["results"]]
+    results = [_pick(hit, f"{names} inherited_tags") for hit in reply["results"]]
     return {**page.of(reply["truncated"], results=results), **_trimmed(_pick(reply, "note")), **_pick(reply, "pending")}
 
 

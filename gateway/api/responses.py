@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 from typing import Any
 
 import orjson
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from lineage.model.errors import LineageError
 
@@ -19,6 +19,11 @@ _HEADERS_BY_STATUS = {202: {"Retry-After": "1"}, 401: {"WWW-Authenticate": "Bear
 
 def json_response(body: Any) -> Response:
     return Response(orjson.dumps(body), headers=_PRIVATE, media_type="application/json")
+
+
+def csv_response(chunks: Iterable[bytes], file_name: str, headers: Mapping[str, str]) -> Response:
+    headers = {**_PRIVATE, **headers, "Content-Disposition": f'attachment; filename="{file_name}"'}
+    return StreamingResponse(chunks, headers=headers, media_type="text/csv; charset=utf-8")
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **members: Any) -> Response:

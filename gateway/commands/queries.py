@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _LONGEST_SQL = 200
 
 
-def _filter_options(command: Command) -> Command:
+def filter_options(command: Command) -> Command:
     for name, description in reversed(DESCRIPTIONS.items()):
         flag = "--question" if name == "q" else f"--{name.replace('_', '-')}"
         command = click.option(flag, name, help=description.replace("`", ""))(command)
@@ -25,7 +25,7 @@ def _filter_options(command: Command) -> Command:
 
 
 @click.command()
-@_filter_options
+@filter_options
 @click.option("--limit", type=click.IntRange(1, 1000), default=50, metavar="N", help="Statements a page.")
 @click.option("--cursor", help="Continue after an earlier page.")
 @json_option

@@ -85,6 +85,8 @@ def convert(hint: Any, value: Any, path: KeyPath) -> Any:
         return _address(value, path)
     if origin is Mapping:
         return {key: convert(arguments[1], item, (*path, key)) for key, item in as_table(value, path).items()}
+    if origin is tuple and is_dataclass(arguments[0]) and isinstance(value, str):
+        value = as_table(f'{{"tables": {value}}}', path)["tables"]  # A variable gives a list of tables as JSON.
     if origin is tuple:
         return tuple(convert(arguments[0], item, path) for item in _as_list(value, path))
     if isinstance(value, str) and (origin is Literal or hint is bool):

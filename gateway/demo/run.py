@@ -14,9 +14,10 @@ from typing import NamedTuple
 from rich.console import Console
 
 from gateway.demo.postgres import postgres_binaries
-from gateway.demo.script import POSTGRES_STEPS, SHOWN_ROW, TRINO_STEPS, Step
+from gateway.demo.script import AUDITED_COLUMN, POSTGRES_STEPS, SHOWN_ROW, TRINO_STEPS, Step
 from gateway.demo.stack import Stack, start_stack
 from gateway.demo.traffic import AGENT, DATABASE, send_to_postgres, send_to_trino, write_past_the_gateway
+from gateway.terminal.audit import access_lines, caveats
 from gateway.terminal.row_tree import row_tree
 from gateway.terminal.tree import print_tree, record_tree
 from lineage import Client
@@ -61,6 +62,9 @@ def _print_lineage(stack: Stack, sent: list[_Sent]) -> None:
             print_tree(record_tree(client.query(query_id)))
         _console.print("\nEach field of a stamped row has its own origin", style="bold underline")
         print_tree(row_tree(client.row_provenance(*SHOWN_ROW)))
+        _console.print(f"\nAn audit of {AUDITED_COLUMN} also finds the reader of a copy", style="bold underline")
+        audit = client.audit(AUDITED_COLUMN)
+        _console.print("\n".join([*access_lines(audit), *caveats(audit)]))
 
 
 def _print_next_steps(stack: Stack, with_trino: bool, first_id: str) -> None:

@@ -32,6 +32,7 @@ _RATINGS = _asked("Check our suppliers' credit ratings", "planner_agent,research
 
 STAMPED_TABLES = ("suppliers", "exchange_rates")
 SHOWN_ROW = ("postgres.shop.public.suppliers", {"id": 2})
+AUDITED_COLUMN = "customers.email"
 OUTSIDE_WRITE = "UPDATE suppliers SET contact = 'accounts@oakline.example' WHERE id = 2"
 
 POSTGRES_STEPS = (
@@ -95,6 +96,14 @@ FROM customers c LEFT JOIN sales s ON s.customer_id = c.id GROUP BY c.id, c.segm
         "SELECT r.currency, f.forecast FROM forecast_revenue(1.08) f JOIN exchange_rates r ON r.region = f.region",
         _asked("What will each region earn next year?", "router_agent,analyst_agent", "chat-2"),
         "A function is followed into its body",
+    ),
+    Step(
+        "CREATE TABLE marts.newsletter AS SELECT id, lower(email) AS address FROM customers WHERE segment = 'consumer'",
+        _asked("Prepare the spring newsletter", "planner_agent,etl_agent", "job-6"),
+    ),
+    Step(
+        "SELECT address FROM marts.newsletter ORDER BY id LIMIT 20",
+        _asked("Who will get the newsletter?", "router_agent,sql_agent", "chat-4", user_id="tom"),
     ),
     Step(
         "SELECT name, run_report(query) AS figure FROM saved_reports",

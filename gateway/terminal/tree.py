@@ -36,6 +36,7 @@ def record_tree(record: Json) -> Tree:
     add_fact(tree, "Sent", f"{record['timestamp']} by {record['user']}{_as_role(record)}, tenant {record['tenant_id']}")
     add_fact(tree, "SQL", statement_line(record["query"]["sql"], record["query"]["dialect"]))
     _add_analysis(tree, record)
+    add_fact(tree, "Tags", ", ".join(record["tags"]))
     add_fact(tree, "Versions", ", ".join(f"{pin['dataset']} v{pin['version']}" for pin in record["parents"]))
     add_fact(tree, "Read by", ", ".join(consumer["query_id"] for consumer in record["downstream_consumers"]))
     add_fact(tree, "Same label", ", ".join(record.get("other_executions", ())))

@@ -123,6 +123,7 @@ class Report:
                 transformation=value.transformation,
                 inputs=[self._input(column) for column in value.inputs],
                 expression=value.text.masked() if value.text else None,
+                used_only=[self._input(column) for column in value.used_only],
             )
             for name, value in outputs
         ]

@@ -39,6 +39,7 @@ class Value(NamedTuple):
     # Of a row that a routine handles, or of the rows in an array or a cursor: what each field is made of. Without
     # them, every field has all the inputs.
     members: tuple[Field, ...] | None = None
+    used_only: tuple[BaseColumn, ...] = ()  # the inputs that are only counted, or that only arrange a window
 
 
 CONSTANT = Value()
@@ -82,6 +83,14 @@ def without_origin(value: Value) -> Value:
     return value._replace(origin=None) if value.origin else value
 
 
+def used_only(values: Sequence[Value], arranging: Sequence[Value] = ()) -> tuple[BaseColumn, ...]:
+    """The inputs whose values are in none of `values`. In `count(email) || max(email)`, there is no such input."""
+    if not arranging and not any(value.used_only for value in values):
+        return ()
+    carried = {column for value in values for column in set(value.inputs).difference(value.used_only)}
+    return tuple(column for column in inputs_of([*values, *arranging]) if column not in carried)
+
+
 def types_of(values: Iterable[Value]) -> tuple[Type | None, ...]:
     return tuple([value.type for value in values])
 
@@ -94,8 +103,9 @@ def computed(operation: str | None, operands: Sequence[Value], data_type: Type |
     """The result of a function or operator. An aggregate or window shows through it: `sum(a) / 2` is still a SUM."""
     inputs, strongest, data_type = inputs_of(operands), _strongest(operands), unless_huge(data_type)
     if strongest.kind in ("aggregation", "window"):
-        return Value(inputs, strongest.kind, strongest.transformation, data_type)
-    return Value(inputs, "constant" if strongest.kind == "constant" else "derived", operation, data_type)
+        return Value(inputs, strongest.kind, strongest.transformation, data_type, used_only=used_only(operands))
+    kind: ColumnKind = "constant" if strongest.kind == "constant" else "derived"
+    return Value(inputs, kind, operation, data_type, used_only=used_only(operands))
 
 
 def either(values: Sequence[Value]) -> Value:
@@ -103,7 +113,9 @@ def either(values: Sequence[Value]) -> Value:
     strongest = _strongest(values)
     data_type = common_type([value.type for value in values])
     text = None if strongest.kind == "direct" else strongest.text
-    return carrying(Value(inputs_of(values), strongest.kind, strongest.transformation, data_type, None, text), values)
+    kind, transformation = strongest.kind, strongest.transformation
+    united = Value(inputs_of(values), kind, transformation, data_type, text=text, used_only=used_only(values))
+    return carrying(united, values)
 
 
 def carrying(result: Value, rows: Sequence[Value], others: Sequence[Value] = ()) -> Value:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from lineage.export.outage import Outage, cause_of
 from lineage.store import Store, StoreError
@@ -33,6 +33,13 @@ class Sink(Protocol):
         """Gives a receipt for every item, or raises ExportError. Items without one are offered again."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Gathering(Protocol):
+    """A sink that holds some things back, and keeps them safe meanwhile."""
+
+    def send_due(self) -> None: ...
 
 
 class Follower:
@@ -75,9 +82,11 @@ class Follower:
             self._report(store, store.exports.claim(self._name, self._journal_id, 1), error)
             raise
         delivery = store.exports.claim(self._name, self._journal_id, sink.batch_size)
-        if delivery is None:
-            return False
         try:
+            if isinstance(sink, Gathering):
+                sink.send_due()
+            if delivery is None:
+                return False
             self._deliver(sink, delivery)
         except Exception as error:
             self._report(store, delivery, error)

@@ -13,6 +13,7 @@ import orjson
 from lineage.export.outage import ExportError
 from lineage.export.settings import ReceiverSettings
 
+HEADERS = {"Content-Type": "application/json", "User-Agent": "lineage-gateway"}
 _BAD_BODY = (400, 413, 422)
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
@@ -27,6 +28,24 @@ def origin(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
+def exchange(client: httpx.Client, method: str, url: str, body: Any) -> httpx.Response:
+    try:
+        return client.request(method, url, content=None if body is None else orjson.dumps(body))
+    except httpx.ConnectError as error:
+        raise ExportError(f"cannot connect to {origin(url)}: {error}") from None
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        raise ExportError(f"no answer from {origin(url)}: {type(error).__name__}") from None
+
+
+def refusal(url: str, response: httpx.Response) -> str:
+    return f"{origin(url)} answers {response.status_code} {_PHRASES.get(response.status_code, '')}".rstrip()
+
+
+def retry_after(response: httpx.Response) -> float:
+    asked = response.headers.get("Retry-After", "")
+    return float(asked) if asked.isdecimal() else 0.0
+
+
 class Receiver:
     """The API under `/api/v1` of the server that the settings' `section` names."""
 
@@ -37,7 +56,7 @@ class Receiver:
         self._section = section
         self._origin = origin(settings.url)
         self._base = url._replace(path=f"{root}/api/v1", query="", fragment="").geturl()
-        headers = {"Content-Type": "application/json", "User-Agent": "lineage-gateway"}
+        headers = dict(HEADERS)
         if settings.token:
             headers["Authorization"] = f"Bearer {settings.token}"
         try:
@@ -50,12 +69,7 @@ class Receiver:
     def request(self, method: str, path: str, body: Any = None, *, expect: tuple[int, ...] = ()) -> httpx.Response:
         """A response that succeeded, or whose status the caller `expect`s."""
         url = self._base + path + ("" if "?" in path else self._query)
-        try:
-            response = self._client.request(method, url, content=None if body is None else orjson.dumps(body))
-        except httpx.ConnectError as error:
-            raise ExportError(f"cannot connect to {self._origin}: {error}") from None
-        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            raise ExportError(f"no answer from {self._origin}: {type(error).__name__}") from None
+        response = exchange(self._client, method, url, body)
         if response.is_success or response.status_code in expect:
             return response
         raise self._failure(response)
@@ -74,12 +88,11 @@ class Receiver:
 
     def _failure(self, response: httpx.Response) -> ExportError:
         status = response.status_code
-        message = f"{self._origin} answers {status} {_PHRASES.get(status, '')}".rstrip()
+        message = refusal(self._origin, response)
         if status in _BAD_BODY:
             return Refused(message)
         if status in (401, 403):
             return ExportError(f"{message}; check {self._section}.token")
         if status in (404, 405) or response.is_redirect:
             return ExportError(f"{message}; check {self._section}.url")
-        asked = response.headers.get("Retry-After", "")
-        return ExportError(message, float(asked) if asked.isdecimal() else 0.0)
+        return ExportError(message, retry_after(response))

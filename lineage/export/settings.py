@@ -1,4 +1,4 @@
-"""The sections `[kafka]`, `[otel]`, `[openlineage]` and `[openmetadata]`."""
+"""The sections `[kafka]`, `[otel]`, `[openlineage]`, `[openmetadata]` and `[[alerts]]`."""
 
 from __future__ import annotations
 
@@ -63,6 +63,30 @@ class OpenMetadataSettings(ReceiverSettings):
         ReceiverSettings.__post_init__(self)
         if self.retry_seconds <= 0 or self.park_hours < 0:
             raise ValueError("retry_seconds must be above 0, and park_hours cannot be negative")
+
+
+@dataclass(frozen=True, slots=True)
+class AlertSettings:
+    name: str
+    tag: str
+    webhook: str = field(repr=False)  # Whoever has the URL can post to the channel.
+    except_logins: tuple[str, ...] = ()
+    gather_seconds: float = 60.0  # Repeats within this time are posted as one.
+
+    def __post_init__(self) -> None:
+        if not (self.name.strip() and self.name.isprintable() and len(self.name) <= 100):
+            raise ValueError("an alert's name must be one line of at most 100 characters")
+        if not self.tag.strip():
+            raise ValueError(f"the alert {self.name!r} needs a tag")
+        if not is_http_url(self.webhook):
+            raise ValueError(f"the webhook of {self.name!r} must start with http:// or https:// and name a host")
+        if self.gather_seconds < 0:
+            raise ValueError(f"gather_seconds of {self.name!r} cannot be negative")
+
+    @property
+    def export_name(self) -> str:
+        """The name of its cursor, and of its entry in the status."""
+        return f"alert:{self.name}"
 
 
 def is_http_url(text: str) -> bool:

@@ -54,6 +54,7 @@ def describe(record: Json, upstreams: Mapping[str, Upstream], disclosure: Disclo
         "lineage.followed": naming.followed(record),
         "lineage.column_lineage": [_derivation(output) for output in record["column_lineage"]],
         "lineage.agent_pipeline": agents,
+        "lineage.tags": record["tags"],
     }
     capped = {name: _capped(items) for name, items in lists.items() if items}
     rest = {

@@ -85,12 +85,14 @@ class Presenter:
         }
 
     def _column(self, row: NodeRow, owner: NodeRow) -> Json:
+        name = split_dotted(row.name[len(owner.name) + 1 :])[0]
+        declared = self.settings.datasets.get(owner.name, _UNDECLARED).columns.get(name)
         return {
             "historical": bool(row.dropped) or self._is_historical(owner),
             "description": row.detail or None,
-            "tags": tags_of(row.detail),
+            "tags": list(dict.fromkeys([*(declared.tags if declared else ()), *tags_of(row.detail)])),
             "dataset": owner.name,
-            "column": split_dotted(row.name[len(owner.name) + 1 :])[0],
+            "column": name,
             "data_type": row.kind or None,
             "expression": row.expression or None,
         }

@@ -6,9 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from lineage.model import dbt
 from lineage.model.names import split_dotted
 
 Authority = Literal["authoritative", "derived", "undeclared"]
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnSettings:
+    tags: tuple[str, ...] = ()
+    clear_tags: tuple[str, ...] = ()  # It does not inherit these, and so does not pass them on.
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,9 +23,17 @@ class DatasetSettings:
     description: str | None = None
     tags: tuple[str, ...] = ()
     stale_after_hours: float | None = None
+    clear_tags: tuple[str, ...] = ()  # for every column
+    columns: Mapping[str, ColumnSettings] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_hours(self.stale_after_hours)
+
+    @property
+    def all_tags(self) -> list[tuple[str | None, str]]:
+        """Each tag with its column, or with None if it is the dataset's."""
+        of_columns = [(name, tag) for name, column in self.columns.items() for tag in column.tags]
+        return [*((None, tag) for tag in self.tags), *of_columns]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +66,16 @@ class GraphSettings:
             for other in self.derived:
                 if _covers(one, other) or _covers(other, one):
                     raise ValueError(f"{one!r} in `authoritative` conflicts with {other!r} in `derived`")
+
+    @property
+    def declares_tags(self) -> bool:
+        return any(dataset.all_tags for dataset in self.datasets.values())
+
+    def clears(self, dataset: str, column: str | None, tag: str) -> bool:
+        if (declared := self.datasets.get(dbt.model_name(dataset))) is None:
+            return False
+        own = declared.columns[column].clear_tags if column and column in declared.columns else ()
+        return tag.casefold() in map(str.casefold, (*declared.clear_tags, *own))
 
     def authority(self, dataset: str) -> Authority:
         if any(_covers(pattern, dataset) for pattern in self.authoritative):

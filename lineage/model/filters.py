@@ -18,6 +18,14 @@ class Name(NamedTuple):
         return dotted(*self.table) if self.column is None else dotted(*self.table, self.column)
 
 
+class ShapeWindow(NamedTuple):
+    """The statements of some shapes, by their ids in the store, that read data of a certain time."""
+
+    shapes: tuple[int, ...]
+    since: int
+    until: int
+
+
 def _filter(description: str) -> Any:
     return field(default=None, metadata={"description": description})
 
@@ -34,7 +42,7 @@ class Filters:
     q: str | None = _filter("Text in the user's question.")
     kind: str | None = _filter("Kinds, comma-separated, or `all`. Default: no catalog or session.")
     status: str | None = _filter("The statement's status.")
-    since: int | None = _filter("Sent at or after this ISO 8601 time; UTC if it names no zone.")  # in microseconds
+    since: int | None = _filter("Sent at or after this ISO 8601 time, UTC by default, or age such as 7d.")  # in µs
     until: int | None = _filter("Sent before this ISO 8601 time; UTC if it names no zone.")
     user: str | None = _filter("The login.")
     user_id: str | None = _filter("The `user_id` label.")
@@ -44,8 +52,8 @@ class Filters:
     coverage: str | None = _filter("Coverages, comma-separated.")
     transaction: str | None = _filter("What became of its transaction.")
     error_code: str | None = _filter("The SQLSTATE, or Trino's name for the error.")
-    tag: str | None = _filter("A tag of a table or column that was read or written.")
-    tagged: tuple[Name, ...] = ()  # What has that tag. The service fills this in, as the store knows no declarations.
+    tag: str | None = _filter("A tag, own or inherited, of what was returned or written.")
+    tagged: tuple[ShapeWindow, ...] = ()  # The statements that have that tag. The service fills this in.
 
     @property
     def names(self) -> list[Name]:

@@ -99,6 +99,7 @@ class Record(PublicLineage, frozen=True, kw_only=True):
     schema: str | None
     labels: dict[str, str]
     label_errors: list[str]
+    tags: list[str]  # of what it returned or wrote
     labels_from_trace: list[str]  # the names of those labels that came from spans
     downstream_consumers_truncated: bool | UnsetType = UNSET  # An export has no consumers to cut.
     other_executions: list[str] | UnsetType = UNSET  # where a `query_id` label found it, and others have that label

@@ -8,7 +8,6 @@ from typing import Literal
 
 import msgspec
 
-from lineage.graph.ids import column_id
 from lineage.graph.settings import GraphSettings
 from lineage.model.answer import Answer, AnswerSource, AnswerSummary, ReadFreshness
 from lineage.model.errors import Gone, NotFound
@@ -41,15 +40,16 @@ class AnswerReader:
             if not statements.found:
                 raise NotFound("No recorded statement has this answer id, other than session and catalog statements.")
             reads = answers.datasets_read(tx, viewer, statements)
-            nodes = reader.nodes(_nodes_read(statements))
-            add_details(reader, [node for node in nodes.values() if node["type"] == "dataset"])
+            nodes = reader.nodes([f"dataset:{name}" for name in reads])
+            queries = records.summaries(tx, self._settings, statements.found)
+            add_details(reader, nodes.values())
         summary = _summary(statements)
         sources = [self._source(name, read, nodes.get(f"dataset:{name}", {})) for name, read in reads.items()]
         return Answer(
             **msgspec.structs.asdict(summary),
-            queries=[records.summary(stored) for stored in statements.found],
+            queries=queries,
             sources=sources,
-            tags=sorted({tag for node in nodes.values() for tag in node["tags"]}),
+            tags=sorted({tag for query in queries if query["status"] == "ok" for tag in query["tags"]}),
             citation=citation(summary, sources, [stored.execution for stored in statements.found]),
         ).to_dict()
 
@@ -114,17 +114,6 @@ def _coverage(runs: list[Execution], *, may_lack_some: bool) -> Coverage:
 def _coverage_of(run: Execution) -> Coverage:
     certain = run.status == "ok" and run.check != "mismatch"
     return "partial" if run.shape.lineage.coverage == "complete" and not certain else run.shape.lineage.coverage
-
-
-def _nodes_read(statements: Statements) -> set[str]:
-    """The tables, columns and views whose tags are the answer's."""
-    nodes: set[str] = set()
-    for lineage in (shape.lineage for shape in {stored.execution.shape for stored in statements.succeeded}):
-        nodes.update(f"dataset:{view}" for view in lineage.view_datasets)
-        for source in lineage.sources:
-            nodes.add(f"dataset:{source.dataset}")
-            nodes.update(column_id(source.dataset, column) for column in source.columns_read)
-    return nodes
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

@@ -112,6 +112,7 @@ def _details(reader: Reader, dataset: Json) -> Json:
             name: dataset[name]
             for name in ("description", "tags", "verdict", "verdict_reasons", "historical", "freshness", "authority")
         },
+        "inherited_tags": dataset["inherited_tags"],
         "location": dict(zip(("upstream", "database", "schema", "table"), name_parts, strict=False)),
         "columns": columns[:_COLUMNS],
         "evidence": {"reads": row.reads, "writes": row.writes, "last_seen": dataset["last_seen"]},

@@ -12,7 +12,7 @@ from lineage.graph.ids import LONGEST_LABEL, label_id
 from lineage.graph.settings import Authority, GraphSettings
 from lineage.model.errors import NotFound, Pending, bad_parameter
 from lineage.model.execution import Json, Viewer
-from lineage.model.filters import Name
+from lineage.model.filters import ShapeWindow
 from lineage.service import find, lists, overview
 from lineage.service.impact import impact
 from lineage.service.similarity import Similarity, texts_of_datasets
@@ -114,16 +114,16 @@ class GraphService:
 
     def near_datasets(self, viewer: Viewer, name: str) -> list[str]:
         """The names of datasets that someone who typed this may have meant."""
-        with self._reading(viewer) as reader:
+        with self.reading(viewer) as reader:
             return [name_of(node) for node in names.near(reader, name, ["dataset"]) if name_of(node) != name]
 
-    def tagged(self, viewer: Viewer, tag: str) -> tuple[Name, ...]:
-        """The tables and columns that have a tag. This does not wait for the recorder."""
-        with self._reading(viewer) as reader:
+    def tagged(self, viewer: Viewer, tag: str) -> tuple[ShapeWindow, ...]:
+        """The statements that have a tag. This does not wait for the recorder."""
+        with self.reading(viewer) as reader:
             return lists.tagged(reader, tag)
 
     def unknown_values(self, viewer: Viewer, filters: Filters) -> list[str]:
-        with self._reading(viewer) as reader:
+        with self.reading(viewer) as reader:
             return list(lists.unknown_values(reader, viewer, filters))
 
     def catalog(self, viewer: Viewer, q: str = "", *, node_type: str | None = None, limit: int = 50) -> Json:
@@ -134,14 +134,14 @@ class GraphService:
             raise bad_parameter("query", "required")
         note = self._similarity.load() if ai else None
         ai, pending = ai and note is None, self._pending()
-        with self._reading(viewer) as reader:
+        with self.reading(viewer) as reader:
             matches = find.match(reader, query)
             if not ai:
                 return find.rank(reader, matches, limit) | {"ai": False, "note": note, "pending": pending}
             texts = texts_of_datasets(reader)
         # The model may take seconds over new texts, which is too long to hold a transaction.
         self._similarity.score(query, texts, matches)
-        with self._reading(viewer) as reader:
+        with self.reading(viewer) as reader:
             return find.rank(reader, matches, limit) | {"ai": True, "note": None, "pending": pending}
 
     def _reply(
@@ -156,7 +156,7 @@ class GraphService:
         """Wait for the recorder, read, and complete the nodes that the reply lists."""
         pending = self._pending()
         try:
-            with self._reading(viewer, historical, since) as reader:
+            with self.reading(viewer, historical, since) as reader:
                 reply = read(reader)
                 add_details(reader, reply[listed_under])
         except NotFound:
@@ -166,7 +166,7 @@ class GraphService:
         return reply | {"pending": pending}
 
     @contextmanager
-    def _reading(self, viewer: Viewer, historical: bool = False, since: int | None = None) -> Iterator[Reader]:
+    def reading(self, viewer: Viewer, historical: bool = False, since: int | None = None) -> Iterator[Reader]:
         visibility = Visibility(viewer, sees_unused=viewer.tenant == self._sole_tenant)
         with self._store().database.read() as tx:
             yield Reader(tx, visibility, self._settings, time.time_ns() // 1000, historical=historical, since=since)

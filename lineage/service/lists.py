@@ -1,4 +1,4 @@
-"""What a list's filters need from the graph: the names that have a tag, and why a list may be empty.
+"""What a list's filters need from the graph: the statements that have a tag, and why a list may be empty.
 
 An empty list reads as "nobody did this". So when it is empty because a filter names nothing known, the reply says so.
 """
@@ -7,17 +7,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from functools import partial
 
 from lineage.model.errors import nearest
-from lineage.model.execution import Json, Viewer
-from lineage.model.filters import Filters, Name
+from lineage.model.execution import Viewer
+from lineage.model.filters import Filters, Name, ShapeWindow
 from lineage.model.names import dotted, split_dotted
 from lineage.store.filtering import filtered
+from lineage.store.flows import search
+from lineage.store.flows.spread import Spread
+from lineage.store.flows.tags import declared, may_see, spread_of, tagging
 from lineage.store.former_names import is_named
 from lineage.store.graph.reader import Reader
 from lineage_client.graph import names
 from lineage_client.graph.ids import name_of
-from lineage_client.graph.trace import MOST_NODES
 
 _CANDIDATES = 1000
 _SUGGESTIONS = 5
@@ -25,13 +28,25 @@ _LABELS = ("agent", "source", "consumer", "user", "user_id", "session_id", "trac
 _NODE_TYPES = {"agent": ["agent"], "source": ["source"], "consumer": ["dashboard", "model", "feature_view"]}
 
 
-def tagged(reader: Reader, tag: str) -> tuple[Name, ...]:
-    found = [
-        node
-        for node in _nodes_with(reader, tag.casefold(), MOST_NODES)
-        if tag.casefold() in map(str.casefold, node["tags"])
-    ]
-    return tuple(Name(tuple(split_dotted(node.get("dataset") or node["name"])), node.get("column")) for node in found)
+def tagged(reader: Reader, tag: str) -> tuple[ShapeWindow, ...]:
+    spread = spread_of_tag(reader, tag)
+    return search.windows(reader.tx, search.shapes_with(reader.tx, search.terms_of(spread)), partial(tagging, spread))
+
+
+def spread_of_tag(reader: Reader, tag: str) -> Spread:
+    origins = [each for each in declared(reader.tx, reader.settings) if each.has_tag(tag)]
+    return spread_of(reader.tx, reader.settings, origins)
+
+
+def is_visible(reader: Reader, spread: Spread) -> bool:
+    """A tenant knows of a tag if it has used a table that the tag has reached."""
+    return any(may_see(reader, place) for place in spread.places)
+
+
+def near_tags(reader: Reader, tag: str) -> list[str]:
+    known = {origin.tag.casefold(): origin.tag for origin in declared(reader.tx, reader.settings) if origin.tag}
+    near = [known[each] for each in get_close_matches(tag.casefold().lstrip("#"), sorted(known))]
+    return [each for each in near if is_visible(reader, spread_of_tag(reader, each))]
 
 
 def unknown_values(reader: Reader, viewer: Viewer, filters: Filters) -> Iterator[str]:
@@ -44,20 +59,12 @@ def unknown_values(reader: Reader, viewer: Viewer, filters: Filters) -> Iterator
         text = str(name)
         alone = Filters(column=text, kind="all") if name.column else Filters(table=text, kind="all")
         if not _is_in_graph(reader, name, text) and not finds_any(alone):
-            yield f"No {'column' if name.column else 'table'} {text} is known.{_suggesting(_near_names(reader, name))}"
-    if filters.tag and not filters.tagged:
-        known = {tag for node in _nodes_with(reader, "#", _CANDIDATES) for tag in node["tags"]}
-        declared = reader.nodes([f"dataset:{dataset}" for dataset in reader.settings.datasets]).values()
-        known.update(tag for node in declared for tag in node["tags"])
-        yield f"Nothing has the tag {filters.tag}.{_suggesting(get_close_matches(filters.tag, sorted(known)))}"
+            yield f"No {'column' if name.column else 'table'} {text} is known.{_suggesting(near_names(reader, name))}"
+    if filters.tag and not is_visible(reader, spread_of_tag(reader, filters.tag)):
+        yield f"Nothing has the tag {filters.tag}.{_suggesting(near_tags(reader, filters.tag))}"
     for label in _LABELS:
         if (value := getattr(filters, label)) and not finds_any(Filters(kind="all", **{label: value})):
             yield f"No recorded statement has the {label} {value}.{_suggesting(_near_labels(reader, label, value))}"
-
-
-def _nodes_with(reader: Reader, text: str, limit: int) -> list[Json]:
-    found = [node for node_type in ("dataset", "column") for node in reader.matching(node_type, text, limit)]
-    return list(reader.nodes(found).values())
 
 
 def _is_in_graph(reader: Reader, name: Name, text: str) -> bool:
@@ -66,7 +73,7 @@ def _is_in_graph(reader: Reader, name: Name, text: str) -> bool:
     return any(is_named(name_of(node), parts) for node in found)
 
 
-def _near_names(reader: Reader, name: Name) -> list[str]:
+def near_names(reader: Reader, name: Name) -> list[str]:
     """The table's name and the column's may both be misspelt."""
     tables = [name_of(node) for node in names.near(reader, dotted(*name.table), ["dataset"])] if name.table else []
     if name.column is None:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from lineage.graph.settings import GraphSettings
 from lineage.journal import JournalStatus, journal_status
+from lineage.model.audit import HOWS, How
 from lineage.model.errors import Forbidden, Gone, NotFound, Pending
 from lineage.model.execution import Json, Viewer
 from lineage.service.answers import AnswerReader
+from lineage.service.audit import Auditor
 from lineage.service.graph import GraphService
 from lineage.stamps.databases import StampedDatabases
 from lineage.stamps.service import StampService
@@ -46,10 +48,11 @@ class Service:
         self._shared = shared
         self._wait_seconds = wait_seconds
         self._exports = exports
+        self._graph_settings = graph or GraphSettings()
         self._store: Store | None = None
         self._opening = threading.Lock()
-        self.graph = GraphService(lambda: self.store, self.wait_for_recorder, graph or GraphSettings(), sole_tenant)
-        self._answers = AnswerReader(lambda: self.store, graph or GraphSettings())
+        self.graph = GraphService(lambda: self.store, self.wait_for_recorder, self._graph_settings, sole_tenant)
+        self._answers = AnswerReader(lambda: self.store, self._graph_settings)
         self.stamps = StampService(lambda: self.store, self.catch_up, self.query, stamped, sole_tenant)
 
     @property
@@ -58,6 +61,7 @@ class Service:
         with self._opening:
             if self._store is None:
                 self._store = self._open_store()
+                self._store.graph_settings = self._graph_settings
             return self._store
 
     def viewer(self, tenant: str) -> Viewer:
@@ -135,6 +139,24 @@ class Service:
         page = read(viewer, filters, limit, cursor)
         warnings = self.filter_warnings(viewer, filters) if cursor is None and not page[items] else []
         return page | {"pending": pending, "warnings": [*warnings, *self._renamed(viewer, filters)]}
+
+    def audit(
+        self,
+        viewer: Viewer,
+        filters: Filters,
+        hows: Collection[How] = HOWS,
+        limit: int = 100,
+        cursor: str | None = None,
+    ) -> Json:
+        """Who received the values of `filters.column` or `filters.tag`, among the statements that pass the others."""
+        pending = self.wait_for_recorder() if cursor is None else self.counters()["pending"]
+        try:
+            with self.graph.reading(viewer) as reader:
+                return Auditor(reader, viewer, filters, hows).page(limit, cursor, pending).to_dict()
+        except NotFound:
+            if pending:
+                raise Pending(_BEHIND) from None
+            raise
 
     def with_tags(self, viewer: Viewer, filters: Filters) -> Filters:
         return replace(filters, tagged=self.graph.tagged(viewer, filters.tag)) if filters.tag else filters

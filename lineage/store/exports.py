@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from lineage.database import Database, Transaction
 from lineage.database.values import unpack
+from lineage.graph.settings import GraphSettings
 from lineage.model.execution import Execution, Json
 from lineage.store import executions, gateways, records
+from lineage.store.flows.tags import Tagger
 from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SECOND, SILENCE
 from lineage.store.search import HIDDEN_KINDS
 from lineage.store.versions.commits import datasets_of
@@ -55,6 +57,7 @@ class Exports:
     database: Database
     shared: str | None
     clock: Callable[[], int]
+    graph_settings: Callable[[], GraphSettings]
 
     def claim(self, name: str, journal_id: str, limit: int = 1000) -> Delivery | None:
         """The next records of this gateway or of a silent one, or None. They come again until they are confirmed."""
@@ -127,11 +130,11 @@ class Exports:
         found = [each for each in executions.load(tx, ids) if each.execution.shape.kind not in HIDDEN_KINDS]
         timelines = Timelines(tx, self.shared)
         timelines.load(name for shape in {each.execution.shape for each in found} for name in datasets_of(shape))
-        items = []
+        items, tagger = [], Tagger(tx, self.graph_settings(), [stored.execution for stored in found])
         for stored in found:
             execution = stored.execution
             pins = pins_of(History(timelines, execution.context.tenant), execution, stored.id, stored.unit)
-            record = records.settled(stored, pins).to_dict()
+            record = records.settled(stored, pins, tagger).to_dict()
             items.append(Settled(record, execution, f"{stored.journal}{execution.number:x}"))
         return items
 

@@ -30,7 +30,7 @@ def filtered(tx: Transaction, viewer: Viewer, filters: Filters, cursor: str | No
     for name in filters.names:
         _filter_names(tx, search, [name])
     if filters.tag:
-        _filter_names(tx, search, filters.tagged)
+        search.within(filters.tagged)
     if filters.coverage:
         terms = [search_terms.exact("coverage", each) for each in filters.coverage.split(",")]
         search.having_one_of([TermMatch(terms)])

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from lineage.database import Transaction, ident
+from lineage.graph.settings import GraphSettings
 from lineage.model.execution import Json, Viewer, parse_query_id, query_id
 from lineage.store import executions, gateways, records, search_terms, tombstones
 from lineage.store.executions import StoredExecution
@@ -24,23 +25,23 @@ class Removed:
     query_id: str
 
 
-def by_id(tx: Transaction, viewer: Viewer, name: str, now: int) -> Json | Removed | None:
+def by_id(tx: Transaction, viewer: Viewer, name: str, now: int, settings: GraphSettings) -> Json | Removed | None:
     """An id that a gateway or an engine gave always wins over a label that is spelled the same."""
     key = _minted(tx, name)
     ids = [key] if key else tx.column("SELECT id FROM executions WHERE engine_id <> '' AND engine_id = ?", name)
     if stored := _visible(tx, viewer, ids):
-        return records.full(tx, viewer, stored.as_of(now)).to_dict()
+        return records.full(tx, viewer, stored.as_of(now), settings).to_dict()
     if key and (tombstones.covers(tx, viewer, key) or _purged(tx, viewer, key)):
         return Removed(name)
-    return _by_label(tx, viewer, name, now) or (Removed(name) if tombstones.names(tx, viewer, name) else None)
+    return _by_label(tx, viewer, name, now, settings) or (Removed(name) if tombstones.names(tx, viewer, name) else None)
 
 
-def by_stamp(tx: Transaction, viewer: Viewer, stamp: str, now: int) -> Json | Removed | None:
+def by_stamp(tx: Transaction, viewer: Viewer, stamp: str, now: int, settings: GraphSettings) -> Json | Removed | None:
     row = tx.row("SELECT execution, tenant FROM stamps WHERE stamp = ?", ident(stamp))
     if row is None or not tombstones.sees(viewer, row[1]):
         return None
     if stored := _visible(tx, viewer, [row[0]]):
-        return records.full(tx, viewer, stored.as_of(now)).to_dict()
+        return records.full(tx, viewer, stored.as_of(now), settings).to_dict()
     return Removed(_query_ids(tx, [row[0]])[0])
 
 
@@ -74,14 +75,14 @@ def _purged(tx: Transaction, viewer: Viewer, key: int) -> bool:
     )
 
 
-def _by_label(tx: Transaction, viewer: Viewer, label: str, now: int) -> Json | None:
+def _by_label(tx: Transaction, viewer: Viewer, label: str, now: int, settings: GraphSettings) -> Json | None:
     """The viewer's own statements come before the shared tenant's, and a query before the COMMIT that follows it."""
     for audience in dict.fromkeys((Viewer(viewer.tenant), viewer)):
         for listed in (True, False):
             search = Search(audience).having("context", search_terms.exact("query_id", label))
             if places := (search.listed() if listed else search).newest(tx, 1 + _MOST_OTHERS):
                 latest, *others = (place.id for place in places)
-                record = records.full(tx, viewer, executions.load(tx, [latest])[0].as_of(now))
+                record = records.full(tx, viewer, executions.load(tx, [latest])[0].as_of(now), settings)
                 return replace(record, other_executions=_query_ids(tx, others)).to_dict()
     return None
 

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from lineage.database import Transaction, clean
+from lineage.graph.settings import GraphSettings
 from lineage.model.error_names import error_name
 from lineage.model.execution import Viewer, timestamp
 from lineage.model.lineage import Json, Target, Write
 from lineage.model.record import Consumer, QueryText, Record
 from lineage.store import executions, search_terms
 from lineage.store.executions import StoredExecution
+from lineage.store.flows.tags import Tagger
 from lineage.store.inheritance import relatives
 from lineage.store.search import Place, Search, TermMatch
 from lineage.store.versions.history import History
@@ -22,30 +25,31 @@ _MOST_CONSUMERS = 50
 _Written = TypeVar("_Written", Target, Write)
 
 
-def summary(stored: StoredExecution) -> Json:
-    """An item of the list."""
-    return _unversioned(stored).summary()
+def summaries(tx: Transaction, settings: GraphSettings, found: Sequence[StoredExecution]) -> list[Json]:
+    """The items of a list."""
+    tagger = Tagger(tx, settings, [stored.execution for stored in found])
+    return [_unversioned(stored, tagger.tags(stored.execution)).summary() for stored in found]
 
 
-def full(tx: Transaction, viewer: Viewer, stored: StoredExecution) -> Record:
+def full(tx: Transaction, viewer: Viewer, stored: StoredExecution, settings: GraphSettings) -> Record:
     history = History.of(tx, viewer)
     pins = pins_of(history, stored.execution, stored.id, stored.unit)
     consumers = _consumers(tx, viewer, stored, lifetimes(history, pins))
     return replace(
-        settled(stored, pins),
+        settled(stored, pins, Tagger(tx, settings, [stored.execution])),
         downstream_consumers=consumers[:_MOST_CONSUMERS],
         downstream_consumers_truncated=len(consumers) > _MOST_CONSUMERS,
     )
 
 
-def settled(stored: StoredExecution, pins: Pins) -> Record:
+def settled(stored: StoredExecution, pins: Pins, tagger: Tagger) -> Record:
     """The record as it stands before anything has read what the statement wrote."""
 
     def with_version(table: _Written) -> _Written:
         made = pins.made.get(clean(table.dataset))
         return replace(table, version=made.number if made else None)
 
-    record = _unversioned(stored)
+    record = tagger.with_output_tags(_unversioned(stored, tagger.tags(stored.execution)), stored.execution)
     return replace(
         record,
         target=record.target and with_version(record.target),
@@ -55,7 +59,7 @@ def settled(stored: StoredExecution, pins: Pins) -> Record:
     )
 
 
-def _unversioned(stored: StoredExecution) -> Record:
+def _unversioned(stored: StoredExecution, tags: list[str]) -> Record:
     execution = stored.execution
     context, shape, labels = execution.context, execution.shape, execution.context.labels
     return Record(
@@ -93,6 +97,7 @@ def _unversioned(stored: StoredExecution) -> Record:
         schema=context.schema,
         labels=dict(labels),
         label_errors=list(context.label_errors),
+        tags=tags,
         labels_from_trace=list(context.labels_from_trace),
     )
 
@@ -120,5 +125,5 @@ def _reading(tx: Transaction, spell: Lifetime, only_inserted: bool) -> list[Term
 
 
 def _consumer(stored: StoredExecution) -> Consumer:
-    record = _unversioned(stored)
+    record = _unversioned(stored, tags=[])
     return Consumer(**{name: getattr(record, name) for name in Consumer.__struct_fields__})

@@ -15,12 +15,14 @@ from typing import Any, NamedTuple
 from lineage.database import Transaction, ident
 from lineage.model.errors import BadParameter, bad_parameter
 from lineage.model.execution import Viewer
+from lineage.model.filters import ShapeWindow
 from lineage.store.executions import BUCKET_BITS
 
 HIDDEN_KINDS = ("catalog", "session")
 LATEST = 2**63 - 1
 _MOST_OWNERS = 1000  # a filter that more shapes or contexts pass is too common to lead the search
 _LONGEST_TEXT = 4000  # SQLite refuses a longer LIKE pattern
+_IN_WINDOW = "(grp.shape + 0 IN ? AND (e.duration IS NULL OR e.started + e.duration >= ?) AND e.snapshot < ?)"
 _CURSOR = re.compile(r"([0-9a-f]{1,15})-([0-7]?[0-9a-f]{1,15})")
 
 
@@ -87,6 +89,12 @@ class Search:
         terms = [term for match in matches for term in match.any_of]
         self._leads.append(("shape", _Sql("SELECT owner FROM search_terms WHERE term IN ?", (terms,))))
         self._conditions.append(_either([_shape_matches(match) for match in matches]))
+        return self
+
+    def within(self, windows: Sequence[ShapeWindow]) -> Search:
+        shapes = list({shape for window in windows for shape in window.shapes})
+        self._leads.append(("shape", _Sql("SELECT id AS owner FROM shapes WHERE id IN ?", (shapes,))))
+        self._conditions.append(_either([_Sql(_IN_WINDOW, (list(ids), since, until)) for ids, since, until in windows]))
         return self
 
     def asking(self, text: str) -> Search:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from lineage.database import Database, StoreError, StoreUnavailable, Transaction
 from lineage.database.sqlite import SqliteDatabase
+from lineage.graph.settings import GraphSettings
 from lineage.model.execution import Batch, Execution, Json, Loss, Viewer
 from lineage.model.filters import Filters, Name
 from lineage.model.trace import TraceSpan
@@ -96,7 +97,8 @@ class Store:
         self, database: Database, shared: str | None, retention: RetentionSettings, clock: Callable[[], int]
     ) -> None:
         self.database = database
-        self.exports = Exports(database, shared, clock)
+        self.graph_settings = GraphSettings()  # A reader sets these, so that records get the config file's tags.
+        self.exports = Exports(database, shared, clock, lambda: self.graph_settings)
         self._shared = shared
         self._clock = clock
         self._writer = Writer(database, shared)
@@ -200,11 +202,11 @@ class Store:
     def record(self, viewer: Viewer, query_id: str) -> Json | Removed | None:
         """By a minted id, by Trino's id, or by a `query_id` label."""
         with self._reading() as tx:
-            return lookup.by_id(tx, viewer, query_id, self._clock())
+            return lookup.by_id(tx, viewer, query_id, self._clock(), self.graph_settings)
 
     def record_by_stamp(self, viewer: Viewer, stamp: str) -> Json | Removed | None:
         with self._reading() as tx:
-            return lookup.by_stamp(tx, viewer, stamp, self._clock())
+            return lookup.by_stamp(tx, viewer, stamp, self._clock(), self.graph_settings)
 
     def claimed(self, viewer: Viewer, stamps: Collection[str]) -> set[str]:
         """Those of `stamps` that a statement of the viewer's tenants has claimed, even if it has been removed."""
@@ -222,8 +224,9 @@ class Store:
         with self._reading() as tx:
             places = filtered(tx, viewer, filters or Filters(), cursor, now).newest(tx, limit + 1)
             found = executions.load(tx, [place.id for place in places[:limit]])
+            items = records.summaries(tx, self.graph_settings, [stored.as_of(now) for stored in found])
         return {
-            "queries": [records.summary(stored.as_of(now)) for stored in found],
+            "queries": items,
             "next_cursor": places[limit - 1].cursor if len(places) > limit else None,
         }
 

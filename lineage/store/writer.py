@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from lineage.database import Database, StoreError, StoreUnavailable, Transaction, ident
 from lineage.model.execution import Batch, Definition, Execution, Loss, RoutineDefinition
 from lineage.store import executions, former_names, gateways, meta, sequencer, trace_labels
+from lineage.store.flows import writer as flow_writer
 from lineage.store.gateways import NUMBER_MASK, Gateway
 from lineage.store.graph import writer as graph_writer
 from lineage.store.inheritance import Inheritance, split_definitions
@@ -60,6 +61,11 @@ class Writer:
             Inheritance(tx).define(before, batch.watermark)
             self._sequence(tx, gateway, batch, alone=alone, advanced=advanced)
             Inheritance(tx).define(after, batch.watermark)
+            if tx.salvage(
+                lambda _: flow_writer.write(tx, batch), [batch]
+            ):  # A damaged row must not stop the recording.
+                gateways.count(tx, gateway.id, {"store_errors": 1})
+                log.error("the copies of a batch could not be stored, so tags and audits may miss them")
             return alone
 
     def _sequence(self, tx: Transaction, gateway: Gateway, batch: Batch, *, alone: bool, advanced: bool) -> None:
@@ -87,6 +93,13 @@ def _add(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
     if batch.executions or batch.definitions or batch.routines:
         graph_writer.write(tx, batch, gateway.journal)
     return batch
+
+
+def _add_flows(tx: Transaction, gateway: Gateway, batch: Batch) -> None:
+    """They come last, since they need the batch's partitions. A damaged row among them must not stop the recording."""
+    if tx.salvage(lambda _: flow_writer.write(tx, batch), [batch]):
+        gateways.count(tx, gateway.id, {"store_errors": 1})
+        log.error("the copies of a batch could not be stored, so tags and audits may miss them")
 
 
 def _add_piecemeal(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:

@@ -46,7 +46,8 @@ def fields_of(row: Row) -> list[Field]:
 
 def is_same(one: Value, other: Value) -> bool:
     """Whether two values have the same lineage."""
-    return (one.inputs, one.kind, one.transformation) == (other.inputs, other.kind, other.transformation)
+    has_same_inputs = (one.inputs, one.used_only) == (other.inputs, other.used_only)
+    return has_same_inputs and (one.kind, one.transformation) == (other.kind, other.transformation)
 
 
 def any_of(rows: Iterable[Row]) -> dict[str, Value]:

@@ -37,7 +37,7 @@ def regenerated(
                 new[each.column] if each.table == named and each.column in new else Value((each,), "direct")
                 for each in stored.inputs
             ]
-            flowing = stored._replace(inputs=inputs_of(operands), type=new[column].type, origin=None)
+            flowing = stored._replace(inputs=inputs_of(operands), type=new[column].type, origin=None, used_only=())
             inner.findings.use("read", flowing.inputs)
         yield Generated(column, flowing if named.schema == TEMP_SCHEMA else stored, flowing)
 

@@ -21,7 +21,7 @@ from lineage.analysis.resolve.results import lambda_parameters, result_type
 from lineage.analysis.resolve.scope import FromItem, Scope
 from lineage.analysis.resolve.strings import StringResolver, is_crosstab, query_position
 from lineage.analysis.tokens import STRING, Node
-from lineage.analysis.values import UNKNOWN, Field, Value, carrying, computed, either, inputs_of, types_of
+from lineage.analysis.values import UNKNOWN, Field, Value, carrying, computed, either, inputs_of, types_of, used_only
 from lineage.model.analysis import SettingChange
 from lineage.model.names import dotted
 from lineage.model.routines import BUILT_IN, Routine
@@ -29,6 +29,7 @@ from lineage.session.settings import DECIDE_LINEAGE
 
 # Their result is one of the rows that they are given, or an array of them.
 _PASS_ROWS = frozenset({"array_agg", "array_append", "array_cat", "array_prepend", "coalesce", "unnest"})
+_COUNTS = frozenset({"approx_distinct", "count", "count_if", "regr_count"})
 _GIVE_SETS = words(
     """generate_series generate_subscripts json_array_elements json_array_elements_text json_each json_each_text
     json_object_keys jsonb_array_elements jsonb_array_elements_text jsonb_each jsonb_each_text jsonb_object_keys
@@ -96,7 +97,8 @@ class CallResolver(StringResolver):
         if not self.trino:
             operands = [*operands, *self._beyond_arguments(node, arguments, scope)]
         if name in self.builtins.aggregates:
-            result = Value(inputs_of(operands), "aggregation", name.upper(), data_type)
+            counted = inputs_of(operands) if name in _COUNTS else used_only(operands)
+            result = Value(inputs_of(operands), "aggregation", name.upper(), data_type, used_only=counted)
         else:
             result = computed(name.upper(), operands, data_type)
         rows = arguments[:1] if name == "array_agg" else arguments

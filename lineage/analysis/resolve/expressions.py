@@ -10,7 +10,7 @@ from lineage.analysis.resolve.results import literal_type
 from lineage.analysis.resolve.scope import FromItem, Scope, Window
 from lineage.analysis.signatures import coerced
 from lineage.analysis.types import SCALAR, STRINGS, Type, array_of, common_type
-from lineage.analysis.values import CONSTANT, Field, Value, carrying, computed, inputs_of, row_type, types_of
+from lineage.analysis.values import CONSTANT, Field, Value, carrying, computed, inputs_of, row_type, types_of, used_only
 
 
 def unwrap(node: exp.Expr) -> exp.Expr:
@@ -76,8 +76,8 @@ class ExpressionResolver(OperatorResolver):
         if placeholder_of(function) == Placeholder.MEASURE:
             return self._measure(parts_of(function.expressions[0])[0], self.window(node, scope))
         result = self.call(function, scope)
-        inputs = inputs_of([result, *self.window(node, scope).keys])
-        return Value(inputs, "window", parts_of(function)[-1].upper(), result.type)
+        keys, name = self.window(node, scope).keys, parts_of(function)[-1].upper()
+        return Value(inputs_of([result, *keys]), "window", name, result.type, used_only=used_only([result], keys))
 
     def _measure(self, name: str, window: Window) -> Value:
         measure = next((each.value for each in window.measures if each.name == name), None)

@@ -247,5 +247,5 @@ def _bare_name(node: exp.Expr) -> str | None:
     return parts[0] if len(parts) == 1 else None
 
 
-def _sizes(fields: list[Field]) -> list[int]:
-    return [len(each.value.inputs) for each in fields]
+def _sizes(fields: list[Field]) -> list[tuple[int, int]]:
+    return [(len(each.value.inputs), len(each.value.used_only)) for each in fields]

@@ -1,4 +1,4 @@
-"""Adds to the nodes of a reply what depends on other nodes: freshness, partitions, and the reasons for verdicts.
+"""Adds to the nodes of a reply what depends on other nodes: freshness, partitions, tags and reasons for verdicts.
 
 A walk looks at many more nodes than it needs these for, so they are worked out once, for the finished reply.
 """
@@ -16,6 +16,7 @@ from lineage.graph.gaps import Shortfall
 from lineage.graph.rows import DAY, NodeRow, PartitionStep, Run
 from lineage.model.execution import Json
 from lineage.model.lineage import Gap
+from lineage.store.flows.tags import add_inherited_tags
 from lineage.store.graph.keys import key_of, key_range
 from lineage.store.graph.reader import Reader
 from lineage.store.graph.tables import HOLDS
@@ -35,6 +36,7 @@ WHERE found.statement = link.statement AND found.tenant = link.tenant ORDER BY l
 def add_details(reader: Reader, nodes: Iterable[Json]) -> None:
     by_key = {key_of(node["id"]): node for node in nodes if node["type"] != "entity"}
     _add_verdicts(reader, by_key)
+    add_inherited_tags(reader, by_key.values())
     if datasets := {key: node for key, node in by_key.items() if node["type"] == "dataset"}:
         pipeline = _pipeline(reader, datasets)
         freshness, rows = freshness_of(pipeline), reader.rows(datasets)

@@ -32,12 +32,12 @@ class Visibility:
     def __init__(self, viewer: Viewer, sees_unused: bool) -> None:
         """A viewer who `sees_unused` is shown the catalog's relations before any statement has used them."""
         tenants = self._tenants = viewer.tenants
-        self._hides_unused = tenants is not None and not sees_unused
+        self.hides_unused = tenants is not None and not sees_unused
         # The rows of the viewer's tenants, and all of the catalog's.
         self.own = ANY if tenants is None else Filter("tenant IN ?", [*tenants, CATALOG])
         # The rows that may be shown, of a table `n` that has a tenant and a dataset.
-        self.nodes = Filter(_VISIBLE, tenants, tenants) if self._hides_unused else self.own
+        self.nodes = Filter(_VISIBLE, tenants, tenants) if self.hides_unused else self.own
 
     def edges(self, far: str) -> Filter:
         """The edges whose `far` end, `src` or `dst`, may be shown."""
-        return Filter(_SHOWN.format(far=far), *[self._tenants] * 3) if self._hides_unused else self.own
+        return Filter(_SHOWN.format(far=far), *[self._tenants] * 3) if self.hides_unused else self.own

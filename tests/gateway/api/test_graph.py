@@ -23,6 +23,7 @@ TENANTS = ("acme", "globex")
 TOOLS = {
     "get_query_lineage",
     "list_queries",
+    "audit",
     "search_catalog",
     "find_data",
     "trace_lineage",
@@ -145,6 +146,7 @@ def test_no_route_or_tool_shows_anything_of_another_tenant(world, tenant, other)
     calls += [("get_provenance", {"query_id": query_id}) for query_id in world.ids[tenant]]
     calls += [(tool, {"node": node["id"]}) for node in nodes for tool in ("trace_lineage", "impact_analysis")]
     calls += [("get_query_lineage", {"query_id": query_id}) for query_id in world.ids[tenant]]
+    calls += [("audit", asked) for asked in ({"tag": "finance"}, {"column": "revenue"}, {"column": "revenu"})]
     calls += [("list_queries", filters) for filters in ({"limit": 100}, {"column": "revenu"}, {"tag": "x"})]
     calls += [("get_answer", {"answer_id": "both-use-this-id"})]
     results = call_tools(gateway, tenant, *calls)

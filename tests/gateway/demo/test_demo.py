@@ -43,6 +43,7 @@ def test_the_demo_fills_every_view_and_ctrl_c_leaves_nothing():
         assert "sum_revenue ← public.sales.revenue" in output
         assert "forecast ← public.sales.revenue" in output
         assert "dynamic_sql" in output
+        assert "customers.email > postgres.shop.marts.newsletter.address" in output
         url, token = re.search(r"(http://\S+)/#token=(\S+)", output).groups()
         with Client(url, token) as client:
             queries = list(client.iter_queries())

@@ -17,7 +17,9 @@ from tests.support.spans import TRACE, traceparent
 from tests.support.stores import DAY, SECOND, context, dataset, shape
 
 ACME = Viewer("acme")
-SALES, ORDERS = shape(["sales"], columns=["region", "revenue"]), shape(["orders"])
+REVENUE = {"table": "sales", "column": "revenue", "schema": "public", "dataset": dataset("sales")}
+OUTPUT = {"output": "revenue", "kind": "direct", "transformation": None, "inputs": [REVENUE], "expression": None}
+SALES, ORDERS = shape(["sales"], columns=["region", "revenue"], column_lineage=[OUTPUT]), shape(["orders"])
 FAILED = {"status": "error", "transaction": "rolled_back", "error_code": "42703"}
 
 

@@ -7,6 +7,8 @@ export interface ColumnLineage {
   inputs: Input[];
   expression: string | null;
   through?: ViewStep[];
+  used_only?: Input[];
+  tags?: string[];
 }
 
 export interface Consumer {
@@ -119,6 +121,7 @@ export interface QueryRecord {
   schema: string | null;
   labels: Record<string, string>;
   label_errors: string[];
+  tags: string[];
   labels_from_trace: string[];
   downstream_consumers_truncated?: boolean;
   other_executions?: string[];
@@ -171,6 +174,7 @@ export interface Summary {
   upstream: string;
   database: string | null;
   client: Record<string, unknown>;
+  tags: string[];
   labels_from_trace: string[];
 }
 
