@@ -4,8 +4,14 @@ from __future__ import annotations
 
 from typing import Literal
 
+from lineage.model.execution import Execution
 from lineage.model.lineage import Coverage, Json, JsonValue
 from lineage.model.record import Timestamp
+
+
+def gave_result(run: Execution) -> bool:
+    """On Trino, a client that reads the first rows and cancels the rest has used a query that counts as failed."""
+    return run.status == "ok" or (run.error_code == "USER_CANCELED" and bool(run.rows))
 
 
 class ReadFreshness(JsonValue, frozen=True):

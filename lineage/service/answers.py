@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from lineage.graph.settings import GraphSettings
-from lineage.model.answer import Answer, AnswerSource, AnswerSummary, ReadFreshness
+from lineage.model.answer import Answer, AnswerSource, AnswerSummary, ReadFreshness, gave_result
 from lineage.model.errors import Gone, NotFound
 from lineage.model.execution import Execution, Json, Viewer, timestamp
 from lineage.model.lineage import Coverage
@@ -85,7 +85,7 @@ def _summary(statements: Statements) -> AnswerSummary:
     def first(label: str) -> str | None:
         return next((each[label] for each in labels if label in each), None)
 
-    read = (source.dataset for each in statements.succeeded for source in each.execution.shape.lineage.sources)
+    read = (source.dataset for each in statements.with_results for source in each.execution.shape.lineage.sources)
     return AnswerSummary(
         answer_id=statements.answer_id,
         timestamp=timestamp(runs[-1].started),
@@ -104,15 +104,16 @@ def _summary(statements: Statements) -> AnswerSummary:
 
 
 def _coverage(runs: list[Execution], *, may_lack_some: bool) -> Coverage:
-    """Whether the sources are all of them. A failed statement gave the agent no rows, so its gaps do not matter."""
-    found = {_coverage_of(run) for run in runs if run.status not in ("error", "skipped")}
+    """Whether the sources are all of them. The gaps of a statement that gave the agent only an error do not matter."""
+    found = {_coverage_of(run) for run in runs if gave_result(run) or run.status not in ("error", "skipped")}
     if found == {"opaque"}:
         return "opaque"
     return "partial" if may_lack_some or found - {"complete"} else "complete"
 
 
 def _coverage_of(run: Execution) -> Coverage:
-    certain = run.status == "ok" and run.check != "mismatch"
+    """The sources of a statement that is still running are not listed, so it leaves the list partial if it has any."""
+    certain = (gave_result(run) or not run.shape.lineage.sources) and run.check != "mismatch"
     return "partial" if run.shape.lineage.coverage == "complete" and not certain else run.shape.lineage.coverage
 
 

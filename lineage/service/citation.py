@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from lineage.model.answer import AnswerSource, AnswerSummary
+from lineage.model.answer import AnswerSource, AnswerSummary, gave_result
 from lineage.model.execution import Execution, timestamp
 from lineage.model.names import split_dotted
 
@@ -13,7 +13,7 @@ _MOST_COLUMNS = 6
 
 
 def citation(summary: AnswerSummary, sources: Sequence[AnswerSource], runs: Sequence[Execution]) -> str:
-    succeeded = [run for run in runs if run.status == "ok"]
+    succeeded = [run for run in runs if gave_result(run)]
     sentences = [_basis(sources, succeeded), *_freshness(sources)]
     if summary.failures:
         sentences.append(f"{_counted(summary.failures, 'attempt', 'attempts')} failed.")

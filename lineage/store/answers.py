@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from lineage.database import Transaction
+from lineage.model.answer import gave_result
 from lineage.model.execution import Viewer
 from lineage.model.filters import Filters
 from lineage.store import executions, gateways, search_terms, tombstones
@@ -33,8 +34,8 @@ class Statements(NamedTuple):
     unrecorded: bool  # Statements went unrecorded around that time, and nothing tells whose they were.
 
     @property
-    def succeeded(self) -> list[StoredExecution]:
-        return [each for each in self.found if each.execution.status == "ok"]
+    def with_results(self) -> list[StoredExecution]:
+        return [each for each in self.found if gave_result(each.execution)]
 
 
 class Page(NamedTuple):
@@ -100,7 +101,7 @@ def _latest_of_each(
 def datasets_read(tx: Transaction, viewer: Viewer, answer: Statements) -> dict[str, DatasetRead]:
     history = History.of(tx, viewer)
     reads: defaultdict[str, DatasetRead] = defaultdict(DatasetRead)
-    for stored in answer.succeeded:
+    for stored in answer.with_results:
         execution = stored.execution
         parents = pins_of(history, execution, stored.id, stored.unit).parents
         for source in execution.shape.lineage.sources:

@@ -21,6 +21,7 @@ REVENUE = {"table": "sales", "column": "revenue", "schema": "public", "dataset":
 OUTPUT = {"output": "revenue", "kind": "direct", "transformation": None, "inputs": [REVENUE], "expression": None}
 SALES, ORDERS = shape(["sales"], columns=["region", "revenue"], column_lineage=[OUTPUT]), shape(["orders"])
 FAILED = {"status": "error", "transaction": "rolled_back", "error_code": "42703"}
+CANCELLED = FAILED | {"error_code": "USER_CANCELED", "rows": 200}
 
 
 @pytest.fixture
@@ -92,6 +93,7 @@ def test_the_trace_id_stands_in_only_for_a_missing_label(gateway, service):
         ([({"coverage": "opaque"}, FAILED), ({}, {})], "complete"),
         ([({}, {"status": "unknown", "transaction": "unknown"})], "partial"),
         ([({}, {"check": "mismatch"})], "partial"),
+        ([({"coverage": "opaque"}, CANCELLED), ({}, {})], "partial"),
     ],
 )
 def test_an_answer_says_when_it_may_have_other_sources(gateway, service, statements, coverage):
@@ -116,6 +118,14 @@ def test_an_answer_says_when_statements_went_unrecorded_around_its_time(site, ga
         *((False, "complete"), (True, "partial"), (False, "complete"))
     ]
     assert "Some queries went unrecorded" in service.answer(ACME, "during")["citation"]
+
+
+def test_a_query_that_was_cancelled_after_its_first_rows_is_a_source(gateway, service):
+    gateway.run(SALES, within("a1"), **CANCELLED)
+    gateway.run(shape(), within("a1"), status="unknown", transaction="unknown", rows=None)
+    answer = service.answer(ACME, "a1")
+    assert (answer["datasets"], answer["coverage"]) == ([dataset("sales")], "complete")
+    assert answer["citation"].startswith("Based on public.sales")
 
 
 def test_a_statement_that_read_no_table_is_not_cited_as_reading_one(gateway, service):
