@@ -29,8 +29,8 @@ dbt: $(VENV)/.dev
 openmetadata: $(VENV)/.dev
 	$(BIN)/python -m tests.support.openmetadata
 
-kills: $(VENV)/.dev  ## A hundred `kill -9` under load, and then every record against the database.
-	KILLS=100 $(BIN)/pytest tests/live/test_kills.py --timeout=0 -rP --show-capture=stderr $(ARGS)
+kills: $(VENV)/.dev  ## A thousand `kill -9` under load, with handovers, and then every record against the database.
+	KILLS=$${KILLS:-1000} $(BIN)/pytest tests/live/test_kills.py --timeout=0 -rP --show-capture=stderr $(ARGS)
 
 soak: $(VENV)/.dev  ## Fifteen minutes of traffic. It fails unless memory and disk stay flat.
 	$(BIN)/python -m tests.live.soak $(ARGS)

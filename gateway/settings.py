@@ -54,9 +54,10 @@ class LogSettings:
 class ShutdownSettings:
     grace_seconds: float = 20.0  # for running statements and open transactions
     drain_seconds: float = 30.0  # for the recorder to empty the journal; the next start records what is left
+    handover_seconds: float = 86_400.0  # after SIGUSR2, for the old relay's clients to leave by themselves
 
     def __post_init__(self) -> None:
-        if min(self.grace_seconds, self.drain_seconds) < 0:
+        if min(self.grace_seconds, self.drain_seconds, self.handover_seconds) < 0:
             raise ValueError("a time cannot be negative")
 
 

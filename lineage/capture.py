@@ -17,6 +17,8 @@ from lineage.model.execution import Json, StatementStatus
 Description = tuple[tuple[str, int, int], ...]  # each result column's name, table OID and attribute number
 
 STARTED: Final = 1  # A relay process started, so every earlier connection is gone. No payload.
+RELAY_ENDED: Final = 2  # One of the relays of a handover ended, and its connections with it. The key is its number.
+RELAY_SHIFT: Final = 48  # The bits of a connection's key from here up are the number of its relay.
 
 # PostgreSQL: the connection.
 OPENED: Final = 10  # `Opened` as JSON. Sent again when recording resumes after INTERRUPTED.

@@ -15,11 +15,12 @@ ROOT = Path(__file__).parents[1]
 # These put the others together, and may import anything.
 WIRING = {"gateway.__main__", "gateway.cli", "gateway.commands", "gateway.config", "gateway.demo", "gateway.serve"}
 WIRING |= {"gateway.logs", "gateway.settings", "gateway.wiring"}
-RELAY_IMPORTS = "gateway.attribution lineage.capture lineage.journal lineage.sqltext"
+RELAY_IMPORTS = "gateway.attribution gateway.figures gateway.sockets lineage.capture lineage.journal lineage.sqltext"
 # Besides these, every part may import `lineage.model` and `lineage_client`,
 # and every part of `gateway` may import `gateway.errors`.
 ALLOWED = {
-    "gateway.api": "gateway.attribution gateway.jwt_settings gateway.tokens lineage.service lineage.traces",
+    "gateway.api": "gateway.attribution gateway.figures gateway.jwt_settings gateway.tokens "
+    "lineage.service lineage.traces",
     "gateway.postgres": RELAY_IMPORTS,
     "gateway.trino": RELAY_IMPORTS,
     "gateway.run_sql": "gateway.api lineage.sqltext",

@@ -95,6 +95,8 @@ def _open_routes(settings: ApiSettings, health: Callable[[], Health]) -> list[Ro
         return json_response({"status": "ok"})
 
     async def readyz(_: Request) -> Response:
+        if health().stalled:
+            raise Unavailable("The relay has stalled, and queries are waiting.")
         if not health().ready:
             raise Unavailable("The gateway is starting, restarting its relay, or stopping.")
         return json_response({"status": "ready"})

@@ -12,6 +12,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from gateway.api.health import Health
+from gateway.api.relay_metrics import relay_metrics
 from lineage.model.errors import LineageError
 from lineage.service import Service
 
@@ -63,6 +64,7 @@ def exposition(service: Service, health: Health) -> bytes:
         _labelled(GaugeMetricFamily, "process_up", "Whether the process is at work.", "process", health.up),
         _labelled(CounterMetricFamily, "process_restarts", "Restarts after a death.", "process", health.restarts),
         GaugeMetricFamily("lineage_store_up", "Whether the store can be read.", stored is not None),
+        *relay_metrics(health),
         *_from_journal(service),
         *(stored or ()),
     ]

@@ -15,7 +15,7 @@ from gateway.errors import one_line
 
 if TYPE_CHECKING:
     from gateway.settings import Settings
-    from lineage.model.upstream import Upstream
+    from lineage.model.upstream import Host
 
 log = logging.getLogger(__name__)
 
@@ -32,14 +32,20 @@ def serve(settings: Settings) -> None:
 
     \b
     lineage-gateway serve --postgres postgresql://reader@db:5432/shop
+
+    SIGUSR1 reloads certificates, tenants, labels, declarations and alerts. SIGUSR2 hands the ports to new processes
+    of the installed release, while the old ones finish their sessions.
     """
+    from gateway.config import FLAGS
     from gateway.logs import start_logging
     from gateway.serve import supervisor
+    from gateway.serve.messages import Source
 
     if not settings.upstreams:
         raise click.UsageError("no upstream: give --postgres URL, --trino URL, or [upstreams.NAME] in --config")
     start_logging(settings.log, "supervisor")
-    supervisor.serve(settings, _announce)
+    given = click.get_current_context().params
+    supervisor.serve(settings, Source(given["config"], {name: given.get(name) for name in FLAGS}), _announce)
 
 
 def _announce(settings: Settings) -> None:
@@ -48,9 +54,10 @@ def _announce(settings: Settings) -> None:
     from gateway.tokens import STRONG_SECRET_LENGTH
 
     for name, listener in settings.upstreams.items():
-        engine = show_address((listener.upstream.host, listener.upstream.port))
+        engine = ",".join(map(show_address, listener.upstream.hosts))
         log.info("relaying %s on %s to %s", name, show_address(listener.relay.listen), engine)
-        threading.Thread(target=_warn_if_unreachable, args=(listener.upstream, engine), daemon=True).start()
+        for host in listener.upstream.hosts:
+            threading.Thread(target=_warn_if_unreachable, args=(name, host), daemon=True).start()
     log.info("API on %s://%s", "https" if settings.api.tls_certificate else "http", show_address(settings.api.listen))
     if settings.exports:
         log.info("exporting to %s", ", ".join(settings.exports))
@@ -62,8 +69,10 @@ def _announce(settings: Settings) -> None:
         log.warning("%s is not a setting, and has no effect", name)
 
 
-def _warn_if_unreachable(upstream: Upstream, address: str) -> None:
+def _warn_if_unreachable(name: str, host: Host) -> None:
+    from gateway.settings import show_address
+
     try:
-        socket.create_connection((upstream.host, upstream.port), timeout=5).close()
+        socket.create_connection(host, timeout=5).close()
     except (OSError, UnicodeError) as error:
-        log.warning("cannot reach the upstream %s at %s: %s", upstream.name, address, one_line(error))
+        log.warning("cannot reach the upstream %s at %s: %s", name, show_address(host), one_line(error))

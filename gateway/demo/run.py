@@ -8,6 +8,7 @@ import shlex
 import shutil
 import signal
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -30,10 +31,10 @@ class _Sent(NamedTuple):
     query_id: str
 
 
-def run_demo(with_trino: bool, keep_serving: bool) -> None:
+def run_demo(with_trino: bool, keep_serving: bool, ports: Mapping[str, int]) -> None:
     for name in ("no_proxy", "NO_PROXY"):  # Every server of the demo is on this machine.
         os.environ[name] = ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
-    with start_stack(with_trino, lambda text: _console.print(f"{text} ...", style="dim")) as stack:
+    with start_stack(with_trino, lambda text: _console.print(f"{text} ...", style="dim"), ports) as stack:
         sent = _send(stack, with_trino)
         _print_lineage(stack, sent)
         if not keep_serving:

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import asyncio
+import errno
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Protocol
 
+from gateway.postgres.cancels import cancel_request, first_error
 from gateway.postgres.link import Link, hang_up
-from gateway.postgres.messages import Fatal, shutting_down
+from gateway.postgres.messages import CONNECTION_FAILURE, Fatal, shutting_down
 from gateway.postgres.tracker import LongStatement, MustClose
 
 _READY_AND_IDLE = b"Z\0\0\0\x05I"
 _LINGER_SECONDS = 30  # for the server to take what a departed client had sent
+CANCEL_SECONDS = 1.0  # for the server to give up its statement, before the connection is closed all the same
+_CANCEL_AGAIN_SECONDS = 0.1
+_GONE_DARK = (errno.ETIMEDOUT, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.EHOSTDOWN)
 
 
 class Watcher(Protocol):
@@ -20,10 +26,21 @@ class Watcher(Protocol):
     @property
     def idle(self) -> bool: ...
     @property
+    def running(self) -> bool: ...
+    @property
     def at_boundary(self) -> bool: ...
     def from_client(self, data: bytes) -> bytes: ...
     def from_server(self, data: bytes) -> bytes: ...
     def close(self) -> None: ...
+
+
+class Owner(Protocol):
+    """What a connection needs of its relay."""
+
+    def keyed(self, connection: Connection) -> None: ...
+    async def cancel(self, connection: Connection) -> None: ...
+    def server_went_dark(self) -> None: ...
+    def closed(self, connection: Connection) -> None: ...
 
 
 class Unrecorded:
@@ -33,6 +50,10 @@ class Unrecorded:
 
     def __init__(self) -> None:
         self.idle = self.at_boundary = False
+
+    @property
+    def running(self) -> bool:
+        return not self.idle
 
     def from_client(self, data: bytes) -> bytes:
         self.idle = False
@@ -70,6 +91,7 @@ class _Leg(asyncio.Protocol):
 
     def _carry_out(self, closing: MustClose) -> None:
         self.forward(closing.followed)
+        self.mute()  # The tracker has lost this leg's place.
         self._connection.end(closing.error)
 
     def _read_aside(self, read: Callable[[], None], held: bytes) -> None:
@@ -127,15 +149,19 @@ class _Leg(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.lost = True
-        self._connection.leg_lost()
+        self._connection.leg_lost(self, exc)
 
     @property
     def open(self) -> bool:
         return not (self.lost or self.transport.is_closing())
 
-    def close(self) -> None:
-        """Sends what is buffered first. TLS may still deliver what it has decrypted, which nobody must see."""
+    def mute(self) -> None:
+        """Nobody sees what still arrives."""
         self._watch, self.forward = bytes, _discard
+
+    def close(self) -> None:
+        """Sends what is buffered first. TLS may still deliver what it has decrypted."""
+        self.mute()
         if self.open:
             hang_up(self.transport)
 
@@ -145,12 +171,15 @@ class _Leg(asyncio.Protocol):
 
 
 class Connection:
-    __slots__ = ("_client", "_linger", "_on_closed", "_server", "_watcher")
+    __slots__ = ("_client", "_ending", "_linger", "_owner", "_server", "_watcher", "cancel_request", "peer")
 
-    def __init__(self, client: Link, server: Link, watcher: Watcher, on_closed: Callable[[Connection], None]) -> None:
+    def __init__(self, client: Link, server: Link, watcher: Watcher, owner: Owner) -> None:
+        self.peer = server.peer
+        self.cancel_request = b""  # empty until the server has sent its key
         self._watcher = watcher
-        self._on_closed = on_closed
+        self._owner = owner
         self._linger: asyncio.TimerHandle | None = None
+        self._ending: asyncio.Task[None] | None = None
         self._client = _Leg(self, client, watcher.from_client)
         self._server = _Leg(self, server, watcher.from_server)
         for leg, peer, link in ((self._client, self._server, server), (self._server, self._client, client)):
@@ -158,8 +187,13 @@ class Connection:
             leg.forward = link.transport.write if link.open else _discard
 
     def take_over(self, client: Link, server: Link) -> None:
+        self._look_for_key()
         server.hand_over(self._server)
         client.hand_over(self._client)
+
+    @property
+    def transports(self) -> list[asyncio.Transport]:
+        return [leg.transport for leg in (self._client, self._server) if not leg.lost]
 
     def half_close(self, leg: _Leg) -> bool:
         """A client that has finished writing still gets its replies, and the tracker their outcomes."""
@@ -177,24 +211,90 @@ class Connection:
             if self._watcher.idle and self._watcher.at_boundary:
                 self.end(shutting_down())
 
-        if self._client.open:
+        if self._client.open and not self._ending:
             self._server.forward = forward_then_check
             forward_then_check(b"")
 
     def end(self, error: Fatal) -> None:
-        if self._client.open and self._watcher.at_boundary:
-            self._client.transport.write(error.encode())
-        self._close()
+        """A running statement is cancelled first, or it would commit after its client was told that it had failed."""
+        if self._ending or self._linger:
+            return
+        if not (self._watcher.running and self.cancel_request and self._server.open):
+            self._close_with(error)
+            return
+        self._client.mute()
+        if self._server.forward is not _discard:
+            self._hide_replies_from_first_error(error)
+        self._ending = asyncio.create_task(self._cancel_then_close(error))
 
     def abort(self) -> None:
+        if self._ending:
+            self._ending.cancel()
         self._client.abort()
         self._server.abort()
 
-    def leg_lost(self) -> None:
-        self._close()
+    def leg_lost(self, leg: _Leg, cause: Exception | None) -> None:
+        """A peer that closes or resets has chosen to, and its statement goes on as it would without the gateway."""
+        if isinstance(cause, OSError) and cause.errno in _GONE_DARK:
+            if leg is self._server:
+                self._owner.server_went_dark()
+            self.end(Fatal(CONNECTION_FAILURE, "the server has stopped answering"))
+        if leg is self._server or not self._ending:
+            self._close()
         if self._linger and self._client.lost and self._server.lost:
             self._linger.cancel()
-            self._on_closed(self)
+            self._owner.closed(self)
+
+    def _look_for_key(self) -> None:
+        forward, greeting = self._server.forward, b""
+
+        def forward_and_look(data: bytes) -> None:
+            nonlocal greeting
+            forward(data)
+            if self._server.forward is not forward_and_look:  # The connection is being ended.
+                return
+            if (found := cancel_request(greeting := greeting + data)) is not None:
+                self._server.forward, self.cancel_request = forward, found
+                self._owner.keyed(self)
+
+        self._server.forward = forward_and_look
+
+    def _hide_replies_from_first_error(self, error: Fatal) -> None:
+        """A statement that finishes after all gets its reply. One that is cancelled gets `error` in its place."""
+        client, at_boundary = self._client, self._watcher.at_boundary
+
+        def forward(data: bytes) -> None:
+            nonlocal at_boundary
+            cut = first_error(data) if at_boundary else None
+            at_boundary = self._watcher.at_boundary
+            if client.open and cut is None:
+                client.transport.write(data)
+            elif client.open:
+                client.transport.write(data[:cut] + error.encode())
+                client.close()
+
+        self._server.forward = forward
+
+    async def _cancel_then_close(self, error: Fatal) -> None:
+        """A cancel is lost if it overtakes its statement, and a pipeline has more than one. So it is repeated.
+
+        An unrecorded connection looks idle between two statements of a pipeline, so the last cancel is to spare.
+        """
+        try:
+            with suppress(Fatal, TimeoutError):
+                async with asyncio.timeout(CANCEL_SECONDS):
+                    running = True
+                    while running and self._server.open:
+                        running = self._watcher.running
+                        await self._owner.cancel(self)
+                        await asyncio.sleep(_CANCEL_AGAIN_SECONDS)
+        finally:
+            self._close_with(error)
+
+    def _close_with(self, error: Fatal) -> None:
+        if self._client.open and self._watcher.at_boundary:
+            self._client.transport.write(error.encode())
+        self._close()
 
     def _close(self) -> None:
         if self._linger:

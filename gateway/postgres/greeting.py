@@ -10,6 +10,7 @@ import asyncio
 import contextlib
 import socket
 import ssl
+import time
 
 from gateway.postgres.link import Link
 from gateway.postgres.messages import GSSENC_REQUEST, PROTOCOL_VIOLATION, SSL_REQUEST, Fatal
@@ -28,6 +29,7 @@ class Greeting:
         self._tls = tls
         self._link: Link | None = None
         self.farewell: Fatal | None = None  # sent on closing
+        self.silent_since: float | None = time.monotonic()  # None once its first packet has come
 
     async def first_packet(self) -> tuple[Link, bytes]:
         """A StartupMessage or a CancelRequest, whole, and the link on which it came."""
@@ -37,7 +39,9 @@ class Greeting:
         length = int.from_bytes(header)
         if not 8 <= length <= _MAX_STARTUP_PACKET:
             raise _invalid_length()
-        return link, header + await link.read(length - 4)
+        packet = header + await link.read(length - 4)
+        self.silent_since = None
+        return link, packet
 
     def release(self) -> None:
         """The link has a new owner."""

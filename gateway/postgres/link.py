@@ -9,15 +9,9 @@ from collections.abc import AsyncIterator
 from typing import cast
 
 from gateway.postgres.messages import PROTOCOL_VIOLATION, Fatal, Message
+from gateway.sockets import Peer
 
 MAX_LOGIN_MESSAGE = 65_540  # the server's own limit for an authentication token, with its length
-
-
-def tune(sock: socket.socket) -> None:
-    """Keepalive matters here: the server's own probes reach only the gateway, so it cannot see a client vanish."""
-    sock.setblocking(False)
-    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
 
 
 def hang_up(transport: asyncio.Transport) -> None:
@@ -45,6 +39,7 @@ async def deadline(seconds: float, sqlstate: str, awaited: str) -> AsyncIterator
 
 class Link(asyncio.Protocol):
     transport: asyncio.Transport
+    peer: Peer  # of a link to the server
 
     def __init__(self, received: bytes = b"") -> None:
         self.changed = asyncio.Event()  # the two links of a login share one, so that it can wait for either

@@ -9,16 +9,20 @@ import asyncio
 import contextlib
 import logging
 import socket
+import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from gateway.postgres.connection import Connection, Unrecorded, Watcher
+from gateway import figures, sockets
+from gateway.postgres.connection import CANCEL_SECONDS, Connection, Unrecorded, Watcher
 from gateway.postgres.greeting import Greeting
 from gateway.postgres.link import Link, deadline
-from gateway.postgres.listener import Listener
+from gateway.postgres.listener import Listener, bind
 from gateway.postgres.login import Denied, Login
 from gateway.postgres.messages import (
     ANNOUNCEMENT,
     CANCEL_CODE,
+    CANNOT_CONNECT_NOW,
     CONNECTION_FAILURE,
     FEATURE_NOT_SUPPORTED,
     INVALID_AUTHORIZATION,
@@ -33,7 +37,7 @@ from gateway.postgres.settings import PostgresSettings
 from gateway.postgres.startup import Startup, parse_startup
 from gateway.postgres.tls import listener_tls
 from gateway.postgres.tracker import Opened, Tracker
-from lineage.model.upstream import Upstream
+from lineage.model.upstream import Host, Upstream
 
 if TYPE_CHECKING:
     from gateway.attribution import Tenants
@@ -42,6 +46,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _LOGIN_SECONDS = 120  # above the server's own limit, and as long as PgBouncer lets a login wait
+_STALLED_SECONDS = 2.0  # without a first packet, before a connection gives way to those in the queue
+_REFUSALS = {TOO_MANY_CONNECTIONS: "full", CONNECTION_FAILURE: "upstream", CANNOT_CONNECT_NOW: "stopping"}
 
 
 class PostgresRelay:
@@ -53,29 +59,49 @@ class PostgresRelay:
         journal: Journal | None,
         extra_parameter: ExtraParameter | None = None,
     ) -> None:
-        self._upstream = upstream
-        self._settings = settings
-        self._tenants = tenants
+        """Raises OSError, with a message for the operator, for an unreadable certificate."""
+        self.other_hosts: Sequence[Host] = ()  # where an older relay may have sessions, whose cancels come to us
         self._journal = journal
         self._extra_parameter = extra_parameter
-        self._listener = Listener(self._accepted)
+        self.reload(upstream, settings, tenants)
+        self._listener = Listener(self._has_room, self._accepted)
         self._handshakes: dict[Greeting, asyncio.Task[None]] = {}  # oldest first
         self._connections: set[Connection] = set()
+        self._by_cancel_request: dict[bytes, Connection] = {}
         self._drained = asyncio.Event()
+        self._stopping = False
 
     @property
     def port(self) -> int:
         return self._listener.port
 
-    async def start(self) -> None:
-        """Raises OSError, with a message for the operator, for a busy port or an unreadable certificate."""
-        self._tls = listener_tls(self._settings)
-        self._server = Server(self._upstream, self._settings.handshake_seconds, self._extra_parameter)
-        self._listener.open(*self._settings.listen)
+    @property
+    def connections(self) -> int:
+        return len(self._connections)
+
+    def reload(self, upstream: Upstream, settings: PostgresSettings, tenants: Tenants) -> None:
+        """For the logins to come. Nothing changes if a certificate cannot be read."""
+        self._tls, self._server = listener_tls(settings), Server(upstream, settings, self._extra_parameter)
+        self._upstream, self._settings, self._tenants = upstream, settings, tenants
+
+    async def start(self, listening: list[socket.socket] | None = None) -> None:
+        """Without sockets it makes its own, and raises OSError for a busy port."""
+        self._owns_port = listening is None
+        self._listener.open(listening or bind(*self._settings.listen))
+        self._watching = asyncio.create_task(sockets.watch_peers(self._transports, self._settings.keepalive_seconds))
+
+    async def retire(self) -> None:
+        """Another relay has the port. Returns when our clients have left."""
+        self._listener.close()
+        while self._handshakes or self._connections:
+            await asyncio.sleep(0.05)
 
     async def stop(self, grace_seconds: float) -> None:
-        """Each connection ends as soon as it is idle outside a transaction, and all of them after the grace."""
-        self._listener.close()
+        """Each connection ends as soon as it is idle outside a transaction, and all of them after the grace.
+
+        The port stays open for cancels. One that we were given stays so afterwards, for those of an older relay.
+        """
+        self._stopping = True
         for greeting in list(self._handshakes):
             self._drop(greeting, shutting_down())
         for connection in list(self._connections):
@@ -83,10 +109,32 @@ class PostgresRelay:
         await self._drain(grace_seconds)
         for connection in list(self._connections):
             connection.end(shutting_down())
-        await self._drain(0.1)
+        await self._drain(CANCEL_SECONDS + 0.1)
         for connection in list(self._connections):
             connection.abort()
-        await self._drain(1)
+        await self._drain(0.5)
+        self._watching.cancel()
+        if self._owns_port:
+            self._listener.close()
+
+    def keyed(self, connection: Connection) -> None:
+        self._by_cancel_request[connection.cancel_request] = connection
+
+    async def cancel(self, connection: Connection) -> None:
+        await self._server.cancel(connection.cancel_request, connection.peer)
+
+    def server_went_dark(self) -> None:
+        log.warning("upstream %s has stopped answering on a connection", self._upstream.name)
+        figures.count("upstream_failures", self._upstream.name)
+
+    def closed(self, connection: Connection) -> None:
+        self._connections.discard(connection)
+        self._by_cancel_request.pop(connection.cancel_request, None)
+        if not self._connections:
+            self._drained.set()
+
+    def _transports(self) -> list[asyncio.Transport]:
+        return [transport for connection in self._connections for transport in connection.transports]
 
     async def _drain(self, seconds: float) -> None:
         self._drained.clear()
@@ -94,10 +142,21 @@ class PostgresRelay:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._drained.wait(), seconds)
 
+    def _has_room(self) -> bool:
+        """Logins queue. Only one that has stalled gives way, so that such cannot keep everyone else out."""
+        if len(self._handshakes) < self._settings.max_handshakes:
+            return True
+        limit = time.monotonic() - _STALLED_SECONDS
+        stalled = next((each for each in self._handshakes if each.silent_since and each.silent_since < limit), None)
+        if stalled:
+            figures.count("logins_refused", self._upstream.name, "full")
+            self._drop(stalled, Fatal(TOO_MANY_CONNECTIONS, "max_handshakes is reached"))
+        return stalled is not None
+
     def _accepted(self, sock: socket.socket, address: str) -> None:
-        if len(self._handshakes) >= self._settings.max_handshakes:
-            # The oldest gives way, so that stalled handshakes cannot keep everyone else out.
-            self._drop(next(iter(self._handshakes)), Fatal(TOO_MANY_CONNECTIONS, "max_handshakes is reached"))
+        figures.count("connections_accepted", self._upstream.name)
+        with contextlib.suppress(OSError):  # already reset; its first read will say so
+            sockets.tune(sock, self._settings.keepalive_seconds)
         greeting = Greeting(sock, self._tls)
         task = self._handshakes[greeting] = asyncio.create_task(self._handshake(greeting, address))
         task.add_done_callback(lambda _: self._handshake_ended(greeting, task))
@@ -116,20 +175,25 @@ class PostgresRelay:
         try:
             await self._serve(greeting, address)
         except Fatal as error:
+            figures.count("logins_refused", self._upstream.name, _REFUSALS.get(error.sqlstate, "other"))
             greeting.farewell = error
-        except (Denied, EOFError, OSError):
-            pass  # the client has left, has failed at TLS, or has the server's own error
+        except Denied:  # The client has the server's own error.
+            figures.count("logins_refused", self._upstream.name, "denied")
+        except (EOFError, OSError):
+            pass  # the client has left, or has failed at TLS
 
     async def _serve(self, greeting: Greeting, address: str) -> None:
         async with deadline(self._settings.handshake_seconds, PROTOCOL_VIOLATION, "the startup packet"):
             client, packet = await greeting.first_packet()
         async with deadline(_LOGIN_SECONDS, CONNECTION_FAILURE, f"upstream {self._upstream.name}"):
             # Drivers send a cancel in plain text whatever their sslmode, and it must pass when the gateway is full.
-            if packet[4:8] == CANCEL_CODE:
-                await self._server.cancel(packet)
-            else:
+            if packet[4:8] != CANCEL_CODE:
                 await self._log_in(client, parse_startup(packet), address)
                 greeting.release()
+            elif connection := self._by_cancel_request.get(packet):
+                await self.cancel(connection)
+            else:
+                await self._server.cancel_anywhere(packet, self.other_hosts)
 
     async def _log_in(self, client: Link, startup: Startup, address: str) -> None:
         if self._settings.require_tls and not client.tls:
@@ -141,7 +205,7 @@ class PostgresRelay:
         try:
             await Login(client, server, self._server, self._settings, self._tls, address).run(reply)
             self._check_room()  # others have logged in meanwhile
-            connection = Connection(client, server, self._watcher(startup, stamp_nonce), self._closed)
+            connection = Connection(client, server, self._watcher(startup, stamp_nonce), self)
         except BaseException:
             server.close()
             raise
@@ -151,6 +215,8 @@ class PostgresRelay:
         connection.take_over(client, server)
 
     def _check_room(self) -> None:
+        if self._stopping:  # With this code libpq goes on to its next host.
+            raise Fatal(CANNOT_CONNECT_NOW, "the gateway is stopping")
         if len(self._connections) >= self._settings.max_connections:
             raise Fatal(TOO_MANY_CONNECTIONS, f"max_connections ({self._settings.max_connections}) is reached")
 
@@ -160,8 +226,3 @@ class PostgresRelay:
         tenant, label_errors = self._tenants.tenant_for(startup.user, startup.claimed_tenant)
         opened = Opened(self._upstream.name, tenant, startup.user, startup.database, startup.settings, label_errors)
         return Tracker(self._journal, opened, report_id=self._settings.report_query_id, stamp_nonce=stamp_nonce)
-
-    def _closed(self, connection: Connection) -> None:
-        self._connections.discard(connection)
-        if not self._connections:
-            self._drained.set()

@@ -15,8 +15,9 @@ class PostgresSettings:
     allow_passwordless: bool = False  # admit clients of other machines when the server asks for no password
     report_query_id: bool = True  # send the ParameterStatus messages `lineage.gateway` and `lineage.query_id`
     max_connections: int = 10_000
-    max_handshakes: int = 1_000  # connections that have not logged in yet
+    max_handshakes: int = 1_000  # logins under way; more wait their turn
     handshake_seconds: float = 10.0  # for each step of a client's login, and for reaching the server
+    keepalive_seconds: float = 30.0  # after which a peer that has gone dark is given up, on either leg
 
     def __post_init__(self) -> None:
         for name in ("tls_key", "require_tls", "log_in_for_clients"):
@@ -25,3 +26,5 @@ class PostgresSettings:
         for name in ("max_connections", "max_handshakes", "handshake_seconds"):
             if getattr(self, name) <= 0:
                 raise ValueError(f"{name} must be above 0")
+        if not 4 <= self.keepalive_seconds <= 32_767:
+            raise ValueError("keepalive_seconds must be from 4 to 32767")

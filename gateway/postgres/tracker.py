@@ -73,6 +73,11 @@ class Tracker:
         return not (self._piping or self._lone.under_way or self._unanswered or self._outcomes.in_transaction)
 
     @property
+    def running(self) -> bool:
+        """The server may be at work on a request."""
+        return self._piping or self._lone.under_way or bool(self._unanswered)
+
+    @property
     def at_boundary(self) -> bool:
         """No message of the server's is half forwarded."""
         return not (self._piping or self._stream.half_forwarded)

@@ -1,6 +1,7 @@
 """A running gateway: a supervisor, and one child process for each job.
 
-`supervisor` starts, restarts and stops the children, and keeps one `worker` object for each. `child` is what runs at
-the other end of their link. `relay`, `recorder`, `api` and the exports are the children's programs. `reserve` locks the
-data directory and checks the ports.
+`supervisor` starts and stops the gateway, and `succession` reloads it or hands it over. Both work on the `family` of
+children, which keeps one `worker` object for each. `child` is what runs at the other end of a worker's link, and
+`messages` is what crosses it. `relay`, `copier`, `recorder`, `api` and the exports are the children's programs, and
+`planner` is the one that reads new settings. `reserve` holds the data directory and the ports.
 """

@@ -15,10 +15,13 @@ from gateway.api.app import create_app
 from gateway.api.auth import Authenticator
 from gateway.errors import GatewayError, one_line
 from gateway.serve import child
-from gateway.serve.reserve import listen
+from gateway.serve.messages import API
 from gateway.settings import Settings
 from gateway.tokens import signing_secret
 from gateway.wiring import open_service
+
+_LAST_REQUEST_SECONDS = 0.5
+_LAST_ANSWER_SECONDS = 10
 
 
 class _Server(uvicorn.Server):
@@ -38,8 +41,19 @@ class _Server(uvicorn.Server):
 
     async def main_loop(self) -> None:
         ticking = asyncio.create_task(super().main_loop())
-        await asyncio.to_thread(self._link.stop.wait)
+        while not (self._link.stop.is_set() or self._link.retire.is_set()):
+            await asyncio.sleep(0.02)
         ticking.cancel()
+        if self._link.retire.is_set():
+            await self._see_clients_off()
+
+    async def _see_clients_off(self) -> None:
+        """Closing a kept-alive connection could cross a request, so a busy client is told in its next answer."""
+        for server in self.servers:
+            server.close()
+        self.server_state.default_headers = [*self.server_state.default_headers, (b"connection", b"close")]
+        await asyncio.sleep(_LAST_REQUEST_SECONDS)
+        self.config.timeout_graceful_shutdown = _LAST_ANSWER_SECONDS
 
 
 def run(settings: Settings, link: child.Link) -> None:
@@ -59,7 +73,8 @@ def run(settings: Settings, link: child.Link) -> None:
     except OSError as error:
         reason = "not a PEM certificate and its key" if isinstance(error, ssl.SSLError) else one_line(error)
         raise GatewayError(f"cannot load api.tls_certificate {settings.api.tls_certificate}: {reason}") from None
-    uvloop.run(_Server(config, link).serve([listen(settings.api.listen, "the API")]))
+    link.stand_by()
+    uvloop.run(_Server(config, link).serve(link.sockets(API)))
 
 
 if __name__ == "__main__":

@@ -4,94 +4,110 @@ from __future__ import annotations
 
 import logging
 import os
+import pickle
 import signal
+import socket
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
+from typing import cast
 
 from gateway.errors import GatewayError, one_line
 from gateway.logs import start_logging
+from gateway.serve import messages
+from gateway.serve.messages import Failed, Order, Prepared, Ready, Reload, Report, Retire, Start, State, Stop
 from gateway.settings import Settings
 from lineage.model.errors import LineageError
 
 log = logging.getLogger(__name__)
 
-STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
-
-
-@dataclass(frozen=True, slots=True)
-class State:
-    """What the supervisor tells every child, whenever it changes."""
-
-    up: Mapping[str, bool] = field(default_factory=dict)  # by process
-    restarts: Mapping[str, int] = field(default_factory=dict)
-    may_accept: bool = False  # the relay may accept clients: the catalogs are read, or the wait for them is over
-    ready: bool = False  # every listener accepts
-
-
-@dataclass(frozen=True, slots=True)
-class Stop:
-    """Supervisor to child: finish your work and exit."""
-
-
-@dataclass(frozen=True, slots=True)
-class Ready:
-    """Child to supervisor: it has started, and is at work."""
-
-
-@dataclass(frozen=True, slots=True)
-class Failed:
-    """Child to supervisor, just before it exits: a fault that the operator can mend, such as a wrong setting."""
-
-    reason: str
+SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2}
 
 
 class Link:
     def __init__(self, connection: Connection) -> None:
+        """Waits for the first two messages, so that a child never acts on a state that it has only assumed."""
         self._connection = connection
-        self.state = State()
+        self._sending = threading.Lock()
+        self._on_duty = threading.Event()
         self.may_accept = threading.Event()  # also set on a stop, or a child could wait for it for ever
+        self.retire = threading.Event()
         self.stop = threading.Event()
+        self.reloads: deque[Settings] = deque()
+        self.start = cast(Start, messages.decode_order(connection.recv_bytes()))
+        self.state = State()
+        first = self.state
+        while self.state is first:
+            self._receive()
+
+    def sockets(self, purpose: str) -> list[socket.socket]:
+        return [socket.socket(fileno=descriptor) for descriptor in self.start.sockets[purpose]]
+
+    def stand_by(self) -> None:
+        """Say that nothing is left to check, and wait until any predecessor has made way."""
+        self.send(Prepared())
+        self._on_duty.wait()
 
     def ready(self) -> None:
         self.send(Ready())
 
-    def send(self, message: Ready | Failed) -> None:
-        with suppress(OSError):
-            self._connection.send(message)
+    def send(self, message: Report) -> None:
+        with suppress(OSError), self._sending:
+            self._connection.send_bytes(messages.encode(message))
 
     def listen(self) -> None:
         with suppress(EOFError, OSError):
             while True:
-                message = self._connection.recv()
-                if isinstance(message, State):
-                    self.state = message
-                else:
-                    self.stop.set()
-                if self.stop.is_set() or self.state.may_accept:
-                    self.may_accept.set()
+                self._receive()
         # The supervisor has gone. The journal and the store survive a kill at any instant, so nothing needs tidying.
         os._exit(1)
 
+    def _receive(self) -> None:
+        order: Order = messages.decode_order(self._connection.recv_bytes())
+        match order:
+            case State():
+                self.state = order
+            case Reload():
+                self.reloads.append(pickle.loads(order.plan.settings))
+            case Retire():
+                self.retire.set()
+            case Stop():
+                self.stop.set()
+        if self.state.on_duty:
+            self._on_duty.set()
+        if self.state.on_duty and (self.stop.is_set() or self.state.may_accept):
+            self.may_accept.set()
+
 
 def main(name: str, run: Callable[[Settings, Link], None]) -> None:
-    """Run a child's program. It calls `link.ready()` once it is at work, and returns after `link.stop` is set."""
+    """Run a child's program.
+
+    It calls `link.stand_by()` before it does anything that two must not do at once, `link.ready()` once it is at work,
+    and returns after `link.stop` is set.
+    """
+
+    def run_with_settings(link: Link) -> None:
+        settings: Settings = pickle.loads(link.start.plan.settings)
+        start_logging(settings.log, name)
+        run(settings, link)
+
+    main_without_settings(run_with_settings)
+
+
+def main_without_settings(run: Callable[[Link], None]) -> None:
     _leave_signals_to_the_supervisor()
     for descriptor in sys.argv[1:]:
         os.set_inheritable(int(descriptor), False)
-    connection = Connection(int(sys.argv[1]))
     try:
-        settings: Settings = connection.recv()
+        link = Link(Connection(int(sys.argv[1])))
     except (EOFError, OSError):
         sys.exit(1)
-    start_logging(settings.log, name)
-    link = Link(connection)
     threading.Thread(target=link.listen, name="supervisor-link", daemon=True).start()
     try:
-        run(settings, link)
+        run(link)
     except (GatewayError, LineageError, OSError) as error:
         link.send(Failed(one_line(error)))
         os._exit(1)
@@ -103,7 +119,7 @@ def main(name: str, run: Callable[[Settings, Link], None]) -> None:
 
 def _leave_signals_to_the_supervisor() -> None:
     """A terminal and systemd signal every process at once, but the relay must stop before the recorder does."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    for number in SIGNALS - {signal.SIGTERM}:
+        signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: None)  # Unlike SIG_IGN, this does not pass to the child's own children.
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)

@@ -24,6 +24,7 @@ def main(name: str, open_sink: Callable[[Settings, str], Sink]) -> None:
 
 def run_followers(name: str, followers: Callable[[Settings, str], Sequence[Follower]]) -> None:
     def run(settings: Settings, link: child.Link) -> None:
+        link.stand_by()
         link.may_accept.wait()  # By then the recorder has created the store.
         while (journal := journal_status(settings.journal_directory)) is None:  # The relay process creates it.
             if link.stop.wait(0.05):

@@ -9,13 +9,16 @@ from functools import partial
 from gateway.serve import child
 from gateway.settings import Settings
 from gateway.wiring import open_store
-from lineage.journal import journal_status
+from lineage.journal.files import status_of
 from lineage.recording import recorder
 from lineage.stamps.watcher import Watcher
 from lineage.store import StoreUnavailable
 
 
 def run(settings: Settings, link: child.Link) -> None:
+    with suppress(StoreUnavailable):  # The recorder waits for a store that is away. Any other fault is reported.
+        open_store(settings).close()
+    link.stand_by()
     databases = (upstream for upstream in settings.engines.values() if upstream.dialect == "postgres")
     watchers = [Watcher(settings.stamped_databases(upstream)) for upstream in databases]
 
@@ -25,9 +28,7 @@ def run(settings: Settings, link: child.Link) -> None:
             watcher.wait_for_first_round()
         link.ready()
 
-    with suppress(StoreUnavailable):  # The recorder waits for a store that is away. Any other fault is reported.
-        open_store(settings).close()
-    while journal_status(settings.journal_directory) is None:  # The relay process creates the journal.
+    while status_of(settings.journal_directory) is None:  # The relay or the copier creates the journal.
         if link.stop.wait(0.01):
             return
     gc.freeze()

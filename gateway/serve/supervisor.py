@@ -1,4 +1,4 @@
-"""Starts a gateway's processes, restarts any that dies, and stops them in order."""
+"""Starts a gateway's processes, restarts any that dies, and obeys signals."""
 
 from __future__ import annotations
 
@@ -6,59 +6,66 @@ import logging
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from multiprocessing.connection import wait
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 
 from gateway.errors import GatewayError
-from gateway.serve.child import STOP_SIGNALS, State, Stop
-from gateway.serve.reserve import lock_data_directory, reserve_addresses
-from gateway.serve.worker import Worker
+from gateway.serve.child import SIGNALS
+from gateway.serve.family import LISTENERS, Family
+from gateway.serve.messages import API, Source, Stop, purpose_of
+from gateway.serve.planner import make_plan
+from gateway.serve.reserve import Ports, lock_data_directory
+from gateway.serve.succession import Succession
 from gateway.settings import Settings
-from gateway.tokens import signing_secret
+from lineage.journal.buffer import close_buffer, open_buffer
 
 log = logging.getLogger(__name__)
 
-_LISTENERS = ("relay", "api")
-_WARM_UP_SECONDS = 8.0  # the longest that clients wait for the recorder's first look at the catalogs
 _EXIT_SECONDS = 3.0
-_TICK = 0.05
+_SUCCESSIONS = {signal.SIGUSR1: "reload", signal.SIGUSR2: "handover"}
 
 
-def _processes(settings: Settings) -> list[str]:
-    """Modules of this package, in the order in which they stop: each finishes the work of those before it."""
-    return ["relay", "recorder", *settings.exports, "api"] if settings.enabled else ["relay", "api"]
-
-
-def serve(settings: Settings, on_ready: Callable[[Settings], None]) -> None:
+def serve(settings: Settings, source: Source, on_ready: Callable[[Settings], None]) -> None:
     """Run a gateway until a signal stops it. `on_ready` gets the settings with the ports that are really in use."""
-    with lock_data_directory(settings.data_dir) as lock:
-        settings = reserve_addresses(settings)
-        signing_secret(settings.jwt, settings.data_dir)
-        supervisor = _Supervisor(settings, lock)
+    with ExitStack() as held:
+        lock = held.enter_context(lock_data_directory(settings.data_dir))
+        plan, ports = make_plan(settings), held.enter_context(closing(Ports()))
+        ports.bind(plan)
+        buffered = settings.enabled and open_buffer(settings.journal_directory, settings.journal)
+        if buffered:
+            held.callback(close_buffer, settings.journal_directory)
+        supervisor = _Supervisor(Family(plan, source, lock, ports, buffered))
         with supervisor.running():
             if supervisor.start():
-                on_ready(settings)
+                on_ready(_with_ports(settings, ports))
                 supervisor.watch()
             supervisor.stop()
 
 
+def _with_ports(settings: Settings, ports: Ports) -> Settings:
+    upstreams = {
+        name: replace(each, relay=replace(each.relay, listen=ports.address(purpose_of(name), each.relay.listen)))
+        for name, each in settings.upstreams.items()
+    }
+    api = replace(settings.api, listen=ports.address(API, settings.api.listen))
+    return replace(settings, upstreams=upstreams, api=api)
+
+
 class _Supervisor:
-    def __init__(self, settings: Settings, lock: int) -> None:
-        self._workers = {name: Worker(name, settings, lock) for name in _processes(settings)}
-        self._shutdown = settings.shutdown
-        self._accept_by = time.monotonic() + _WARM_UP_SECONDS
-        self._may_accept = not settings.enabled
-        self._signals = 0
+    def __init__(self, family: Family) -> None:
+        self._family = family
+        self._stop_signals = 0
+        self._asked: dict[str, None] = {}  # the successions that are still to begin, in order
 
     @contextmanager
     def running(self) -> Iterator[None]:
         # Under nohup SIGHUP is ignored, and must stay so.
-        wanted = STOP_SIGNALS - ({signal.SIGHUP} if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else set())
+        wanted = SIGNALS - ({signal.SIGHUP} if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else set())
         before = {number: signal.signal(number, self._on_signal) for number in wanted}
         try:
             yield
         finally:
-            for worker in self._workers.values():
+            for worker in self._family.everyone:
                 worker.kill()
             for number, handler in before.items():
                 signal.signal(number, handler)
@@ -69,54 +76,47 @@ class _Supervisor:
         A fault that a child reports at this stage comes from a wrong setting. A restart would not mend it, so we give
         up.
         """
-        while not self._signals and not self._state().ready:
-            self._start_due()
-            for worker in self._poll():
-                if worker.failure or (worker.name in _LISTENERS and worker.restarts >= 2):
+        while not self._stop_signals and not self._family.ready:
+            for worker in self._family.tick():
+                if worker.failure or (worker.name in LISTENERS and worker.restarts >= 2):
                     raise GatewayError(worker.failure or f"the {worker.name} process {worker.exit_reason}")
                 worker.restart_soon()
-        return not self._signals
+        return not self._stop_signals
 
     def watch(self) -> None:
-        while not self._signals:
-            self._start_due()
-            for worker in self._poll():
+        while not self._stop_signals:
+            if self._asked:
+                kind = next(iter(self._asked))
+                del self._asked[kind]
+                Succession(self._family, kind, lambda: self._stop_signals > 0).run()
+            for worker in self._family.tick():
                 worker.restart_soon()
 
     def stop(self) -> None:
         log.info("stopping")
-        limits = {"relay": self._shutdown.grace_seconds, "recorder": self._shutdown.drain_seconds}
-        for worker in self._workers.values():
-            deadline = time.monotonic() + limits.get(worker.name, 0) + _EXIT_SECONDS
-            if worker.name == "recorder" and worker.connection is None:
-                worker.start()  # It has died, and the journal is still to be drained.
+        self._family.stopping = True
+        for name, worker in self._family.current.items():
+            if name in ("copier", "recorder") and not worker.running:
+                self._family.start(worker)  # It has died, and the journal is still to be drained.
+            self._stop_all(name)
+            self._family.ports.release(self._family.plan.addresses.get(name, {}))
+
+    def _stop_all(self, name: str) -> None:
+        family = self._family
+        workers = [worker for worker in family.everyone if worker.name == name]
+        deadline = time.monotonic() + max(each.plan.stop_seconds.get(name, 0) for each in workers) + _EXIT_SECONDS
+        for worker in workers:
             worker.send(Stop())
-            while worker.connection is not None and self._signals < 2 and time.monotonic() < deadline:
-                self._poll()
-            if worker.connection is not None:
-                log.warning("the %s process has not finished, and is ended", worker.name)
-                worker.kill()
+        while any(worker.running for worker in workers) and self._stop_signals < 2 and time.monotonic() < deadline:
+            family.tick()
+        for worker in workers:
+            if worker.running:
+                log.warning("the %s process has not finished, and is ended", name)
+                family.kill(worker)
 
-    def _on_signal(self, *_: object) -> None:
-        """The first signal stops the gateway in order, and a second one at once."""
-        self._signals += 1
-
-    def _start_due(self) -> None:
-        for worker in self._workers.values():
-            if worker.connection is None and time.monotonic() >= worker.start_at:
-                worker.start()
-
-    def _poll(self) -> list[Worker]:
-        """Send the children any new state, read their messages, and return those that have ended."""
-        state = self._state()
-        living = {worker.connection: worker for worker in self._workers.values() if worker.connection is not None}
-        for worker in living.values():
-            worker.send_state(state)
-        readable = wait(list(living), _TICK)
-        return [worker for connection, worker in living.items() if connection in readable and not worker.receive()]
-
-    def _state(self) -> State:
-        up = {name: worker.up for name, worker in self._workers.items()}
-        restarts = {name: max(worker.restarts, 0) for name, worker in self._workers.items()}
-        self._may_accept = self._may_accept or up["recorder"] or time.monotonic() >= self._accept_by
-        return State(up, restarts, self._may_accept, ready=not self._signals and all(up[name] for name in _LISTENERS))
+    def _on_signal(self, number: int, _: object) -> None:
+        """The first signal to stop does so in order, and a second one at once."""
+        if kind := _SUCCESSIONS.get(signal.Signals(number)):
+            self._asked[kind] = None
+        else:
+            self._stop_signals += 1

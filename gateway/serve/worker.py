@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import logging
+import math
+import select
 import signal
 import subprocess
 import sys
@@ -12,8 +14,9 @@ from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection, Pipe
 
-from gateway.serve.child import STOP_SIGNALS, Failed, State, Stop
-from gateway.settings import Settings
+from gateway.serve import messages
+from gateway.serve.child import SIGNALS
+from gateway.serve.messages import Failed, Heartbeat, Order, Plan, Prepared, Ready, Report, Start, State
 
 log = logging.getLogger(__name__)
 
@@ -29,26 +32,35 @@ _die_with_parent = (
 
 
 class Worker:
-    def __init__(self, name: str, settings: Settings, lock: int) -> None:
+    def __init__(self, name: str, plan: Plan, *, reloads: bool = False) -> None:
         self.name = name
+        self.plan = plan
+        self.reloads = reloads
         self.connection: Connection | None = None  # None while no process runs
-        self.up = False
+        self.prepared = self.up = False
+        self.proposal: Plan | None = None  # from a planner
+        self.number = 0  # of a relay
+        self.heartbeat = Heartbeat()
+        self.heard = 0.0  # when its last message came
         self.restarts = -1  # The first start makes it 0.
         self.failure: str | None = None  # what the child reported before it exited
         self.start_at = 0.0
-        self._settings = settings
-        self._lock = lock
+        self.leave_by = math.inf
         self._pause = 0.0
         self._logged_cause: str | None = None
         self._sent_state: State | None = None
 
-    def start(self) -> None:
+    @property
+    def running(self) -> bool:
+        return self.connection is not None
+
+    def start(self, start: Start, lock: int) -> None:
         ours, theirs = Pipe()
         # The child shares the lock, so that no new gateway starts while an orphan can still write.
-        descriptors = (theirs.fileno(), self._lock)
+        descriptors = (theirs.fileno(), lock, *(each for sockets in start.sockets.values() for each in sockets))
         command = [sys.executable, "-P", "-m", f"gateway.serve.{self.name}", *map(str, descriptors)]
         # The child inherits the mask, so a Ctrl-C cannot reach it before it has chosen to ignore one.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
         try:
             self._process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, pass_fds=descriptors, preexec_fn=_die_with_parent
@@ -61,15 +73,17 @@ class Worker:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         self.connection, self.failure, self._sent_state = ours, None, None
         self.restarts += 1
-        self.send(self._settings)
+        self.number, self.heartbeat = start.number, Heartbeat()
+        self.send(start)
 
-    def send(self, message: Settings | State | Stop) -> None:
+    def send(self, message: Order) -> None:
         if self.connection is not None:
             with suppress(OSError):  # A dead child is noticed when its link is read.
-                self.connection.send(message)
+                self.connection.send_bytes(messages.encode(message))
 
     def send_state(self, state: State) -> None:
-        if state != self._sent_state:
+        """A child that is not reading, as on a frozen disk, gets the latest state later and holds nobody up."""
+        if self.connection and state != self._sent_state and select.select([], [self.connection], [], 0)[1]:
             self.send(state)
             self._sent_state = state
 
@@ -77,17 +91,22 @@ class Worker:
         """Take one message. False once the child has ended."""
         assert self.connection is not None
         try:
-            message = self.connection.recv()
+            report: Report = messages.decode_report(self.connection.recv_bytes())
         except (EOFError, OSError):
             self.kill()
             return False
-        if isinstance(message, Failed):
-            self.failure = message.reason
-        else:
-            self.up = True
-            if self._logged_cause:
-                log.info("the %s process is back", self.name)
-            self._logged_cause = None
+        self.heard = time.monotonic()
+        match report:
+            case Heartbeat():
+                self.heartbeat = report
+            case Failed():
+                self.failure = report.reason
+            case Prepared():
+                self.prepared, self.proposal = True, report.plan
+            case Ready():
+                if self._logged_cause:
+                    log.info("the %s process is back", self.name)
+                self.up, self._logged_cause = True, None
         return True
 
     def kill(self) -> None:
@@ -95,7 +114,7 @@ class Worker:
             self._process.kill()
             self._process.wait()
             self.connection.close()
-        self.connection, self.up = None, False
+        self.connection, self.up, self.prepared = None, False, False
 
     @property
     def exit_reason(self) -> str:

@@ -15,8 +15,10 @@ from urllib.parse import urlsplit
 
 import httptools
 
+from gateway import figures, sockets
 from gateway.trino.forwarding import Origin
 from gateway.trino.headers import FRAMING, Headers, first, header_lines
+from gateway.trino.settings import TrinoSettings
 from lineage.model.upstream import Upstream
 
 _READ_AHEAD = 1 << 20
@@ -33,7 +35,8 @@ class Connection(asyncio.Protocol):
     status: int  # 0 until the head of the response is whole
     headers: Headers
 
-    def __init__(self) -> None:
+    def __init__(self, open_transports: set[asyncio.BaseTransport]) -> None:
+        self._open_transports = open_transports
         self._waiter: asyncio.Future[None] | None = None
         self._loop = asyncio.get_running_loop()  # kept, as each such call asks the kernel for the process id
         self._answered: Callable[[bytes], None] | None = None
@@ -124,6 +127,7 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        self._open_transports.add(transport)
 
     def data_received(self, data: bytes) -> None:
         if self._response_complete:
@@ -138,6 +142,7 @@ class Connection(asyncio.Protocol):
         self._wake(data)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._open_transports.discard(self._transport)
         if not (exc or self._failure or self._response_complete) and self.status:
             self._response_complete = first(self.headers, *FRAMING) is None
         self._failure = self._failure or "closed the connection"
@@ -174,12 +179,14 @@ class Connection(asyncio.Protocol):
 class Engine:
     """Opens connections to the engine, and keeps idle ones for the next request."""
 
-    def __init__(self, upstream: Upstream, connect_seconds: float) -> None:
+    def __init__(self, upstream: Upstream, settings: TrinoSettings) -> None:
         url = urlsplit(upstream.url)
         self.origin = Origin(url.scheme.encode(), url.netloc.rpartition("@")[2].encode())
         self._address = upstream.host, upstream.port
-        self._tls = ssl.create_default_context(cafile=upstream.ca_file) if url.scheme == "https" else None
-        self._connect_seconds = connect_seconds
+        self._name = upstream.name
+        self._settings = settings
+        self.tls = engine_tls(upstream)
+        self.transports: set[asyncio.BaseTransport] = set()
         self.used = 0.0  # when an exchange last ended
         self._idle: dict[Connection, float] = {}  # since when, oldest first
 
@@ -206,12 +213,32 @@ class Engine:
     async def acquire(self) -> Connection:
         if connection := self.idle_connection():
             return connection
+        began = time.monotonic()
         try:
-            async with asyncio.timeout(self._connect_seconds):
-                opened = await asyncio.get_running_loop().create_connection(Connection, *self._address, ssl=self._tls)
+            async with asyncio.timeout(self._settings.connect_seconds):
+                connection = await self._open()
         except OSError as error:
             raise EngineError(f"cannot be reached: {_cause(error)}") from None
-        return opened[1]
+        figures.observe("upstream_connect_seconds", time.monotonic() - began, self._name)
+        return connection
+
+    async def _open(self) -> Connection:
+        sock, peer = await sockets.connect(await sockets.resolve(*self._address), self._settings.keepalive_seconds)
+        _, connection = await asyncio.get_running_loop().create_connection(
+            lambda: Connection(self.transports),
+            sock=sock,
+            ssl=self.tls,
+            server_hostname=peer.name if self.tls else None,
+        )
+        return connection
+
+
+def engine_tls(upstream: Upstream) -> ssl.SSLContext | None:
+    try:
+        return ssl.create_default_context(cafile=upstream.ca_file) if urlsplit(upstream.url).scheme == "https" else None
+    except OSError as error:
+        reason = "expected unencrypted PEM" if isinstance(error, ssl.SSLError) else str(error.strerror).lower()
+        raise OSError(f"cannot load the CA file {upstream.ca_file}: {reason}") from None
 
 
 def _cause(error: OSError) -> str:

@@ -7,6 +7,7 @@ is pinned exactly. tests/gateway/trino/test_uvicorn_pin.py lists what they rely 
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 from typing import Any, cast
 
 import httptools
@@ -14,6 +15,7 @@ from uvicorn import Config
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 from uvicorn.server import ServerState
 
+from gateway import figures, sockets
 from gateway.trino.headers import header_lines, without
 from gateway.trino.settings import TrinoSettings
 
@@ -67,8 +69,9 @@ class _Coalescing:
 
 
 class ClientConnection(HttpToolsProtocol):
-    def __init__(self, config: Config, state: ServerState, settings: TrinoSettings) -> None:
+    def __init__(self, config: Config, state: ServerState, settings: TrinoSettings, upstream: str) -> None:
         super().__init__(config, state, {})
+        self._upstream = upstream
         self.access_log = False  # a path may be a nextUri, which works without credentials
         self._settings = settings
         self._head_deadline: asyncio.TimerHandle | None = None
@@ -83,7 +86,11 @@ class ClientConnection(HttpToolsProtocol):
         return answered and not (self._in_head or self._in_body or self.flow.write_paused)
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        figures.count("connections_accepted", self._upstream)
+        with suppress(OSError, AttributeError):  # already reset
+            sockets.tune(transport.get_extra_info("socket"), self._settings.keepalive_seconds)
         if len(self.connections) >= self._settings.max_connections:
+            figures.count("logins_refused", self._upstream, "full")
             transport.set_protocol(_TurnedAway(transport, self._settings))
             return
         super().connection_made(transport)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Callable
 from typing import NamedTuple, cast
 
@@ -33,7 +34,7 @@ class Address(NamedTuple):
 
 def address_in(path: str) -> Address | None:
     match = _ADDRESS.search(path)
-    return match and Address(match[2], match[1] == "executing", int(match[3]), hash(match[0]))
+    return match and Address(match[2], match[1] == "executing", int(match[3]), zlib.crc32(match[0].encode()))
 
 
 def is_submission(method: str, path: str) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 from starlette.types import Receive, Scope, Send
 
+from gateway import figures
 from gateway.trino.engine import Connection, Engine, EngineError
 from gateway.trino.forwarding import Origin, Route
 from gateway.trino.headers import FRAMING, Headers, first, without
@@ -40,6 +41,7 @@ class Proxy:
         self.engine = engine
         self.tracker = tracker
         self.stopping = False
+        self.retiring = False  # Another relay has the port, and each answer closes its connection.
 
     def route(self, scope: Mapping[str, Any]) -> Route:
         peer = scope["client"][0] if scope["client"] else "unknown"
@@ -48,6 +50,7 @@ class Proxy:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         exchange = _Exchange(self, scope, receive, send)
         if self.stopping and exchange.submits:
+            figures.count("logins_refused", self.name, "stopping")
             await exchange.fail(HTTPStatus.SERVICE_UNAVAILABLE, "shutting down")
             return
         try:
@@ -59,6 +62,7 @@ class Proxy:
         except EngineError as error:
             message = f"the upstream {self.name!r} at {self.engine.origin.host.decode()} {error}"
             logger.warning("%s", message)
+            figures.count("upstream_failures", self.name)
             await exchange.fail(HTTPStatus.BAD_GATEWAY, message)  # clients retry a 502, and give up on a 500
 
 
@@ -67,6 +71,7 @@ class _Exchange:
 
     def __init__(self, proxy: Proxy, scope: Scope, receive: Receive, send: Send) -> None:
         self._engine, self._tracker, self._settings = proxy.engine, proxy.tracker, proxy.settings
+        self._upstream = proxy.name
         self._receive, self._send = receive, send
         self._method: str = scope["method"]
         self._target: bytes = scope["raw_path"] + (b"?" + scope["query_string"] if scope["query_string"] else b"")
@@ -175,6 +180,8 @@ class _Exchange:
             self._tracker.polled(self._address, text, headers)
 
     async def _track_status(self, status: int) -> None:
+        if self.submits and status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            figures.count("logins_refused", self._upstream, "denied")
         if not (self._tracker and self._address):
             return
         if self._method == "DELETE" and status == HTTPStatus.NO_CONTENT:

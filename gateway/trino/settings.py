@@ -18,6 +18,7 @@ class TrinoSettings:
     connect_seconds: float = 10.0  # seconds to reach the engine
     handshake_seconds: float = 10.0  # seconds for a client to send its headers, and between two pieces of its body
     abandon_seconds: float = 330.0  # seconds without a poll; keep it above Trino's query.client.timeout
+    keepalive_seconds: float = 30.0  # after which a peer that has gone dark is given up, on either leg
 
     def __post_init__(self) -> None:
         if self.tls_key and not self.tls_certificate:
@@ -25,3 +26,5 @@ class TrinoSettings:
         for name in ("max_connections", "connect_seconds", "handshake_seconds", "abandon_seconds"):
             if getattr(self, name) <= 0:
                 raise ValueError(f"{name} must be more than 0")
+        if not 4 <= self.keepalive_seconds <= 32_767:
+            raise ValueError("keepalive_seconds must be from 4 to 32767")

@@ -31,7 +31,7 @@ class _Poll(NamedTuple):
 
 class PollingClient(ClientConnection):
     def __init__(self, config: Config, state: ServerState, proxy: Proxy) -> None:
-        super().__init__(config, state, proxy.settings)
+        super().__init__(config, state, proxy.settings, proxy.name)
         self._proxy = proxy
         self._usual: bytes | None = None  # the header lines of this client's last poll
         self._forwarded = b""  # what the application made of them
@@ -39,7 +39,7 @@ class PollingClient(ClientConnection):
 
     def data_received(self, data: bytes) -> None:
         self._hand_over()
-        line = _POLL.match(data) if self.between_requests else None
+        line = _POLL.match(data) if self.between_requests and not self._proxy.retiring else None
         if line is None:
             super().data_received(data)
         elif data[line.end() :] != self._usual:

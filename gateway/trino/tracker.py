@@ -1,4 +1,4 @@
-"""Follows each query from its POST to its last page, and journals its start and its outcome. No socket, file or clock.
+"""Follows each query from its POST to its last page, and journals its start and its outcome. No socket or clock.
 
 The engine runs nothing before the first poll, and a client cannot poll before it has the answer to its POST. So a
 statement is journalled when that answer passes: by then it has an id, and a refused login has dropped out.
@@ -10,6 +10,7 @@ import hashlib
 import logging
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import orjson
@@ -17,6 +18,7 @@ import orjson
 from gateway.attribution import Tenants
 from gateway.trino.headers import Headers, first, trino
 from gateway.trino.pages import Address, Page, address_in, read_page
+from gateway.trino.shared_queries import SharedQueries
 from gateway.trino.submission import Submission
 from lineage.capture import TRINO_DONE, TRINO_SENT, TrinoDone, TrinoSent
 from lineage.journal import Journal
@@ -25,6 +27,7 @@ from lineage.model.execution import StatementStatus
 logger = logging.getLogger(__name__)
 
 MAX_QUERIES = 100_000
+_IN_MEMORY = nullcontext()
 
 
 @dataclass(slots=True)
@@ -80,9 +83,26 @@ class Tracker:
     def __init__(self, journal: Journal, upstream: str, tenants: Tenants, clock: Callable[[], float]) -> None:
         self._journal = journal
         self._upstream = upstream
-        self._tenants = tenants
+        self.tenants = tenants
         self._clock = clock
         self._queries: OrderedDict[str, _Query] = OrderedDict()  # the one polled longest ago first
+        self._shared: SharedQueries[_Query] | None = None
+
+    def forget_shared(self) -> None:
+        SharedQueries(self._journal, self._upstream, self._queries, _Query).forget()
+
+    def share(self) -> None:
+        """From now on another relay may see the polls of our queries, and we those of its."""
+        self._shared = SharedQueries(self._journal, self._upstream, self._queries, _Query)
+        with self._shared.held(None):
+            pass
+
+    def stop_sharing(self) -> None:
+        """The other relays have ended, and their queries are ours."""
+        if self._shared:
+            with self._shared.held(None, for_good=True):
+                self._sort()
+        self._shared = None
 
     def accepted(self, submission: Submission, text: bytes | None, headers: Headers) -> None:
         """The engine answered a POST with 200. Raises nothing but the journal's `Refused`."""
@@ -91,61 +111,82 @@ class Tracker:
         if not (page and payload):
             self._journal.drop(1, "it could not be read" if page else "Trino's answer was not understood")
         elif number := self._journal.append(TRINO_SENT, 0, payload, statements=1):
-            if namesake := self._queries.get(page.id):  # Only a coordinator that has restarted could repeat an id.
-                self._give_up(namesake)
-            if len(self._queries) >= MAX_QUERIES:
-                self._give_up(next(iter(self._queries.values())))
-            now = self._clock()
-            query = self._queries[page.id] = _Query(page.id, number, now, now, rows=page.rows)
-            self._advance(query, page, headers)
+            with self._holding(page.id):
+                self._begin(number, page, headers)
 
     def asked(self, address: Address) -> None:
         """A poll or a heartbeat is on its way to the engine. Ids can be guessed, so the slug must be right too."""
-        query = self._queries.get(address.query_id)
-        if query and address == query.next:
-            query.polled = True
-            self._touch(address)
+        with self._holding(address.query_id):
+            query = self._queries.get(address.query_id)
+            if query and address == query.next:
+                query.polled = True
+                self._touch(address)
 
     def polled(self, address: Address, text: bytes | None, headers: Headers) -> None:
-        if query := self._touch(address):
-            query.polled = True
-            page = read_page(text)
-            if page and page.id == query.id:
-                query.count(address, page.rows)
-                self._advance(query, page, headers)
+        with self._holding(address.query_id):
+            if query := self._touch(address):
+                query.polled = True
+                page = read_page(text)
+                if page and page.id == query.id:
+                    query.count(address, page.rows)
+                    self._advance(query, page, headers)
 
     def may_have_finished(self, address: Address) -> bool:
         """Whether a cancel may have come too late. Not asked of a queued query, which a poll would set going."""
-        query = self._queries.get(address.query_id)
-        return query is not None and address.executing and not query.finished
+        with self._holding(address.query_id):
+            query = self._queries.get(address.query_id)
+            return query is not None and address.executing and not query.finished
 
     def cancelled(self, address: Address, text: bytes | None) -> None:
         """The engine took a DELETE. `text` is the page that it gave after that, which no client has seen."""
-        if not (query := self._touch(address)):
-            return
-        if page := read_page(text):
-            query.read(page, [])
-        if page and page.error:
-            self._end(query, "error", page.error.error_name)
-        elif query.finished:
-            self._end(query, "ok")
-        else:
-            self._end(query, "error", "USER_CANCELED")
+        with self._holding(address.query_id):
+            if not (query := self._touch(address)):
+                return
+            if page := read_page(text):
+                query.read(page, [])
+            if page and page.error:
+                self._end(query, "error", page.error.error_name)
+            elif query.finished:
+                self._end(query, "ok")
+            else:
+                self._end(query, "error", "USER_CANCELED")
 
     def not_found(self, address: Address) -> None:
         """The engine has forgotten the query, as after a restart."""
-        query = self._queries.get(address.query_id)
-        if query and address == query.next:
-            self._give_up(query)
+        with self._holding(address.query_id):
+            query = self._queries.get(address.query_id)
+            if query and address == query.next:
+                self._give_up(query)
 
     def abandon(self, idle_seconds: float) -> None:
         """End the queries that nobody has polled for so long. The engine tells no one that it gave them up."""
-        limit = self._clock() - idle_seconds
-        while self._queries and (query := next(iter(self._queries.values()))).seen <= limit:
-            self._give_up(query)
+        with self._holding(None):
+            limit = self._clock() - idle_seconds
+            if self._shared:
+                self._sort()
+            while self._queries and (query := next(iter(self._queries.values()))).seen <= limit:
+                self._give_up(query)
 
     def polled_within(self, seconds: float) -> bool:
-        return bool(self._queries) and next(reversed(self._queries.values())).seen > self._clock() - seconds
+        with self._holding(None):
+            limit = self._clock() - seconds
+            return any(query.seen > limit for query in reversed(self._queries.values()))
+
+    def _holding(self, query_id: str | None) -> AbstractContextManager[None]:
+        return self._shared.held(query_id) if self._shared else _IN_MEMORY
+
+    def _sort(self) -> None:
+        for query in sorted(self._queries.values(), key=lambda query: query.seen):
+            self._queries.move_to_end(query.id)
+
+    def _begin(self, number: int, page: Page, headers: Headers) -> None:
+        if namesake := self._queries.get(page.id):  # Only a coordinator that has restarted could repeat an id.
+            self._give_up(namesake)
+        if len(self._queries) >= MAX_QUERIES:
+            self._give_up(next(iter(self._queries.values())))
+        now = self._clock()
+        query = self._queries[page.id] = _Query(page.id, number, now, now, rows=page.rows)
+        self._advance(query, page, headers)
 
     def _touch(self, address: Address) -> _Query | None:
         if query := self._queries.get(address.query_id):
@@ -181,7 +222,7 @@ class Tracker:
 
     def _describe(self, submission: Submission, query_id: str) -> TrinoSent:
         login, sql = submission.login(), submission.sql()
-        tenant, label_errors = self._tenants.tenant_for(login, submission.claimed_tenant())
+        tenant, label_errors = self.tenants.tenant_for(login, submission.claimed_tenant())
         return TrinoSent(
             self._upstream,
             query_id,

@@ -1,6 +1,11 @@
-"""The file between the relays and the recorder: one writer, one reader, and a total order of events."""
+"""The file between the relays and the recorder: one writer at a time, one reader, and a total order of events.
 
-from lineage.journal.files import JournalError, JournalStatus, journal_status
+`writer` appends and `reader` reads, in the format of `files`. `buffer` keeps the disk out of the writer's way, `turns`
+lets two relays write during a handover, and `disk` makes and flushes segments.
+"""
+
+from lineage.journal.buffer import journal_status
+from lineage.journal.files import JournalError, JournalStatus
 from lineage.journal.reader import Frame, JournalReader
 from lineage.journal.settings import JournalSettings
 from lineage.journal.writer import Journal, Refused

@@ -112,8 +112,8 @@ def segments(directory: Path) -> list[Segment]:
     return sorted(found)
 
 
-def journal_status(directory: Path) -> JournalStatus | None:
-    """Where the writer stands, from any process. None if nothing has been written here yet."""
+def status_of(directory: Path) -> JournalStatus | None:
+    """What the control page of this very directory says. None if there is none."""
     control = Control.open(directory)
     if control is None:
         return None

@@ -8,7 +8,19 @@ from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
-from lineage.journal.files import DROPPED, END, HEAD, JOURNALLED, MARK, SEAL, Control, JournalError, Segment, segments
+from lineage.journal.files import (
+    DROPPED,
+    END,
+    HEAD,
+    JOURNALLED,
+    MARK,
+    SEAL,
+    Control,
+    JournalError,
+    Segment,
+    segments,
+    status_of,
+)
 
 _CHUNK = 512 * 1024
 _HEADER = struct.Struct(SEAL.format + HEAD.format[1:])
@@ -85,6 +97,31 @@ class JournalReader:
 
     def close(self) -> None:
         self._control.close()
+
+
+class Written(NamedTuple):
+    """What earlier writers have left in a directory."""
+
+    id: str | None
+    end: int  # no position from here on has been used
+    journalled: int
+    dropped: int
+
+
+def last_written(directory: Path) -> Written:
+    """The segments are asked too, since the control page may be behind them, or lost."""
+    status = status_of(directory)
+    written = Written(None, 0, 0, 0)
+    if status:
+        written = Written(status.id, status.end, status.relayed - status.dropped, status.dropped)
+    if not (found := segments(directory) if directory.exists() else []):
+        return written
+    newest, total = found[-1], written.journalled
+    position, end = newest.start, newest.start + newest.size
+    while position < end:
+        frames, position = read_frames(newest, position, end)
+        total = max(total, frames[-1].journalled) if frames else total
+    return Written(written.id or newest.journal_id, max(written.end, end), total, written.dropped)
 
 
 def read_frames(segment: Segment, position: int, limit: int) -> tuple[list[Frame], int]:

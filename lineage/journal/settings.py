@@ -13,6 +13,7 @@ class JournalSettings:
     max_bytes: int = 1024**3
     on_full: Literal["continue", "refuse"] = "continue"  # relay and count a gap, or turn statements away
     fsync_seconds: float = 1.0
+    buffer: bool = True  # under `continue`, write to shared memory first, so that no query waits for the disk
 
     def __post_init__(self) -> None:
         if self.max_bytes < _SMALLEST:

@@ -6,16 +6,16 @@ import logging
 import mmap
 import os
 import secrets
-import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import monotonic, time_ns
 from typing import NamedTuple
 from zlib import crc32
 
 from lineage import capture
+from lineage.journal.disk import SpareDescriptors, Syncer, create_segment, map_file
 from lineage.journal.files import (
-    CONTROL,
     DROPPED,
     END,
     HEAD,
@@ -24,12 +24,12 @@ from lineage.journal.files import (
     SEAL,
     Control,
     JournalError,
-    Segment,
     segment_path,
     segments,
 )
-from lineage.journal.reader import read_frames
+from lineage.journal.reader import last_written
 from lineage.journal.settings import JournalSettings
+from lineage.journal.turns import Turns
 
 logger = logging.getLogger(__name__)
 
@@ -59,31 +59,40 @@ class Refused(Exception):
 
 
 class Journal:
-    """The one writer of a directory, used from one thread."""
+    """A writer of a directory, used from one thread.
 
-    def __init__(self, directory: Path, settings: JournalSettings | None = None) -> None:
-        self._directory = directory
+    It is the only one, except between `share` and `stop_sharing`. Then a second writer, with another `number`, may be
+    made with `joins`, and each event is written under a lock.
+    """
+
+    def __init__(
+        self, directory: Path, settings: JournalSettings | None = None, *, number: int = 0, joins: bool = False
+    ) -> None:
+        self.directory = directory
         self._settings = settings or JournalSettings()
         try:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._control, self._end, self._journalled = _recover(directory)
+            self._turns = Turns(directory) if joins else None
+            self._control, self._end, self._journalled = _join(directory) if joins else _recover(directory)
         except OSError as error:
             raise JournalError(f"cannot open the journal in {directory}: {error.strerror}") from error
         self.id = self._control.id
         self.refuses = self._settings.on_full == "refuse"
         self._counters = self._control.counters
-        self._counters[JOURNALLED] = self._journalled
-        self._last_key = self._end
+        self._last_key = (number << capture.RELAY_SHIFT) + self._end
+        self._usual_length = min(_SEGMENT_BYTES, self._settings.max_bytes // 4)
+        self._reserve = self._usual_length // 8
         self._segment = mmap.mmap(-1, 1)
         self._limit = 0  # Past this position a new segment is due. The room behind it is a reserve for outcomes.
         self._reserve_limit = 0
         self._retry_at = 0.0
-        self._full = False
+        self._full = self._closed = False
+        self._out_of_turn = joins  # The journal is shared, and we do not hold the lock.
         self._owed: list[_Event] = []  # endings that found no room
-        self._closed = threading.Event()
-        self._syncer = threading.Thread(target=self._sync_until_closed, name="journal-fsync", daemon=True)
-        self.append_eventually(capture.STARTED, 0, b"")
-        self._syncer.start()
+        self._spare = SpareDescriptors(4)
+        self._syncer = Syncer(directory, self._settings.fsync_seconds, lambda: self._end)
+        if not joins:
+            self.append_eventually(capture.STARTED, 0, b"")
 
     def new_key(self) -> int:
         """A key that no other connection in this journal has."""
@@ -97,6 +106,8 @@ class Journal:
         The last of the room is a reserve, so that running statements still get their outcomes. By default only events
         that send no statement may use it.
         """
+        if self._out_of_turn:
+            return self._append_in_turn(kind, key, payload, statements, reserve)
         size = _HEADER_BYTES + len(payload)
         if self._end + size > self._limit and not self._make_room(size, not statements if reserve is None else reserve):
             self.drop(statements)
@@ -118,11 +129,15 @@ class Journal:
     def catch_up(self) -> None:
         """Write the endings that found no room, if there is some now. With no more traffic, nothing else would."""
         if self._owed:
-            self._make_room(0, reserve=False)
+            with self.turn():
+                self._make_room(0, reserve=False)
 
     def has_room(self) -> bool:
         """Whether the reserve is still untouched."""
-        return self._end <= self._limit or self._make_room(0, reserve=False)
+        if self._end <= self._limit and not self._out_of_turn:
+            return True
+        with self.turn():
+            return self._end <= self._limit or self._make_room(0, reserve=False)
 
     def drop(self, statements: int, cause: str = _FULL) -> None:
         """Count statements that go to the engine with no record, or raise `Refused` if so configured."""
@@ -131,59 +146,113 @@ class Journal:
         self.count_dropped(statements)
 
     def count_dropped(self, statements: int) -> None:
-        self._counters[DROPPED] += statements
+        with self.turn():
+            self._counters[DROPPED] += statements
+
+    def share(self) -> None:
+        """Let another writer join. Raises OSError while our STARTED is owed, as it would end the other's sessions."""
+        if self._turns is None:
+            if any(event.kind == capture.STARTED for event in self._owed):
+                raise OSError(_FULL)
+            with self._spare.lent():
+                self._turns = Turns(self.directory)
+            self._out_of_turn = True
+
+    def stop_sharing(self) -> None:
+        """The other writers have ended."""
+        if self._turns is not None:
+            self._take_turn(self._turns)
+            self._turns.close()
+            self._turns = None
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """No other writer does anything during the block."""
+        turns = self._turns if self._out_of_turn else None
+        if turns:
+            self._take_turn(turns)
+        try:
+            yield
+        finally:
+            if turns:
+                self._give_turn(turns)
 
     def close(self) -> None:
-        if self._closed.is_set():
+        if self._closed:
             return
         self.catch_up()
-        self._closed.set()
-        self._syncer.join()
+        self._closed = True
+        self._syncer.close()
+        self._spare.close()
+        if self._turns:
+            self._turns.close()
+        self._turns, self._out_of_turn = None, False
         self._limit = self._reserve_limit = 0
         self._segment.close()
 
+    def _append_in_turn(self, kind: int, key: int, payload: bytes, statements: int, reserve: bool | None) -> int:
+        """Does what `turn` does, at a third of its cost."""
+        assert self._turns
+        self._take_turn(self._turns)
+        try:
+            if self._owed:  # Another writer may have made room, and what is owed comes before this event.
+                self._write_owed()
+            return self.append(kind, key, payload, statements, reserve)
+        finally:
+            self._give_turn(self._turns)
+
+    def _take_turn(self, turns: Turns) -> None:
+        """Go on from where the other writers have got to."""
+        if turns.take():
+            self._limit = self._reserve_limit = 0  # If the newest segment cannot be mapped, we begin another.
+            with suppress(OSError, IndexError), self._spare.lent():
+                newest = segments(self.directory)[-1]
+                self._use(map_file(newest.path), newest.start)
+        self._out_of_turn = False
+        self._end, self._journalled = self._counters[END], self._counters[JOURNALLED]
+        if self._end <= self._reserve_limit:
+            self._segment.seek(self._end - self._reserve_limit, os.SEEK_END)
+
+    def _give_turn(self, turns: Turns) -> None:
+        self._out_of_turn = True
+        turns.give()
+
+    def _write_owed(self) -> None:
+        owed, self._owed = self._owed, []
+        for event in owed:
+            self.append_eventually(*event)
+
     def _make_room(self, size: int, reserve: bool) -> bool:
         while self._rotate(size):
-            owed, self._owed = self._owed, []
-            for event in owed:
-                self.append_eventually(*event)
+            self._write_owed()
             if self._end + size <= self._limit:
                 return True
         return reserve and not self._owed and self._end + size <= self._reserve_limit
 
     def _rotate(self, size: int) -> bool:
-        if self._closed.is_set() or monotonic() < self._retry_at:
+        if self._closed or monotonic() < self._retry_at:
             return False
-        usual = min(_SEGMENT_BYTES, self._settings.max_bytes // 4)
-        reserve = usual // 8
-        length = max(usual, size + 2 * reserve)
+        if self._turns:
+            self._turns.announce_rotation()
+        path = segment_path(self.directory, self.id, self._end)
         try:
-            segment = self._new_segment(length)
+            with self._spare.lent():
+                create_segment(path, max(self._usual_length, size + 2 * self._reserve), self._settings.max_bytes)
+                self._limit = self._reserve_limit = 0  # The new segment hides the rest of the old one from readers.
+                self._use(map_file(path), self._end)
         except OSError as error:
             self._note_full(error.strerror or str(error))
             return False
         if self._full:
             logger.warning("the journal has room again")
-        self._segment.close()
-        self._segment, self._full = segment, False
-        self._reserve_limit = self._end + length
-        self._limit = self._reserve_limit - reserve
+        self._full = False
         return True
 
-    def _new_segment(self, length: int) -> mmap.mmap:
-        # The newest segment stays on disk even when it has all been read, so it cannot count against its successor.
-        if sum(segment.size for segment in segments(self._directory)[:-1]) + length > self._settings.max_bytes:
-            raise OSError("it has reached its size limit")
-        path = segment_path(self._directory, self.id, self._end)
-        draft = self._directory / "segment.new"
-        try:
-            with open(os.open(draft, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600), "r+b", buffering=0) as file:
-                _allocate(file.fileno(), length)
-                segment = mmap.mmap(file.fileno(), length)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-        return segment
+    def _use(self, segment: mmap.mmap, start: int) -> None:
+        self._segment.close()
+        self._segment = segment
+        self._reserve_limit = start + len(segment)
+        self._limit = self._reserve_limit - self._reserve
 
     def _note_full(self, cause: str) -> None:
         self._retry_at = monotonic() + _RETRY_SECONDS
@@ -192,53 +261,18 @@ class Journal:
             logger.error("the journal cannot grow (%s); statements are %s", cause, effect)
         self._full = True
 
-    def _sync_until_closed(self) -> None:
-        synced = 0
-        closed = False
-        while not closed:
-            closed = self._closed.wait(self._settings.fsync_seconds)
-            end = self._end
-            if end > synced:
-                with suppress(OSError):  # Tried again at the next tick.
-                    self._sync_from(synced)
-                    synced = end
-
-    def _sync_from(self, position: int) -> None:
-        changed = [segment.path for segment in segments(self._directory) if segment.start + segment.size > position]
-        for path in (*changed, self._directory / CONTROL, self._directory):
-            with suppress(FileNotFoundError):
-                descriptor = os.open(path, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
-
-
-def _allocate(descriptor: int, length: int) -> None:
-    """Reserve the blocks: on a full disk, a write to a mapped hole would kill the process with SIGBUS."""
-    if hasattr(os, "posix_fallocate"):
-        os.posix_fallocate(descriptor, 0, length)
-    else:
-        with open(descriptor, "wb", closefd=False) as file:
-            file.write(bytes(length))
-
 
 def _recover(directory: Path) -> tuple[Control, int, int]:
     """The control page, the position at which to go on, and the statements journalled so far."""
-    found = segments(directory)
-    control = Control.open(directory, writable=True) or Control.create(
-        directory, found[-1].journal_id if found else secrets.token_hex(5)
-    )
-    end, journalled = control.counters[END], control.counters[JOURNALLED]
-    if found:
-        end = max(end, found[-1].start + found[-1].size)
-        journalled = max(journalled, _last_total(found[-1]))
-    return control, (end // _LEAP + 2) * _LEAP if end else _LEAP, journalled
+    written = last_written(directory)
+    control = Control.open(directory, writable=True) or Control.create(directory, written.id or secrets.token_hex(5))
+    control.counters[JOURNALLED] = written.journalled
+    return control, (written.end // _LEAP + 2) * _LEAP if written.end else _LEAP, written.journalled
 
 
-def _last_total(segment: Segment) -> int:
-    total, position = 0, segment.start
-    while position < segment.start + segment.size:
-        frames, position = read_frames(segment, position, segment.start + segment.size)
-        total = frames[-1].journalled if frames else total
-    return total
+def _join(directory: Path) -> tuple[Control, int, int]:
+    """Like `_recover`, for a journal that has a writer. The first turn finds the true position."""
+    control = Control.open(directory, writable=True)
+    if control is None:
+        raise JournalError(f"{directory} holds no journal")
+    return control, control.counters[END], control.counters[JOURNALLED]

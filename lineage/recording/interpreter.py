@@ -60,6 +60,9 @@ class Interpreter:
                 return
             if not follows_on:
                 self._step_over_damage(at)
+            if kind == capture.RELAY_ENDED:  # Trino's queries go on through the other relays.
+                self._postgres.abandon(at, relay=key)
+                return
             (self._postgres if kind < capture.TRINO_SENT else self._trino).handle(frame)
         except Exception as error:
             log_internal_error("an event was not understood", error)

@@ -1,10 +1,12 @@
-"""`kill -9` under load. `make kills` runs a hundred."""
+"""`kill -9` and handovers under load. `make kills` runs a thousand."""
 
 import itertools
 import os
 import random
+import signal
 import sys
 import time
+from contextlib import closing
 
 import psutil
 
@@ -44,18 +46,56 @@ def kill_recorder(gateway):
     gateway.kill_child("recorder")
 
 
-EACH_KIND = (kill_relay, kill_analyser, kill_recorder, kill_all, kill_supervisor)
-KILLS = (*EACH_KIND, kill_relay, kill_recorder, kill_relay, kill_analyser, kill_recorder)
+def kill_copier(gateway):
+    """There is none where the journal has no buffer."""
+    if gateway.children("copier"):
+        gateway.kill_child("copier")
+
+
+def kill_old_relay_after_handover(gateway):
+    """The old relay has the load's connections, and one more keeps it from ending by itself."""
+    with closing(gateway.connect()):
+        old = gateway.child("relay")
+        assert "is done" in gateway.hand_over()
+        old.kill()
+    wait_for(lambda: has_ended(old), "the old relay to end")
+
+
+def kill_new_relay_after_handover(gateway):
+    """Its successor has to join the old relay, which the kills that follow will find still draining."""
+    assert "is done" in gateway.hand_over()
+    gateway.kill_child("relay")
+
+
+def kill_all_during_handover(gateway):
+    gateway.process.send_signal(signal.SIGUSR2)
+    wait_for(lambda: len(gateway.children("api")) > 1, "the new processes")
+    kill_all(gateway)
+
+
+# A handover or a start takes ten times as long as the restart of a small child, so a long run has fewer of them.
+EACH_KIND = (
+    kill_copier,
+    kill_relay,
+    kill_analyser,
+    kill_recorder,
+    kill_new_relay_after_handover,
+    kill_all,
+    kill_old_relay_after_handover,
+    kill_supervisor,
+    kill_all_during_handover,
+)
+KILLS = (*EACH_KIND, *(kill_relay, kill_copier, kill_relay, kill_analyser, kill_relay, kill_copier, kill_recorder) * 6)
 
 
 def test_every_committed_write_has_exactly_one_record(database, start_gateway):
     gateway = start_gateway(database.url)
     load, chance = Load(gateway, database), random.Random(1)
     count = int(os.environ.get("KILLS", len(EACH_KIND)))
-    with load.running(clients=4):
+    with load.running(clients=4, pause=0.002 if count < 100 else 0.015):
         for kill in itertools.islice(itertools.cycle(KILLS), count):
             kill(gateway)
-            load.advance(chance.randrange(5, 200))
+            load.advance(chance.randrange(3, 30))
     outcomes = load.audit()
     assert {item["coverage"] for item in gateway.queries(kind="write", status="ok")} == {"complete"}
     assert gateway.cli("verify").returncode == 0

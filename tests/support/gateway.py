@@ -1,6 +1,7 @@
 """A real `lineage-gateway serve`, as a user would run it."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -102,21 +103,42 @@ class Gateway:
     def child(self, name):
         """The psutil.Process of `relay`, `recorder` or `api`, once there is one."""
 
-        def find():
-            for child in psutil.Process(self.process.pid).children():
-                with suppress(psutil.NoSuchProcess):
-                    if f"gateway.serve.{name}" in child.cmdline():
-                        return child
-            return None
-
-        return wait_for(find, f"the {name} process")
+        return wait_for(lambda: self.children(name), f"the {name} process")[-1]
 
     def kill_child(self, name):
         """`kill -9` of one child. Returns once its successor exists and every listener accepts."""
         victim = self.child(name)
+        known = set(self.children(name))
         victim.kill()
-        wait_for(lambda: self.child(name) != victim, f"a new {name} process")
+        wait_for(lambda: set(self.children(name)) - known, f"a new {name} process")
         self.wait_until_ready()
+
+    def reload(self):
+        """SIGUSR1. Returns the line of the log that says how it went."""
+        return self._succession(signal.SIGUSR1, "reload")
+
+    def hand_over(self):
+        return self._succession(signal.SIGUSR2, "handover")
+
+    def _succession(self, number, kind):
+        start = self._log.stat().st_size
+        self.process.send_signal(number)
+
+        def outcome():
+            with self._log.open() as log:
+                log.seek(start)
+                return re.search(f"the {kind} (is done|failed).*", log.read())
+
+        return wait_for(outcome, f"the {kind}")[0]
+
+    def children(self, name):
+        """The processes of one kind, oldest first. During a handover there are several."""
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                if f"gateway.serve.{name}" in child.cmdline():
+                    found.append((child.create_time(), child))
+        return [child for _, child in sorted(found, key=lambda each: each[0])]
 
     @property
     def log(self):

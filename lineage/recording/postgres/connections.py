@@ -68,11 +68,12 @@ class PostgresConnections:
         elif kind == capture.CLOSED and connection is not None:
             self._close(key, at, unanswered=bool(payload[0]))
 
-    def abandon(self, at: int) -> None:
-        """The relay has restarted."""
-        self._changed.update(self._connections)
+    def abandon(self, at: int, relay: int | None = None) -> None:
+        """One relay has ended, or every one."""
         for key in list(self._connections):
-            self._close(key, at, unanswered=None)
+            if relay in (None, key >> capture.RELAY_SHIFT):
+                self._changed.add(key)
+                self._close(key, at, unanswered=None)
 
     def interrupt(self, at: int, key: int | None = None) -> None:
         """Events are missing, of one connection or of any."""

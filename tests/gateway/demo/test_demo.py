@@ -6,16 +6,19 @@ import shlex
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import psutil
 import pytest
 
+from gateway.demo import stack
 from gateway.demo.postgres import postgres_binaries, start_postgres
+from gateway.demo.process import free_port
 from gateway.errors import GatewayError
 from lineage import Client
 from tests.support.gateway import COMMAND, has_ended
+from tests.support.trino_relay import stand_in
 from tests.support.waiting import wait_for
 
 
@@ -36,6 +39,17 @@ def serving(command, last_words):
             process.kill()
     assert directories
     wait_for(lambda: all(map(has_ended, family)) and not any(map(os.path.exists, directories)), "the clean-up")
+
+
+def test_a_port_that_another_takes_first_is_given_up_unless_the_user_chose_it(database, monkeypatch):
+    with stand_in(lambda request: request.reply(b'{"status": "ready"}')) as rival, ExitStack() as servers:
+        taken, flags = [rival.server_port], {"postgres": database.url}
+        with pytest.raises(GatewayError, match="address already in use"):
+            stack._start_on_free_ports(servers, "", flags, {"api": rival.server_port, "postgres": 0})
+        monkeypatch.setattr(stack, "free_port", lambda usual: taken.pop() if usual and taken else free_port())
+        started = stack._start_on_free_ports(servers, "", flags, {"postgres": 0})
+        with Client(started.api_url, started.token) as client:
+            assert (taken, list(client.iter_queries())) == ([], [])
 
 
 def test_the_demo_fills_every_view_and_ctrl_c_leaves_nothing():

@@ -23,12 +23,9 @@ def send_until_blocked(wire):
     return sent
 
 
-def refuses_connections(relay):
-    try:
-        relay.wire().sock.close()
-    except ConnectionError:
-        return True
-    return False
+def refuses_logins(relay):
+    with relay.wire() as client:
+        return client.send(startup()).fatal()[0] in ("57P01", "57P03")
 
 
 @pytest.mark.parametrize("writer", [0, 1], ids=["client writes", "server writes"])
@@ -78,7 +75,7 @@ def test_stopping_ends_idle_connections_and_handshakes_and_lets_a_transaction_fi
         busy.ask("BEGIN")
         stopped = relay.stop(60)
         assert idle.fatal()[0] == starting.fatal()[0] == "57P01"
-        assert refuses_connections(relay)
+        assert refuses_logins(relay)
         assert busy.ask("SELECT 1") == ["1"]
         assert not stopped.done()
         assert types(busy.send(query("COMMIT")).until_closed()) == "CZE"
@@ -90,7 +87,7 @@ def test_stopping_lets_a_running_statement_finish(scripted):
         client.send(query("VACUUM"))
         server.read_message()
         relay.stop(60)
-        wait_for(lambda: refuses_connections(relay))
+        assert refuses_logins(relay)
         server.send(message("C", b"VACUUM\0"), message("Z", b"I"))
         assert types(client.until_closed()) == "CZE"
 

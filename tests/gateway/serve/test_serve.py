@@ -21,9 +21,12 @@ def lookup_of_a_new_query(gateway):
         return gateway.last_record(connection)
 
 
-def refuses_connections(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) != 0
+def refuses_logins(gateway):
+    try:
+        gateway.connect().close()
+    except psycopg.OperationalError as error:
+        return "the gateway is stopping" in str(error)
+    return False
 
 
 def test_dead_children_are_restarted_and_none_outlives_the_supervisor(database, start_gateway):
@@ -50,7 +53,7 @@ def test_sigterm_stops_accepting_finishes_statements_and_drains_the_journal(data
         wait_for(lambda: database.run("SELECT 1 FROM pg_locks WHERE objid = 1 AND NOT granted"), "the statement")
         for process in (gateway.process, *map(gateway.child, ("relay", "recorder", "api"))):
             process.send_signal(signal.SIGTERM)  # as systemd does
-        wait_for(lambda: refuses_connections(gateway.postgres_port), "the listener to close")
+        wait_for(lambda: refuses_logins(gateway), "logins to be refused")
         assert gateway.get("/readyz").status_code == 503
         holder.execute("SELECT pg_advisory_unlock(1)")
         assert running.result().fetchall() == [(7,)]

@@ -1,0 +1,24 @@
+"""The process that copies the journal from its buffer to the disk. It is the one that waits when the disk does."""
+
+from __future__ import annotations
+
+from contextlib import closing
+
+from gateway.serve import child
+from gateway.settings import Settings
+from lineage.journal.buffer import Copier
+
+_POLL_SECONDS = 0.008
+
+
+def run(settings: Settings, link: child.Link) -> None:
+    link.stand_by()
+    with closing(Copier(settings.journal_directory, settings.journal)) as copier:
+        link.ready()
+        while not link.stop.wait(_POLL_SECONDS):
+            copier.copy()
+        copier.copy()
+
+
+if __name__ == "__main__":
+    child.main("copier", run)
