@@ -5,6 +5,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --constraint constraints.txt
 
+# The tests start hundreds of processes. Without cached bytecode, each one compiles the whole project again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test kills soak fuzz superset agents lint format bench constraints web web-check schemas screenshots
 .PHONY: test-setup clients engines dbt openmetadata
 
