@@ -162,10 +162,7 @@ def questions(service, tagged, executions, datasets):
         "audit of a column": (50, lambda: service.audit(viewer, Filters(column=column()))),
         "audit of a tag": (20, lambda: tagged.audit(viewer, Filters(tag="pii"))),
         "audit of a tag, copies only": (20, lambda: tagged.audit(viewer, Filters(tag="pii"), ["copied"])),
-        "lookup by id, with tags": (
-            300,
-            lambda: tagged.query(viewer, query_id(JOURNAL, chance.randint(1, executions))),
-        ),
+        "lookup by id, with tags": (300, lambda: tagged.query(viewer, any_id())),
         "list by table": (50, lambda: service.queries(viewer, Filters(table=table()))),
         "list by session": (50, lambda: service.queries(viewer, Filters(session_id=f"session{asked() // 5}"))),
         "list by question": (50, lambda: service.queries(viewer, Filters(q=f"case {asked()}?"))),

@@ -61,11 +61,7 @@ class Writer:
             Inheritance(tx).define(before, batch.watermark)
             self._sequence(tx, gateway, batch, alone=alone, advanced=advanced)
             Inheritance(tx).define(after, batch.watermark)
-            if tx.salvage(
-                lambda _: flow_writer.write(tx, batch), [batch]
-            ):  # A damaged row must not stop the recording.
-                gateways.count(tx, gateway.id, {"store_errors": 1})
-                log.error("the copies of a batch could not be stored, so tags and audits may miss them")
+            _add_flows(tx, gateway, batch)
             return alone
 
     def _sequence(self, tx: Transaction, gateway: Gateway, batch: Batch, *, alone: bool, advanced: bool) -> None:

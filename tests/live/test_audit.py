@@ -186,19 +186,15 @@ def test_a_read_counts_only_while_its_table_held_the_data(send):
     expected = {send("INSERT INTO stage SELECT email FROM customers"): "copied"}
     expected[send("SELECT x FROM stage")] = "returned stage.x"
     expected[send("CREATE TABLE mart AS TABLE stage")] = "copied stage.x"
-    send("TRUNCATE stage; INSERT INTO stage SELECT name FROM customers; CREATE TABLE clean AS TABLE stage")
+    send("TRUNCATE stage; INSERT INTO stage SELECT name FROM customers")
+    send("CREATE TABLE clean AS TABLE stage")
     send("SELECT x FROM clean")
     send("ALTER TABLE mart RENAME TO report; ALTER TABLE report RENAME x TO y; DROP TABLE stage")
     expected[send("SELECT y FROM report")] = "returned stage.x report.y"
     send("DROP TABLE report; CREATE TABLE report AS SELECT name AS y FROM customers")
     send("SELECT y FROM report")
-    found = send.accesses()
-    assert {key: access for key, access in found.items() if "CREATE TABLE clean" not in _sql(send, key)} == expected
+    assert send.accesses() == expected
     assert send.inherited("dataset:report") == []
-
-
-def _sql(send, query_id):
-    return send.client.query(query_id)["query"]["sql"]
 
 
 def test_a_rename_carries_the_history_and_leaves_the_name_to_another_table(send):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from itertools import count
 from typing import NamedTuple
 
 from lineage.database import Transaction, ident
@@ -12,14 +14,16 @@ from lineage.model.execution import Execution, Viewer, timestamp
 from lineage.model.filters import Filters
 from lineage.model.lineage import Gap
 from lineage.store import executions, meta, search_terms, tombstones
+from lineage.store.executions import StoredExecution
 from lineage.store.filtering import filtered
 from lineage.store.flows.accesses import may_have_run
 from lineage.store.flows.writer import is_moving
 from lineage.store.inheritance import FOR_EVER
 from lineage.store.search import Search, TermMatch
+from lineage.store.shared_values import SHAPES
 
 _SHOWN = 100
-_EXAMINED = 2000
+_STEPS, _A_STEP = 4, 500
 _OPEN = Gap(
     "open_transaction", "it has copied or renamed the data, and reads of that are listed once its transaction ends"
 )
@@ -28,6 +32,11 @@ _OPEN = Gap(
 class BlindSpots(NamedTuple):
     found: list[BlindSpot]
     truncated: bool
+
+
+class _Sample(NamedTuple):
+    found: list[StoredExecution]
+    is_cut: bool
 
 
 def complete_since(tx: Transaction) -> int | None:
@@ -41,24 +50,33 @@ def blind_spots(tx: Transaction, viewer: Viewer, filters: Filters, datasets: Col
     """For an audit of values that have been in these datasets."""
     # A write that cannot be followed may have made a copy, and whoever read that later is missing too.
     writes = Filters(kind="write,other", until=filters.until)
-    ids: dict[int, None] = {}
-    is_cut = False
-    for search in (filtered(tx, viewer, each, None, now) for each in (filters, writes)):
-        places = _with_gaps(search).newest(tx, _EXAMINED)
-        ids |= dict.fromkeys(place.id for place in places)
-        is_cut |= len(places) == _EXAMINED
+    samples = [_sample_with_gaps(tx, filtered(tx, viewer, each, None, now)) for each in (filters, writes)]
     scopes = {gaps.ANY_DATABASE, *map(gaps.scope_of_name, datasets)}
     found = [*_missing_records(tx, filters), *_open_copies(tx, viewer, datasets)]
-    for stored in executions.load(tx, list(ids)):
+    for stored in _distinct_first({each.id: each for sample in samples for each in sample.found}.values()):
         execution = stored.execution
         if may_have_run(execution) and gaps.scope_of_statement(execution.context) in scopes:
             hiding = gaps.hiding(execution.shape.lineage.gaps, names_a_reached_table=_names_any(execution, datasets))
             found += [BlindSpot(gap.code, gap.detail, stored.query_id) for gap in hiding]
-    return BlindSpots(found[:_SHOWN], is_cut or len(found) > _SHOWN)
+    return BlindSpots(found[:_SHOWN], len(found) > _SHOWN or any(sample.is_cut for sample in samples))
 
 
-def _with_gaps(search: Search) -> Search:
-    return search.having_one_of([TermMatch([search_terms.exact("coverage", each) for each in ("partial", "opaque")])])
+def _sample_with_gaps(tx: Transaction, search: Search) -> _Sample:
+    """Each further step leaves out the shapes that it has seen, or one dashboard's repeats would hide all the rest."""
+    search.having_one_of([TermMatch([search_terms.exact("coverage", each) for each in ("partial", "opaque")])])
+    found: list[StoredExecution] = []
+    for step in range(_STEPS):
+        found += (latest := executions.load(tx, [place.id for place in search.newest(tx, _A_STEP)]))
+        if len(latest) < _A_STEP:
+            return _Sample(found, is_cut=step > 0)
+        search.where("grp.shape + 0 NOT IN ?", {ident(SHAPES.table, each.execution.shape.key) for each in latest})
+    return _Sample(found, is_cut=True)
+
+
+def _distinct_first(statements: Iterable[StoredExecution]) -> list[StoredExecution]:
+    """The latest run of every shape, then the one before it, and so on."""
+    repeats: dict[str, Iterator[int]] = defaultdict(count)
+    return sorted(statements, key=lambda each: next(repeats[each.execution.shape.key]))
 
 
 def _names_any(execution: Execution, datasets: Collection[str]) -> bool:
@@ -68,7 +86,7 @@ def _names_any(execution: Execution, datasets: Collection[str]) -> bool:
 
 
 def _open_copies(tx: Transaction, viewer: Viewer, datasets: Collection[str]) -> Iterator[BlindSpot]:
-    for stored in executions.load(tx, list(executions.unsettled_ids(tx))[:_EXAMINED]):
+    for stored in executions.load(tx, list(executions.unsettled_ids(tx))[: _STEPS * _A_STEP]):
         execution = stored.execution
         is_visible = tombstones.sees(viewer, ident(execution.context.tenant))
         if is_visible and execution.status == "ok" and is_moving(execution.shape) and _names_any(execution, datasets):

@@ -22,7 +22,7 @@ from pathlib import Path
 import pytest
 
 from lineage.database.postgres import PostgresDatabase
-from lineage.graph.settings import GraphSettings
+from lineage.graph.settings import DatasetSettings, GraphSettings
 from lineage.service.graph import GraphService
 from lineage.store import open_store
 from lineage.store.migrations import MIGRATIONS, migrate
@@ -92,3 +92,10 @@ def test_verdicts_get_their_reasons_and_impact_its_blind_spots(graph, store):
 def test_dbt_tests_and_chinese_questions_are_put_right(graph):
     assert graph.impact(ACME, dataset("m"))["summary"] == {"test": 1}
     assert [hit["dataset"] for hit in graph.find(ACME, "收入多少")["results"]] == [f"{SHOP}.report"]
+
+
+def test_tags_follow_the_copies_and_views_from_before_the_upgrade(store):
+    declared = {f"{SHOP}.{table}": DatasetSettings(tags=(table,)) for table in ("a", "b", "sales")}
+    reply = GraphService(lambda: store, lambda: 0, GraphSettings(datasets=declared), None).whole(ACME)
+    nodes = [node_in(reply, f"column:{name}") for name in ("m.k", "mart.k", "margins.margin", "totals.total")]
+    assert [[each["tag"] for each in node["inherited_tags"]] for node in nodes] == [["b"], ["a"], ["sales"], ["sales"]]
