@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from lineage.analysis.create import CreateAnalyzer, RelationKind, type_text
-from lineage.analysis.declarations.alterations import alter_logic, pass_on, rename_constraint
+from lineage.analysis.declarations.alterations import alter_logic, conversion_in, pass_on, rename_constraint
 from lineage.analysis.declarations.columns import at_table_constraint
 from lineage.analysis.declarations.edits import LogicEdits
 from lineage.analysis.declarations.statements import declared
-from lineage.analysis.effects.new_columns import fill_new_columns
+from lineage.analysis.effects.new_columns import convert_column, fill_new_columns
 from lineage.analysis.environment import UNKNOWN_NAME
 from lineage.analysis.repair.keywords import words
 from lineage.analysis.report import ResolvedStatement
@@ -130,6 +130,8 @@ class DdlAnalyzer(CreateAnalyzer):
         if self.environment.dialect == "postgres":
             for action in actions:
                 alter_logic(edits, relation.name, action.again())
+                if conversion := conversion_in(action.again()):
+                    convert_column(self.resolver(cursor).evaluator(), relation, *conversion)
         altered = replace(_with_columns(relation, columns), logic=edits[relation.name])
         for write in fill_new_columns(self.resolver(cursor).evaluator(), relation, altered):
             altered = filled(altered, write, self.findings.whole())

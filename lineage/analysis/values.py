@@ -39,7 +39,7 @@ class Value(NamedTuple):
     # Of a row that a routine handles, or of the rows in an array or a cursor: what each field is made of. Without
     # them, every field has all the inputs.
     members: tuple[Field, ...] | None = None
-    used_only: tuple[BaseColumn, ...] = ()  # the inputs that are only counted, or that only arrange a window
+    used_only: tuple[BaseColumn, ...] = ()  # the inputs that are only counted, or that only choose or order rows
 
 
 CONSTANT = Value()

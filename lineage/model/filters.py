@@ -21,7 +21,7 @@ class Name(NamedTuple):
 class ShapeWindow(NamedTuple):
     """The statements of some shapes, by their ids in the store, that read data of a certain time."""
 
-    shapes: tuple[int, ...]
+    shapes: frozenset[int]
     since: int
     until: int
 

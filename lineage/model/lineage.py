@@ -71,7 +71,7 @@ class ColumnLineage(JsonValue, frozen=True):
     inputs: list[InputColumn]
     expression: str | None  # with `?` for its literals
     through: list[ViewStep] = []  # the view columns between it and its inputs, each before those that it is made from
-    used_only: list[InputColumn] = []  # the inputs that it only counts, or that only arrange its window
+    used_only: list[InputColumn] = []  # the inputs that it only counts, or by which it only chooses or orders rows
     tags: list[str] | UnsetType = UNSET  # only in a record
 
 

@@ -19,14 +19,14 @@ from lineage.store.executions import StoredExecution
 from lineage.store.filtering import filtered
 from lineage.store.flows import blind_spots, search, tags
 from lineage.store.flows.accesses import Contact, accesses_of, contacts_of
-from lineage.store.flows.model import Column
+from lineage.store.flows.model import ALWAYS, Column
 from lineage.store.flows.spread import Holding, Origin, Spread
 from lineage.store.graph.reader import Reader
-from lineage.store.search import Place, Search, TermMatch, bad_cursor
+from lineage.store.search import Place, Search, bad_cursor
 from lineage_client.graph.ids import name_of
 
-_JUDGED_SHAPES = 3000  # With more, it is quicker to judge only the statements of the page.
-_FIRST_STEP, _LARGEST_STEP = 100, 2000
+_JUDGED_SHAPES = 1000  # With more, it is quicker to judge only the statements of the page.
+_FIRST_STEP, _LARGEST_STEP = 128, 2000
 _EXAMINED = 20_000  # statements for one page, which may then be short
 _CANDIDATES = 100
 _CURSOR = re.compile(r"(.+)\.([0-9]{1,6})")
@@ -96,12 +96,9 @@ class Auditor:
 
     def _statements(self, first: Place | None) -> Iterator[StoredExecution]:
         """Those that may have an access, the newest first."""
-        tx, terms = self._reader.tx, search.terms_of(self._spread)
+        tx = self._reader.tx
         candidates = filtered(tx, self._viewer, self._filters, None, self._now)
-        if len(shapes := search.shapes_with(tx, terms, _JUDGED_SHAPES)) < _JUDGED_SHAPES:
-            self._narrow(candidates, shapes)
-        else:
-            candidates.having_one_of([TermMatch(terms)])
+        self._narrow(candidates, search.shapes_with(tx, search.terms_of(self._spread)))
         if first:
             candidates.before = min(candidates.before, Place(first.started, min(first.id + 1, 2**63 - 1)))
         step = _FIRST_STEP
@@ -111,19 +108,22 @@ class Auditor:
                 return
             candidates.before, step = places[-1], min(step * 4, _LARGEST_STEP)
 
-    def _windows(self, shapes: list[int], hows: Collection[How]) -> tuple[ShapeWindow, ...]:
-        def holdings(shape: Shape) -> list[Holding]:
-            return [contact.holding for contact in contacts_of(self._spread, shape) if contact.how in hows]
-
-        return search.windows(self._reader.tx, shapes, holdings)
-
     def _narrow(self, candidates: Search, shapes: list[int]) -> None:
         """Any run may turn out to be `used` by having no rows, or `returned` by an error that quotes a value."""
-        if "used" in self._hows or "returned" not in self._hows:
-            candidates.within(self._windows(shapes, HOWS if "used" in self._hows else self._hows))
-        else:
-            moving = [shape for window in self._windows(shapes, self._hows) for shape in window.shapes]
-            candidates.within(self._windows(shapes, HOWS)).where("(e.error_code <> '' OR grp.shape + 0 IN ?)", moving)
+        is_copies_only = set(self._hows) == {"copied"}
+        if len(shapes) > _JUDGED_SHAPES:
+            candidates.within([ShapeWindow(frozenset(shapes), *ALWAYS)])
+            if is_copies_only:
+                candidates.where("grp.kind <> 'read'")
+            return
+        loaded = list(search.loaded(self._reader.tx, shapes))
+        candidates.within(search.windows(loaded, partial(self._holdings, self._hows if is_copies_only else HOWS)))
+        if "used" not in self._hows:
+            moving = [key for key, shape in loaded if self._holdings(self._hows, shape)]
+            candidates.where("(e.error_code <> '' OR grp.shape + 0 IN ?)", moving)
+
+    def _holdings(self, hows: Collection[How], shape: Shape) -> list[Holding]:
+        return [contact.holding for contact in self._contacts(shape) if contact.how in hows]
 
     def _access(self, stored: StoredExecution, contact: Contact) -> Access:
         execution, context = stored.execution, stored.execution.context

@@ -30,7 +30,8 @@ _NODE_TYPES = {"agent": ["agent"], "source": ["source"], "consumer": ["dashboard
 
 def tagged(reader: Reader, tag: str) -> tuple[ShapeWindow, ...]:
     spread = spread_of_tag(reader, tag)
-    return search.windows(reader.tx, search.shapes_with(reader.tx, search.terms_of(spread)), partial(tagging, spread))
+    shapes = search.shapes_with(reader.tx, search.terms_of(spread))
+    return search.windows(search.loaded(reader.tx, shapes), partial(tagging, spread))
 
 
 def spread_of_tag(reader: Reader, tag: str) -> Spread:

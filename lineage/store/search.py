@@ -75,6 +75,7 @@ class Search:
     error_code: str | None = None
     _conditions: list[_Sql] = field(default_factory=list)
     _leads: list[tuple[str, _Sql]] = field(default_factory=list)  # a column of `grp`, and a query for its values
+    _windows: Sequence[ShapeWindow] | None = None
 
     def where(self, text: str, *parameters: Any) -> Search:
         self._conditions.append(_Sql(text, parameters))
@@ -92,9 +93,9 @@ class Search:
         return self
 
     def within(self, windows: Sequence[ShapeWindow]) -> Search:
+        self._windows = windows
         shapes = list({shape for window in windows for shape in window.shapes})
         self._leads.append(("shape", _Sql("SELECT id AS owner FROM shapes WHERE id IN ?", (shapes,))))
-        self._conditions.append(_either([_Sql(_IN_WINDOW, (list(ids), since, until)) for ids, since, until in windows]))
         return self
 
     def asking(self, text: str) -> Search:
@@ -131,7 +132,9 @@ class Search:
             since = found[-1].started if len(found) == limit else self.since
             if bucket < since >> BUCKET_BITS:
                 break
-            found += self._through_groups(tx, _Sql(f"grp.{column} = ?", (owner,)), since, limit)
+            found += self._through_groups(
+                tx, _Sql(f"grp.{column} = ?", (owner,)), since, limit, owner if column == "shape" else None
+            )
             found = sorted(found, reverse=True)[:limit]
         return found
 
@@ -154,18 +157,24 @@ class Search:
         tenants = self.viewer.tenants
         return ("tenant", [(last, ident(tenant)) for tenant in tenants]) if tenants else None
 
-    def _through_groups(self, tx: Transaction, lead: _Sql, since: int, limit: int) -> list[Place]:
+    def _through_groups(
+        self, tx: Transaction, lead: _Sql, since: int, limit: int, shape: int | None = None
+    ) -> list[Place]:
         source = _Sql(
             f"execution_groups grp CROSS JOIN executions e WHERE {lead.text} AND grp.bucket BETWEEN ? AND ?"
             " AND e.id BETWEEN grp.first_id AND grp.last_id AND e.group_id + 0 = grp.id + 0",
             (*lead.parameters, since >> BUCKET_BITS, self.before.started >> BUCKET_BITS),
         )
-        return self._select(tx, source, "grp.bucket DESC,", since, limit)
+        return self._select(tx, source, "grp.bucket DESC,", since, limit, shape)
 
-    def _select(self, tx: Transaction, source: _Sql, order: str, since: int, limit: int) -> list[Place]:
+    def _select(
+        self, tx: Transaction, source: _Sql, order: str, since: int, limit: int, shape: int | None = None
+    ) -> list[Place]:
         started, key = self.before
         window = _Sql("e.started BETWEEN ? AND ? AND (e.started < ? OR e.id + 0 < ?)", (since, started, started, key))
         clauses = [source, window, *self._conditions]
+        if self._windows is not None:
+            clauses.append(_in_windows(self._windows, shape))
         if self.status:  # Without the `||`, SQLite builds an index of the whole table for it.
             clauses.append(_Sql("e.status || '' IN ?", (self._statuses,)))
         if tenants := self.viewer.tenants:
@@ -185,6 +194,15 @@ def _either(conditions: Sequence[_Sql]) -> _Sql:
     half = len(conditions) // 2
     left, right = _either(conditions[:half]), _either(conditions[half:])
     return _Sql(f"({left.text} OR {right.text})", (*left.parameters, *right.parameters))
+
+
+def _in_windows(windows: Sequence[ShapeWindow], shape: int | None) -> _Sql:
+    """Where the search is of one shape, only its own windows are tested. Otherwise most rows fail the first test."""
+    if shape is not None:
+        windows = [window._replace(shapes=frozenset([shape])) for window in windows if shape in window.shapes]
+    timed = _either([_Sql(_IN_WINDOW, (list(shapes), since, until)) for shapes, since, until in windows])
+    shapes = [shape for window in windows for shape in window.shapes]
+    return _Sql(f"grp.shape + 0 IN ? AND {timed.text}", (shapes, *timed.parameters))
 
 
 def _shape_matches(match: TermMatch) -> _Sql:

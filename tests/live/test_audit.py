@@ -135,6 +135,11 @@ def guest(gateway):
         ("SELECT count(email)::text FROM customers UNION SELECT email FROM customers", "returned"),
         ("SELECT name FROM customers WHERE email LIKE 'a%'", "used"),
         ("SELECT count(DISTINCT email) + 1 FROM customers", "used"),
+        ("SELECT string_agg(name, ',' ORDER BY email) FILTER (WHERE email > '') FROM customers", "used"),
+        ("SELECT string_agg(name, email ORDER BY id) FILTER (WHERE id > 0) FROM customers", "returned"),
+        ("SELECT mode() WITHIN GROUP (ORDER BY email) FROM customers", "returned"),
+        ("SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY email) FROM customers", "returned"),
+        ("EXPLAIN ANALYZE SELECT email FROM customers", "used"),
         ("SELECT n FROM tally", "used"),
         ("SELECT rank() OVER (ORDER BY email) FROM customers", "used"),
         ("CREATE TEMP TABLE mine AS SELECT email FROM customers", "copied"),
@@ -208,6 +213,13 @@ def test_a_rename_carries_the_history_and_leaves_the_name_to_another_table(send)
     assert send.accesses(column="people.mobile").keys() == {before, *after}
     send("COMMENT ON COLUMN people.mobile IS '#phone'")
     wait_for(lambda: send.inherited("column:phones.phone") == [("phone", "column:people.mobile")], "the comment")
+
+
+def test_a_change_of_type_can_copy_another_column(send):
+    made = send("CREATE TABLE notes AS SELECT email, name AS note FROM customers")
+    send("ALTER TABLE notes ALTER note TYPE varchar USING note::varchar")
+    copied, read = send("ALTER TABLE notes ALTER COLUMN note TYPE text USING email"), send("SELECT note FROM notes")
+    assert send.accesses() == {made: "copied", copied: "copied notes.email", read: "returned notes.email notes.note"}
 
 
 def test_rollbacks_errors_and_empty_results(send):

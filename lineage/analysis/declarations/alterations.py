@@ -85,6 +85,16 @@ def _alter_column(declaration: TableDeclaration, action: NodeCursor) -> None:
         declaration.set_generated(column, None, is_virtual=False)
 
 
+def conversion_in(action: NodeCursor) -> tuple[str, str] | None:
+    """The column and the expression of `ALTER column TYPE ... USING expression`."""
+    if not (action.take("ALTER") and action.has("USING")):
+        return None
+    action.take("COLUMN")
+    column = action.name()
+    action.until(("USING",))
+    return (column, expression_text(action, action.until(()))) if action.take("USING") else None
+
+
 def _enable(edits: LogicEdits, table: TableName, action: NodeCursor) -> None:
     firing = read_firing(action)
     if action.take("RULE"):

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from lineage.analysis.effects.changes import RowChange
 from lineage.analysis.effects.defaults import with_defaults
-from lineage.analysis.effects.evaluator import Evaluator, followed
+from lineage.analysis.effects.evaluator import Evaluator, followed, own_row
 from lineage.analysis.effects.generated import regenerated
 from lineage.analysis.findings import Followed, FoundWrite
 from lineage.analysis.values import Value
@@ -22,6 +22,15 @@ def fill_new_columns(evaluator: Evaluator, before: Relation, after: Relation) ->
         with evaluator.following(definition) as inner:
             inner.findings.writes += [] if after.name.schema == TEMP_SCHEMA else writes[-1:]
     return writes if after.name.schema == TEMP_SCHEMA else []
+
+
+def convert_column(evaluator: Evaluator, table: Relation, column: str, expression: str) -> None:
+    """`ALTER note TYPE text USING email` is an UPDATE in all but name. A mere conversion of `note` moves no data."""
+    rows = own_row(table.name, evaluator.old_row(table))
+    inputs = evaluator.on_trial().value(table, expression, rows).inputs
+    if table.name.schema != TEMP_SCHEMA and any(each.column != column for each in inputs):
+        value = evaluator.value(table, expression, rows)
+        evaluator.findings.writes.append(FoundWrite(table.name, table, "update", {column: value}))
 
 
 def _new_values(evaluator: Evaluator, before: Relation, after: Relation) -> Iterator[tuple[Followed, str, Value]]:

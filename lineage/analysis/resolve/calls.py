@@ -30,6 +30,7 @@ from lineage.session.settings import DECIDE_LINEAGE
 # Their result is one of the rows that they are given, or an array of them.
 _PASS_ROWS = frozenset({"array_agg", "array_append", "array_cat", "array_prepend", "coalesce", "unnest"})
 _COUNTS = frozenset({"approx_distinct", "count", "count_if", "regr_count"})
+_AGGREGATE_THEIR_ORDER = frozenset({"mode", "percentile_cont", "percentile_disc"})
 _GIVE_SETS = words(
     """generate_series generate_subscripts json_array_elements json_array_elements_text json_each json_each_text
     json_object_keys jsonb_array_elements jsonb_array_elements_text jsonb_each jsonb_each_text jsonb_object_keys
@@ -97,12 +98,21 @@ class CallResolver(StringResolver):
         if not self.trino:
             operands = [*operands, *self._beyond_arguments(node, arguments, scope)]
         if name in self.builtins.aggregates:
-            counted = inputs_of(operands) if name in _COUNTS else used_only(operands)
+            given = self._aggregated(node, operands)
+            counted = used_only(given, arranging=operands[len(given) :])
             result = Value(inputs_of(operands), "aggregation", name.upper(), data_type, used_only=counted)
         else:
             result = computed(name.upper(), operands, data_type)
         rows = arguments[:1] if name == "array_agg" else arguments
         return carrying(result, rows, arguments[len(rows) :]) if name in _PASS_ROWS else result
+
+    def _aggregated(self, node: exp.Expr, operands: list[Value]) -> list[Value]:
+        """Those whose values reach an aggregate's result. What follows its arguments is from ORDER BY or FILTER."""
+        name, written = parts_of(node)[-1], self._written(node)
+        if name in _COUNTS:
+            return []
+        has_plain_arguments = written and written.arguments and name not in _AGGREGATE_THEIR_ORDER
+        return operands[: len(written.arguments)] if written and has_plain_arguments else operands
 
     def _beyond_arguments(self, node: exp.Expr, arguments: list[Value], scope: Scope) -> list[Value]:
         name = parts_of(node)[-1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -13,6 +14,8 @@ from lineage.model.lineage import ColumnLineage, Lineage, SourceTable, Write
 from lineage.store.flows.model import Column
 from lineage.store.inheritance import FOR_EVER
 from lineage.store.versions.commits import effects_of
+
+_EXPLAIN = re.compile(r"explain\b", re.IGNORECASE)
 
 
 class Input(NamedTuple):
@@ -47,10 +50,10 @@ def movements_of(shape: Shape) -> Movements:
     if shape.kind == "ddl":  # CREATE VIEW names columns, and reads none.
         return Movements([], copies, [], [])
     outputs = _paired(lineage.column_lineage, direct.column_lineage)
-    if lineage.target is None:
-        return Movements(outputs, copies, [], _read(lineage))
-    staged = [each for inputs in outputs for each in inputs] if lineage.target.temporary else []
-    return Movements(_paired(lineage.returning, direct.returning), copies, staged, _read(lineage))
+    results = outputs if lineage.target is None else _paired(lineage.returning, direct.returning)
+    staged = [each for inputs in outputs for each in inputs] if lineage.target and lineage.target.temporary else []
+    # EXPLAIN ANALYZE runs its statement, and the client gets only the plan.
+    return Movements([] if _EXPLAIN.match(shape.masked) else results, copies, staged, _read(lineage))
 
 
 def written_inputs(lineage: Lineage, write: Write) -> dict[str, list[Input]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from lineage.database import Transaction
 from lineage.graph.rows import Period
@@ -29,18 +29,24 @@ def terms_of(spread: Spread) -> list[int]:
     ]
 
 
-def shapes_with(tx: Transaction, terms: list[int], limit: int = FOR_EVER) -> list[int]:
-    return tx.column("SELECT DISTINCT owner FROM search_terms WHERE term IN ? LIMIT ?", terms, limit)
+def shapes_with(tx: Transaction, terms: list[int]) -> list[int]:
+    return tx.column("SELECT DISTINCT owner FROM search_terms WHERE term IN ?", terms)
 
 
-def windows(tx: Transaction, shapes: list[int], meets: Callable[[Shape], Iterable[Holding]]) -> tuple[ShapeWindow, ...]:
-    """When the statements of these shapes met a holding."""
-    found: dict[Period, list[int]] = defaultdict(list)
+def loaded(tx: Transaction, shapes: list[int]) -> Iterator[tuple[int, Shape]]:
     for start in range(0, len(shapes), _SHAPES_A_STEP):
-        for key, shape in SHAPES.load(tx, shapes[start : start + _SHAPES_A_STEP]).items():
-            periods = joined(period for holding in meets(shape) for period in holding.periods)
-            if periods and shape.lineage.copied_datasets:  # A temporary table keeps what its source has lost.
-                periods = [Period(periods[0].since, FOR_EVER)]
-            for period in periods:
-                found[period].append(key)
-    return tuple(ShapeWindow(tuple(keys), *period) for period, keys in found.items())
+        yield from SHAPES.load(tx, shapes[start : start + _SHAPES_A_STEP]).items()
+
+
+def windows(
+    shapes: Iterable[tuple[int, Shape]], meets: Callable[[Shape], Iterable[Holding]]
+) -> tuple[ShapeWindow, ...]:
+    """When the statements of these shapes, given with their ids, met a holding."""
+    found: dict[Period, list[int]] = defaultdict(list)
+    for key, shape in shapes:
+        periods = joined(period for holding in meets(shape) for period in holding.periods)
+        if periods and shape.lineage.copied_datasets:  # A temporary table keeps what its source has lost.
+            periods = [Period(periods[0].since, FOR_EVER)]
+        for period in periods:
+            found[period].append(key)
+    return tuple(ShapeWindow(frozenset(keys), *period) for period, keys in found.items())

@@ -25,7 +25,7 @@ def audited(traffic, service, *hows, **filters):
     return {each["query_id"]: each["how"] for each in reply["accesses"]}
 
 
-@pytest.mark.parametrize("judged_shapes", [3000, 1], ids=["by shape", "by statement"])
+@pytest.mark.parametrize("judged_shapes", [1000, 1], ids=["by shape", "by statement"])
 def test_a_nightly_job_passes_the_data_on_only_while_its_source_has_it(traffic, service, monkeypatch, judged_shapes):
     monkeypatch.setattr(audit, "_JUDGED_SHAPES", judged_shapes)
 
@@ -40,6 +40,7 @@ def test_a_nightly_job_passes_the_data_on_only_while_its_source_has_it(traffic, 
     filtering = traffic.run("SELECT id FROM a WHERE x > 0")
     assert audited(traffic, service) == {loaded: "copied", passed: "copied", read: "returned", filtering: "used"}
     assert audited(traffic, service, "returned") == {read: "returned"}
+    assert audited(traffic, service, "copied").keys() == {loaded, passed}
     assert [each["query_id"] for each in service.queries(ACME, Filters(tag="pii"))["queries"]] == [read, passed, loaded]
     assert node_in(service.graph.whole(ACME), "column:b.y")["inherited_tags"] == []
     night("x")
