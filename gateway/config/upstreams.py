@@ -20,7 +20,7 @@ RELAY_SETTINGS: dict[str, type[PostgresSettings | TrinoSettings]] = {
 
 _DIALECTS: dict[str, Dialect] = {"postgresql": "postgres", "postgres": "postgres", "http": "trino", "https": "trino"}
 _EXAMPLES = {"postgres": "postgresql://reader@host:5432/shop", "trino": "http://reader@host:8080"}
-_ENGINE_KEYS = {"postgres": ("url", "ca_file"), "trino": ("url", "ca_file", "catalogs")}
+_ENGINE_KEYS = {"postgres": ("url", "ca_file", "catalog_connections"), "trino": ("url", "ca_file", "catalogs")}
 
 
 def upstream_keys(dialect: str) -> list[KeyPath]:

@@ -74,7 +74,7 @@ class Hosts:
         with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError):
             async with asyncio.timeout(_ASK_SECONDS):
                 connection = await asyncpg.connect(
-                    self._upstream.url,
+                    self._upstream.url_for_asyncpg,
                     host=host.name,
                     port=host.port,
                     ssl=self._tls,

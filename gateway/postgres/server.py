@@ -6,7 +6,7 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from gateway import figures, sockets
 from gateway.postgres.hosts import Hosts
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _STRAY_CANCEL_SECONDS = 2.0
 
 # From a database's name to the name and value of one more startup parameter for its sessions, if any.
-ExtraParameter = Callable[[str], tuple[str, str] | None]
+ExtraParameter = Callable[[str], Awaitable[tuple[str, str] | None]]
 
 
 class Server:
@@ -59,7 +59,8 @@ class Server:
 
     async def start(self, startup: Startup) -> tuple[Link, Message, str | None]:
         """Opens a session: its link, the server's first reply, and the extra parameter's value if one was taken."""
-        extra = self._extra_parameter(startup.database) if self._extra_parameter and not startup.replication else None
+        ask = None if startup.replication else self._extra_parameter
+        extra = await ask(startup.database) if ask else None
         if extra is None:
             return *await self._send(startup.packet), None
         name, value = extra

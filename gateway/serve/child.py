@@ -20,6 +20,7 @@ from gateway.logs import start_logging
 from gateway.serve import messages
 from gateway.serve.messages import Failed, Order, Prepared, Ready, Reload, Report, Retire, Start, State, Stop
 from gateway.settings import Settings
+from lineage.model import clock
 from lineage.model.errors import LineageError
 
 log = logging.getLogger(__name__)
@@ -92,6 +93,7 @@ def main(name: str, run: Callable[[Settings, Link], None]) -> None:
     def run_with_settings(link: Link) -> None:
         settings: Settings = pickle.loads(link.start.plan.settings)
         start_logging(settings.log, name)
+        clock.share_through(settings.data_dir / "clock.json")
         run(settings, link)
 
     main_without_settings(run_with_settings)

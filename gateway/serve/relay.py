@@ -22,6 +22,7 @@ from lineage import capture
 from lineage.journal import Journal, JournalError
 from lineage.journal.buffer import buffer_of, buffer_settings
 from lineage.model.upstream import Host
+from lineage.stamps.logins import LoginCheck
 
 if TYPE_CHECKING:
     from gateway.postgres.relay import PostgresRelay
@@ -57,7 +58,8 @@ def make_relay(listener: Listener, settings: Settings, journal: Journal | None) 
     if isinstance(listener.relay, PostgresSettings):
         from gateway.postgres.relay import PostgresRelay
 
-        stamp_parameter = settings.stamped_databases(listener.upstream).startup_parameter if journal else None
+        stamps = LoginCheck(settings.stamped_databases(listener.upstream))
+        stamp_parameter = stamps.startup_parameter if journal else None
         return PostgresRelay(listener.upstream, listener.relay, settings.tenants, journal, stamp_parameter)
     from gateway.trino.relay import TrinoRelay
 

@@ -5,6 +5,7 @@ masking                        an entry's texts without their literals
 definitions                    the analysis's questions, answered from entries
 history                        every committed entry, with the time from which it holds
 postgres, trino                one reading of an engine's catalog
+postgres_login, *_access       the connections for that: to which host, how many, and when
 live, live_*, pacing           when to read again, and how long to wait
 export                         a whole catalog for the command line
 

@@ -19,6 +19,7 @@ class EntryVersion(NamedTuple):
     is_reading: bool  # The engine was asked at `since`. Otherwise this is the replay of DDL that committed then.
     ended: int = 0  # when the reading came back; it may show anything that committed until then
     previous: int = 0  # when the reading before it began, so the change that it found came later; 0 if not known
+    while_behind: bool = False  # It was taken by the clock, as the recorder lagged, and not right after a statement.
 
 
 class VersionsAround(NamedTuple):
@@ -100,21 +101,34 @@ class History:
     def replay(self, name: CatalogKey, entry: Entry | None, at: int) -> None:
         self._insert(name, EntryVersion(at, entry, is_reading=False))
 
-    def record(self, entries: Mapping[CatalogKey, Entry | None], at: int, ended: int = 0, previous: int = 0) -> None:
+    def record(
+        self,
+        entries: Mapping[CatalogKey, Entry | None],
+        at: int,
+        ended: int = 0,
+        previous: int = 0,
+        while_behind: bool = False,
+    ) -> None:
         """Add a version for each name that a reading, begun at `at`, found to be different."""
         for name, entry in entries.items():
             if entry and name in self._withheld:
                 self._restore(name, entry)
             known = self.version(name, at)
             if known is None or (known.entry is not entry and known.entry != entry):
-                self._insert(name, EntryVersion(at, entry, is_reading=True, ended=ended, previous=previous))
+                self._insert(name, EntryVersion(at, entry, True, ended, previous, while_behind))
 
     def record_database(
-        self, database: str, entries: Mapping[CatalogKey, Entry], at: int, ended: int = 0, previous: int = 0
+        self,
+        database: str,
+        entries: Mapping[CatalogKey, Entry],
+        at: int,
+        ended: int = 0,
+        previous: int = 0,
+        while_behind: bool = False,
     ) -> None:
         """Record a reading of a whole database. A name that it lacks no longer exists."""
         gone = {name: None for name in self._versions if name.database == database and name not in entries}
-        self.record({**gone, **entries}, at, ended, previous)
+        self.record({**gone, **entries}, at, ended, previous, while_behind)
 
     def forget(self, before: int) -> None:
         """Drop the versions that ended before `before`, and the names that have stood for nothing since."""

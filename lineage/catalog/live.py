@@ -20,6 +20,8 @@ from lineage.model.upstream import Upstream
 class KnownCatalog(ABC):
     """What has been learned of an upstream so far. No method does I/O."""
 
+    max_age: int  # how far from a statement a reading may be, and still confirm its definitions
+
     def __init__(self, upstream: Upstream, history: History) -> None:
         self.upstream = upstream
         self.history = history
@@ -39,6 +41,10 @@ class KnownCatalog(ABC):
     @abstractmethod
     def trusted_until(self, database: str, *, urgent: bool) -> int:
         """The time before which no statement would make `LiveCatalog.refresh` ask the engine."""
+
+    @abstractmethod
+    def is_overdue(self, name: CatalogKey, at: int) -> bool:
+        """Whether the name is known only from a time too long before `at`, with no reading since."""
 
     @abstractmethod
     def failure(self, database: str) -> str | None:
@@ -75,16 +81,27 @@ class LiveCatalog(KnownCatalog):
     def refresh(self, database: str, names: Collection[CatalogKey], at: int, *, urgent: bool) -> None:
         """Try to get a reading of the names that is later than `at`, if the time allowed for readings permits.
 
-        It is `urgent` when a statement does not fit the known definitions. Urgent readings have a larger allowance.
+        It is `urgent` when a statement does not fit the known definitions. Urgent readings have a larger allowance,
+        and so have overdue ones.
         """
 
     @abstractmethod
-    def mark_stale(self, name: CatalogKey | None) -> None:
-        """DDL has committed on `name`, or with None on anything, so the engine should be asked again soon."""
+    def mark_stale(self, name: CatalogKey) -> None:
+        """DDL has committed on `name`, so the engine should be asked again soon."""
 
     @abstractmethod
-    def tick(self) -> None:
-        """Start and collect background readings. It never waits."""
+    def mark_all_stale(self, database: str) -> None:
+        """A session in this database has committed something that may have changed any name that it can reach."""
+
+    @abstractmethod
+    def tick(self, watermark: int) -> None:
+        """Start and collect background readings. It never waits. The recorder has got as far as `watermark`."""
+
+    def read_while_behind(self) -> None:
+        """From now on, go on reading whenever the watermark stands still or falls behind."""
+
+    def count_clients(self, change: int) -> None:
+        """A session has begun, or ended."""
 
     def close(self) -> None:
         """Let go of connections and threads."""

@@ -13,9 +13,10 @@ from typing import NamedTuple
 from lineage.catalog.entries import CatalogKey, Entry, schema_name
 from lineage.catalog.history import History
 from lineage.catalog.live import LiveCatalog
-from lineage.catalog.pacing import Budget, Pacer, now
+from lineage.catalog.pacing import Budget, Pacer
 from lineage.catalog.settings import AnalysisSettings
 from lineage.catalog.trino import Reading, TrinoReader
+from lineage.model.clock import now
 from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
 
@@ -35,6 +36,8 @@ class TrinoCatalog(LiveCatalog):
         self._read_at: dict[CatalogKey, int] = {}  # of relations, and of schemas that were read whole
         self._listed_at: dict[CatalogKey, int] = {}  # when the reading of each such schema ended
         self._budget = Budget(burst=20.0, share=0.25, least=0.01)
+        self._overdue_budget = Budget(burst=60.0, share=0.5, least=0.01)
+        self.max_age = self._refresh_interval
 
     def knows_database(self, database: str) -> bool:
         return True
@@ -49,6 +52,12 @@ class TrinoCatalog(LiveCatalog):
     def trusted_until(self, database: str, *, urgent: bool) -> int:
         return 0
 
+    def is_overdue(self, name: CatalogKey, at: int) -> bool:
+        """DDL that passed through the gateway tells as much as a reading."""
+        versions = self.history.versions(name)
+        known_at = max(self._last_read(name), versions[-1].since if versions else 0)
+        return 0 < known_at < at - self.max_age
+
     def failure(self, database: str) -> str | None:
         pacer = self._pacers.get(database)
         return pacer.failure if pacer else None
@@ -61,19 +70,19 @@ class TrinoCatalog(LiveCatalog):
     def refresh(self, database: str, names: Collection[CatalogKey], at: int, *, urgent: bool) -> None:
         fresh_since = at if urgent else at - self._refresh_interval
         for name in names:
-            began = now()
-            if self._last_read(name) < fresh_since and self._budget.opens_at <= began:
+            began, budget = now(), self._overdue_budget if self.is_overdue(name, at) else self._budget
+            if self._last_read(name) < fresh_since and budget.opens_at <= began:
                 self._read(name)
-                self._budget.spend((now() - began) / 1e6, began)
+                budget.spend((now() - began) / 1e6, began)
 
-    def mark_stale(self, name: CatalogKey | None) -> None:
-        if name is None:
-            self._read_at.clear()
-        else:
-            self._read_at[name] = 0
-            self._listed_at.pop(name, None)
+    def mark_stale(self, name: CatalogKey) -> None:
+        self._read_at[name] = 0
+        self._listed_at.pop(name, None)
 
-    def tick(self) -> None:
+    def mark_all_stale(self, database: str) -> None:
+        self._read_at.clear()
+
+    def tick(self, watermark: int) -> None:
         for pacer in self._pacers.values():
             pacer.collect()
         if len(self._read_at) > _MAX_NAMES:

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, NamedTuple, TypeVar
 
+from lineage.model.clock import now
+
 _T = TypeVar("_T")
 log = logging.getLogger(__name__)
 
@@ -18,10 +20,6 @@ _UNREACHABLE = "the engine cannot be reached"
 _FIRST_BACK_OFF = 0.25
 _LONGEST_BACK_OFF = 10.0
 _WAIT_WHILE_FAILING = 0.5
-
-
-def now() -> int:
-    return time.time_ns() // 1000
 
 
 class Budget:
@@ -62,6 +60,10 @@ class Pacer:
         self._back_off = 0.0
         self._retry_at = self._hurried_at = 0.0
         self._running: _RunningRead | None = None
+
+    @property
+    def is_reading(self) -> bool:
+        return self._running is not None
 
     def read(self, start: Callable[[], Future[_T]], keep: Callable[[_T, int], None], *, patient: bool = True) -> None:
         """Start a read and hand its result to `keep`, with the time at which it began.

@@ -10,7 +10,7 @@ from lineage.database import ident
 from lineage.graph.rows import VERDICTS
 from lineage.model import dbt
 from lineage.model.execution import Shape, StatementContext
-from lineage.model.lineage import Gap, Lineage
+from lineage.model.lineage import STALE, Gap, Lineage
 from lineage.model.names import split_dotted
 
 _DO = re.compile(r"do\b", re.IGNORECASE)
@@ -22,7 +22,7 @@ MISMATCH = Gap("mismatch", "the engine described the result differently from the
 _ABOUT_NAMED_TABLES = frozenset(
     (
         *("unknown_column", "unknown_columns", "ambiguous_column", "conditional"),
-        *("catalog_read_later", "catalog_stale", MISMATCH.code),
+        *("catalog_read_later", STALE, MISMATCH.code),
     )
 )
 

@@ -9,7 +9,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from time import monotonic, time_ns
+from time import monotonic
 from typing import NamedTuple
 from zlib import crc32
 
@@ -30,6 +30,7 @@ from lineage.journal.files import (
 from lineage.journal.reader import last_written
 from lineage.journal.settings import JournalSettings
 from lineage.journal.turns import Turns
+from lineage.model.clock import now
 
 logger = logging.getLogger(__name__)
 
@@ -114,7 +115,7 @@ class Journal:
             return 0
         position = self._end
         self._journalled = total = self._journalled + statements
-        body = _head(time_ns() // 1000, total, statements, kind, key) + payload
+        body = _head(now(), total, statements, kind, key) + payload
         self._segment.write(_seal(MARK, len(body), crc32(body)) + body)
         self._end = self._counters[END] = position + size
         if statements:

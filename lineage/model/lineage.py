@@ -22,6 +22,8 @@ DefinitionKind = Literal[
 ]
 ColumnsByDataset = dict[str, list[str]]
 
+STALE = "catalog_stale"  # the code of the gap which says that the whole lineage may be that of other definitions
+
 
 class JsonValue(Struct, frozen=True, omit_defaults=True):
     """The base of the values that are shown as JSON."""

@@ -7,12 +7,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from lineage.model.names import Dialect, TableName, dotted, split_dotted
 
 _DEFAULT_PORTS = {"http": 8080, "https": 443}
 TARGET_SESSION_ATTRS = ("any", "read-write", "read-only", "primary", "standby", "prefer-standby")
+
+# asyncpg would send these to the server as settings, and the server would refuse the login.
+_CLIENT_OPTIONS = frozenset(
+    (
+        *("connect_timeout", "channel_binding", "require_auth", "requirepeer", "requiressl", "hostaddr"),
+        *("keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count", "tcp_user_timeout"),
+        *("sslsni", "sslcompression", "sslcertmode", "sslcrldir", "sslkeylogfile", "gssencmode", "gssdelegation"),
+        *("load_balance_hosts", "fallback_application_name", "min_protocol_version", "max_protocol_version"),
+        *("pgbouncer", "supa", "schema", "connection_limit", "pool_timeout"),  # for Prisma and Supabase
+    )
+)
 
 
 class Host(NamedTuple):
@@ -37,6 +48,11 @@ class Upstream:
     url: str = field(repr=False)  # the server, and the login with which the gateway reads its catalog
     catalogs: Mapping[str, str] = field(default_factory=dict)  # Trino catalog to the `upstream.database` behind it
     ca_file: str | None = None  # verifies the server's certificate
+    catalog_connections: int = 4  # the most that the gateway opens to PostgreSQL for catalogs and the watcher of stamps
+
+    def __post_init__(self) -> None:
+        if self.catalog_connections < 1:
+            raise ValueError("catalog_connections must be at least 1")
 
     @property
     def hosts(self) -> tuple[Host, ...]:
@@ -56,6 +72,11 @@ class Upstream:
     def options(self) -> dict[str, str]:
         """The URL's query, such as `sslmode`."""
         return dict(parse_qsl(self.url.partition("?")[2].partition("#")[0]))
+
+    @property
+    def url_for_asyncpg(self) -> str:
+        options = {name: value for name, value in self.options.items() if name not in _CLIENT_OPTIONS}
+        return f"{self.url.partition('?')[0]}?{urlencode(options)}"
 
     @property
     def target_session_attrs(self) -> str:

@@ -14,6 +14,7 @@ from typing import TypeVar
 from lineage.catalog.settings import AnalysisSettings
 from lineage.journal import Frame, JournalReader
 from lineage.labels.settings import LabelSettings
+from lineage.model import clock
 from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
 from lineage.recording.interpreter import Interpreter
@@ -60,6 +61,7 @@ def run(
         interpreter = Interpreter(reader, checkpoint, upstreams, settings, analysis, labels)
         with closing(interpreter.catalogs) as catalogs:
             catalogs.warm()
+            catalogs.read_while_behind()
             ready()
             _Recorder(reader, interpreter, store, stop).run()
 
@@ -92,7 +94,7 @@ class _Recorder:
     def _read(self, deadline: float) -> int:
         """Handle frames until the journal's end or the deadline, and return the time up to which all is known."""
         reader, frames, handle = self._reader, self._frames, self._interpreter.handle
-        now, journalled, end = time.time_ns() // 1000, reader.journalled, reader.end
+        now, journalled, end = clock.now(), reader.journalled, reader.end
         while frames or reader.position < end:
             if not frames:
                 frames += reader.read()

@@ -117,6 +117,11 @@ class GraphService:
         with self.reading(viewer) as reader:
             return [name_of(node) for node in names.near(reader, name, ["dataset"]) if name_of(node) != name]
 
+    def has_used(self, viewer: Viewer, dataset: str) -> bool:
+        """Whether the viewer is shown the dataset. Naming it in a statement that failed is not enough for that."""
+        with self.reading(viewer) as reader:
+            return bool(reader.nodes([f"dataset:{dataset}"]))
+
     def tagged(self, viewer: Viewer, tag: str) -> tuple[ShapeWindow, ...]:
         """The statements that have a tag. This does not wait for the recorder."""
         with self.reading(viewer) as reader:

@@ -53,7 +53,9 @@ class Service:
         self._opening = threading.Lock()
         self.graph = GraphService(lambda: self.store, self.wait_for_recorder, self._graph_settings, sole_tenant)
         self._answers = AnswerReader(lambda: self.store, self._graph_settings)
-        self.stamps = StampService(lambda: self.store, self.catch_up, self.query, stamped, sole_tenant)
+        self.stamps = StampService(
+            lambda: self.store, self.catch_up, self.query, self.graph.has_used, stamped, sole_tenant
+        )
 
     @property
     def store(self) -> Store:

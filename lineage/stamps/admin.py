@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 import asyncpg
 
-from lineage.catalog.postgres import connect, home_database
+from lineage.catalog.postgres_login import connect, home_database
 from lineage.model.upstream import Upstream
 from lineage.stamps.script import Partition, Relative, Target, Trigger
 from lineage.stamps.tables import (

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 import asyncpg
 
-from lineage.catalog.postgres import connect
+from lineage.catalog.postgres_login import connect
 from lineage.model.errors import NotFound
 from lineage.model.execution import Json
 from lineage.model.names import TableName
@@ -61,6 +61,10 @@ LATERAL (SELECT * FROM {SCHEMA}.changes WHERE stamp = w.stamp AND n > CASE stamp
          ORDER BY n LIMIT $4) c
 ORDER BY w.stamp, n LIMIT $4
 """
+
+
+class Unreachable(StampError):
+    """The server gave no answer, so the error tells nothing of what it holds."""
 
 
 class RowPosition(NamedTuple):
@@ -114,9 +118,10 @@ async def reading(upstream: Upstream, database: str) -> AsyncIterator[Reader]:
             f"The gateway's login lacks a grant: {error.args[0]}. "
             f"`lineage-gateway stamp TABLE --reader {login} --apply` gives those on tables and schemas."
         ) from None
-    except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-        cause = error.args[0] if isinstance(error, asyncpg.PostgresError) else "it cannot be reached"
-        raise StampError(f"Cannot read the stamps on upstream {upstream.name}: {cause}.") from None
+    except asyncpg.PostgresError as error:
+        raise StampError(f"Cannot read the stamps on upstream {upstream.name}: {error.args[0]}.") from None
+    except (OSError, asyncpg.InterfaceError):
+        raise Unreachable(f"Cannot read the stamps on upstream {upstream.name}: it cannot be reached.") from None
 
 
 class Reader:

@@ -6,19 +6,20 @@ import asyncio
 import re
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import TypeVar
 from uuid import UUID
 
-from lineage.catalog.postgres import home_database
-from lineage.model.errors import Gone, NotFound, Pending, bad_parameter
+from lineage.catalog.postgres_login import home_database
+from lineage.model.errors import Gone, LineageError, NotFound, Pending, bad_parameter
 from lineage.model.execution import Json, Viewer
 from lineage.model.names import TableName, split_dotted
 from lineage.model.upstream import Upstream
 from lineage.stamps import fields
 from lineage.stamps.databases import StampedDatabases
 from lineage.stamps.literals import parse_key
-from lineage.stamps.reader import Reader, Row, RowPosition, StampedTable, reading
+from lineage.stamps.reader import Reader, Row, RowPosition, StampedTable, Unreachable, reading
 from lineage.stamps.tables import STAMP_COLUMN, StampError, Table
 from lineage.store import Removed, Store
 
@@ -39,12 +40,14 @@ class StampService:
         store: Callable[[], Store],
         catch_up: Callable[[], bool],
         query: Callable[[Viewer, str], Json],
+        has_used: Callable[[Viewer, str], bool],
         stamped: Sequence[StampedDatabases],
         sole_tenant: str | None = None,
     ) -> None:
         self._store = store
         self._catch_up = catch_up
         self._query = query
+        self._has_used = has_used
         self._stamped = stamped
         self._sole_tenant = sole_tenant
         self._upstreams = {each.upstream.name: each.upstream for each in stamped}
@@ -98,8 +101,7 @@ class StampService:
                 tables.append(_table(upstream, database, each) | {"key_columns": [key.name for key in each.table.key]})
         if warnings and not tables:
             raise StampError(" ".join(warnings))
-        known = partial(self._store().versions, viewer, limit=1)
-        shown = [table for table in tables if self._sees_all(viewer) or known(table["dataset"])]
+        shown = [table for table in tables if self._sees_all(viewer) or self._has_used(viewer, table["dataset"])]
         return {"tables": shown, "warnings": warnings}
 
     def _databases(self) -> Iterator[tuple[Upstream, str]]:
@@ -127,7 +129,8 @@ class StampService:
                 raise NotFound("The table has no row with this key, and no history of one.")
             return row
 
-        row = self._read(upstream, name.database, read)
+        with self._hiding_unused(viewer, dataset):
+            row = self._read(upstream, name.database, read)
         visibility = self._visibility(viewer, row)
         seen = {change.write.stamp for change in row.changes if visibility.sees(change)}
         if must_be_seen and not (seen if changed_by is None else seen & changed_by):
@@ -141,6 +144,21 @@ class StampService:
             "fields": {column.name: fields.field(row, column, visibility, limit) for column in row.stamped.fields},
             "earlier_rows": fields.earlier_rows(row, visibility),
         }
+
+    @contextmanager
+    def _hiding_unused(self, viewer: Viewer, dataset: str) -> Iterator[None]:
+        """An error can tell which tables exist, and what their keys are. That is for the tenants that use the table."""
+        if self._sees_all(viewer):
+            yield
+            return
+        if not self._catch_up():  # Later on, only a table that exists would give this answer.
+            raise Pending(_BEHIND)
+        try:
+            yield
+        except LineageError as error:
+            if isinstance(error, Unreachable) or self._has_used(viewer, dataset):
+                raise
+            raise NotFound(_NO_ROW) from None
 
     def _visibility(self, viewer: Viewer, row: Row) -> fields.Visibility:
         """Call this after reading the row. The stamp of any change in it is then in the journal, if not yet stored."""

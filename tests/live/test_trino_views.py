@@ -15,6 +15,11 @@ def test_nested_views_are_steps_in_the_record_and_in_the_graph(trino_server, tri
         read.execute("SELECT total FROM totals").fetchall()
         with pytest.raises(TrinoUserError) as error:
             failed.execute("SELECT amount / cost FROM cents").fetchall()
+        with pytest.raises(TrinoUserError) as refused:
+            failed.execute("SELECT *, typo FROM cents").fetchall()
+    as_written = gateway.record(refused.value.query_id)
+    assert (as_written["upstream_tables"], "revenue" in str(as_written)) == ([f"{trino_schema}.cents"], False)
+    assert gateway.record(error.value.query_id)["upstream_tables"] == [f"{trino_schema}.sales"]
     [output] = gateway.record(read.query_id)["column_lineage"]
     assert output["through"] == [
         {"dataset": f"{schema}.totals", "column": "total", "expression": "sum(amount)"},

@@ -33,6 +33,13 @@ class RunningRelay:
         return psycopg.connect(**{**defaults, "autocommit": True, **options})
 
 
+def _awaited(function):
+    async def call(*arguments):
+        return function(*arguments)
+
+    return function and call
+
+
 @contextmanager
 def relay_to(port, query="", *, host="127.0.0.1", ca_file=None, journal=None, extra_parameter=None, **settings):
     """Fails the test if any callback of the relay raised."""
@@ -43,7 +50,7 @@ def relay_to(port, query="", *, host="127.0.0.1", ca_file=None, journal=None, ex
     thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()
     try:
-        relay = RunningRelay(PostgresRelay(upstream, settings, Tenants(), journal, extra_parameter), loop)
+        relay = RunningRelay(PostgresRelay(upstream, settings, Tenants(), journal, _awaited(extra_parameter)), loop)
         try:
             yield relay
         finally:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import psycopg
 
-from lineage.catalog.pacing import now
 from lineage.catalog.settings import AnalysisSettings
+from lineage.model.clock import now
 from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
 from lineage.recording.lookahead import ddl_among

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import orjson
 
@@ -18,6 +19,7 @@ from lineage.recording.postgres.sent import SentStatement
 from lineage.recording.postgres.temporary_tables import TemporaryTableTimes
 from lineage.recording.postgres.transaction import Transaction
 from lineage.recording.resolution import SessionCatalog
+from lineage.recording.resolution.disclosure import postgres_refused
 from lineage.recording.shapes import opaque_shape, session_shape, waiting_shape, with_gap
 from lineage.session.settings import SessionSettings, changes_settings
 
@@ -37,6 +39,14 @@ _STATE_LOST = Gap(
     "session_state_unknown", "Statements that could not be recorded may have changed what names mean here."
 )
 _PATH_UNKNOWN = Gap("search_path_unknown", "The search path was set to a value that the gateway could not see.")
+
+
+class _Error(NamedTuple):
+    code: str | None
+    is_refusal: bool  # The statement never began to run.
+
+
+_NO_ERROR = _Error(None, is_refusal=False)
 
 
 class Connection:
@@ -174,7 +184,7 @@ class Connection:
             if code == _SYNTAX_ERROR and (culprit := self._statement_at(sent, error_position)) is not sent:
                 self._give_up(sent, "skipped", "rolled_back", at)
                 sent = self.running.pop(culprit.number)
-            self._give_up(sent, "error", "rolled_back", at).error_code = code
+            self._give_up(sent, "error", "rolled_back", at, _Error(code, postgres_refused(code, error_position)))
             if isinstance(command := sent.runs.command, sqltext.Fetch):
                 self.fetched(command.name, 0, code, at)
         transaction.failed = True
@@ -246,12 +256,21 @@ class Connection:
         if sent.runs.command is not None:
             effects.change_transaction(self, sent.runs.command, execution, tag, at)
 
-    def _give_up(self, sent: SentStatement, status: StatementStatus, outcome: TransactionOutcome, at: int) -> Execution:
-        execution = self._execution(sent, self._resolve(sent, at)[0])
-        execution.status = status
+    def _give_up(
+        self,
+        sent: SentStatement,
+        status: StatementStatus,
+        outcome: TransactionOutcome,
+        at: int,
+        error: _Error = _NO_ERROR,
+    ) -> None:
+        shape = self._resolve(sent, at)[0]
+        if status == "skipped" or error.is_refusal:
+            shape = self.catalog.disclosed(_analyzed(sent).form, self.identity.current_namespace(), shape, error.code)
+        execution = self._execution(sent, shape)
+        execution.status, execution.error_code = status, error.code
         execution.duration = max(at - sent.started, 0) if status == "error" else None
         self._builder.settle([execution], outcome, at)
-        return execution
 
     def _resolve(
         self, sent: SentStatement, at: int, described: int = capture.UNDESCRIBED, rows: int | None = None
@@ -348,6 +367,12 @@ class Connection:
 
 
 _read_path = lru_cache(maxsize=256)(sqltext.parse_search_path)
+
+
+def _analyzed(sent: SentStatement) -> sqltext.Statement:
+    """Of DECLARE, that is the cursor's query."""
+    command = sent.runs.command
+    return command.statement if isinstance(command, sqltext.Declare) else sent.runs
 
 
 def _names_tables(shape: Shape) -> bool:

@@ -9,6 +9,7 @@ From the outside in:
     as_of, attempt, result_check,       its parts: the catalog at one time, an analysis against that, the engine's
     upcoming_ddl                        own description of the result, and DDL that the recorder has yet to reach
     uncertainty                         the gaps that say why its choice of definitions may be wrong
+    disclosure                          what the record of a statement that the engine did not let run may tell
     caches                              analyses and resolutions that are kept, and the one rule for reusing them
     analysis_process, analysis_child    the process in which the analysis runs
     *_publisher, schedule               tell the graph of definitions

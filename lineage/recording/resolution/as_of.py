@@ -63,7 +63,12 @@ class CatalogAsOf:
         return Entry(setting=self._namespace.replication_role)
 
     def around(self, name: CatalogKey) -> VersionsAround:
-        return self.catalog.history.around(name, self.at, self.sent)
+        """A change says nothing of the statement if a reading between the two still found the old entry."""
+        versions = self.catalog.history.around(name, self.at, self.sent)
+        version, later = versions
+        if version and version.is_reading and later and later.previous > self.at:
+            return VersionsAround(version, None)
+        return versions
 
     def changed_since(self, *, in_detail: bool) -> set[CatalogKey]:
         """The names looked up that a later reading found different. Types and oids count only `in_detail`."""
@@ -84,8 +89,9 @@ class CatalogAsOf:
         return bool(now and later and now.logic != later.logic and _structure(now) == _structure(later))
 
     def later_readings(self) -> list[int]:
-        """When the names looked up were next found to be different."""
-        return [later.since for name in self.shared if (later := self.around(name).next_reading)]
+        """When the names looked up were next found to be different, or were last found to be the same."""
+        readings = (self.catalog.history.around(name, self.at, self.sent).next_reading for name in self.shared)
+        return [later.previous if later.previous > self.at else later.since for later in readings if later]
 
     def beneath(self, name: CatalogKey) -> list[CatalogKey]:
         """A name and all on which its entry depends: what a view is bound to, and the other ends of a table's keys."""

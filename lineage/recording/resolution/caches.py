@@ -19,9 +19,10 @@ from typing import NamedTuple
 
 from lineage.capture import Description
 from lineage.catalog.entries import Lookup, setting_key
-from lineage.catalog.pacing import Budget, now
+from lineage.catalog.pacing import Budget
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.analysis import Analysis
+from lineage.model.clock import now
 from lineage.model.execution import Shape
 from lineage.model.lineage import Gap, Lineage
 from lineage.recording.resolution.analysis_process import (

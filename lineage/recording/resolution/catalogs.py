@@ -69,6 +69,11 @@ class Catalogs:
                 live.warm()
             self._analyses.process.wait_until_ready()
 
+    def read_while_behind(self) -> None:
+        """For a caller that drains several times a second, unless it is held up."""
+        for live in self._live:
+            live.read_while_behind()
+
     def default_settings(self, upstream: str, database: str, login: str) -> Mapping[str, str]:
         """The settings with which a PostgreSQL session starts. It may wait for the engine."""
         live = self._upstream(upstream).live
@@ -82,7 +87,7 @@ class Catalogs:
         if self._live:
             self._analyses.process.start()
         for live in self._live:
-            live.tick()
+            live.tick(batch.watermark)
         self._forget(batch.watermark)
         for name, upstream in self._upstreams.items():
             self._drain_upstream(name, upstream, batch)

@@ -17,6 +17,7 @@ from lineage.catalog.entries import CatalogKey, Entry, ObjectKey
 from lineage.catalog.history import EntryVersion, History
 from lineage.catalog.masking import with_masked_texts
 from lineage.catalog.postgres_relations import SYSTEM_SCHEMAS
+from lineage.model.clock import now
 from lineage.model.names import TableName
 from lineage.recording.resolution import saved_format1
 from lineage.session.overlay import Overlay, OverlayWrite
@@ -41,7 +42,13 @@ class SavedOverlay(NamedTuple):
 
 def load_history(state: Mapping[str, bytes], upstream: str) -> History:
     names = _load(state, f"{_HISTORY}{upstream}/", SavedName).values()
-    return History({_key(each.key): each.versions for each in names})
+    return History({_key(each.key): map(_not_in_the_future, each.versions) for each in names})
+
+
+def _not_in_the_future(version: EntryVersion) -> EntryVersion:
+    """The clock may have been set back while the gateway was stopped. Such a version would outrank every reading."""
+    present = now()
+    return version._replace(since=min(version.since, present), ended=min(version.ended, present))
 
 
 def load_overlays(state: Mapping[str, bytes]) -> dict[str, Overlay]:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from lineage.capture import Description
 from lineage.catalog.entries import CatalogKey
 from lineage.model.catalog import TEMP_SCHEMA, Refetch
+from lineage.model.execution import Shape
 from lineage.recording.resolution.caches import RepeatCache
+from lineage.recording.resolution.disclosure import must_withhold
 from lineage.recording.resolution.upstream_catalog import UpstreamCatalog
 from lineage.recording.resolution.values import Namespace, Resolution, StatementRun
 from lineage.session.overlay import Overlay
@@ -14,7 +16,17 @@ from lineage.sqltext import NormalForm
 
 
 class SessionCatalog:
-    __slots__ = ("_committed_at", "_history", "_key", "_overlay", "_repeats", "_stale_on_commit", "_upstream")
+    __slots__ = (
+        "_committed_at",
+        "_database",
+        "_history",
+        "_is_open",
+        "_key",
+        "_overlay",
+        "_repeats",
+        "_stale_on_commit",
+        "_upstream",
+    )
 
     def __init__(self, key: str, upstream: UpstreamCatalog, overlay: Overlay) -> None:
         self._key, self._upstream, self._overlay = key, upstream, overlay
@@ -23,7 +35,11 @@ class SessionCatalog:
         # The names to read again once the transaction has committed. None stands for all names.
         self._stale_on_commit: set[CatalogKey | None] = {write.name for write in overlay.log}
         self._committed_at = 0
+        self._database = ""  # of its statements
+        self._is_open = True
         self._announce_uncommitted(bool(overlay.log))
+        if upstream.live:
+            upstream.live.count_clients(+1)
 
     def resolve(
         self,
@@ -42,11 +58,16 @@ class SessionCatalog:
         if repeat is not None and at < repeat.until and repeat.revision == self._history.revision:
             self._upstream.repeat_hits += 1
             return repeat.resolution
+        self._database = namespace.database or ""
         run = StatementRun(form, namespace, max(at, self._committed_at), sent or at, description, is_remembered, sql)
         resolution = self._upstream.resolve(run, self._overlay)
         if resolution.reusable_until > at:
             self._repeats.keep(run, resolution, self._history.revision)
         return resolution
+
+    def disclosed(self, form: NormalForm, namespace: Namespace, shape: Shape, error_code: str | None) -> Shape:
+        """The shape for a statement that the engine has refused, or may yet refuse. See `disclosure`."""
+        return self._upstream.as_written(form, namespace, shape) if must_withhold(shape, error_code) else shape
 
     def apply(self, resolution: Resolution) -> None:
         """The statement succeeded. Other sessions see its changes after `commit`."""
@@ -77,7 +98,10 @@ class SessionCatalog:
             self._overlay_changed()
         if self._stale_on_commit and (live := self._upstream.live):
             while self._stale_on_commit:
-                live.mark_stale(self._stale_on_commit.pop())
+                if stale := self._stale_on_commit.pop():
+                    live.mark_stale(stale)
+                else:
+                    live.mark_all_stale(self._database)
             self._upstream.repeats.clear()
 
     def rollback(self) -> None:
@@ -90,6 +114,9 @@ class SessionCatalog:
             self._overlay_changed()
 
     def close(self) -> None:
+        if self._is_open and self._upstream.live:
+            self._upstream.live.count_clients(-1)
+        self._is_open = False
         if self._overlay.entries:
             self._upstream.unsaved_overlays[self._key] = None
             self._announce_uncommitted(False)

@@ -17,7 +17,7 @@ from collections.abc import Collection
 
 from lineage.catalog.entries import CatalogKey, Entry
 from lineage.catalog.live import KnownCatalog
-from lineage.model.lineage import Gap
+from lineage.model.lineage import STALE, Gap
 from lineage.recording.resolution.analysis_process import AnalysisRequest
 from lineage.recording.resolution.as_of import CatalogAsOf
 from lineage.recording.resolution.attempt import Attempt
@@ -25,6 +25,7 @@ from lineage.recording.resolution.caches import AnalysisCache
 from lineage.recording.resolution.result_check import check_result, is_off_path
 from lineage.recording.resolution.uncertainty import (
     read_later_gaps,
+    stale_gaps,
     unavailable_gaps,
     unfollowed_ddl_gaps,
     unfollowed_ddl_marks,
@@ -36,6 +37,8 @@ from lineage.recording.shapes import make_shape
 from lineage.session.overlay import Overlay
 from lineage.session.replay import Replay
 from lineage.sqltext import with_known_literals
+
+_STALE_REUSED_FOR = 100_000  # long enough that an outage costs little, and no longer
 
 
 class ResolutionStep:
@@ -103,6 +106,7 @@ class ResolutionStep:
             return self._finish(when_sent, [])
         gaps = unfollowed_ddl_gaps(chosen)
         if chosen.uses_catalog:
+            gaps += stale_gaps(chosen, first)
             gaps += unavailable_gaps(chosen, self._database) + read_later_gaps(chosen, self._uncertain(chosen, first))
         resolution = self._finish(chosen, gaps)
         if run.description and not run.is_remembered and not chosen.fits:
@@ -112,6 +116,8 @@ class ResolutionStep:
             return resolution
         trusted = self._catalog.trusted_until(self._database, urgent=not chosen.fits)
         until = min([trusted, *first.as_of.later_readings(), *chosen.as_of.later_readings()])
+        if any(gap.code == STALE for gap in gaps):
+            until = run.at + _STALE_REUSED_FOR
         return resolution._replace(reusable_until=until, uses_literals=first.uses_literals or chosen.uses_literals)
 
     def _choose(self, first: Attempt) -> Attempt:

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from lineage.catalog.history import History
 from lineage.catalog.live import LiveCatalog
+from lineage.model.execution import Shape
 from lineage.model.lineage import Gap
 from lineage.recording.internal_errors import log_internal_error
+from lineage.recording.resolution.analysis_process import AnalysisRequest
 from lineage.recording.resolution.caches import AnalysisCache, RepeatCache, unanalyzed
+from lineage.recording.resolution.disclosure import WITHHELD, path_of_named_tables
 from lineage.recording.resolution.step import ResolutionStep
 from lineage.recording.resolution.upcoming_ddl import UpcomingDdl
-from lineage.recording.resolution.values import Needs, Resolution, StatementRun
+from lineage.recording.resolution.values import Namespace, Needs, Resolution, StatementRun
+from lineage.recording.shapes import with_gap
 from lineage.session.overlay import Overlay
+from lineage.sqltext import NormalForm
 
 _FOREVER = 2**63
 
@@ -45,6 +50,14 @@ class UpstreamCatalog:
             log_internal_error("a statement could not be resolved", error)
             gap = Gap("internal_error", f"resolving the statement raised {type(error).__name__}")
             return Resolution(unanalyzed(run.form, gap).shape, "unchecked")
+
+    def as_written(self, form: NormalForm, namespace: Namespace, shape: Shape) -> Shape:
+        """`shape` with nothing in it but what the statement's own text names. It asks no engine."""
+        if self.live is None or shape.lineage.coverage == "opaque":
+            return shape
+        path = path_of_named_tables(namespace.search_path, shape.lineage)
+        request = AnalysisRequest(form.neutral, self.live.upstream, namespace.database, path, has_catalog=False)
+        return with_gap(self._analyses.analyze(form, request, lambda _: None).shape, WITHHELD)
 
     def _fetch_and_resolve(self, live: LiveCatalog, run: StatementRun, overlay: Overlay) -> Resolution:
         database = run.namespace.database or ""

@@ -13,10 +13,11 @@ from lineage import capture, labels, sqltext
 from lineage.capture import TrinoDone, TrinoSent
 from lineage.journal import Frame
 from lineage.labels import Claims
-from lineage.model.execution import Batch, Execution, TransactionOutcome
+from lineage.model.execution import Batch, Execution, Shape, TransactionOutcome
 from lineage.model.lineage import Gap
 from lineage.recording.batch_builder import BatchBuilder
 from lineage.recording.resolution import Namespace, Resolution, SessionCatalog
+from lineage.recording.resolution.disclosure import trino_allowed
 from lineage.recording.shapes import opaque_shape, session_shape
 from lineage.recording.trino.statement import read, unwrap
 from lineage.sqltext import Statement
@@ -102,7 +103,7 @@ class TrinoQueries:
 
     def save(self, batch: Batch) -> None:
         for number, query in self._unsaved.items():
-            query.execution.shape = self._resolve(query, None).shape
+            query.execution.shape = _disclosed(query, self._resolve(query, None).shape)
             unread = (query.unread.code, query.unread.detail) if query.unread else None
             saved = _SavedQuery(query.runs.form.neutral, unread, query.namespace, query.transaction.key)
             self._state[f"{_QUERY}{number}"] = msgspec.json.encode(saved)
@@ -153,7 +154,11 @@ class TrinoQueries:
         if execution.status == "ok":
             self._succeed(query, resolution, done.started_transaction, at)
         else:
-            self._give_up(query, resolution, _failed_outcome(execution, done), at)
+            outcome = _failed_outcome(execution, done)
+            may_have_written = outcome == "unknown" and execution.shape.kind != "read"  # Its version needs its sources.
+            if not (may_have_written or trino_allowed(done)):
+                execution.shape = _disclosed(query, execution.shape)
+            self._give_up(query, resolution, outcome, at)
 
     def _succeed(self, query: RunningQuery, resolution: Resolution, started: str | None, at: int) -> None:
         execution, transaction = query.execution, query.transaction
@@ -240,6 +245,11 @@ class TrinoQueries:
             transaction.outcome = "unknown" if saved.transaction else "open"
         unread = Gap(*saved.unread) if saved.unread else None
         return RunningQuery(execution, read(saved.neutral_sql).runs, unread, saved.namespace, transaction)
+
+
+def _disclosed(query: RunningQuery, shape: Shape) -> Shape:
+    """For a query that Trino is not known to have allowed."""
+    return query.transaction.catalog.disclosed(query.runs.form, query.namespace, shape, query.execution.error_code)
 
 
 def _failed_outcome(execution: Execution, done: TrinoDone) -> TransactionOutcome:

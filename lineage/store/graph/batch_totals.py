@@ -14,6 +14,7 @@ from lineage.graph.footprint import EdgeRole
 from lineage.graph.requesters import Requester, requester_of
 from lineage.graph.rows import CHECKED, COMPLETE, DAY, NEVER, NodeRow, Run, rank_verdict
 from lineage.model.execution import Execution, Shape, StatementContext, query_id
+from lineage.model.lineage import STALE
 from lineage.store.graph.gap_log import GapRow, NodeGapRow
 from lineage.store.graph.keys import dataset_key, key_of, type_at
 from lineage.store.graph.tables import node_row
@@ -106,7 +107,8 @@ class BatchTotals:
         for (requester, shape), group in groups.items():
             keyed, good = footprints[shape], [execution for execution in group if execution.status == "ok"]
             evidence = self._evidence(group, good, keyed)
-            self._add_edges(self._links(keyed, requester, evidence), requester.tenant, evidence)
+            if not any(gap.code == STALE for gap in shape.lineage.gaps):  # An edge would outlive the doubt about it.
+                self._add_edges(self._links(keyed, requester, evidence), requester.tenant, evidence)
             if good:
                 self._add_nodes(keyed, requester, evidence)
                 self._add_gaps(keyed, requester, good[-1], evidence.last_run if good[-1] is group[-1] else None)

@@ -9,8 +9,8 @@ import pytest
 
 from gateway.demo.postgres import PostgresServer, start_postgres
 from gateway.demo.process import free_port
-from lineage.catalog.pacing import now
 from lineage.catalog.settings import AnalysisSettings
+from lineage.model.clock import now
 from lineage.recording.resolution import Namespace
 from lineage.sqltext import statements
 from tests.support.engines import Database, unique_name
@@ -92,7 +92,7 @@ def test_a_refused_login_is_a_gap_until_it_is_mended(database, caplog):
 
             database.run(f"ALTER ROLE {role} NOLOGIN; CREATE TABLE u (a int)")
             database.run("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = %s", [role])
-            assert gaps(analyse(backlog, "SELECT a FROM t", database.name)) == []
+            assert gaps(analyse(backlog, "SELECT a FROM t", database.name)) == ["catalog_stale"]
             assert "catalog_unavailable" in gaps(analyse(backlog, "SELECT a FROM u", database.name))
         finally:
             database.run(f"DROP ROLE {role}")
@@ -107,7 +107,8 @@ def test_an_engine_that_starts_late_and_is_then_rebuilt(monkeypatch):
             with start_postgres(15, port=port, password="secret") as server:
                 Database(server, "postgres").run(f"CREATE TABLE t ({column} int)")
                 assert inputs(analyse(backlog, "SELECT * FROM t")) == {column: [f"public.t.{column}"]}
-            assert analyse(backlog, "SELECT * FROM t")["coverage"] == "complete"
+            last_known = analyse(backlog, "SELECT * FROM t")
+            assert (list(inputs(last_known)), gaps(last_known)) == ([column], ["catalog_stale"])
 
 
 @pytest.mark.parametrize("scheme", ["postgresql", "http"])

@@ -3,9 +3,9 @@
 import pytest
 
 from lineage.catalog.entries import Entry
-from lineage.catalog.pacing import now
 from lineage.catalog.trino import Reading, TrinoReader
 from lineage.model.catalog import Relation
+from lineage.model.clock import now
 from lineage.model.names import TableName
 from lineage.recording.resolution import Namespace
 from lineage.sqltext import statements
@@ -57,3 +57,18 @@ def test_a_slow_reading_does_not_reach_back_to_a_statement_that_ran_meanwhile(se
     session.commit(created)
     analysis = resolve(session, "SELECT * FROM n", during[0], (("a", 0, 0),)).shape.lineage.to_dict()
     assert (inputs(analysis), gaps(analysis)) == ({"a": ["s.n.a"]}, [])
+
+
+@pytest.mark.parametrize("code", ["PERMISSION_DENIED", "COLUMN_NOT_FOUND", None])
+def test_a_query_that_trino_has_not_allowed_shows_only_what_its_text_names(session, monkeypatch, code):
+    def read(_, name, with_schema):
+        view = Relation(name, "view", {"band": ""}, "SELECT salary AS band FROM hr.payroll")
+        relation = view if name.name == "report" else Relation(name, "table", {"salary": ""})
+        return Reading({name: Entry(relation)}, whole_schema=False)
+
+    monkeypatch.setattr(TrinoReader, "read", read)
+    sql = "SELECT * FROM memory.hr.report"
+    shape = resolve(session, sql, now()).shape
+    shown = session.disclosed(statements(sql, "trino")[0].form, HERE, shape, code).lineage
+    assert (shape.lineage.upstream_tables, shown.upstream_tables) == (["hr.payroll"], ["hr.report"])
+    assert [word for word in ("payroll", "salary", "band") if word in repr(shown)] == []
