@@ -59,6 +59,9 @@ IMPACT = members(
     queries_truncated=_FLAG,
     writes=_STATEMENTS,
     writes_truncated=_FLAG,
+    definitions=array(members(kind=TEXT, name=TEXT, node=TEXT)),
+    definitions_truncated=_FLAG,
+    all_tenants=_FLAG,
     blind_spots=array(members({"query_id": TEXT, "node": TEXT}, code=TEXT, detail=TEXT)),
     blind_spots_truncated=_FLAG,
 )

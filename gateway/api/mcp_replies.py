@@ -107,9 +107,10 @@ def trace(reply: Json, direction: str, page: Page) -> Json:
 
 def impact(reply: Json, page: Page) -> Json:
     lists = {name: [_pick(each, "query_id sql indirect") for each in reply[name]] for name in ("queries", "writes")}
-    lists["blind_spots"] = reply["blind_spots"]
+    lists |= _pick(reply, "definitions blind_spots")
     truncated = reply["truncated"] or any(reply[f"{name}_truncated"] for name in lists)
-    return _pick(reply, "node summary pending") | page.of(truncated, nodes=_reached(reply, "down"), **lists)
+    head = _pick(reply, "node summary pending all_tenants")
+    return head | page.of(truncated, nodes=_reached(reply, "down"), **lists)
 
 
 def row(reply: Json, column: str | None, page: Page) -> Json:
@@ -159,7 +160,7 @@ def _reached(reply: Json, direction: str) -> list[Json]:
     return [
         _pick(node, "id depth indirect historical verdict verdict_reasons")
         | {"expression": node.get("expression"), "outdated": node.get("freshness", {}).get("outdated")}
-        | {"via": via[node["id"]][:_NEIGHBOURS], "formerly_via": formerly[node["id"]][:_NEIGHBOURS]}
+        | {"via": _cut(via[node["id"]], _NEIGHBOURS), "formerly_via": _cut(formerly[node["id"]], _NEIGHBOURS)}
         for node in sorted(reply["nodes"][1:], key=lambda node: (node["type"] == "test", node["depth"], node["id"]))
     ]
 
@@ -168,13 +169,16 @@ def _pick(source: Json, names: str) -> Json:
     return {name: source[name] for name in names.split()}
 
 
+def _cut(items: list[Any], most: int) -> list[Any]:
+    return items if len(items) <= most else [*items[:most], f"… ({len(items) - most} more)"]
+
+
 def _trimmed(value: Any) -> Any:
     """Without its empty members, and with long texts and lists cut."""
     if isinstance(value, str):
         return value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}… (cut)"
     if isinstance(value, list):
-        rest = [f"… ({len(value) - _LONGEST_LIST} more)"] if len(value) > _LONGEST_LIST else []
-        return [*map(_trimmed, value[:_LONGEST_LIST]), *rest]
+        return [*map(_trimmed, _cut(value, _LONGEST_LIST))]
     if isinstance(value, dict):
         return {
             name: _trimmed(item) for name, item in value.items() if item is not False and item not in (None, [], {})

@@ -23,11 +23,15 @@ def echo_impact(reply: Json) -> None:
     for name, title in _STATEMENTS.items():
         lines = [_line(each["query_id"], each["sql"], _marks(each, "indirect", "test")) for each in reply[name]]
         _echo_list(title, lines, reply[f"{name}_truncated"])
+    named = [_line(each["kind"].replace("_", " "), each["name"]) for each in reply["definitions"]]
+    _echo_list("Definitions that depend on it:", named, reply["definitions_truncated"])
     spots = [
         _line(each.get("query_id") or each["node"], f"{each['code']}: {each['detail']}")
         for each in reply["blind_spots"]
     ]
     _echo_list("Blind spots, behind which more may depend on it:", spots, reply["blind_spots_truncated"])
+    if not reply["all_tenants"]:
+        click.echo("This leaves out what only other tenants use.", err=True)
     _echo_pending(reply)
 
 
@@ -41,9 +45,11 @@ def _marks(facts: Json, *names: str) -> str:
 
 
 def _echo_list(title: str, lines: list[str], is_cut: bool) -> None:
+    if is_cut:
+        lines = [*lines, "and more" if lines else "none before the limit was reached"]
     if lines:
         click.secho(f"\n{title}", bold=True)
-        click.echo("\n".join(f"  {line}" for line in [*lines, *(["and more"] if is_cut else [])]))
+        click.echo("\n".join(f"  {line}" for line in lines))
 
 
 def _echo_pending(reply: Json) -> None:

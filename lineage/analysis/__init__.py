@@ -13,7 +13,7 @@ analyzer, scripts            the entry points
 
 from lineage.analysis.analyzer import analyze_routine, analyze_statement
 from lineage.analysis.catalog_file import Catalog, CatalogError
-from lineage.analysis.invocation import LoneTrigger
+from lineage.analysis.invocation import LoneDefinition, LoneTrigger
 from lineage.analysis.scripts import analyze, analyze_script
 from lineage.model.analysis import Analysis
 
@@ -21,6 +21,7 @@ __all__ = [
     "Analysis",
     "Catalog",
     "CatalogError",
+    "LoneDefinition",
     "LoneTrigger",
     "analyze",
     "analyze_routine",

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from lineage.analysis.environment import Environment
 from lineage.analysis.errors import MAX_DEPTH, Opaque, too_complex, too_deep
-from lineage.analysis.invocation import LoneTrigger
+from lineage.analysis.invocation import Defined
 from lineage.analysis.one_pass import analyze_once
 from lineage.analysis.repair.keywords import WRITE_STARTS
 from lineage.analysis.routines.runner import Runner
@@ -56,15 +56,15 @@ def analyze_statement(
 
 
 def analyze_routine(
-    routine: Routine | LoneTrigger,
+    routine: Defined,
     definitions: CatalogLookup,
     *,
     search_path: Sequence[str],
     dataset: Callable[[TableName], str],
 ) -> Analysis:
-    """What any run of a function, procedure or trigger may read, write and return. Its arguments have no inputs."""
+    """What any run of a routine, a trigger or the like may read, write and return. Its arguments have no inputs."""
     path = tuple(search_path)
-    name = routine.relation.name if isinstance(routine, LoneTrigger) else routine.name
+    name = routine.name if isinstance(routine, Routine) else routine.relation.name
     environment = Environment("postgres", definitions, name.database, path, bodies=Runner(path))
     return _guarded(lambda: _with_steps(routine, environment, dataset), "")
 
@@ -101,9 +101,7 @@ def _guarded(analyze: Callable[[], Analysis], verb: str) -> Analysis:
         return _opaque(verb, Opaque("internal_error", f"the analysis failed with {type(error).__name__}"))
 
 
-def _with_steps(
-    subject: SqlText | Routine | LoneTrigger, environment: Environment, dataset: Callable[[TableName], str]
-) -> Analysis:
+def _with_steps(subject: SqlText | Defined, environment: Environment, dataset: Callable[[TableName], str]) -> Analysis:
     analysis, findings = analyze_once(subject, environment, dataset)
     if not findings.views and not findings.writes:
         return analysis

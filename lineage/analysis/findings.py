@@ -82,6 +82,7 @@ class Inferred:
     routines: dict[Signature, set[TableName]] = field(default_factory=dict)  # each that runs, with what it writes
     reading: Findings | None = None  # the tables, roles and gaps of all its pieces
     writes: dict[WriteKey, FoundWrite] = field(default_factory=dict)
+    written_views: dict[TableName, set[str]] = field(default_factory=dict)  # each with the columns that are set
     steps: int = 0
     settings: dict[SettingChange, None] = field(default_factory=dict)
     operators: dict[Hashable, list[Operator]] = field(default_factory=dict)  # Every expression looks some up.

@@ -10,6 +10,7 @@ from lineage.analysis.environment import Environment
 from lineage.analysis.findings import Findings
 from lineage.analysis.values import Field, Value
 from lineage.model.catalog import Relation
+from lineage.model.lineage import DefinitionKind
 from lineage.model.names import TableName
 from lineage.model.routines import Routine
 from lineage.model.table_logic import Trigger
@@ -42,6 +43,17 @@ class LoneTrigger(NamedTuple):
 
     relation: Relation
     trigger: Trigger
+
+
+class LoneDefinition(NamedTuple):
+    """Likewise a policy, a rule, a generated column or a default. The last two go by their column's name."""
+
+    relation: Relation
+    kind: DefinitionKind
+    name: str
+
+
+Defined = Routine | LoneTrigger | LoneDefinition  # what can be analysed with no statement
 
 
 class TriggerResult(NamedTuple):

@@ -8,10 +8,11 @@ from dataclasses import replace
 from msgspec import structs
 
 from lineage.analysis.effects.generated import list_virtual_columns
+from lineage.analysis.effects.lone_definition import apply_alone
 from lineage.analysis.effects.lone_trigger import fire_alone
 from lineage.analysis.environment import Environment
 from lineage.analysis.findings import Findings
-from lineage.analysis.invocation import LoneTrigger
+from lineage.analysis.invocation import Defined, LoneDefinition, LoneTrigger
 from lineage.analysis.report import Report, ResolvedStatement
 from lineage.analysis.routines.runner import Runner
 from lineage.analysis.statements import StatementAnalyzer
@@ -21,7 +22,6 @@ from lineage.model.analysis import Analysis
 from lineage.model.catalog import Refetch
 from lineage.model.execution import StatementKind
 from lineage.model.names import TableName
-from lineage.model.routines import Routine
 from lineage.sqltext import classify
 
 _HIDE_STATEMENTS = ("procedure", "dynamic_sql")
@@ -29,7 +29,7 @@ _ONLY_DEFINE = ("create_table", "create_view")
 
 
 def analyze_once(
-    subject: SqlText | Routine | LoneTrigger, environment: Environment, dataset: Callable[[TableName], str]
+    subject: SqlText | Defined, environment: Environment, dataset: Callable[[TableName], str]
 ) -> tuple[Analysis, Findings]:
     runner = Runner(environment.search_path)
     environment = replace(environment, bodies=runner, created=runner.created.relations, inline_routines={})
@@ -58,12 +58,15 @@ def analyze_once(
     return Analysis(lineage, tuple(changes), report.result(statement), is_spelled and verb != "do", settings), whole
 
 
-def _resolve(subject: SqlText | Routine | LoneTrigger, analyzer: StatementAnalyzer) -> ResolvedStatement:
+def _resolve(subject: SqlText | Defined, analyzer: StatementAnalyzer) -> ResolvedStatement:
     if isinstance(subject, SqlText):
         return analyzer.statement(subject.cursor())
     resolver = analyzer.resolver(SqlText("", "postgres").cursor())
     if isinstance(subject, LoneTrigger):
         fire_alone(resolver.evaluator(), subject)
+        return ResolvedStatement("other")
+    if isinstance(subject, LoneDefinition):
+        apply_alone(resolver.evaluator(), subject)
         return ResolvedStatement("other")
     return ResolvedStatement("other", resolver.any_call(subject))
 

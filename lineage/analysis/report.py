@@ -77,6 +77,9 @@ class Report:
             coverage="partial" if findings.gaps else "complete",
             gaps=[Gap(code, detail) for code, detail in findings.gaps],
             star_columns=self._by_dataset(findings.only_starred()),
+            written_views={
+                self._dataset(view): sorted(names) for view, names in findings.inferred.written_views.items()
+            },
             if_not_exists=statement.if_not_exists,
             with_no_data=statement.with_no_data,
             followed=[FollowedDefinition(*each) for each in findings.inferred.followed],

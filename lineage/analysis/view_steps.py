@@ -19,7 +19,7 @@ from msgspec import structs
 from lineage.analysis.closed_views import ClosedViews
 from lineage.analysis.environment import Environment
 from lineage.analysis.findings import Findings
-from lineage.analysis.invocation import LoneTrigger
+from lineage.analysis.invocation import Defined
 from lineage.analysis.tokens import SqlText
 from lineage.analysis.view_graph import ViewGraph
 from lineage.model import dbt
@@ -27,9 +27,8 @@ from lineage.model.analysis import Analysis, view_query_sql
 from lineage.model.catalog import TEMP_SCHEMA, Change, Contents, Define, Relation
 from lineage.model.lineage import ColumnLineage, DirectLineage, Lineage, Write
 from lineage.model.names import TableName
-from lineage.model.routines import Routine
 
-Analyze = Callable[[SqlText | Routine | LoneTrigger, Environment], Analysis]
+Analyze = Callable[[SqlText | Defined, Environment], Analysis]
 
 
 class ViewSteps:
@@ -40,7 +39,7 @@ class ViewSteps:
         self._analyze, self._environment, self._findings, self._dataset = analyze, environment, findings, dataset
         self._scratch = Findings(expanded=dict(findings.expanded))
 
-    def added_to(self, opened: Analysis, source: SqlText | Routine | LoneTrigger) -> Analysis:
+    def added_to(self, opened: Analysis, source: SqlText | Defined) -> Analysis:
         if not self._has_steps():
             return opened
         views = ClosedViews(self._is_step, self._scratch)

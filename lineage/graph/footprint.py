@@ -14,8 +14,9 @@ from typing import NamedTuple
 from lineage.database import clean
 from lineage.graph.gaps import identifying_text
 from lineage.graph.ids import column_id, short_hash
+from lineage.graph.rows import CREATES
 from lineage.model import dbt
-from lineage.model.execution import Shape
+from lineage.model.execution import Shape, TableDefinition
 from lineage.model.lineage import ColumnLineage, DirectLineage, Lineage, SourceTable, Write
 from lineage.model.names import split_dotted
 from lineage_client.graph.ids import type_of
@@ -55,6 +56,8 @@ class Footprint:
     nodes: dict[str, NodeFacts] = field(default_factory=dict)
     edges: dict[tuple[str, str], EdgeRole] = field(default_factory=dict)  # by source and target
     reads: Reads = field(default_factory=dict)  # each feeds whoever ran the statement, and its query node
+    writes: dict[str, EdgeRole] = field(default_factory=dict)  # the datasets and columns that its query node feeds
+    written_views: list[str] = field(default_factory=list)  # it writes through these, and so breaks without them
     used: set[str] = field(default_factory=set)  # all that it reads, whether by name or beneath a view
     loads: list[str] = field(default_factory=list)  # a `source` label feeds each of these
     made: set[str] = field(default_factory=set)  # the nodes whose last run this is
@@ -100,6 +103,7 @@ def of_shape(shape: Shape, *, shortcuts: bool = False) -> Footprint:
             if is_graphed(write.dataset):
                 # The text names a derivation, so that it stays one node when its tables' definitions change.
                 _add_write(footprint, lineage, write, _feeding(footprint, reads, level, write), text_hash)
+    _add_written_views(footprint, lineage)
     if footprint.reads or footprint.made:
         footprint.query = f"query:{shape.key}"
         footprint.nodes[footprint.query] = NodeFacts(None, shape.kind, masked[:_SQL_LENGTH])
@@ -116,19 +120,35 @@ def of_view(dataset: str, lineage: Lineage) -> Footprint:
 
 
 def of_routine(name: str, lineages: Iterable[Lineage], *, is_trigger: bool) -> Footprint:
-    """What a routine reads feeds it, and it feeds what it writes. Every edge is inferred."""
-    footprint, routine = Footprint(), f"routine:{name}"
+    footprint = Footprint()
     for lineage in lineages:
-        reads = _reads(footprint, lineage, lineage.direct)
-        reads.pop(routine, None)
-        for node, role in reads.items():
-            footprint.add_edge(node, routine, role._replace(stated=0))
-        for write in lineage.direct.writes:
-            if is_graphed(write.dataset):
-                _add_step(footprint, routine, {}, dbt.model_name(write.dataset), write.column_lineage, _INFERRED)
-                if is_trigger:
-                    _add_bypass(footprint, reads, write)
+        _add_body(footprint, f"routine:{name}", lineage, is_passed_by=is_trigger)
     return footprint
+
+
+def of_table_definition(node: str, owner: str, definition: TableDefinition) -> Footprint:
+    footprint = Footprint({node: NodeFacts(owner, definition.kind, f"dataset:{definition.dataset}")})
+    if definition.lineage:
+        _add_body(footprint, node, definition.lineage, is_passed_by=True)
+    for dataset, column in definition.columns:
+        for source in (footprint.add_dataset(dataset), footprint.add_column(dataset, column)):
+            footprint.add_edge(source, node, EdgeRole(carries=0, stated=0))
+    if definition.writes_rows:
+        footprint.add_edge(node, f"dataset:{definition.dataset}", _INFERRED)
+    return footprint
+
+
+def _add_body(footprint: Footprint, step: str, lineage: Lineage, *, is_passed_by: bool) -> None:
+    """What a routine or the like reads feeds it, and it feeds what it writes. Every edge is inferred."""
+    reads = _reads(footprint, lineage, lineage.direct)
+    reads.pop(step, None)
+    for node, role in reads.items():
+        footprint.add_edge(node, step, role._replace(stated=0))
+    for write in lineage.direct.writes:
+        if is_graphed(write.dataset):
+            _add_step(footprint, step, {}, dbt.model_name(write.dataset), write.column_lineage, _INFERRED)
+            if is_passed_by:
+                _add_bypass(footprint, reads, write)
 
 
 def _add_bypass(footprint: Footprint, reads: Reads, write: Write) -> None:
@@ -152,6 +172,13 @@ def _add_used(footprint: Footprint, lineage: Lineage) -> None:
     for dataset, source in _graphed((*lineage.sources, *lineage.view_sources)):
         footprint.used.add(footprint.add_dataset(dataset))
         footprint.used.update(footprint.add_column(dataset, column) for column in source.columns_read)
+
+
+def _add_written_views(footprint: Footprint, lineage: Lineage) -> None:
+    for view in set(views_of(lineage)).intersection(lineage.written_views):
+        footprint.written_views.append(node := footprint.add_dataset(view))
+        columns = (footprint.add_column(view, column) for column in lineage.written_views[view])
+        footprint.writes |= dict.fromkeys((node, *columns), EdgeRole())
 
 
 def _graphed(sources: Iterable[SourceTable]) -> list[tuple[str, SourceTable]]:
@@ -189,6 +216,9 @@ def _add_write(footprint: Footprint, lineage: Lineage, write: Write, reads: Read
     dataset, operation, outputs = dbt.model_name(write.dataset), write.operation, write.column_lineage
     written = [footprint.add_dataset(dataset), *(footprint.add_column(dataset, item.output) for item in outputs)]
     footprint.made.update(written)
+    footprint.writes |= dict.fromkeys(
+        written, EdgeRole(transformation=CREATES if operation.startswith("create") else "")
+    )
     if operation.startswith(("create", "refresh", "truncate")):
         footprint.emptied.add(dataset)
     if operation not in ("delete", "truncate"):

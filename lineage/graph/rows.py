@@ -20,6 +20,7 @@ NEVER = 2**62  # the `since` of an edge that does not hold now
 # A node's `dropped` is 0 or 1. A dataset's may also be:
 DROPPED_IT = 2  # the row's own tenant dropped it
 NAME_REUSED = 3  # and since it was dropped, another tenant has made a table of that name
+CREATES = "create"  # the `transformation` of the edges from a statement to the table that it creates
 
 _TIME_DIGITS = 17  # Times in texts are padded to this width, so that the texts sort by time.
 _MOST_PERIODS = 32

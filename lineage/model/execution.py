@@ -122,6 +122,18 @@ class Execution:
 
 
 @dataclass(frozen=True, slots=True)
+class TableDefinition:
+    """A policy, a rule, a key or the like. It has a lineage if it holds SQL, and otherwise only names columns."""
+
+    kind: str  # as in a record's `followed`, or unique_key or partition_key
+    name: str
+    dataset: str  # the relation that has it; of a foreign key, the one that refers
+    columns: tuple[tuple[str, str], ...] = ()  # each a dataset and a column
+    writes_rows: bool = False  # of a foreign key: it has an action
+    lineage: Lineage | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Definition:
     """A relation as its engine describes it, whether or not a statement has used it."""
 
@@ -136,6 +148,7 @@ class Definition:
     is_partition: bool = False
     # Not 0 if it was dropped and made again outside the gateway: a time at which the former relation was still there.
     replaced_after: int = 0
+    logic: tuple[TableDefinition, ...] = ()  # with the foreign keys that refer to it
 
 
 @dataclass(frozen=True, slots=True)

@@ -200,6 +200,7 @@ class Lineage(PublicLineage, frozen=True, kw_only=True):
     views_as_tables: DirectLineage | None = None  # None where it reads no view; see `direct`
     view_sources: list[SourceTable] = []  # as `sources`, but the columns of views that it uses, at any depth
     view_dependencies: ColumnsByDataset = {}  # all that the queries of those views name, whether or not it uses them
+    written_views: ColumnsByDataset = {}  # the views that it writes through, each with the columns that it sets
     star_columns: ColumnsByDataset = {}  # the columns, of tables and of views, that it reads only through `*`
     inferred_columns: ColumnsByDataset = {}  # of a source that the text names: those that only a definition reads
     routines: list[RoutineUse] = []

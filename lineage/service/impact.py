@@ -8,6 +8,7 @@ from lineage.graph import present
 from lineage.graph.rows import NodeRow, Run
 from lineage.model.execution import Json
 from lineage.store.graph.blind_spots import blind_spots
+from lineage.store.graph.dependent_definitions import dependent_definitions
 from lineage.store.graph.reader import Reader
 from lineage_client.graph.trace import walk_from
 from lineage_client.graph.walk import Walk
@@ -18,12 +19,16 @@ _MOST_EDGES = 2000
 
 def impact(reader: Reader, node: str, *, depth: int | None, columns: bool | None, limit: int) -> Json:
     walk, reply = walk_from(reader, node, ["down"], depth=depth, columns=columns, limit=limit)
-    return reply | _statements(reader, walk) | blind_spots(reader, reply["nodes"])
-
-
-def _statements(reader: Reader, walk: Walk) -> Json:
-    """`queries` are the reads of what was reached. `writes` read it too, or write the node that was asked about."""
     indirect = walk.used_by_statements()
+    reply |= _statements(reader, walk, indirect) | dependent_definitions(reader, walk.same_data(), indirect)
+    reply |= blind_spots(reader, reply["nodes"])
+    if walk.lacks_data_nodes:  # What depends on the nodes that were left out is missing from each list.
+        reply |= {f"{name}_truncated": True for name in ("queries", "writes", "definitions")}
+    return reply | {"all_tenants": not reader.visibility.hides_unused}
+
+
+def _statements(reader: Reader, walk: Walk, indirect: dict[str, bool]) -> Json:
+    """`queries` are the reads of what was reached. `writes` read it too, or write the node that was asked about."""
     reading = reader.statements(indirect, "down", _MOST_EDGES)
     writing = reader.statements(walk.same_data(), "up", _MOST_EDGES)
     direct = {edge.statement.node for edge in reading if edge.carries and not indirect[edge.node]}

@@ -80,7 +80,14 @@ def before(rename: Rename, name: Name) -> Name | None:
     return None
 
 
+def _reversed(rename: Rename) -> Rename:
+    old_dataset, new_dataset, old_column, new_column, first_at, last_at = rename
+    return Rename(new_dataset, old_dataset, new_column, old_column, first_at, last_at)
+
+
 def later_names(tx: Transaction, name: Name) -> list[Name]:
-    """What this table or column has been renamed to."""
-    backwards = (Rename(new, old, to, column, *times) for old, new, column, to, *times in renames(tx, "old", [name]))
+    """What this table or column has been renamed to, unless it has since been renamed back."""
+    returns = {_reversed(rename)[:4]: rename.last_at for rename in renames(tx, "new", [name])}
+    lasting = (rename for rename in renames(tx, "old", [name]) if rename.last_at >= returns.get(rename[:4], 0))
+    backwards = map(_reversed, lasting)
     return [later for rename in backwards if (later := before(rename, name))]

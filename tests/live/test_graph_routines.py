@@ -31,6 +31,12 @@ CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN IF NEW.email <> OLD.email THEN NEW.touched := now(); END IF; RETURN NEW; END $$;
 CREATE TRIGGER touched BEFORE UPDATE ON customers FOR EACH ROW EXECUTE FUNCTION touch();
 CREATE TRIGGER touched BEFORE UPDATE ON vendors FOR EACH ROW EXECUTE FUNCTION touch();
+CREATE TABLE members (login text, team int, spare int);
+CREATE TABLE bills (id int PRIMARY KEY, team int, state text, net int, gross int GENERATED ALWAYS AS (net * 2) STORED);
+CREATE TABLE bill_lines (bill int CONSTRAINT owned REFERENCES bills ON DELETE CASCADE);
+CREATE TABLE states (state text);
+CREATE POLICY own ON bills USING (team IN (SELECT team FROM members WHERE login = current_user));
+CREATE RULE noted AS ON UPDATE TO bills DO ALSO INSERT INTO states VALUES (NEW.state);
 """
 
 
@@ -142,3 +148,41 @@ def test_since_filters_an_impact_and_an_unsupported_filter_is_refused(site):
     assert [len(site.reached("totals.ceiling", since=year)) for year in ("2020-01-01", "2999-01-01")] == [1, 0]
     for parameters in ({"since": "soon"}, {"user_id": "zoe"}):
         assert site.gateway.get("/api/v1/lineage/impact", node="totals.ceiling", **parameters).status_code == 400
+
+
+def definitions(site, node):
+    return {(each["kind"], site.short(each["name"])) for each in site.client.impact(node)["definitions"]}
+
+
+def test_the_logic_of_a_table_is_in_an_impact_before_any_statement(site):
+    policy, rule = ("policy", "public.bills.own"), ("rule", "public.bills.noted")
+    key = ("foreign_key", "public.bill_lines.owned")
+    expected = {
+        "members.login": {policy},
+        "members.spare": set(),
+        "bills.team": {policy},
+        "bills.state": {rule},
+        "states.state": {rule},
+        "bills.net": {("generated_column", "public.bills.gross")},
+        "bills.id": {key, ("unique_key", "public.bills(id)")},
+        "bill_lines.bill": {key},
+        "totals.total": {("procedure", "roll_up()")},
+    }
+    wait_for(lambda: definitions(site, "members.login"), "the policy")
+    assert {node: definitions(site, node) for node in expected} == expected
+    assert (
+        site.reached("bills.net")["column:bills.gross"] is site.reached("bills.state")["column:states.state"] is False
+    )
+    assert "policy  public.bills.own" in site.gateway.cli("impact", "members.login").stdout
+
+
+def test_what_was_inferred_from_a_rule_or_a_key_ends_with_it(site):
+    site.run("UPDATE bills SET team = 1")
+    site.run("DELETE FROM bills")
+    assert "dataset:bill_lines" in site.reached("bills")
+    site.run("DROP RULE noted ON bills; DROP POLICY own ON bills; ALTER TABLE bill_lines DROP CONSTRAINT owned")
+    wait_for(lambda: not definitions(site, "bill_lines.bill"), "the key to go")
+    assert definitions(site, "members.login") == definitions(site, "bills.state") == set()
+    assert not {"dataset:states", "dataset:bill_lines"} & site.reached("bills").keys()
+    assert site.reached("bills.state") == {}
+    assert "column:states.state" in site.reached("bills.state", historical=True)

@@ -65,6 +65,7 @@ class Walk:
         self._nodes: dict[str, tuple[int, bool]] = {}  # to its least depth, and whether every way there is indirect
         self._edges: dict[tuple[str, str], Json] = {}
         self._truncated = False
+        self.lacks_data_nodes = False  # The limit left out more than consumers.
         self._fetched: dict[tuple[Direction, str], dict[str, list[Json]]] = defaultdict(dict)
         self._node = cache(lambda node: graph.nodes([node])[node])
 
@@ -72,6 +73,7 @@ class Walk:
         frontier = [visit for root in roots for visit in self._starts(root, directions) if self._reach(visit, 0)]
         while frontier:
             frontier = self._step(frontier, ("dataset", *_STEPS, "source", "entity", "column"))
+        self.lacks_data_nodes = self._truncated
         # Consumers lead nowhere and may be very many, so they get the room that is left.
         self._step(list(self._visits), CONSUMERS)
         self._join_up()

@@ -10,5 +10,6 @@ defaults, rules, views, policies, partitions, generated, keys
                            one step each
 triggers                   which triggers fire; with conditions and builtin_triggers
 events                     event triggers, which DDL fires
-lone_trigger               one trigger by itself, for the graph
+lone_trigger, lone_definition
+                           one trigger, policy, rule, generated column or default by itself, for the graph
 """

@@ -27,7 +27,11 @@ def fire_alone(evaluator: Evaluator, subject: LoneTrigger) -> None:
         returned = runner.for_row(trigger.timing, fired)
         if returned and trigger.timing == "before":
             _note_assignments(evaluator, subject, returned)
-    # No statement names the columns that flow through NEW and OLD, so nothing has counted them as read.
+    count_written_inputs(evaluator)
+
+
+def count_written_inputs(evaluator: Evaluator) -> None:
+    """No statement names the columns that flow through NEW and OLD, so nothing has counted them as read."""
     for write in evaluator.findings.inferred.writes.values():
         evaluator.findings.use("read", (column for value in write.columns.values() for column in value.inputs))
 

@@ -19,7 +19,7 @@ def apply_rules(evaluator: Evaluator, relation: Relation, change: RowChange) -> 
         return None
     old = None if change.event == "insert" else evaluator.old_row(relation)
     new = None if change.event == "delete" else {**(old or evaluator.blank_row(relation)), **change.columns}
-    results = [_run(evaluator, relation, rule, old, new) for rule in rules]
+    results = [run_rule(evaluator, relation, rule, old, new) for rule in rules]
     replacing = [result for rule, result in zip(rules, results, strict=True) if rule.instead and rule.condition is None]
     if not replacing:
         return None
@@ -30,7 +30,7 @@ def apply_rules(evaluator: Evaluator, relation: Relation, change: RowChange) -> 
     return Applied(None, change.columns, new or {}, returned)
 
 
-def _run(evaluator: Evaluator, relation: Relation, rule: Rule, old: Row | None, new: Row | None) -> list[Field]:
+def run_rule(evaluator: Evaluator, relation: Relation, rule: Rule, old: Row | None, new: Row | None) -> list[Field]:
     """Gives what its action returns."""
     definition, environment = followed("rule", relation.name, rule.name), evaluator.environment
     # Only an INSTEAD rule with a condition has a say in which rows the statement itself writes.

@@ -34,6 +34,7 @@ class _Cascade:
             return replaced
         if relation.kind != "view":
             return self._to_table(evaluator, relation, change)
+        evaluator.findings.inferred.written_views.setdefault(relation.name, set()).update(change.columns)
         return _instead_of(evaluator, relation, change) or self._through_view(evaluator, relation, change)
 
     def _through_view(self, evaluator: Evaluator, view: Relation, change: RowChange) -> Applied:

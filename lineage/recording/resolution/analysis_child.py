@@ -16,14 +16,20 @@ import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from lineage.analysis import LoneTrigger, analyze_routine, analyze_statement
+from lineage.analysis import LoneDefinition, LoneTrigger, analyze_routine, analyze_statement
 from lineage.catalog.definitions import EntryDefinitions
 from lineage.catalog.entries import CatalogKey, Entry, is_setting
 from lineage.model.analysis import Analysis
 from lineage.model.lineage import Lineage
 from lineage.model.names import TableName
 from lineage.model.routines import Routine, Signature
-from lineage.recording.resolution.analysis_process import AnalysisRequest, Result, Task
+from lineage.recording.resolution.analysis_process import (
+    AnalysisRequest,
+    DefinitionSubject,
+    Result,
+    RoutineSubject,
+    Task,
+)
 
 
 class _Answers:
@@ -54,10 +60,19 @@ def _analyze(request: AnalysisRequest, definitions: EntryDefinitions) -> Analysi
             dataset=upstream.dataset,
             has_literals=request.has_literals,
         )
-    signature, table, trigger = request.routine
-    if subject := _find_trigger(definitions, table, trigger) if table else _find_routine(definitions, signature):
+    if subject := _find(definitions, request.routine):
         return analyze_routine(subject, definitions, search_path=path, dataset=upstream.dataset)
     return Analysis(Lineage.empty("other"))  # A remembered entry lacks it. The parent will see that, and ask again.
+
+
+def _find(
+    definitions: EntryDefinitions, subject: RoutineSubject | DefinitionSubject
+) -> Routine | LoneTrigger | LoneDefinition | None:
+    if isinstance(subject, DefinitionSubject):
+        relation = definitions.relation(subject.table)
+        return LoneDefinition(relation, subject.kind, subject.name) if relation else None
+    signature, table, trigger = subject
+    return _find_trigger(definitions, table, trigger) if table else _find_routine(definitions, signature)
 
 
 def _find_routine(definitions: EntryDefinitions, signature: Signature) -> Routine | None:

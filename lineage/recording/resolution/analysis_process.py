@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from lineage.catalog.entries import CatalogKey, Entry, Lookup
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.analysis import Analysis
-from lineage.model.lineage import Gap
+from lineage.model.lineage import DefinitionKind, Gap
 from lineage.model.names import TableName
 from lineage.model.routines import Signature
 from lineage.model.upstream import Upstream
@@ -41,6 +41,14 @@ class RoutineSubject(NamedTuple):
     trigger: str = ""
 
 
+class DefinitionSubject(NamedTuple):
+    """A policy, a rule, a generated column or a default that is analysed by itself."""
+
+    table: TableName
+    kind: DefinitionKind
+    name: str
+
+
 class AnalysisRequest(NamedTuple):
     """All that an analysis depends on, apart from the entries that it looks up."""
 
@@ -50,7 +58,7 @@ class AnalysisRequest(NamedTuple):
     search_path: tuple[str, ...]
     has_catalog: bool = True
     has_literals: bool = False  # Otherwise the literals in `sql` are neutral stand-ins.
-    routine: RoutineSubject | None = None  # in place of `sql`
+    routine: RoutineSubject | DefinitionSubject | None = None  # in place of `sql`
 
     @property
     def key(self) -> Hashable:

@@ -10,16 +10,17 @@ from lineage.catalog.history import EntryVersion, VersionsAround
 from lineage.catalog.live import LiveCatalog
 from lineage.model.analysis import view_query_sql
 from lineage.model.catalog import Relation
-from lineage.model.execution import Definition
+from lineage.model.execution import Definition, TableDefinition
 from lineage.model.lineage import Lineage
 from lineage.model.names import TableName
+from lineage.recording.resolution import table_definitions
 from lineage.recording.resolution.analysis_process import AnalysisRequest
 from lineage.recording.resolution.as_of import CatalogAsOf
 from lineage.recording.resolution.caches import AnalysisCache, Analyzed
 from lineage.recording.resolution.schedule import Schedule
 from lineage.recording.resolution.upcoming_ddl import UpcomingDdl
 from lineage.session.overlay import Overlay
-from lineage.sqltext import statements
+from lineage.sqltext import NormalForm, statements
 
 
 class RelationPublisher:
@@ -36,7 +37,7 @@ class RelationPublisher:
     def definitions(self, at: int, deadline: float) -> Iterator[Definition]:
         """As of `at`: the graph must not hear of a new name before the rename that brings lineage to it.
 
-        No view is analysed after the `deadline`. Tables cost next to nothing, so all of them come at once.
+        Nothing is analysed after the `deadline`. Most tables need no analysis, so all of those come at once.
         """
         for name in self._schedule.due(at):
             versions = self._history.around(name, at, at)
@@ -49,7 +50,7 @@ class RelationPublisher:
                 if is_gone:
                     yield Definition(self._dataset(TableName._make(name)), "table", {}, dropped=True)
                 self._schedule.done(name, at)
-            elif entry.relation.kind == "table" or time.monotonic() < deadline:
+            elif time.monotonic() < deadline or not _needs_analysis(entry.relation):
                 yield self._definition(entry, entry.relation, at, version.previous if is_gone else 0)
 
     def _is_ours(self, name: CatalogKey, entry: Entry | None) -> bool:
@@ -71,10 +72,13 @@ class RelationPublisher:
     def _definition(self, entry: Entry, relation: Relation, at: int, replaced_after: int) -> Definition:
         lineage: Lineage | None = None
         self._schedule.done(relation.name, at)
+        logic, looked_up = self._logic(entry, relation, at)
         if relation.kind != "table":
             analyzed = self._analyze_view(relation, at)
             lineage = analyzed.shape.lineage.without_writes()
-            self._schedule.rests_on(relation.name, at, {*analyzed.lookups, *entry.reads})
+            looked_up |= {*analyzed.lookups, *entry.reads}
+        if looked_up:
+            self._schedule.rests_on(relation.name, at, looked_up)
         # DDL is replayed without its comments, so those come from the reading that followed it.
         latest = self._history.versions(relation.name)[-1].entry
         if latest and latest.relation and latest.relation.columns.keys() == relation.columns.keys():
@@ -89,7 +93,23 @@ class RelationPublisher:
             parents=tuple(map(self._dataset, relation.logic.parents)),
             is_partition=relation.logic.is_partition,
             replaced_after=replaced_after,
+            logic=logic,
         )
+
+    def _logic(self, entry: Entry, relation: Relation, at: int) -> tuple[tuple[TableDefinition, ...], set[CatalogKey]]:
+        """Its policies, keys and the like, and what their analysis looked up."""
+        logic = list(table_definitions.of_columns(relation, self._dataset))
+        looked_up: set[CatalogKey] = set()
+        for subject in table_definitions.to_analyze(relation):
+            as_of = CatalogAsOf(self._catalog, Overlay(), at, at)
+            path = as_of.likely_search_path(relation.name, relation.logic.owner)
+            request = AnalysisRequest("", self._catalog.upstream, relation.name.database, path, routine=subject)
+            # A failure is remembered by the fingerprint, so the definition gets another try when its table changes.
+            form = NormalForm(entry.digest().hex(), "", "", 0, session_or_catalog=False)
+            analyzed = self._analyses.analyze(form, request, as_of.entry)
+            logic.append(table_definitions.analyzed(subject, analyzed.shape.lineage, self._dataset))
+            looked_up.update(analyzed.lookups)
+        return tuple(logic), looked_up
 
     def _analyze_view(self, view: Relation, at: int) -> Analyzed:
         """It needs a fetch loop of its own, since a Trino view may read tables that no statement has named yet."""
@@ -105,6 +125,10 @@ class RelationPublisher:
                 return analyzed
             asked.update(as_of.unread)
             self._catalog.fetch_names(as_of.unread)
+
+
+def _needs_analysis(relation: Relation) -> bool:
+    return relation.kind != "table" or bool(table_definitions.to_analyze(relation))
 
 
 def _is_about_to_change(versions: VersionsAround) -> bool:

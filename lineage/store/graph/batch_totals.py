@@ -25,6 +25,7 @@ Link = tuple[int, int, EdgeRole]  # to, from
 
 _NO_ROLE = EdgeRole(carries=0, stated=0)
 _FEEDS = EdgeRole()
+_NO_VALUE = EdgeRole(carries=0)
 
 
 class Evidence(NamedTuple):
@@ -216,7 +217,8 @@ def _keyed(shape: Shape, shortcuts: bool) -> KeyedFootprint:
     query, query_links = touched.query and keys[touched.query], []
     if query:
         query_links += [(query, key, role) for key, role in reads]
-        query_links += [(key, query, _FEEDS) for key in written if type_at(key) != "derivation"]
+        query_links += [(keys[node], query, role) for node, role in touched.writes.items()]
+        query_links += [(query, keys[view], _NO_VALUE) for view in touched.written_views]
     return KeyedFootprint(
         nodes=[
             KeyedNode(node_row(node, "", *facts), node in touched.used, node in touched.made)

@@ -11,16 +11,18 @@ from lineage.graph.rows import Run
 from lineage.model.execution import Json, timestamp
 from lineage.model.lineage import Gap
 from lineage.store.graph.gap_log import GapRow
-from lineage.store.graph.keys import dataset_key
+from lineage.store.graph.keys import dataset_key, key_range
 from lineage.store.graph.reader import Reader
 
 _SHOWN = 50
 _EXAMINED = 1000
 _STATEMENTS = "SELECT * FROM graph_gaps WHERE scope IN ? AND last_run >= ? AND {own} ORDER BY last_run DESC LIMIT ?"
+# A gap in a view or a routine has that as its subject, and one in a policy or the like has its table.
 _DEFINITIONS = """
-SELECT link.node, found.gaps, found.datasets FROM graph_gaps found CROSS JOIN graph_node_gaps link
-WHERE found.scope IN ? AND found.last_run = '' AND link.statement = found.statement AND link.tenant = '' AND EXISTS (
-    SELECT 1 FROM graph_nodes n WHERE n.node = link.node AND n.node = n.dataset AND n.dropped = 0 AND {visible})
+SELECT n.dataset, found.gaps, found.datasets
+FROM graph_gaps found CROSS JOIN graph_node_gaps link CROSS JOIN (SELECT * FROM graph_nodes n WHERE {visible}) n
+WHERE found.scope IN ? AND found.last_run = '' AND link.statement = found.statement AND link.tenant = ''
+  AND n.node = link.node AND n.tenant = '' AND n.dropped = 0 AND (n.node = n.dataset OR n.node + 0 BETWEEN ? AND ?)
 ORDER BY link.node LIMIT ?
 """
 
@@ -32,7 +34,8 @@ def blind_spots(reader: Reader, nodes: Sequence[Json]) -> Json:
     if not names:
         return {"blind_spots": [], "blind_spots_truncated": False}
     own, visible = reader.visibility.own, reader.visibility.nodes
-    defined = reader.tx.rows(_DEFINITIONS.format(visible=visible.sql), scopes, *visible.parameters, _EXAMINED)
+    parameters = (*visible.parameters, scopes, *key_range("definition"), _EXAMINED)
+    defined = reader.tx.rows(_DEFINITIONS.format(visible=visible.sql), *parameters)
     since = Run.lower_bound(reader.evidence_since)
     run = reader.tx.rows(_STATEMENTS.format(own=own.sql), scopes, since, *own.parameters, _EXAMINED)
     subjects = reader.at([key for key, _, _ in defined])
@@ -41,7 +44,7 @@ def blind_spots(reader: Reader, nodes: Sequence[Json]) -> Json:
         *(
             _spots(found, named, reached, node=subjects[key]["id"])
             for key, found, named in defined
-            if not subjects[key]["historical"]
+            if key in subjects and not subjects[key]["historical"]
         ),
         *(_of_statement(GapRow._make(row), reached) for row in run),
     )

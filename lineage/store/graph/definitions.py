@@ -36,11 +36,11 @@ def define(tx: Transaction, definitions: Iterable[Definition], at: int) -> None:
 
 def forget(tx: Transaction, datasets: Collection[int], at: int) -> list[NodeRow]:
     """Delete the catalog's nodes of these datasets, and give them. The edges of a view's definition end."""
-    nodes = keys_in(tx, datasets)
+    nodes = keys_in(tx, datasets, "dataset", "column", "derivation")
     endings.end_view(tx, nodes, at)
     gap_log.clear_definitions(tx, nodes)
     tx.run("DELETE FROM graph_words WHERE dataset IN ? AND tenant = ?", list(datasets), CATALOG)
-    rows = tx.rows("DELETE FROM graph_nodes WHERE dataset IN ? AND tenant = ? RETURNING *", list(datasets), CATALOG)
+    rows = tx.rows("DELETE FROM graph_nodes WHERE node IN ? AND tenant = ? RETURNING *", nodes, CATALOG)
     return [NodeRow._make(row) for row in rows]
 
 

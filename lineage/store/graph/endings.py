@@ -15,7 +15,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from lineage.database import Transaction
-from lineage.graph.rows import CATALOG, NEVER, EdgeRow, Run
+from lineage.graph.rows import CATALOG, CREATES, NEVER, EdgeRow, Run
 from lineage.store.graph import gap_log
 from lineage.store.graph.keys import key_range, type_at
 from lineage.store.graph.tables import HOLDS, keys_in, put_edges
@@ -29,6 +29,12 @@ WHERE a.{{near}} IN ? AND a.{{far}} BETWEEN ? AND ? AND a.since < {NEVER}
 # The edges by which columns only gave values to a dataset's derivations, where those values now go nowhere.
 _IDLE_INPUTS = f"""src IN ? AND dst IN ? AND shapes_rows = 0 AND NOT EXISTS (
     SELECT 1 FROM graph_edges kept WHERE kept.src = graph_edges.src AND kept.dst IN ? AND kept.since < {NEVER})"""
+# A statement's edges are written only by its first run, so it is its node that knows when it last ran.
+_EARLIER_WRITERS = f"""SELECT DISTINCT src FROM graph_edges WHERE dst IN ? AND src BETWEEN ? AND ? AND {HOLDS}
+    AND NOT EXISTS (SELECT 1 FROM graph_nodes WHERE node = graph_edges.src AND seen >= ?)"""
+# The statements that read a dataset which they do not write.
+_JOBS = f"""SELECT DISTINCT dst FROM graph_edges reading WHERE dst IN ? AND src BETWEEN ? AND ? AND {HOLDS}
+    AND NOT EXISTS (SELECT 1 FROM graph_edges WHERE dst = reading.src AND src = reading.dst)"""
 
 
 def end_edges(tx: Transaction, at: int, condition: str, *parameters: object) -> list[EdgeRow]:
@@ -86,22 +92,32 @@ def end_view(tx: Transaction, nodes: Collection[int], at: int) -> list[EdgeRow]:
     derivations = [key for key in nodes if type_at(key) == "derivation"]
     sql = f"SELECT dst FROM graph_edges WHERE src IN ? AND dst BETWEEN ? AND ? AND tenant = ? AND {HOLDS}"
     views = tx.column(sql, derivations, *key_range("dataset"), CATALOG) if derivations else []
-    return end_edges(tx, at, "dst IN ? AND tenant = ?", keys_in(tx, views), CATALOG) if views else []
+    own = keys_in(tx, views, "dataset", "column", "derivation")
+    return end_edges(tx, at, "dst IN ? AND tenant = ?", own, CATALOG) if own else []
 
 
 def _end_writes(tx: Transaction, nodes: Collection[int], at: int, *, before: int) -> list[EdgeRow]:
     """End what statements wrote to these nodes. Another gateway may have stored later writes already, which stay."""
     bound = Run.lower_bound(before)
-    ended = end_edges(tx, at, "dst IN ? AND tenant <> ? AND last_run < ?", list(nodes), CATALOG, bound)
+    condition = "dst IN ? AND src NOT BETWEEN ? AND ? AND tenant <> ? AND last_run < ?"
+    ended = end_edges(tx, at, condition, list(nodes), *key_range("query"), CATALOG, bound)
     gap_log.clear_contents(tx, nodes, bound)
-    # The statements that wrote them are over, and so is what they read.
-    if queries := {edge.src for edge in ended if type_at(edge.src) == "query"}:
-        end_edges(tx, at, "dst IN ? AND last_run < ?", queries, bound)
-    # So is a dbt model's use of a source, if it has not read the source since.
+    _end_statements(tx, nodes, at, before)
+    # A dbt model's use of a source is over too, if it has not read the source since.
     if inputs := [edge for edge in ended if type_at(edge.dst) == "derivation"]:
         sources, runs = {edge.src for edge in inputs}, {edge.last_run for edge in inputs}
         end_edges(tx, at, "src IN ? AND dst BETWEEN ? AND ? AND last_run IN ?", sources, *key_range("model"), runs)
     return ended
+
+
+def _end_statements(tx: Transaction, nodes: Collection[int], at: int, before: int) -> None:
+    """The statement that created these nodes is over, and so is what any job read in order to fill them.
+
+    An application's `INSERT INTO t VALUES` or `UPDATE t` is not: like a reader, it follows the name to the next table.
+    """
+    if writers := tx.column(_EARLIER_WRITERS, list(nodes), *key_range("query"), before):
+        end_edges(tx, at, "dst IN ?", tx.column(_JOBS, writers, *key_range("dataset")))
+        end_edges(tx, at, "dst IN ? AND src IN ? AND transformation = ?", list(nodes), writers, CREATES)
 
 
 def _release(tx: Transaction, dropped: Iterable[int], at: int) -> None:

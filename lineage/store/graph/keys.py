@@ -23,6 +23,7 @@ TYPE_NUMBERS = {
     "query": 10,
     "routine": 11,
     "test": 12,
+    "definition": 13,
 }
 _TYPES_BY_NUMBER = {number: node_type for node_type, number in TYPE_NUMBERS.items()}
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from lineage.database import Transaction
 from lineage.graph.rows import PartitionStep
 from lineage.store.graph.keys import key_range
+from lineage.store.graph.tables import NOT_OF_DEFINITION
 from lineage.store.graph.visibility import Filter, Visibility
 
 FEW = 10  # so many children are always shown
@@ -79,6 +80,7 @@ class Partitions:
     def _with_edges(self, nodes: Collection[int], near: str, among: Filter) -> set[int]:
         """Those that have an edge of their own, and not only the ties to their parents and children."""
         where = Filter(f"{near} IN ? AND partition_step = 0", list(nodes)) & among & self.current & self.visibility.own
+        where &= Filter(NOT_OF_DEFINITION)
         return set(self.tx.column(f"SELECT {near} FROM graph_edges WHERE {where.sql}", *where.parameters))
 
     def _leading_on(self, nodes: set[int], near: str, above: set[int]) -> set[int]:

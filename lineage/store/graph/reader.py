@@ -18,7 +18,7 @@ from lineage.graph.settings import GraphSettings
 from lineage.model.execution import Json
 from lineage.store.graph.keys import TYPE_NUMBERS, key_of, key_range, type_at
 from lineage.store.graph.partitions import Partitions
-from lineage.store.graph.tables import HOLDS, LAST_DAY
+from lineage.store.graph.tables import HOLDS, LAST_DAY, NOT_OF_DEFINITION
 from lineage.store.graph.visibility import ANY, Filter, Visibility
 from lineage_client.graph.graph import Direction, ends, searchable, shortest
 from lineage_client.graph.ids import CONSUMERS, name_of, type_of
@@ -38,11 +38,11 @@ GROUP BY {near}, {far} HAVING max(made) = 1 ORDER BY {near}, {far} LIMIT ?
 _LIVE = Filter(f"({HOLDS} OR made = 0)")  # One tenant's failures count on an edge that another has made.
 _QUERY_RAN = """EXISTS (
     SELECT 1 FROM graph_nodes q WHERE q.node = graph_edges.{far} AND q.tenant = graph_edges.tenant AND q.seen >= ?)"""
-_LINKED_COLUMNS = """
+_LINKED_COLUMNS = f"""
 SELECT DISTINCT node, dataset FROM graph_nodes n
-WHERE dataset IN ? AND node + 0 BETWEEN ? AND ? AND {own} AND (tenant <> ''
-    OR EXISTS (SELECT 1 FROM graph_edges WHERE src = n.node AND tenant = '')
-    OR EXISTS (SELECT 1 FROM graph_edges WHERE dst = n.node AND tenant = ''))
+WHERE dataset IN ? AND node + 0 BETWEEN ? AND ? AND {{own}} AND (tenant <> ''
+    OR EXISTS (SELECT 1 FROM graph_edges WHERE src = n.node AND tenant = '' AND {NOT_OF_DEFINITION})
+    OR EXISTS (SELECT 1 FROM graph_edges WHERE dst = n.node AND tenant = '' AND {NOT_OF_DEFINITION}))
 ORDER BY dataset, node LIMIT ?
 """
 _ENDS = {"down": ("src", "dst"), "up": ("dst", "src")}  # the near end of an edge, and the far one

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+from typing import NamedTuple
 
 from lineage.database import Transaction
 from lineage.graph import footprint, gaps
@@ -20,6 +22,7 @@ from lineage.store.graph.tables import (
     put_missing_nodes,
 )
 
+_BODY = -1  # stands for the node of a body, and is no key
 _STORED_DATA = ("dataset", "column")
 # An edge that passes a routine by, as from column to column, does not say which routine gave it. It stays while one
 # that reads its source also writes its target.
@@ -27,6 +30,27 @@ _UNCLAIMED = f"""src IN ? AND dst IN ? AND tenant = '' AND stated = 0 AND NOT EX
     SELECT 1 FROM graph_edges writing CROSS JOIN graph_edges reading
     WHERE writing.dst = graph_edges.dst AND writing.src BETWEEN ? AND ? AND writing.since < {NEVER}
       AND reading.dst = writing.src AND reading.src = graph_edges.src AND reading.since < {NEVER})"""
+_CALLERS = f"SELECT DISTINCT dst FROM graph_edges WHERE src = ? AND tenant <> '' AND {HOLDS}"
+
+
+class Lost(NamedTuple):
+    """What a body read, wrote and carried from one to the other, and its successor does not."""
+
+    reads: set[int]
+    writes: set[int]
+    flows: set[tuple[int, int]]
+
+    @classmethod
+    def between(cls, former: list[EdgeRow], current: list[EdgeRow], is_body: Callable[[int], bool]) -> Lost | None:
+        """A column whose value the body used, and which now only filters, counts as lost too."""
+
+        def ends(edge: EdgeRow) -> tuple[int, int]:
+            return _BODY if is_body(edge.src) else edge.src, _BODY if is_body(edge.dst) else edge.dst
+
+        carries = {ends(edge): edge.carries for edge in sorted(current, key=attrgetter("carries"))}
+        lost = {ends(edge) for edge in former if carries.get(ends(edge), -1) < edge.carries}
+        reads, writes = {src for src, dst in lost if dst == _BODY}, {dst for src, dst in lost if src == _BODY}
+        return cls(reads, writes, {each for each in lost if _BODY not in each}) if lost else None
 
 
 def define(tx: Transaction, definitions: Iterable[RoutineDefinition], at: int) -> None:
@@ -39,11 +63,10 @@ def _define(tx: Transaction, definition: RoutineDefinition, at: int) -> None:
     routine = key_of(f"routine:{definition.name}")
     lineages = () if definition.dropped else definition.lineages
     touched = footprint.of_routine(definition.name, lineages, is_trigger=definition.kind == "trigger")
-    former, edges = _end_definition(tx, routine, at), defined_edges(touched, at)
+    former, edges = end_definition(tx, routine, at), defined_edges(touched, at)
     put_edges(tx, edges)
-    carries = {(edge.src, edge.dst): edge.carries for edge in edges}
-    # A column whose value the body used, and which now only filters, counts as lost too.
-    _end_inferred(tx, routine, [edge for edge in former if carries.get((edge.src, edge.dst), -1) < edge.carries], at)
+    if lost := Lost.between(former, edges, lambda key: key == routine):
+        end_inferred(tx, tx.column(_CALLERS, routine), lost, at)
     if definition.dropped:
         end_edges(tx, at, "src = ? AND tenant <> ?", routine, CATALOG)
     else:
@@ -57,7 +80,7 @@ def _define(tx: Transaction, definition: RoutineDefinition, at: int) -> None:
         gap_log.put_definition(tx, routine, definition.name, found, named, [routine])
 
 
-def _end_definition(tx: Transaction, routine: int, at: int) -> list[EdgeRow]:
+def end_definition(tx: Transaction, routine: int, at: int) -> list[EdgeRow]:
     """End the edges that its definition gave. Those to the views and routines that call it are theirs, and stay."""
     reads = end_edges(tx, at, "dst = ? AND tenant = ?", routine, CATALOG)
     writes = []
@@ -67,26 +90,21 @@ def _end_definition(tx: Transaction, routine: int, at: int) -> list[EdgeRow]:
         )
     sources = [edge.src for edge in reads if type_at(edge.src) in _STORED_DATA]
     targets = [edge.dst for edge in writes]
-    flows = end_edges(tx, at, _UNCLAIMED, sources, targets, *key_range("routine")) if sources and targets else []
+    steps = key_range("routine")[0], key_range("definition")[1]  # Only tests lie between, and they write nothing.
+    flows = end_edges(tx, at, _UNCLAIMED, sources, targets, *steps) if sources and targets else []
     return reads + writes + flows
 
 
-def _end_inferred(tx: Transaction, routine: int, lost: list[EdgeRow], at: int) -> None:
-    """End what the statements that ran the routine owed to the part of its body that is gone.
+def end_inferred(tx: Transaction, callers: list[int], lost: Lost, at: int) -> None:
+    """End what the statements that ran a routine owed to the part of its body that is gone.
 
     Should another routine give one of them the same edge, impact still finds it by way of that routine.
     """
-    if not lost:
-        return
-    callers = tx.column(f"SELECT DISTINCT dst FROM graph_edges WHERE src = ? AND tenant <> '' AND {HOLDS}", routine)
     derivations = [key for key in callers if type_at(key) == "derivation"]
     written = tx.rows("SELECT DISTINCT src, dst FROM graph_edges WHERE src IN ?", derivations)
     inferred = "tenant <> '' AND stated = 0"
-    unread = [edge.src for edge in lost if edge.dst == routine]
-    end_edges(tx, at, f"dst IN ? AND src IN ? AND {inferred}", [*callers, *(node for _, node in written)], unread)
-    unwritten = {edge.dst for edge in lost if edge.src == routine}
-    idle = [derivation for derivation, node in written if node in unwritten and type_at(node) == "dataset"]
-    end_edges(tx, at, f"dst IN ? AND {inferred}", [*unwritten, *idle])
-    for edge in lost:
-        if routine not in (edge.src, edge.dst):
-            end_edges(tx, at, f"dst = ? AND src = ? AND {inferred}", edge.dst, edge.src)
+    end_edges(tx, at, f"dst IN ? AND src IN ? AND {inferred}", [*callers, *(node for _, node in written)], lost.reads)
+    idle = [derivation for derivation, node in written if node in lost.writes and type_at(node) == "dataset"]
+    end_edges(tx, at, f"dst IN ? AND {inferred}", [*lost.writes, *idle])
+    for source, target in lost.flows:
+        end_edges(tx, at, f"dst = ? AND src = ? AND {inferred}", target, source)

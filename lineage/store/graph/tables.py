@@ -12,10 +12,12 @@ from operator import itemgetter
 from lineage.database import Row, Transaction, clean
 from lineage.graph.footprint import Footprint
 from lineage.graph.rows import CATALOG, EVIDENCE_DAYS, NEVER, EdgeRow, NodeRow, fold
-from lineage.store.graph.keys import dataset_key, key_of, type_at
+from lineage.store.graph.keys import HASH_BITS, TYPE_NUMBERS, dataset_key, key_of, type_at
 from lineage_client.graph.ids import name_of
 
 HOLDS = f"since < {NEVER}"
+# A key or a policy alone does not make a column or a partition one that is in use.
+NOT_OF_DEFINITION = " AND ".join(f"{end} >> {HASH_BITS} <> {TYPE_NUMBERS['definition']}" for end in ("src", "dst"))
 # An edge's current counts, as an entry of `earlier`.
 LAST_DAY = (
     "'[' || "

@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from lineage.database import Transaction
 from lineage.graph import footprint
 from lineage.graph.rows import CATALOG, Run
 from lineage.model import dbt
 from lineage.model.execution import Batch, Definition, Execution, Shape
-from lineage.store.graph import definitions, endings, gap_log, partition_links, renames, routines, word_index
+from lineage.store.graph import (
+    definitions,
+    endings,
+    gap_log,
+    partition_links,
+    renames,
+    routines,
+    table_logic,
+    word_index,
+)
 from lineage.store.graph.batch_totals import BatchTotals, ended
 from lineage.store.graph.keys import dataset_key, key_of, type_at
 from lineage.store.graph.tables import keys_in, put_edges, put_nodes
@@ -32,7 +43,10 @@ def write(tx: Transaction, batch: Batch, journal_id: str) -> None:
     writer.add(counted[start:])
     # A definition has no place in the batch's order, and must not bring back a name that has gone since.
     at = max(batch.watermark, writer.last_ddl)
-    definitions.define(tx, (each for each in batch.definitions if each.dataset not in writer.vacated), at)
+    if defined := [each for each in batch.definitions if each.dataset not in writer.vacated]:
+        definitions.define(tx, defined, at)
+        table_logic.define(tx, defined, at)
+        renames.return_readers_of_columns(tx, at)
     routines.define(tx, batch.routines, at)
 
 
@@ -44,17 +58,23 @@ def totals_of(tx: Transaction, executions: Sequence[Execution], journal_id: str)
 def _counted(executions: Sequence[Execution]) -> list[Execution]:
     """Failures, committed work, and reads whose rows were sent."""
     settled = [run for run in executions if run.settled is not None and run.shape.kind in _GRAPHED_KINDS]
-    # A read in such a transaction may have been of a table that never came to exist.
-    undone = {run.unit for run in settled if run.transaction != "committed" and run.shape.changes}
+    # A read in a transaction whose DDL was undone may have been of a table that never came to exist.
+    undone: dict[int | None, set[str]] = defaultdict(set)
+    for run in settled:
+        if run.shape.changes and run.transaction != "committed":
+            undone[run.unit].update(name for each in run.shape.changes for name in (each.dataset, each.to) if name)
     return [
         run
         for run in settled
         if run.status == "error"
-        or (
-            run.status == "ok"
-            and (run.transaction == "committed" or (run.shape.kind in ("read", "other") and run.unit not in undone))
-        )
+        or (run.status == "ok" and (run.transaction == "committed" or _is_sound_read(run, undone.get(run.unit))))
     ]
+
+
+def _is_sound_read(run: Execution, undone: set[str] | None) -> bool:
+    lineage = run.shape.lineage
+    named = chain((source.dataset for source in lineage.sources), lineage.view_datasets)
+    return run.shape.kind in ("read", "other") and (undone is None or undone.isdisjoint(named))
 
 
 @dataclass(slots=True)

@@ -160,3 +160,30 @@ def test_find_understands_scripts_without_spaces(traffic, comment, question):
     traffic.define("sales", comment)
     traffic.define("customers", "客户名单")
     assert [hit["dataset"] for hit in traffic.graph().find(EVERYONE, question)["results"]] == [f"{SHOP}.sales"]
+
+
+def test_a_write_through_a_view_depends_on_the_view_and_on_the_columns_that_it_sets(traffic):
+    traffic.define_view("w", "SELECT id AS k, x AS m FROM a", "k m")
+    insert = traffic.run("INSERT INTO w (k) VALUES (1)")
+    graph = traffic.graph()
+    writes = {name: graph.impact(ACME, column(name))["writes"] for name in ("w.k", "w.m", "a.x")}
+    found = {name: [(each["query_id"], each["indirect"]) for each in listed] for name, listed in writes.items()}
+    assert found == {"w.k": [(insert, False)], "w.m": [], "a.x": [(insert, True)]}
+
+
+def test_a_read_counts_although_its_transaction_undid_the_ddl_of_another_table(traffic):
+    undone = {"unit": 99, "transaction": "rolled_back"}
+    traffic.create("draft", "x", "SELECT x FROM a", **undone)
+    traffic.run("SELECT x FROM draft", **undone)
+    traffic.run("SELECT y FROM b", **undone)
+    assert ids(traffic.graph().whole(ACME)) == {"dataset:b", "column:b.y"}
+
+
+def test_an_impact_says_what_a_limit_or_a_tenant_keeps_from_its_lists(traffic):
+    traffic.create("m", "x", "SELECT x FROM a")
+    traffic.ask("What is x?", "SELECT x FROM m")
+    graph = traffic.graph()
+    cut, without_consumers = (graph.impact(ACME, dataset("a"), limit=limit) for limit in (1, 3))
+    assert (cut["queries"], cut["queries_truncated"], cut["all_tenants"]) == ([], True, False)
+    assert (without_consumers["truncated"], without_consumers["queries_truncated"]) == (True, False)
+    assert traffic.graph(sole_tenant="acme").impact(ACME, dataset("a"))["all_tenants"]

@@ -139,3 +139,85 @@ def test_a_table_that_its_maker_rebuilds_is_the_same_table_to_its_readers(traffi
     traffic.drop("daily", tenant="globex")
     traffic.create("daily", "x", "SELECT x FROM a", tenant="globex")
     assert not node_in(traffic.graph().whole(ACME), "dataset:daily")["historical"]
+
+
+def statements(traffic, node):
+    impact = traffic.graph().impact(ACME, node)
+    return {each["query_id"] for each in (*impact["queries"], *impact["writes"])}
+
+
+@pytest.mark.parametrize("route", ["create", "two steps", "trade", "a week later"])
+def test_statements_follow_a_name_to_whatever_takes_it(traffic, route):
+    traffic.days_ago = 7 if route == "a week later" else 0
+    used = {traffic.run("SELECT x FROM a"), traffic.run("INSERT INTO a (x) VALUES (1)")}
+    other = traffic.run("SELECT x FROM t")
+    traffic.rename("a", "aside")
+    traffic.days_ago = 0
+    if route == "two steps":
+        traffic.rename("aside", "archive")
+    if route == "create":
+        traffic.create("a", "id x", "SELECT id, y AS x FROM b")
+    else:
+        traffic.rename("t", "a")
+    if route == "trade":
+        traffic.rename("aside", "t")
+        assert other in statements(traffic, column("t.x"))
+    assert used <= statements(traffic, column("a.x"))
+
+
+def test_a_rotated_table_hands_its_readers_to_the_new_one(traffic):
+    traffic.ask("What is x?", "SELECT x FROM a")
+    traffic.rename("a", "a_2025")
+    traffic.ask("What was x?", "SELECT x FROM a_2025")
+    traffic.create("a", "x", "SELECT 1 AS x")
+    graph = traffic.graph()
+    assert ids(graph.impact(ACME, column("a.x")), "question") == {"question:What is x?"}
+    assert ids(graph.impact(ACME, column("a_2025.x")), "question") == {"question:What was x?"}
+
+
+def test_the_next_draft_takes_no_readers_from_the_published_table(traffic):
+    traffic.create("m", "x", "SELECT x FROM a")
+    traffic.ask("What is x?", "SELECT x FROM m")
+    for _ in range(3):
+        traffic.create("next", "x", "SELECT y AS x FROM b")
+        assert "question:What is x?" in ids(traffic.graph().impact(ACME, column("m.x")))
+        traffic.drop("m")
+        traffic.rename("next", "m")
+
+
+@pytest.mark.parametrize("is_added", [False, True], ids=["renamed into it", "added"])
+def test_a_column_that_takes_a_name_takes_its_readers(traffic, is_added):
+    read = traffic.ask("What is x?", "SELECT x FROM t")
+    traffic.run("UPDATE t SET z = x")
+    traffic.run("ALTER TABLE t RENAME x TO x_old", ("rename_column", "t", "x_old", "x"))
+    if is_added:
+        traffic.tables["t"] += " x_old"
+        traffic.define("t")
+    else:
+        traffic.run("ALTER TABLE t RENAME z TO x", ("rename_column", "t", "x", "z"))
+    assert read in statements(traffic, column("t.x"))
+    assert "question:What is x?" in ids(traffic.graph().impact(ACME, column("t.x")))
+
+
+def test_the_next_draft_of_a_column_takes_no_readers_from_it(traffic):
+    read = traffic.run("SELECT x FROM t")
+    traffic.run("ALTER TABLE t DROP x", ("drop_column", "t", None, "x"))
+    traffic.run("ALTER TABLE t RENAME z TO x", ("rename_column", "t", "x", "z"))
+    traffic.define("t")  # with a `z` again
+    assert read in statements(traffic, column("t.x"))
+
+
+def test_writers_follow_a_name_to_the_rebuilt_table_and_its_builder_does_not(traffic):
+    traffic.create("m", "id x", "SELECT id, x FROM a")
+    update = traffic.run("UPDATE m SET x = 1 WHERE id = 2")
+    traffic.drop("m")
+    traffic.tables["m"] = "id x"
+    traffic.run("CREATE TABLE m (id int, x int)", ("create", "m"))
+    assert statements(traffic, column("m.x")) == statements(traffic, column("m.id")) == {update}
+
+
+def test_a_dbt_model_is_among_the_writes_after_every_run(traffic):
+    for _ in range(3):
+        traffic.create("m__dbt_tmp", "x", "SELECT x FROM a")
+        traffic.rename("m__dbt_tmp", "m")
+        assert len(statements(traffic, column("a.x"))) == 1

@@ -84,6 +84,9 @@ export interface Surroundings extends Graph {
   queries_truncated?: boolean;
   writes?: { query_id: string }[];
   writes_truncated?: boolean;
+  definitions?: { kind: string; name: string; node: string }[];
+  definitions_truncated?: boolean;
+  all_tenants?: boolean;
   blind_spots?: Unknown[];
   blind_spots_truncated?: boolean;
   pending: number;

@@ -146,6 +146,7 @@ function Impact({ id }: { id: string }) {
   if (reads > 0)
     counts.push(`${count(reads, "distinct query", "distinct queries")}${data.queries_truncated ? " or more" : ""}`);
   const writes = data.writes?.length ?? 0;
+  const definitions = (data.definitions ?? []).map(({ kind, name, node }) => ({ code: kind, detail: name, node }));
   const rank = (node: GraphNode) => TYPE_NAMES.indexOf(node.type);
   const reached = data.nodes.slice(1).filter((node) => !["column", "derivation"].includes(node.type));
   return (
@@ -154,7 +155,9 @@ function Impact({ id }: { id: string }) {
         <p className={counts.length > 0 ? undefined : "muted"}>
           {counts.length > 0
             ? `A change reaches ${data.truncated ? "at least " : ""}${new Intl.ListFormat("en-GB").format(counts).replace(/(?<=\d) /g, "\u00a0")}.`
-            : "Nothing that the gateway has seen depends on this."}
+            : definitions.length > 0
+              ? "No table or reader that the gateway has seen depends on this."
+              : "Nothing that the gateway has seen depends on this."}
         </p>
         {writes > 0 && (
           <p className="muted">
@@ -165,6 +168,7 @@ function Impact({ id }: { id: string }) {
         {data.pending > 0 && (
           <p className="muted">Not counted: {count(data.pending, "statement")} still to be recorded.</p>
         )}
+        {data.all_tenants === false && <p className="muted">Not counted: what only other tenants use.</p>}
         <Few most={6}>
           {reached
             .sort((a, b) => rank(a) - rank(b))
@@ -173,14 +177,15 @@ function Impact({ id }: { id: string }) {
             ))}
         </Few>
       </Section>
+      <Unknowns title="Definitions" items={definitions} isCut={data.definitions_truncated} />
       <Unknowns title="Blind spots" items={data.blind_spots ?? []} isCut={data.blind_spots_truncated} />
     </>
   );
 }
 
-/** Each leads to the statement, view or routine that has the gap. */
+/** Each leads to the statement, table, view or routine that has the gap or the definition. */
 function Unknowns({ title, items, isCut }: { title: string; items: Unknown[]; isCut?: boolean }) {
-  if (items.length === 0) return null;
+  if (items.length === 0 && !isCut) return null;
   return (
     <Section title={title} className="part">
       <Few>
