@@ -33,6 +33,7 @@ OVERSIZED: Final = 22  # A message past the size limit, counted as one statement
 REPLACED: Final = 23  # NUMBER, then the text that this EXECUTE turned out to run.
 PREPARED: Final = 24  # NUMBER, then the text of the prepared statement that this SQL EXECUTE names.
 BOUND: Final = 25  # NUMBER, then JSON: the parameters of its `set_config` calls, by position.
+DIGESTED: Final = 26  # NUMBER, then a digest of all the values of its Bind. Only with `recorder.hash_parameters`.
 
 # PostgreSQL: replies. The payload of the first five is OUTCOME and then text.
 COMPLETED: Final = 30  # The command tag. The number is 0 for a completion that matches no statement.
@@ -48,6 +49,7 @@ STAMPED: Final = 37  # NUMBER, then the stamp under which the statement writes r
 TRINO_SENT: Final = 50  # `TrinoSent` as JSON.
 TRINO_DONE: Final = 51  # `TrinoDone` as JSON.
 
+DIGEST_BYTES: Final = 16
 NUMBER: Final = struct.Struct("<Q")
 # The statement's number, the rows sent, a description flag, and the status of a ReadyForQuery right behind (or 0).
 OUTCOME: Final = struct.Struct("<QQBB")
@@ -89,6 +91,8 @@ class TrinoSent:
     client: Json = field(default_factory=dict)
     oversized: int = 0  # the size of a body past the limit; `sql` is then empty
     role: str | None = None  # that the client has chosen for its catalog, or else for the system
+    settings: dict[str, str] = field(default_factory=dict)  # those that change results, as the record shows them
+    parameters_digest: str | None = None  # in hex, of the values behind EXECUTE ... USING
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,7 +27,7 @@ ALLOWED = {
     "gateway.terminal": "lineage.sqltext",
     "gateway.tokens": "gateway.jwt_settings",
     "lineage.__init__": "lineage.analysis",
-    "lineage.service": "lineage.database lineage.graph lineage.journal lineage.stamps lineage.store",
+    "lineage.service": "lineage.database lineage.graph lineage.journal lineage.sqltext lineage.stamps lineage.store",
     "lineage.recording": "lineage.analysis lineage.capture lineage.catalog lineage.journal lineage.labels "
     "lineage.session lineage.sqltext lineage.store",
     "lineage.export": "lineage.sqltext lineage.store",

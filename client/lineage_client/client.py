@@ -77,6 +77,24 @@ class Client:
         """Every access, page after page. Blind spots become a Python warning."""
         return self._items("accesses", self.audit, {"column": column, **parameters})
 
+    def diff(self, a: str, b: str) -> Json:
+        """Why two statements, or two answers, gave different results, and the `blind_spots` where more may differ."""
+        return self._get("/api/v1/lineage/diff", a=a, b=b)
+
+    def affected(
+        self, query_id: str, *, since: str | datetime | None = None, limit: int | None = None, cursor: str | None = None
+    ) -> Json:
+        """A page of the statements that used what this write corrected, and the tables that still hold it."""
+        return self._get("/api/v1/lineage/affected", query_id=query_id, since=since, limit=limit, cursor=cursor)
+
+    def iter_affected(self, query_id: str, *, since: str | datetime | None = None) -> Iterator[Json]:
+        """Every statement that used the data which this write corrected, page after page."""
+        return self._items("queries", self.affected, {"query_id": query_id, "since": since, "limit": 1000})
+
+    def forget(self, user_id: str, *, compact: bool = True) -> Json:
+        """Erase one person's questions, notes and SQL literals. The token needs the scope `erase`."""
+        return self._request("DELETE", f"/api/v1/people/{_step(user_id)}", {"compact": compact})
+
     def versions(
         self, dataset: str, version: int | None = None, *, limit: int | None = None, cursor: str | None = None
     ) -> Json:
@@ -171,7 +189,8 @@ class Client:
         while True:
             page = read_page(**filters)
             behind = [f"{page['pending']} statements are not recorded yet."] if page.get("pending") else []
-            blind = ["More may lie behind the reply's `blind_spots`."] if page.get("blind_spots") else []
+            codes = {spot["code"] for spot in page.get("blind_spots", ())} - {"outside_gateway"}  # That always holds.
+            blind = ["More may lie behind the reply's `blind_spots`."] if codes else []
             for text in () if filters.get("cursor") else (*page.get("warnings", ()), *behind, *blind):
                 warnings.warn(text, stacklevel=2)
             yield from page[name]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable
-from functools import cache
+from functools import cache, partial
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -33,8 +33,8 @@ _Identify = Callable[[Request], Viewer]
 def create_app(
     service: Service, authenticator: Authenticator, settings: ApiSettings, health: Callable[[], Health]
 ) -> Starlette:
-    def identify(request: Request) -> Viewer:
-        return service.viewer(authenticator.tenant(request.headers.get("authorization")))
+    def identify(request: Request, scope: str | None = None) -> Viewer:
+        return service.viewer(authenticator.tenant(request.headers.get("authorization"), scope))
 
     def load_mcp() -> RunnableApp:
         from gateway.api.mcp import McpEndpoint  # The SDK takes longer to load than all the rest of the API.
@@ -48,7 +48,7 @@ def create_app(
         _metrics_route(service, None if settings.public_metrics else identify, health),
         Route("/mcp", mcp),
         _trace_route(service, authenticator),
-        *(_route(endpoint, service, identify) for endpoint in ROUTES),
+        *(_route(endpoint, service, partial(identify, scope=endpoint.scope)) for endpoint in ROUTES),
     ]
     return Starlette(
         routes=routes,

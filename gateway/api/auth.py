@@ -43,11 +43,13 @@ class Authenticator:
         self._secret = secret
         self._keys = KeySet(settings.jwks_url, settings.jwks_refresh_seconds) if settings.jwks_url else None
 
-    def tenant(self, authorization: str | None) -> str:
-        """The tenant whose lineage an `Authorization` header may read; `*` stands for all."""
+    def tenant(self, authorization: str | None, scope: str | None = None) -> str:
+        """The tenant whose lineage an `Authorization` header may read, or use `scope` on; `*` stands for all."""
         grant = self.grant(authorization)
         if "traces" in grant.scopes:  # Every agent holds a copy, and must not learn what other users asked.
             raise Forbidden("A token with the scope `traces` can only send spans. Make another one for reading.")
+        if scope is not None and scope not in grant.scopes:
+            raise Forbidden(f"This needs a token with the scope `{scope}`: `lineage-gateway token --scope {scope}`.")
         return grant.tenant
 
     def tenant_of_spans(self, authorization: str | None) -> str:

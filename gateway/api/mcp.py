@@ -21,11 +21,13 @@ from starlette.types import Receive, Scope, Send
 
 from gateway.api import filters, mcp_replies
 from gateway.api.audit_routes import Hows, hows_in
+from gateway.api.correction_routes import Compared, Fix, ReadSince
 from gateway.api.graph_routes import Historical, Since
 from gateway.api.routing import about, refuse_if_meaningful
-from lineage.model.errors import LineageError
+from lineage.model.errors import LineageError, bad_parameter
 from lineage.model.execution import Json, Viewer
 from lineage.service import Service
+from lineage.service.unshared import without_questions
 
 _INSTRUCTIONS = (
     "Lineage of the SQL that has passed through a gateway. Use find_data to choose a table before writing SQL, "
@@ -58,6 +60,8 @@ def _taking_filters(tool: Callable[..., CallToolResult]) -> Callable[..., CallTo
 
 
 class _Server(MCPServer):
+    shares_questions = True
+
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
         """The SDK drops an argument that a tool does not have, and a model would take the answer as filtered by it."""
         for tool in await self.list_tools():
@@ -65,7 +69,12 @@ class _Server(MCPServer):
             for argument in arguments.keys() - known if tool.name == name else ():
                 with _as_tool_errors():
                     refuse_if_meaningful(argument, known)
-        return await super().call_tool(name, arguments, context)
+        if self.shares_questions or name == "run_sql":  # Its rows are the caller's own, and its lineage passes here.
+            return await super().call_tool(name, arguments, context)
+        if arguments.get("q"):  # Which statements it finds would spell a question out, letter by letter.
+            raise ToolError(str(bad_parameter("q", "questions cannot be searched, as graph.share_questions is false")))
+        result = await super().call_tool(name, arguments, context)
+        return _result(without_questions(result.structured_content)) if isinstance(result, CallToolResult) else result
 
 
 class Tools:
@@ -115,6 +124,19 @@ class Tools:
         with _as_tool_errors():
             answer = self._service.answer(self._viewer(ctx), answer_id)
             return _result(mcp_replies.answer(answer, mcp_replies.Page(cursor, limit)))
+
+    def diff_queries(self, ctx: Context, a: Compared, b: Compared) -> CallToolResult:
+        """Why two statements, or two answers, gave different results. More may differ behind the `blind_spots`."""
+        with _as_tool_errors():
+            return _result(mcp_replies.diff(self._service.diff(self._viewer(ctx), a, b)))
+
+    def list_affected(
+        self, ctx: Context, query_id: Fix, since: ReadSince = None, limit: Limit = 20, cursor: Cursor = None
+    ) -> CallToolResult:
+        """After a correction: the statements and answers that used the old data, and the tables that still hold it."""
+        with _as_tool_errors():
+            reply = self._service.affected(self._viewer(ctx), query_id, filters.microseconds(since), limit, cursor)
+            return _result(mcp_replies.affected(reply))
 
     def search_catalog(
         self,
@@ -212,6 +234,7 @@ def instructions(*, runs_sql: bool) -> str:
 
 def create_server(service: Service, viewer: Callable[[Context], Viewer], instructions: str) -> MCPServer:
     server = _Server("lineage-gateway", instructions=instructions, version=version("lineage-gateway"), log_level=None)
+    server.shares_questions = service.graph_settings.share_questions
     tools = Tools(service, viewer)
     for tool in (
         tools.get_query_lineage,
@@ -223,6 +246,8 @@ def create_server(service: Service, viewer: Callable[[Context], Viewer], instruc
         tools.trace_lineage,
         tools.impact_analysis,
         tools.get_provenance,
+        tools.diff_queries,
+        tools.list_affected,
     ):
         server.add_tool(tool, annotations=_READ_ONLY)
     return server

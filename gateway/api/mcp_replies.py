@@ -86,6 +86,19 @@ def answer(reply: Json, page: Page) -> Json:
     return {**_trimmed(head), **page.of(reply["truncated"], queries=queries, sources=reply["sources"])}
 
 
+def diff(reply: Json) -> Json:
+    """An empty `a` or `b` says that this side has none, so it stays."""
+    differences = [_trimmed(each) | {side: _trimmed(each[side]) for side in "ab"} for each in reply["differences"]]
+    return reply | {"differences": differences, "blind_spots": _trimmed(reply["blind_spots"])}
+
+
+def affected(reply: Json) -> Json:
+    names = "query_id answer_id timestamp user user_id user_question old_data after_fix"
+    items = [_trimmed(_pick(item, names) | {"sql": item["query"]["sql"]}) for item in reply["queries"]]
+    lists = {name: _trimmed(reply[name]) for name in ("corrected", "datasets", "stale", "blind_spots")}
+    return reply | lists | {"queries": items, "truncated": reply["next_cursor"] is not None}
+
+
 def search(reply: Json, page: Page) -> Json:
     results = [
         _pick(node, "id description tags verdict verdict_reasons historical inputs")

@@ -107,6 +107,7 @@ class Endpoint:
     reply: Json  # the JSON Schema of a 200
     problems: Mapping[int, str] = field(default_factory=dict)
     method: str = "GET"
+    scope: str | None = None  # that the token must have
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -122,12 +123,18 @@ class Routes(list[Endpoint]):
     """The routes of one module, in the order in which they are tried. Every one needs a token."""
 
     def add(
-        self, method: str, path: str, *, reply: Json | None = None, problems: Mapping[int, str] | None = None
+        self,
+        method: str,
+        path: str,
+        *,
+        reply: Json | None = None,
+        problems: Mapping[int, str] | None = None,
+        scope: str | None = None,
     ) -> Callable[[Handler], Handler]:
         """The handler's name is the operation's id, and its docstring the description."""
 
         def register(handler: Handler) -> Handler:
-            self.append(Endpoint(path, handler, reply or {"type": "object"}, problems or {}, method))
+            self.append(Endpoint(path, handler, reply or {"type": "object"}, problems or {}, method, scope))
             return handler
 
         return register

@@ -10,6 +10,7 @@ from __future__ import annotations
 import struct
 
 from gateway.postgres import summaries, wire
+from gateway.postgres.bind_digest import digest_of_bind
 from gateway.postgres.outcomes import Outcomes
 from gateway.postgres.prepared import ClientSql, PreparedStatements
 from gateway.postgres.transcript import Transcript
@@ -63,7 +64,12 @@ class LoneExchange:
         if not sql.summary.ordinary:
             return False
         self._number, self._sql = self._transcript.send(sql), sql
+        if self._transcript.digests_values and kind != QUERY:
+            self._note_digest(data if kind == BIND else data[length + 1 :])
         return True
+
+    def _note_digest(self, run: bytes) -> None:
+        self._transcript.note_digest(self._number, digest_of_bind(run[5 : header(run)[1] + 1]))
 
     def _is_run(self, data: bytes, bind_length: int) -> bool:
         self._describes = _DESCRIBES.get(data[bind_length + 1 :])

@@ -71,12 +71,13 @@ class PreparedStatements:
 class Portals:
     """Only a portal's first Execute runs a statement. Later ones fetch more of its rows, and find NO_SQL here."""
 
-    __slots__ = ("_config_parameters", "_confirmed", "_expected")
+    __slots__ = ("_config_parameters", "_confirmed", "_expected", "digests")
 
     def __init__(self) -> None:
         self._confirmed: dict[bytes, ClientSql] = {}
         self._expected: dict[bytes, ClientSql] = {}
         self._config_parameters: dict[bytes, bytes] = {}  # the Bind values of `set_config` calls, as JSON
+        self.digests: dict[bytes, bytes | None] = {}  # of all the Bind values, until the portal runs
 
     @property
     def empty(self) -> bool:
@@ -117,3 +118,4 @@ class Portals:
         self._expected.clear()
         if not self._confirmed:
             self._config_parameters.clear()
+            self.digests.clear()

@@ -58,11 +58,13 @@ class PostgresRelay:
         tenants: Tenants,
         journal: Journal | None,
         extra_parameter: ExtraParameter | None = None,
+        hash_parameters: bool = False,
     ) -> None:
         """Raises OSError, with a message for the operator, for an unreadable certificate."""
         self.other_hosts: Sequence[Host] = ()  # where an older relay may have sessions, whose cancels come to us
         self._journal = journal
         self._extra_parameter = extra_parameter
+        self._hash_parameters = hash_parameters
         self.reload(upstream, settings, tenants)
         self._listener = Listener(self._has_room, self._accepted)
         self._handshakes: dict[Greeting, asyncio.Task[None]] = {}  # oldest first
@@ -225,4 +227,4 @@ class PostgresRelay:
             return Unrecorded()
         tenant, label_errors = self._tenants.tenant_for(startup.user, startup.claimed_tenant)
         opened = Opened(self._upstream.name, tenant, startup.user, startup.database, startup.settings, label_errors)
-        return Tracker(self._journal, opened, report_id=self._settings.report_query_id, stamp_nonce=stamp_nonce)
+        return Tracker(self._journal, opened, self._settings.report_query_id, stamp_nonce, self._hash_parameters)

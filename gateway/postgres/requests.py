@@ -8,6 +8,7 @@ from functools import partial
 import orjson
 
 from gateway.postgres import summaries, wire
+from gateway.postgres.bind_digest import digest_of_bind
 from gateway.postgres.prepared import NO_SQL, UNKNOWN_SQL, ClientSql, Portals, PreparedStatements
 from gateway.postgres.transcript import Transcript
 from gateway.postgres.unanswered import SYNC, Request, Unanswered
@@ -124,6 +125,8 @@ class Requests:
             values = wire.bind_values(parameters)
             texts = [None if value is None else self._transcript.decode(value) for value in values]
             self._portals.keep_config_parameters(portal, orjson.dumps(summaries.config_parameters(calls, texts)))
+        if self._transcript.digests_values:
+            self._portals.digests[portal] = digest_of_bind(body)
         self._unanswered.add(Request(wire.BIND, sql, statement=name, portal=portal))
 
     def _describe(self, body: bytes, length: int) -> None:
@@ -142,6 +145,8 @@ class Requests:
             self._transcript.require_room()
         if sql.summary.config_calls and (values := self._portals.take_config_parameters(portal)):
             self._transcript.note(capture.BOUND, NUMBER.pack(number) + values)
+        if self._transcript.digests_values:
+            self._transcript.note_digest(number, self._portals.digests.pop(portal, None))
         self._unanswered.add(Request(wire.EXECUTE, sql, number, portal=portal))
 
     def _close(self, body: bytes, length: int) -> None:

@@ -53,9 +53,14 @@ class Tracker:
     )
 
     def __init__(
-        self, journal: Journal, opened: Opened, report_id: bool = True, stamp_nonce: str | None = None
+        self,
+        journal: Journal,
+        opened: Opened,
+        report_id: bool = True,
+        stamp_nonce: str | None = None,
+        hash_parameters: bool = False,
     ) -> None:
-        transcript = self._transcript = Transcript(journal, opened)
+        transcript = self._transcript = Transcript(journal, opened, hash_parameters)
         unanswered = self._unanswered = Unanswered()
         statements, portals = PreparedStatements(), Portals()
         self._portals = portals

@@ -15,9 +15,10 @@ from gateway.postgres.summaries import TextSummary
 from lineage import capture, sqltext
 from lineage.capture import NUMBER, OUTCOME, Opened
 from lineage.journal import Journal, Refused
+from lineage.model.execution import CHANGE_RESULTS
 
 _SESSION_SETTINGS = {"application_name", "default_transaction_isolation"}
-_REPORTED_SETTINGS = {"application_name", "search_path", "standard_conforming_strings"}
+_REPORTED_SETTINGS = {"application_name", "search_path", "standard_conforming_strings", *CHANGE_RESULTS}
 _TEMPORARY = re.compile(rb"\b(?:temp|temporary|pg_temp)\b", re.IGNORECASE)
 _outcome = OUTCOME.pack
 
@@ -47,14 +48,16 @@ class Transcript:
         "_read_ahead",
         "_recording",
         "_state_lost",
+        "digests_values",
     )
 
-    def __init__(self, journal: Journal, opened: Opened) -> None:
+    def __init__(self, journal: Journal, opened: Opened, digests_values: bool) -> None:
         parameters = {
             name: value
             for name, value in opened.parameters.items()
             if name in _SESSION_SETTINGS or summaries.is_followed(name)
         }
+        self.digests_values = digests_values  # A digest of each Bind's values is journalled.
         self._journal = journal
         self._key = journal.new_key()
         self._opened = replace(opened, parameters=parameters, reported={})
@@ -130,6 +133,10 @@ class Transcript:
         """Journal an event that sends no statement."""
         if self._recording and not self._journal.append(event, self._key, payload):
             self.interrupt()
+
+    def note_digest(self, number: int, digest: bytes | None) -> None:
+        if number and digest:
+            self.note(capture.DIGESTED, NUMBER.pack(number) + digest)
 
     def note_outcome(self, event: int, number: int, text: bytes, rows: int = 0) -> None:
         self.note(event, _outcome(number, rows, capture.UNDESCRIBED, 0) + text)

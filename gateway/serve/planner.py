@@ -81,6 +81,7 @@ def _reloaded(running: Settings, wanted: Settings) -> Settings:
         store=running.store,
         journal=running.journal,
         shutdown=running.shutdown,
+        recorder=replace(wanted.recorder, hash_parameters=running.recorder.hash_parameters),
         api=replace(wanted.api, listen=running.api.listen),
         upstreams={name: _renewed(old, wanted.upstreams.get(name, old)) for name, old in running.upstreams.items()},
     )

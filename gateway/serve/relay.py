@@ -55,15 +55,16 @@ def _open_journal(settings: Settings, link: child.Link) -> Journal:
 
 def make_relay(listener: Listener, settings: Settings, journal: Journal | None) -> PostgresRelay | TrinoRelay:
     """The imports are here so that a gateway for one engine does not load the other's relay."""
+    hashes = settings.recorder.hash_parameters
     if isinstance(listener.relay, PostgresSettings):
         from gateway.postgres.relay import PostgresRelay
 
         stamps = LoginCheck(settings.stamped_databases(listener.upstream))
         stamp_parameter = stamps.startup_parameter if journal else None
-        return PostgresRelay(listener.upstream, listener.relay, settings.tenants, journal, stamp_parameter)
+        return PostgresRelay(listener.upstream, listener.relay, settings.tenants, journal, stamp_parameter, hashes)
     from gateway.trino.relay import TrinoRelay
 
-    return TrinoRelay(listener.upstream, listener.relay, settings.tenants, journal)
+    return TrinoRelay(listener.upstream, listener.relay, settings.tenants, journal, hashes)
 
 
 class _Process:

@@ -34,6 +34,7 @@ def record_tree(record: Json) -> Tree:
     add_fact(tree, "From spans", ", ".join(record["labels_from_trace"]))
     add_fact(tree, "Answer", record["answer_id"])
     add_fact(tree, "Sent", f"{record['timestamp']} by {record['user']}{_as_role(record)}, tenant {record['tenant_id']}")
+    add_fact(tree, "Erased", "its question, notes and literals" if record.get("erased") else None)
     add_fact(tree, "SQL", statement_line(record["query"]["sql"], record["query"]["dialect"]))
     _add_analysis(tree, record)
     add_fact(tree, "Tags", ", ".join(record["tags"]))

@@ -28,11 +28,20 @@ _POLLING_SECONDS = 3  # at shutdown, a query is waited for while its client poll
 class TrinoRelay:
     port: int
 
-    def __init__(self, upstream: Upstream, settings: TrinoSettings, tenants: Tenants, journal: Journal | None) -> None:
+    def __init__(
+        self,
+        upstream: Upstream,
+        settings: TrinoSettings,
+        tenants: Tenants,
+        journal: Journal | None,
+        hash_parameters: bool = False,
+    ) -> None:
         self._settings = settings
         self._tls = server_tls(settings)
         self._engine = Engine(upstream, settings)
-        self.tracker = None if journal is None else Tracker(journal, upstream.name, tenants, time.monotonic)
+        self.tracker = (
+            None if journal is None else Tracker(journal, upstream.name, tenants, time.monotonic, hash_parameters)
+        )
         self._proxy = Proxy(upstream.name, settings, self._engine, self.tracker)
         self._state = ServerState()
 

@@ -6,12 +6,15 @@ import base64
 import re
 from contextlib import suppress
 from email.message import Message
+from hashlib import blake2b
+from typing import NamedTuple
 from urllib.parse import unquote, unquote_plus
 
 import msgspec
 import zstandard
 
 from gateway.trino.headers import Headers, first, items, trino
+from lineage.capture import DIGEST_BYTES
 from lineage.model.execution import Json
 from lineage.sqltext import Execute, classify, has_too_many_tokens, mask_secrets, may_hold_secret, tokens
 
@@ -25,6 +28,16 @@ _LABEL_PREFIX = b"x-lineage-"
 _ROLE = re.compile(r"ROLE\{(.+)\}")
 _TENANT = b"x-lineage-tenant-id"
 _COMPRESSED = "$zstd:"
+# Connectors' session properties that change the values which are read. Any other property may hold a secret.
+_CHANGE_RESULTS = frozenset(
+    {"array_mapping", "decimal_default_scale", "decimal_mapping", "decimal_rounding_mode"}
+    | {"timestamp_precision", "unsupported_type_handling"}
+)
+
+
+class _Separated(NamedTuple):
+    sql: str
+    values: tuple[str, ...] = ()  # the tokens behind USING
 
 
 class Submission:
@@ -34,6 +47,7 @@ class Submission:
         self._size = 0
         self._too_dense = False
         self._sql: str | None = None
+        self._values: tuple[str, ...] = ()
 
     def feed(self, data: bytes) -> None:
         self._size += len(data)
@@ -64,8 +78,28 @@ class Submission:
             except (LookupError, ValueError):
                 text = self._body.decode(errors="replace")
             self._too_dense = has_too_many_tokens(text, "trino")
-            self._sql = "" if self._too_dense else _masked(_without_parameters(text))
+            text, self._values = _Separated("") if self._too_dense else _separate_parameters(text)
+            self._sql = _masked(text)
         return self._sql
+
+    def parameters_digest(self) -> str | None:
+        """Of the values that `sql` has taken out."""
+        spelt = "\0".join(self._values).encode(errors="replace")
+        return blake2b(spelt, digest_size=DIGEST_BYTES).hexdigest() if spelt else None
+
+    def settings(self) -> dict[str, str]:
+        """Those that change results. SET TIME ZONE comes back as a session property, which overrides the header."""
+        pairs = (_text(item).partition("=") for item in items(self._headers, *trino(b"session")))
+        properties = {name.strip(): unquote_plus(value.strip()) for name, _, value in pairs}
+        found = {
+            "TimeZone": properties.get("time_zone_id") or self.header(b"time-zone"),
+            "language": self.header(b"language"),
+            "path": self.header(b"path"),
+        }
+        found |= {name: value for name, value in properties.items() if name.rpartition(".")[2] in _CHANGE_RESULTS}
+        known = [(name[:_MAX_NAME_LENGTH], value[:_MAX_NAME_LENGTH]) for name, value in found.items() if value]
+        search_path = ".".join(filter(None, (self.header(b"catalog"), self.header(b"schema"))))
+        return dict(known[:_MAX_CLAIMS], search_path=search_path.lower()[:_MAX_NAME_LENGTH])
 
     def prepared(self, sql: str) -> dict[str, str]:
         """Those of the client's prepared statements that `sql` may execute. It sends them all with every query."""
@@ -120,16 +154,19 @@ class Submission:
         return message.get_content_charset("utf-8")
 
 
-def _without_parameters(sql: str) -> str:
+def _separate_parameters(sql: str) -> _Separated:
     """`EXECUTE name USING` is Trino's Bind: nothing in its text says whether a value is a secret."""
     lowered = sql.lower()
     if "execute" not in lowered or "using" not in lowered:
-        return sql
+        return _Separated(sql)
     if not any(isinstance(command, Execute) for command, _ in classify(sql, "trino")):
-        return sql
+        return _Separated(sql)
     code = [token for token in tokens(sql, "trino", elide=True) if token.kind != "comment"]
     using = next((token for token in code if token.key == "using"), None)
-    return f"{sql[: using.end]} ?{sql[code[-1].end :]}" if using else sql
+    if using is None:
+        return _Separated(sql)
+    values = tuple(token.key or token.text for token in code if token.start >= using.end)
+    return _Separated(f"{sql[: using.end]} ?{sql[code[-1].end :]}", values)
 
 
 def _masked(sql: str) -> str:

@@ -80,11 +80,19 @@ class _Query:
 class Tracker:
     """`clock` gives seconds and never runs backwards. A page is its decompressed text, or None if that is unknown."""
 
-    def __init__(self, journal: Journal, upstream: str, tenants: Tenants, clock: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        upstream: str,
+        tenants: Tenants,
+        clock: Callable[[], float],
+        hash_parameters: bool = False,
+    ) -> None:
         self._journal = journal
         self._upstream = upstream
         self.tenants = tenants
         self._clock = clock
+        self._hash_parameters = hash_parameters
         self._queries: OrderedDict[str, _Query] = OrderedDict()  # the one polled longest ago first
         self._shared: SharedQueries[_Query] | None = None
 
@@ -238,6 +246,8 @@ class Tracker:
             client=submission.client(),
             oversized=submission.oversized,
             role=submission.role(),
+            settings=submission.settings(),
+            parameters_digest=submission.parameters_digest() if self._hash_parameters else None,
         )
 
 

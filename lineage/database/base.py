@@ -127,6 +127,10 @@ class Database(ABC):
         """A transaction that commits when its block ends, unless the block raises."""
 
     @abstractmethod
+    def compact(self, tables: Sequence[str]) -> None:
+        """Rewrite at least these tables, so that their files hold no trace of deleted rows. Writers wait meanwhile."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
 

@@ -63,15 +63,30 @@ class SqliteDatabase(Database):
         while self._idle:
             self._idle.pop().close()
 
+    def compact(self, tables: Sequence[str]) -> None:
+        """It rewrites the whole file. Even with `secure_delete`, a page keeps copies of rows that have moved."""
+        with self._borrowed() as connection:
+            connection.execute("VACUUM")
+            # The recorder's own checkpoint, or a reader of the old pages, makes an attempt fail.
+            deadline = time.monotonic() + 2 * _BUSY_SECONDS
+            while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise StoreUnavailable(f"the store {self._path}: a reader keeps its log from being emptied")
+                time.sleep(0.05)
+
     @contextmanager
     def _transaction(self, begin: str, cache_kb: int) -> Iterator[Transaction]:
+        with self._borrowed() as connection, connection:
+            connection.execute(f"PRAGMA cache_size = -{cache_kb}")
+            connection.execute(begin)
+            yield _SqliteTransaction(connection)
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[sqlite3.Connection]:
         try:
             connection = self._connection()
             try:
-                with connection:
-                    connection.execute(f"PRAGMA cache_size = -{cache_kb}")
-                    connection.execute(begin)
-                    yield _SqliteTransaction(connection)
+                yield connection
             finally:
                 self._idle.append(connection)
         except sqlite3.Error as error:

@@ -35,6 +35,10 @@ class Model:
             asked = self._embed(question)
             return [float(asked @ self._remembered(text)) for text in texts]
 
+    def forget_texts(self) -> None:
+        with self._lock:
+            self._vectors.clear()
+
     def _remembered(self, text: str) -> NDArray[np.float32]:
         vector = self._vectors.pop(text) if text in self._vectors else self._embed(text)
         self._vectors[text] = vector

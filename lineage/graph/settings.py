@@ -56,6 +56,7 @@ class GraphSettings:
     datasets: Mapping[str, DatasetSettings] = field(default_factory=dict)
     entities: Mapping[str, EntitySettings] = field(default_factory=dict)
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"  # a name on the Hugging Face hub, or a folder
+    share_questions: bool = True  # false keeps users' questions out of search, `find` and MCP replies
 
     def __post_init__(self) -> None:
         _check_hours(self.stale_after_hours)

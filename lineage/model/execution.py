@@ -19,6 +19,9 @@ StatementStatus = Literal["running", "ok", "error", "skipped", "unknown"]
 TransactionOutcome = Literal["open", "committed", "rolled_back", "unknown"]
 ResultCheck = Literal["matches", "mismatch", "unchecked"]
 
+# PostgreSQL reports these settings, and spells them so. With the search path, they are a record's `settings`.
+CHANGE_RESULTS = ("TimeZone", "DateStyle", "IntervalStyle")
+
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MINTED_ID = re.compile(r"q-([0-9a-f]{10})([1-9a-f][0-9a-f]{0,14})")
 
@@ -69,6 +72,8 @@ class StatementContext(Struct, frozen=True, eq=False, omit_defaults=True):
     client: Mapping[str, Any]  # of application_name, source, tags, tool, tool_user, model, dashboard: those known
     role: str | None = None  # the role in effect, as `current_user` gives it; None where it is not known
     labels_from_trace: tuple[str, ...] = ()  # the names of those labels that came from an agent's spans
+    settings: dict[str, str] = {}  # those that change results, such as TimeZone
+    erased: bool = False  # Its sender has been forgotten, so it has no question or note, and its SQL no literals.
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +124,7 @@ class Execution:
     engine_id: str | None = None  # Trino's own id, which is then the public one
     stamps: tuple[str, ...] = ()
     stored: bool = False  # an earlier batch has already written its row
+    parameters_hash: str | None = None  # The store reads it back only where it is asked for, so no export has it.
 
 
 @dataclass(frozen=True, slots=True)

@@ -83,6 +83,7 @@ class Record(PublicLineage, frozen=True, kw_only=True):
     consumer: str | None
     user: str
     role: str | None
+    settings: dict[str, str]
     trace_id: str | None
     answer_id: str | None
     status: StatementStatus
@@ -101,7 +102,9 @@ class Record(PublicLineage, frozen=True, kw_only=True):
     label_errors: list[str]
     tags: list[str]  # of what it returned or wrote
     labels_from_trace: list[str]  # the names of those labels that came from spans
+    erased: bool  # Its question, notes and literals have been erased.
     downstream_consumers_truncated: bool | UnsetType = UNSET  # An export has no consumers to cut.
+    parameters_hash: str | UnsetType | None = UNSET  # It is never exported.
     other_executions: list[str] | UnsetType = UNSET  # where a `query_id` label found it, and others have that label
 
     def to_dict(self) -> Json:
@@ -117,6 +120,6 @@ class Record(PublicLineage, frozen=True, kw_only=True):
 _ONLY_IN_FULL = {
     *PublicLineage.__struct_fields__,
     *("downstream_consumers", "downstream_consumers_truncated", "other_executions", "parents", "source_lineage"),
-    *("masked_sql", "fingerprint", "schema", "labels", "label_errors"),
+    *("masked_sql", "fingerprint", "schema", "labels", "label_errors", "settings", "parameters_hash"),
 } - {"upstream_tables", "target", "kind", "coverage"}
 SUMMARY_MEMBERS = tuple(dict.fromkeys(["query_id", *(n for n in Record.__struct_fields__ if n not in _ONLY_IN_FULL)]))

@@ -29,16 +29,25 @@ class BatchBuilder:
         upstreams: Mapping[str, Upstream],
         settings: RecorderSettings,
         labels: LabelSettings | None = None,
+        parameter_key: bytes = b"",
     ) -> None:
         self.catalogs = catalogs
         self.upstreams = upstreams
         self.masks_literals = settings.literals == "mask"
         self.settled: list[Execution] = []
         self._pinned = labels.pinned() if labels else {}
+        self._parameter_key = parameter_key
         self._touched: dict[int, Execution] = {}
 
     def context(
-        self, upstream: str, tenant: str, user: str, namespace: Namespace, claims: Sequence[Claims], role: str | None
+        self,
+        upstream: str,
+        tenant: str,
+        user: str,
+        namespace: Namespace,
+        claims: Sequence[Claims],
+        role: str | None,
+        settings: dict[str, str],
     ) -> StatementContext:
         """Who is asking. Of the claims, a later one overrides an earlier, and the login's pinned labels all."""
         labels: dict[str, str] = {}
@@ -54,7 +63,11 @@ class BatchBuilder:
         schema = next((schema for schema in namespace.search_path if schema not in _NOT_A_HOME), None)
         dialect = self.upstreams[upstream].dialect
         fields = (tenant, upstream, dialect, namespace.database, schema, user, labels, errors, client, role)
-        return StatementContext(_key(fields), *fields)
+        return StatementContext(_key((*fields, settings)), *fields, settings=settings)
+
+    def parameters_hash(self, tenant: str, digest: bytes) -> str:
+        """The relay cannot reach the store, so its digest has no key. Whoever saw that could test guesses with it."""
+        return blake2b(digest + tenant.encode(), key=self._parameter_key, digest_size=16).hexdigest()
 
     def begin(self, number: int, context: StatementContext, statement: Statement, at: int) -> Execution:
         """A running execution, a transaction of its own until told otherwise, that has yet to be given its shape."""

@@ -12,6 +12,7 @@ from lineage import capture
 from lineage.catalog.settings import AnalysisSettings
 from lineage.journal import Frame, JournalReader
 from lineage.labels.settings import LabelSettings
+from lineage.model.erasure import Erasure
 from lineage.model.execution import Batch, Loss
 from lineage.model.upstream import Upstream
 from lineage.recording.batch_builder import BatchBuilder
@@ -40,8 +41,10 @@ class Interpreter:
     ) -> None:
         self.position = checkpoint.position  # where the last frame stopped
         self.catalogs = Catalogs(upstreams, analysis, checkpoint.state, self._ddl_ahead)
+        self.last_erasure = checkpoint.watermark  # the time up to which it has been told of erasures
+        self._erasures: list[Erasure] = []  # those that the journal has not come to yet
         self._reader = reader
-        self._builder = BatchBuilder(self.catalogs, upstreams, settings, labels)
+        self._builder = BatchBuilder(self.catalogs, upstreams, settings, labels, checkpoint.parameter_key)
         self._inherited = checkpoint.unsettled  # left open by an earlier run of the recorder
         unsettled = {execution.number: execution for execution in checkpoint.unsettled}
         self._postgres = PostgresConnections(self._builder, checkpoint.state, unsettled)
@@ -55,6 +58,8 @@ class Interpreter:
         position, following, at, total, _, kind, key, _ = frame
         follows_on, self.position, self._journalled = position == self.position, following, total
         try:
+            if self._erasures and at > self._erasures[0].at:
+                self._forget(at)
             if kind == capture.STARTED:
                 self._restart(at)
                 return
@@ -68,6 +73,16 @@ class Interpreter:
             log_internal_error("an event was not understood", error)
             self._postgres.interrupt(at, key)
 
+    def learn(self, erasures: list[Erasure]) -> None:
+        self._erasures += erasures
+        self.last_erasure = max([self.last_erasure, *(erasure.at for erasure in erasures)])
+
+    def _forget(self, now: int) -> None:
+        """While a backlog lasts, an older SET may still bring a question. One that is sent after the erasure stays."""
+        for erasure in self._erasures:
+            self._postgres.forget(erasure.person)
+        self._erasures = [erasure for erasure in self._erasures if erasure.at >= now]
+
     def reach(self, position: int, journalled: int, at: int) -> None:
         """The reader has come to the journal's end at `position`, where the writer had counted `journalled`."""
         if position > self.position:
@@ -76,6 +91,7 @@ class Interpreter:
 
     def batch(self, watermark: int) -> Batch:
         batch = Batch(self.position, watermark)
+        self._forget(watermark)
         self._postgres.save(batch)
         self._trino.save(batch)
         self._builder.drain(batch)

@@ -95,6 +95,8 @@ class _Recorder:
         """Handle frames until the journal's end or the deadline, and return the time up to which all is known."""
         reader, frames, handle = self._reader, self._frames, self._interpreter.handle
         now, journalled, end = clock.now(), reader.journalled, reader.end
+        if frames or reader.position < end:
+            self._learn_erasures()
         while frames or reader.position < end:
             if not frames:
                 frames += reader.read()
@@ -104,6 +106,10 @@ class _Recorder:
                     return frames[0].time
         self._interpreter.reach(reader.position, journalled, now)
         return now
+
+    def _learn_erasures(self) -> None:
+        with suppress(StoreError):  # Asked again before the next batch.
+            self._interpreter.learn(self._store.erasures_after(self._interpreter.last_erasure))
 
     def _write(self, batch: Batch) -> None:
         _retry(lambda: self._store.write(self._reader.id, batch), self._stop)

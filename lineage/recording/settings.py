@@ -9,3 +9,4 @@ from typing import Literal
 @dataclass(frozen=True, slots=True)
 class RecorderSettings:
     literals: Literal["keep", "mask"] = "keep"
+    hash_parameters: bool = False  # Give each record a keyed hash of its bound values.

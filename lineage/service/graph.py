@@ -149,6 +149,9 @@ class GraphService:
         with self.reading(viewer) as reader:
             return find.rank(reader, matches, limit) | {"ai": True, "note": None, "pending": pending}
 
+    def forget_embeddings(self) -> None:
+        self._similarity.forget_texts()
+
     def _reply(
         self,
         viewer: Viewer,

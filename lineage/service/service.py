@@ -14,8 +14,11 @@ from lineage.journal import JournalStatus, journal_status
 from lineage.model.audit import HOWS, How
 from lineage.model.errors import Forbidden, Gone, NotFound, Pending
 from lineage.model.execution import Json, Viewer
+from lineage.service import forgetting
+from lineage.service.affected import affected
 from lineage.service.answers import AnswerReader
 from lineage.service.audit import Auditor
+from lineage.service.diff.comparison import compare
 from lineage.service.graph import GraphService
 from lineage.stamps.databases import StampedDatabases
 from lineage.stamps.service import StampService
@@ -48,11 +51,12 @@ class Service:
         self._shared = shared
         self._wait_seconds = wait_seconds
         self._exports = exports
-        self._graph_settings = graph or GraphSettings()
+        self._sole_tenant = sole_tenant
+        self.graph_settings = graph or GraphSettings()
         self._store: Store | None = None
         self._opening = threading.Lock()
-        self.graph = GraphService(lambda: self.store, self.wait_for_recorder, self._graph_settings, sole_tenant)
-        self._answers = AnswerReader(lambda: self.store, self._graph_settings)
+        self.graph = GraphService(lambda: self.store, self.wait_for_recorder, self.graph_settings, sole_tenant)
+        self._answers = AnswerReader(lambda: self.store, self.graph_settings)
         self.stamps = StampService(
             lambda: self.store, self.catch_up, self.query, self.graph.has_used, stamped, sole_tenant
         )
@@ -63,7 +67,7 @@ class Service:
         with self._opening:
             if self._store is None:
                 self._store = self._open_store()
-                self._store.graph_settings = self._graph_settings
+                self._store.graph_settings = self.graph_settings
             return self._store
 
     def viewer(self, tenant: str) -> Viewer:
@@ -174,6 +178,28 @@ class Service:
                 by_name = Filters(column=str(later)) if later.column else Filters(table=str(later))
                 if self.store.queries(viewer, by_name, limit=1)["queries"]:
                     yield f"{name} has been renamed to {later}. Filter by that name to get the later statements too."
+
+    def diff(self, viewer: Viewer, a: str, b: str) -> Json:
+        """Each is the id of a statement or of an answer."""
+        if not self.catch_up() and not (self._is_final(viewer, a) and self._is_final(viewer, b)):
+            raise Pending(_BEHIND)
+        return compare(self.store, viewer, a, b)
+
+    def affected(
+        self, viewer: Viewer, query_id: str, since: int | None = None, limit: int = 50, cursor: str | None = None
+    ) -> Json:
+        if (pending := self.wait_for_recorder()) and not self._is_final(viewer, query_id):
+            raise Pending(_BEHIND)
+        with self.graph.reading(viewer) as reader:
+            return affected(reader, viewer, query_id, max(since or 0, 0), limit, cursor) | {"pending": pending}
+
+    def forget(self, viewer: Viewer, user_id: str, *, compact: bool = True) -> Json:
+        """The caller has checked that the viewer may erase."""
+        user_id, pending = forgetting.checked_user_id(user_id), self.wait_for_recorder()
+        tenant = forgetting.tenant_to_change(self.store, viewer, user_id, self._sole_tenant)
+        reply = forgetting.forget(self.store, tenant, user_id, pending, compact=compact)
+        self.graph.forget_embeddings()
+        return reply
 
     def versions(
         self, viewer: Viewer, dataset: str, version: int | None = None, limit: int = 100, cursor: str | None = None

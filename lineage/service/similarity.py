@@ -51,6 +51,10 @@ class Similarity:
                 matches.scores[dataset] += _WEIGHT * closest
                 matches.reasons[dataset].add("meaning")
 
+    def forget_texts(self) -> None:
+        if self._model is not None:
+            self._model.forget_texts()
+
     def _load(self) -> None:
         try:
             from lineage.graph.embedding import Model

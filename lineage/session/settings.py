@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from lineage import sqltext
 from lineage.model.analysis import SettingChange
+from lineage.model.execution import CHANGE_RESULTS
 
 SettingValues = Mapping[str, str | None]  # None: it was set to something that we could not see
 
 LABEL_PREFIX = "lineage."
 DECIDE_LINEAGE = frozenset({"role", "search_path", "session_authorization", "session_replication_role"})
 _FOLLOWED = DECIDE_LINEAGE | {"application_name", "default_transaction_isolation", "transaction_isolation"}
+_FOLLOWED |= {name.lower() for name in CHANGE_RESULTS}
 _KEPT_BY_RESET_ALL = ("role", "session_authorization", "transaction_isolation")
 _MOST_NAMES = 256
 _LONGEST_VALUE = 100_000  # well above any label's own limit, which is applied later and reported

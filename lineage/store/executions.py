@@ -14,6 +14,7 @@ from typing import Any
 from lineage.database import Transaction, clean, ident
 from lineage.database.values import pack
 from lineage.model.execution import Execution, Shape, StatementContext, query_id
+from lineage.store import parameter_hashes
 from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SILENCE, Gateway
 from lineage.store.shared_values import CONTEXTS, SHAPES
 
@@ -89,6 +90,7 @@ def save(tx: Transaction, gateway: Gateway, executions: Sequence[Execution]) -> 
     _save_groups(tx, groups)
     remove_empty_groups(tx, old_groups)
     _save_stamps(tx, base, [each for each in executions if each.stamps])
+    parameter_hashes.save(tx, base, executions)
     _save_settlements(tx, gateway, [each for each in executions if each.settled])
 
 
@@ -149,7 +151,10 @@ def change_contexts(tx: Transaction, gateway: Gateway, contexts: Mapping[StoredE
 
 def delete(tx: Transaction, ids: Sequence[int]) -> set[int]:
     """Delete executions, and give the groups that held them."""
-    return set(tx.column("DELETE FROM executions WHERE id IN ? RETURNING group_id", ids)) if ids else set()
+    if not ids:
+        return set()
+    parameter_hashes.delete(tx, ids)
+    return set(tx.column("DELETE FROM executions WHERE id IN ? RETURNING group_id", ids))
 
 
 def remove_empty_groups(tx: Transaction, groups: set[int]) -> list[StatementContext]:
@@ -213,6 +218,8 @@ def unsettled(tx: Transaction, gateway: Gateway) -> list[Execution]:
     found = {stored.id: stored.execution for stored in load(tx, ids)}
     for key, stamp in tx.rows("SELECT execution, text FROM stamps WHERE execution IN ?", ids):
         found[key].stamps += (stamp.decode(),)
+    for key, parameters_hash in parameter_hashes.load(tx, ids).items():
+        found[key].parameters_hash = parameters_hash
     return list(found.values())
 
 

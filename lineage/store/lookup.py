@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -25,15 +26,30 @@ class Removed:
     query_id: str
 
 
+class Found(NamedTuple):
+    stored: StoredExecution
+    others: list[int] | None = None  # where a label found it: the other executions that have that label
+
+
 def by_id(tx: Transaction, viewer: Viewer, name: str, now: int, settings: GraphSettings) -> Json | Removed | None:
+    found = find(tx, viewer, name)
+    if not isinstance(found, Found):
+        return found
+    record = records.full(tx, viewer, found.stored.as_of(now), settings)
+    if found.others is not None:
+        record = replace(record, other_executions=_query_ids(tx, found.others))
+    return record.to_dict()
+
+
+def find(tx: Transaction, viewer: Viewer, name: str) -> Found | Removed | None:
     """An id that a gateway or an engine gave always wins over a label that is spelled the same."""
     key = _minted(tx, name)
     ids = [key] if key else tx.column("SELECT id FROM executions WHERE engine_id <> '' AND engine_id = ?", name)
     if stored := _visible(tx, viewer, ids):
-        return records.full(tx, viewer, stored.as_of(now), settings).to_dict()
+        return Found(stored)
     if key and (tombstones.covers(tx, viewer, key) or _purged(tx, viewer, key)):
         return Removed(name)
-    return _by_label(tx, viewer, name, now, settings) or (Removed(name) if tombstones.names(tx, viewer, name) else None)
+    return _by_label(tx, viewer, name) or (Removed(name) if tombstones.names(tx, viewer, name) else None)
 
 
 def by_stamp(tx: Transaction, viewer: Viewer, stamp: str, now: int, settings: GraphSettings) -> Json | Removed | None:
@@ -75,15 +91,14 @@ def _purged(tx: Transaction, viewer: Viewer, key: int) -> bool:
     )
 
 
-def _by_label(tx: Transaction, viewer: Viewer, label: str, now: int, settings: GraphSettings) -> Json | None:
+def _by_label(tx: Transaction, viewer: Viewer, label: str) -> Found | None:
     """The viewer's own statements come before the shared tenant's, and a query before the COMMIT that follows it."""
     for audience in dict.fromkeys((Viewer(viewer.tenant), viewer)):
         for listed in (True, False):
             search = Search(audience).having("context", search_terms.exact("query_id", label))
             if places := (search.listed() if listed else search).newest(tx, 1 + _MOST_OTHERS):
                 latest, *others = (place.id for place in places)
-                record = records.full(tx, viewer, executions.load(tx, [latest])[0].as_of(now), settings)
-                return replace(record, other_executions=_query_ids(tx, others)).to_dict()
+                return Found(executions.load(tx, [latest])[0], others)
     return None
 
 

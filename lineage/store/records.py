@@ -13,7 +13,7 @@ from lineage.model.error_names import error_name
 from lineage.model.execution import Viewer, timestamp
 from lineage.model.lineage import Json, Target, Write
 from lineage.model.record import Consumer, QueryText, Record
-from lineage.store import executions, search_terms
+from lineage.store import executions, parameter_hashes, search_terms
 from lineage.store.executions import StoredExecution
 from lineage.store.flows.tags import Tagger
 from lineage.store.inheritance import relatives
@@ -39,6 +39,7 @@ def full(tx: Transaction, viewer: Viewer, stored: StoredExecution, settings: Gra
         settled(stored, pins, Tagger(tx, settings, [stored.execution])),
         downstream_consumers=consumers[:_MOST_CONSUMERS],
         downstream_consumers_truncated=len(consumers) > _MOST_CONSUMERS,
+        parameters_hash=parameter_hashes.load(tx, [stored.id]).get(stored.id),
     )
 
 
@@ -81,6 +82,7 @@ def _unversioned(stored: StoredExecution, tags: list[str]) -> Record:
         consumer=labels.get("consumer"),
         user=context.user,
         role=context.role,
+        settings=context.settings,
         trace_id=search_terms.trace_id(labels),
         answer_id=search_terms.answer_id(labels),
         status=execution.status,
@@ -99,6 +101,7 @@ def _unversioned(stored: StoredExecution, tags: list[str]) -> Record:
         label_errors=list(context.label_errors),
         tags=tags,
         labels_from_trace=list(context.labels_from_trace),
+        erased=context.erased,
     )
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from lineage.database import Database, Transaction, ident
 from lineage.database.values import unpack
 from lineage.store import executions, exports, gateways, meta, search_terms, tombstones, trace_labels, traces
+from lineage.store.erasure import askers
 from lineage.store.gateways import NUMBER_BITS, SECOND
 from lineage.store.graph import pruning as graph_pruning
 from lineage.store.search import HIDDEN_KINDS
@@ -34,6 +35,7 @@ class _Expired(NamedTuple):
     tenant: int
     kind: str
     engine_id: str
+    context: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,7 +162,7 @@ def _oldest_snapshot(tx: Transaction, now: int) -> int:
 
 
 def _describe(tx: Transaction, ids: Sequence[int]) -> list[_Expired]:
-    columns = "e.id, grp.tenant, grp.kind, e.engine_id"
+    columns = "e.id, grp.tenant, grp.kind, e.engine_id, grp.context"
     sql = f"SELECT {columns} FROM executions e CROSS JOIN execution_groups grp WHERE e.id IN ? AND grp.id = e.group_id"
     return [_Expired(*row) for row in tx.rows(sql, ids)] if ids else []
 
@@ -168,6 +170,7 @@ def _describe(tx: Transaction, ids: Sequence[int]) -> list[_Expired]:
 def _remove(tx: Transaction, now: int, rows: Sequence[_Expired]) -> None:
     if not rows:
         return
+    askers.remember(tx, {row.context for row in rows if row.kind not in HIDDEN_KINDS})
     contexts = executions.remove_empty_groups(tx, executions.delete(tx, [row.id for row in rows]))
     names = [(row.engine_id, row.tenant) for row in rows if row.engine_id]
     names += [(each.labels["query_id"], ident(each.tenant)) for each in contexts if "query_id" in each.labels]

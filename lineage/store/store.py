@@ -14,6 +14,7 @@ from typing import NamedTuple
 from lineage.database import Database, StoreError, StoreUnavailable, Transaction
 from lineage.database.sqlite import SqliteDatabase
 from lineage.graph.settings import GraphSettings
+from lineage.model.erasure import Erasure
 from lineage.model.execution import Batch, Execution, Json, Loss, Viewer
 from lineage.model.filters import Filters, Name
 from lineage.model.trace import TraceSpan
@@ -23,6 +24,7 @@ from lineage.store import (
     gateways,
     lookup,
     meta,
+    parameter_hashes,
     records,
     search,
     search_terms,
@@ -30,6 +32,7 @@ from lineage.store import (
     trace_labels,
     traces,
 )
+from lineage.store.erasure import marks
 from lineage.store.exports import Exports
 from lineage.store.filtering import filtered
 from lineage.store.gateways import SECOND
@@ -54,6 +57,8 @@ class Checkpoint(NamedTuple):
     position: int
     state: dict[str, bytes]
     unsettled: list[Execution]
+    parameter_key: bytes = b""
+    watermark: int = 0  # the time up to which the journal had been read
 
 
 def _now() -> int:
@@ -134,7 +139,8 @@ class Store:
             gateway.watermark = gateway.watermark or gateway.seen
             gateways.save(tx, gateway)
             self._attached.add(journal_id)
-            return Checkpoint(gateway.position, gateways.load_state(tx, gateway), executions.unsettled(tx, gateway))
+            state, unsettled = gateways.load_state(tx, gateway), executions.unsettled(tx, gateway)
+            return Checkpoint(gateway.position, state, unsettled, parameter_hashes.key(tx), gateway.watermark)
 
     def write(self, journal_id: str, batch: Batch) -> None:
         """One transaction, which may be retried. An empty batch tells other gateways how far this one has come."""
@@ -176,6 +182,10 @@ class Store:
                     traces.keep_within(tx, tenant, most_bytes)
             rejected, all_labelled = rejected + received.rejected, all_labelled and received.all_labelled
         return Received(rejected, all_labelled)
+
+    def erasures_after(self, time: int) -> list[Erasure]:
+        with self.database.read() as tx:
+            return marks.after(tx, time)
 
     def position(self, journal_id: str) -> int:
         """Records, versions and edges are readable up to this place in the journal."""

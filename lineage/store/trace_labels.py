@@ -20,9 +20,12 @@ from lineage.database import Transaction, ident
 from lineage.model.execution import Execution, StatementContext, Viewer
 from lineage.model.trace import TraceSpan, trace_parent
 from lineage.store import executions, gateways, search_terms, traces
+from lineage.store.erasure import spans as erased_spans
+from lineage.store.erasure.marks import Marks
+from lineage.store.erasure.statements import erase_values, erased
 from lineage.store.executions import StoredExecution
 from lineage.store.graph import relabelling
-from lineage.store.search import Search
+from lineage.store.search import LATEST, Search
 from lineage.store.traces import Trace, TraceName
 from lineage.traces.tree import TraceTree
 
@@ -69,6 +72,7 @@ def receive(tx: Transaction, tenant: str, waiting: deque[SpansOfTrace], now: int
         rejected += trace.add(waiting.popleft().spans)
         if len(trace.spans) > before:
             grown[name] = trace
+            erased_spans.erase_arriving(tx, name, trace)
             if name.trace_id in with_statements:
                 all_labelled &= _relabel(tx, name, trace, is_new=name not in stored)
         if time.monotonic() > deadline:
@@ -105,13 +109,18 @@ def _relabel(tx: Transaction, name: TraceName, trace: Trace, *, is_new: bool) ->
         labelled = [each.execution.started + 1 for each in found if each.execution.context.labels_from_trace]
         trace.forgotten_before = max(labelled, default=0)
     by_journal: defaultdict[str, dict[StoredExecution, StatementContext]] = defaultdict(dict)
+    marks = Marks(tx, min((each.execution.started for each in found), default=LATEST))
     for each in found:
         context = _context(each.execution, tree, keep_earlier=each.execution.started < trace.forgotten_before)
+        if marks.cover(context, each.execution.started):
+            context = erased(context)
         if context.key != each.execution.context.key:
             by_journal[each.journal][each] = context
     for journal, contexts in by_journal.items():
         executions.change_contexts(tx, gateway := gateways.enrol(tx, journal), contexts)
         gateways.save(tx, gateway)
+        if forgotten := [each.id for each, context in contexts.items() if context.erased]:
+            erase_values(tx, forgotten)
         relabelling.move(tx, journal, {each.execution: context for each, context in contexts.items()})
     return len(places) <= MAX_RELABELLED
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from lineage.database import Database, StoreError, StoreUnavailable, Transaction, ident
 from lineage.model.execution import Batch, Definition, Execution, Loss, RoutineDefinition
 from lineage.store import executions, former_names, gateways, meta, sequencer, trace_labels
+from lineage.store.erasure import marks
 from lineage.store.flows import writer as flow_writer
 from lineage.store.gateways import NUMBER_MASK, Gateway
 from lineage.store.graph import writer as graph_writer
@@ -84,7 +85,7 @@ def _digest(batch: Batch) -> int:
 
 def _add(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
     if batch.executions:
-        batch = replace(batch, executions=trace_labels.label_new(tx, batch.executions))
+        batch = replace(batch, executions=marks.erase_arriving(tx, trace_labels.label_new(tx, batch.executions)))
         executions.save(tx, gateway, batch.executions)
     if batch.executions or batch.definitions or batch.routines:
         graph_writer.write(tx, batch, gateway.journal)
@@ -115,6 +116,8 @@ def _add_piecemeal(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
     def define_routines(some: Sequence[RoutineDefinition]) -> None:
         graph_writer.write(tx, replace(batch, executions=[], definitions=[], routines=list(some)), gateway.journal)
 
+    if batch.executions:
+        batch = replace(batch, executions=marks.erase_arriving(tx, batch.executions))
     refused = set(tx.salvage(save, batch.executions))
     kept = [each for each in batch.executions if each not in refused]
     not_in_graph = len(tx.salvage(define, batch.definitions)) + len(tx.salvage(add_to_graph, kept))

@@ -2,7 +2,6 @@
 
 import json
 
-import httpx
 import psycopg
 import pytest
 
@@ -10,6 +9,7 @@ from gateway.cli import run
 from lineage import label
 from tests.support.engines import fresh_database
 from tests.support.gateway import running_gateway
+from tests.support.mcp_calls import call_tool
 from tests.support.stamps import last_id, sent
 
 LIST = "/api/v1/lineage/queries"
@@ -47,12 +47,6 @@ def found(gateway, **filters):
 def warnings(gateway, tenant="*", **filters):
     gateway.settle()
     return " ".join(gateway.get(LIST, tenant, **filters).json()["warnings"])
-
-
-def call_tool(gateway, name, **arguments):
-    headers = {"Authorization": f"Bearer {gateway.token()}", "Accept": "application/json, text/event-stream"}
-    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
-    return httpx.post(f"{gateway.api_url}/mcp", json=message, headers=headers, timeout=30).json()["result"]
 
 
 def test_each_filter_keeps_only_its_statements(gateway, db):

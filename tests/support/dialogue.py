@@ -46,11 +46,11 @@ def bytewise(data):
     return [data[index : index + 1] for index in range(len(data))]
 
 
-def track(directory, taped, cut=whole, parameters=None, close=True):
+def track(directory, taped, cut=whole, parameters=None, close=True, **options):
     """Journal a taped conversation, and return what the client would have received."""
     received = b""
     with closing(Journal(directory / "journal")) as journal:
-        tracker = Tracker(journal, Opened("postgres", "acme", "postgres", "postgres", parameters or {}))
+        tracker = Tracker(journal, Opened("postgres", "acme", "postgres", "postgres", parameters or {}), **options)
         for sent, answered in taped:
             assert b"".join(map(tracker.from_client, cut(sent))) == sent
             received += b"".join(map(tracker.from_server, cut(answered)))

@@ -144,8 +144,8 @@ class Gateway:
     def log(self):
         return self._log.read_text()
 
-    def token(self, tenant="*", seconds=3600):
-        return mint(self.settings.jwt, self.data_dir, tenant, seconds)
+    def token(self, tenant="*", seconds=3600, scopes=()):
+        return mint(self.settings.jwt, self.data_dir, tenant, seconds, scopes)
 
     def client(self, tenant="*"):
         return Client(self.api_url, self.token(tenant))

@@ -58,7 +58,6 @@ class Connection:
         "_temporary_tables",
         "catalog",
         "identity",
-        "reported",
         "resolving",
         "running",
         "settings",
@@ -75,7 +74,6 @@ class Connection:
         self.transaction = Transaction(builder, settings, catalog)
         self.running: dict[int, SentStatement] = {}  # by number, in the order in which they were sent
         self.resolving: SentStatement | None = None  # the running statement being analysed; its own DDL is not upcoming
-        self.reported = dict(identity.opened.reported)  # the settings of which the server tells the client
         self.state_lost = identity.opened.state_lost  # Statements that went unrecorded may have changed settings.
         self._builder = builder
         self._temporary_tables = TemporaryTableTimes()
@@ -83,7 +81,7 @@ class Connection:
 
     @property
     def backslash(self) -> bool:
-        return self.reported.get("standard_conforming_strings") == "off"
+        return self.identity.reported.get("standard_conforming_strings") == "off"
 
     def on_query(self, number: int, at: int, payload: bytes) -> None:
         text = payload.decode(errors="replace")
@@ -128,6 +126,13 @@ class Connection:
         if sent:
             sent.parameters = orjson.loads(text)
 
+    def on_digested(self, position: int, at: int, payload: bytes) -> None:
+        if sent := self.running.get(NUMBER.unpack_from(payload)[0]):
+            sent.parameters_hash = self._builder.parameters_hash(self.identity.opened.tenant, payload[NUMBER.size :])
+            if sent.execution:  # A batch ended between the two events.
+                sent.execution.parameters_hash = sent.parameters_hash
+                self._builder.touch(sent.execution)
+
     def on_stamped(self, position: int, at: int, payload: bytes) -> None:
         sent, stamp = self._addressed(payload)
         if sent:
@@ -139,7 +144,7 @@ class Connection:
 
     def on_reported(self, position: int, at: int, payload: bytes) -> None:
         name, _, value = payload.decode().partition("\0")
-        self.reported[name] = value
+        self.identity.report({name: value})
 
     def on_completed(self, position: int, at: int, payload: bytes) -> None:
         number, rows, described, ready = OUTCOME.unpack_from(payload)
@@ -205,7 +210,7 @@ class Connection:
         self._abandon("unknown", at)
 
     def resume(self, opened: Opened) -> None:
-        self.reported = dict(opened.reported)
+        self.identity.report(opened.reported)
         if opened.state_lost or self.state_lost:
             self.forget_state()
 
@@ -296,7 +301,7 @@ class Connection:
         )
         if resolution.changes and rows is not None:
             self.catalog.apply(resolution if rows else resolution.without_rows())
-        if resolution.off_path and "search_path" not in self.reported:
+        if resolution.off_path and "search_path" not in self.identity.reported:
             self.settings.set("search_path", None, local=False)  # A function or a DO block has set it.
         shape = resolution.shape
         if (self.state_lost or self.settings.is_search_path_unknown) and _names_tables(shape):
@@ -323,6 +328,7 @@ class Connection:
         else:
             execution.context, execution.shape, execution.unit, execution.snapshot = context, shape, unit, snapshot
         execution.stamps = tuple(sent.stamps) if sent.stamps else ()
+        execution.parameters_hash = sent.parameters_hash
         return execution
 
     def _keeps_snapshot(self) -> bool:
@@ -338,11 +344,12 @@ class Connection:
         else:
             transaction.explicit, transaction.failed = True, status == _FAILED
         # The server's own report also covers what a function or a DO block has set.
-        path = self.reported.get("search_path")
+        path = self.identity.reported.get("search_path")
         if path is not None and not self._has_search_path(path):
             self.settings.set("search_path", path, local=status != _IDLE)
             if status == _IDLE:
                 self.settings.end_transaction(keep=True)
+        self.identity.on_ready()
 
     def _has_search_path(self, path: str) -> bool:
         known = not self.settings.is_search_path_unknown

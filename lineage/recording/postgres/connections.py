@@ -14,7 +14,7 @@ from lineage.journal import Frame
 from lineage.model.execution import Batch, Execution
 from lineage.recording.batch_builder import BatchBuilder
 from lineage.recording.internal_errors import log_internal_error
-from lineage.recording.postgres import saved
+from lineage.recording.postgres import forgetting, saved
 from lineage.recording.postgres.connection import Connection
 from lineage.recording.postgres.identity import Identity, session_defaults
 from lineage.session.settings import SessionSettings
@@ -30,6 +30,7 @@ _HANDLERS: dict[int, Callable[[Connection, int, int, bytes], None]] = {
     capture.REPLACED: Connection.on_replaced,
     capture.PREPARED: Connection.on_prepared,
     capture.BOUND: Connection.on_bound,
+    capture.DIGESTED: Connection.on_digested,
     capture.COMPLETED: Connection.on_completed,
     capture.SUSPENDED: Connection.on_suspended,
     capture.FAILED: Connection.on_failed,
@@ -82,6 +83,9 @@ class PostgresConnections:
             with self._dropped_on_error(each, at) as connection:
                 connection.on_interrupted(0, at, b"")
                 connection.forget_state()
+
+    def forget(self, person: int) -> None:
+        self._changed.update(key for key, each in self._connections.items() if forgetting.forget(each, person))
 
     def running(self, upstream: str) -> Iterator[Statement]:
         """The statements that have been sent and have not had their effect yet."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from lineage import labels
@@ -10,9 +10,11 @@ from lineage.capture import Opened
 from lineage.labels import Claims
 from lineage.model.execution import StatementContext
 from lineage.recording.batch_builder import BatchBuilder
+from lineage.recording.postgres import result_settings
 from lineage.recording.resolution import Namespace
 from lineage.session.settings import LABEL_PREFIX, SessionSettings, SettingValues
 from lineage.sqltext import Statement, parse_search_path
+from lineage.sqltext.literals import quote_name
 
 
 class SessionDefaults(NamedTuple):
@@ -25,18 +27,25 @@ class SessionDefaults(NamedTuple):
 class Identity:
     """Worked out again only when the session's settings have changed."""
 
-    __slots__ = ("_builder", "_claims", "_plain", "_seen", "_settings", "defaults", "namespace", "opened")
+    __slots__ = (
+        *("_builder", "_claims", "_plain", "_result_settings", "_seen", "_seen_when_ready", "_settings"),
+        *("defaults", "namespace", "opened", "reported", "when_ready"),
+    )
 
     namespace: Namespace
     _claims: list[Claims]
     _plain: StatementContext  # of a statement without comments
-    _seen: SettingValues  # the settings from which these were worked out
+    _result_settings: dict[str, str]
+    _seen: SettingValues | None  # the settings from which these were worked out
 
     def __init__(
         self, builder: BatchBuilder, opened: Opened, settings: SessionSettings, defaults: SessionDefaults
     ) -> None:
         self.opened = opened
         self.defaults = defaults
+        self.reported = dict(opened.reported)  # the settings of which the server tells the client
+        self.when_ready: SettingValues = {}  # see `result_settings`
+        self._seen_when_ready: SettingValues | None = None
         self._builder = builder
         self._settings = settings
         self._recompute()
@@ -53,6 +62,17 @@ class Identity:
 
     def setting(self, name: str) -> str | None:
         return self._settings.current.get(name, self.opened.parameters.get(name))
+
+    def report(self, values: Mapping[str, str]) -> None:
+        self.reported.update(values)
+        self._seen = None
+
+    def on_ready(self) -> None:
+        """The server has now reported whatever the session has set."""
+        if (current := self._settings.current) is not self._seen_when_ready:
+            self._seen_when_ready, chosen = current, result_settings.chosen(current)
+            if chosen != self.when_ready:
+                self.when_ready, self._seen = chosen, None
 
     def _recompute(self) -> None:
         self._seen = current = self._settings.current
@@ -71,12 +91,17 @@ class Identity:
             Claims({}, tuple(opened.label_errors), {"application_name": application} if application else {}),
             _from_settings({**opened.parameters, **current}),
         ]
+        self._result_settings = result_settings.in_effect(current, self.when_ready, self.reported, opened.reported)
+        if not self._settings.is_search_path_unknown:
+            self._result_settings["search_path"] = ", ".join(map(quote_name, self.namespace.search_path))
         self._plain = self._context(())
 
     def _context(self, from_comments: Sequence[Claims]) -> StatementContext:
         opened, claims = self.opened, [*self._claims, *from_comments]
         role = self.namespace.role if self.namespace.is_role_known else None
-        return self._builder.context(opened.upstream, opened.tenant, opened.user, self.namespace, claims, role)
+        return self._builder.context(
+            opened.upstream, opened.tenant, opened.user, self.namespace, claims, role, self._result_settings
+        )
 
 
 def session_defaults(builder: BatchBuilder, opened: Opened) -> SessionDefaults:

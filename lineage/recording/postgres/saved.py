@@ -69,6 +69,7 @@ class _SavedConnection(msgspec.Struct):
     savepoints: list[Savepoint]
     cursors: dict[str, _SavedCursor]
     other_defaults: dict[str, str] = {}
+    when_ready: SettingValues = {}
 
 
 def dump(connection: Connection) -> bytes:
@@ -76,7 +77,7 @@ def dump(connection: Connection) -> bytes:
     saved = _SavedConnection(
         connection.identity.opened,
         connection.identity.defaults.search_path,
-        connection.reported,
+        connection.identity.reported,
         connection.state_lost,
         _SavedSettings(settings.committed, settings.session, settings.current),
         [_dump_statement(sent) for sent in connection.running.values()],
@@ -84,6 +85,7 @@ def dump(connection: Connection) -> bytes:
         transaction.savepoints,
         {name: _SavedCursor(cursor.execution.number, cursor.hold) for name, cursor in transaction.cursors.items()},
         connection.identity.defaults.others,
+        connection.identity.when_ready,
     )
     return msgspec.json.encode(saved)
 
@@ -102,7 +104,8 @@ def load(
     settings = _load_settings(saved.settings)
     identity = Identity(builder, saved.opened, settings, SessionDefaults(saved.default_path, saved.other_defaults))
     connection = Connection(builder, identity, settings, builder.catalogs.session(key, saved.opened.upstream))
-    connection.reported, connection.state_lost = saved.reported, saved.state_lost
+    identity.report(saved.reported)
+    identity.when_ready, connection.state_lost = saved.when_ready, saved.state_lost
     connection.running = {each.number: _load_statement(each, unsettled, connection.backslash) for each in saved.running}
     _restore_transaction(connection.transaction, saved, unsettled, units.get(saved.transaction.unit, ()))
     return connection
@@ -150,4 +153,5 @@ def _load_statement(saved: _SavedStatement, unsettled: Mapping[int, Execution], 
     sent.unread = Gap(*saved.unread) if saved.unread else None
     sent.parameters, sent.stamps, sent.offset = saved.parameters, saved.stamps, saved.offset
     sent.execution = unsettled.get(sent.number)
+    sent.parameters_hash = sent.execution.parameters_hash if sent.execution else None
     return sent

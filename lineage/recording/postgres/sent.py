@@ -29,6 +29,7 @@ class SentStatement:
     stamps: list[str] | None = None  # A loop in a function may report one for each row.
     offset: int = 0  # of its first character, in a message of several statements
     execution: Execution | None = None  # once it has been stored as running
+    parameters_hash: str | None = None
 
     @classmethod
     def of(cls, number: int, at: int, statement: Statement) -> SentStatement:

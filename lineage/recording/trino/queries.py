@@ -119,9 +119,15 @@ class TrinoQueries:
         namespace = Namespace(sent.catalog and sent.catalog.lower(), path, sent.user)
         headers = labels.from_pairs(sent.labels, encoded=True)
         claims = [Claims({}, tuple(sent.label_errors), sent.client), headers, *statement.claims]
-        context = self._builder.context(sent.upstream, sent.tenant, sent.user, namespace, claims, sent.role)
+        context = self._builder.context(
+            sent.upstream, sent.tenant, sent.user, namespace, claims, sent.role, sent.settings
+        )
         execution = self._builder.begin(number, context, statement.runs, at)
         execution.engine_id = sent.query_id
+        if sent.parameters_digest:
+            execution.parameters_hash = self._builder.parameters_hash(
+                sent.tenant, bytes.fromhex(sent.parameters_digest)
+            )
         if not self._builder.masks_literals:
             execution.sql = statement.sql
         transaction = self._join(sent.transaction, execution, at)

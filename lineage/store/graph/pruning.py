@@ -55,6 +55,14 @@ def remove_nodes(tx: Transaction, tenant: str, keys: Sequence[int]) -> None:
     tx.run("DELETE FROM graph_nodes WHERE node IN ? AND tenant = ?", keys, tenant)
     tx.run("DELETE FROM graph_edges WHERE src IN ? AND tenant = ?", keys, tenant)
     tx.run("DELETE FROM graph_node_gaps WHERE node IN ? AND tenant = ?", keys, tenant)
+    tx.run("DELETE FROM question_askers WHERE node IN ? AND tenant = ?", keys, tenant)
+
+
+def datasets_of_question(tx: Transaction, tenant: str, question: int) -> set[int]:
+    """Those to which its words lead."""
+    sql = "SELECT src FROM graph_edges WHERE dst = ? AND src BETWEEN ? AND ? AND tenant = ?"
+    read = tx.column(sql, question, *key_range("dataset"), tenant)
+    return {each for dataset in read for each in _with_tables_beneath(tx, dataset)}
 
 
 def _remove(tx: Transaction, tenant: str, nodes: Sequence[Row]) -> None:

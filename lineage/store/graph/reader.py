@@ -169,6 +169,8 @@ class Reader:
         return self.tx.column(sql, list(datasets), *key_range("column"), *self.visibility.own.parameters, limit)
 
     def matching(self, node_type: str, text: str, limit: int) -> list[str]:
+        if node_type == "question" and not self.settings.share_questions:
+            return []
         if node_type == "entity":
             return shortest([n["id"] for n in self._entities(self.settings.entities) if text in searchable(n)], limit)
         sql = f"""SELECT min(name) FROM graph_nodes n WHERE node BETWEEN ? AND ?

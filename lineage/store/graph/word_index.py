@@ -50,8 +50,18 @@ def put_words(tx: Transaction, rows: Iterable[WordRow]) -> None:
 def remove_words(tx: Transaction, rows: Sequence[WordRow]) -> None:
     """Those stay that a later node has taken over."""
     tx.many(f"DELETE FROM graph_words WHERE {' AND '.join(f'{name} = ?' for name in WordRow._fields)}", rows)
+    remove_unused(tx, {row.word for row in rows})
+
+
+def remove_unused(tx: Transaction, words: set[str]) -> None:
     unused = "NOT EXISTS (SELECT 1 FROM graph_words w WHERE w.word = graph_vocabulary.word)"
-    tx.run(f"DELETE FROM graph_vocabulary WHERE word IN ? AND {unused}", {row.word for row in rows})
+    tx.run(f"DELETE FROM graph_vocabulary WHERE word IN ? AND {unused}", words)
+
+
+def rebuild_stems(tx: Transaction) -> None:
+    """SQLite's full-text index only notes that a word was deleted, and so still spells it."""
+    if tx.engine == "sqlite":
+        tx.run("INSERT INTO graph_stems (graph_stems) VALUES ('rebuild')")
 
 
 def remove_names(tx: Transaction, datasets: Collection[int]) -> None:

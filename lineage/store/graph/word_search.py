@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lineage.graph.words import Field, words_of
 from lineage.store.graph.reader import Reader
+from lineage.store.graph.visibility import ANY, Filter
 
 _STRONGEST_FIELDS = "SELECT dataset, max(field) FROM graph_words n WHERE word IN ? AND {visible} GROUP BY dataset"
 _OCCURRENCES = "SELECT dataset, field, node FROM graph_words n WHERE word IN ? AND dataset IN ? AND {visible}"
@@ -34,20 +35,28 @@ class DeclaredText(NamedTuple):
     text: str
 
 
+def _searched(reader: Reader) -> Filter:
+    """Even a match without the text would tell that someone asked about `layoffs`, and of which table."""
+    shared = ANY if reader.settings.share_questions else Filter("field <> ?", int(Field.QUESTIONS))
+    return reader.visibility.nodes & shared
+
+
 def strongest_fields(reader: Reader, words: Collection[str]) -> dict[int, int]:
     """For each dataset that has any of the words, the strongest `Field` in which one stands."""
-    sql = _STRONGEST_FIELDS.format(visible=reader.visibility.nodes.sql)
-    return dict(reader.tx.rows(sql, list(words), *reader.visibility.nodes.parameters))
+    searched = _searched(reader)
+    return dict(reader.tx.rows(_STRONGEST_FIELDS.format(visible=searched.sql), list(words), *searched.parameters))
 
 
 def occurrences(reader: Reader, words: Collection[str], datasets: Collection[int]) -> list[Occurrence]:
-    sql = _OCCURRENCES.format(visible=reader.visibility.nodes.sql)
-    rows = reader.tx.rows(sql, list(words), list(datasets), *reader.visibility.nodes.parameters)
+    searched = _searched(reader)
+    rows = reader.tx.rows(_OCCURRENCES.format(visible=searched.sql), list(words), list(datasets), *searched.parameters)
     return [Occurrence(dataset, Field(field), node) for dataset, field, node in rows]
 
 
 def questions_of(reader: Reader, datasets: Collection[int], limit: int) -> list[Occurrence]:
     """Up to `limit` earlier questions for each dataset: those that have the most words in the index."""
+    if not reader.settings.share_questions:
+        return []
     sql = _FULLEST_QUESTIONS.format(own=reader.visibility.own.sql)
     rows = reader.tx.rows(sql, list(datasets), int(Field.QUESTIONS), *reader.visibility.own.parameters, limit)
     return [Occurrence(dataset, Field.QUESTIONS, question) for dataset, question in rows]

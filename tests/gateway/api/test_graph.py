@@ -29,6 +29,8 @@ TOOLS = {
     "trace_lineage",
     "impact_analysis",
     "get_provenance",
+    "diff_queries",
+    "list_affected",
     "get_answer",
 }
 CONFIG = """
@@ -131,6 +133,8 @@ def every_request(world, tenant, nodes):
     fixed += [("/api/v1/provenance/tables", {}), ("/api/v1/answers", {})]
     yield "/api/v1/answers/{answer_id:path}", "/api/v1/answers/both-use-this-id", {}
     fixed += [("/api/v1/provenance", {"query_id": query_id}) for query_id in world.ids[tenant]]
+    fixed += [("/api/v1/lineage/affected", {"query_id": query_id}) for query_id in world.ids[tenant]]
+    fixed += [("/api/v1/lineage/diff", {"a": query_id, "b": "both-use-this-id"}) for query_id in world.ids[tenant]]
     yield from ((path, path, parameters) for path, parameters in fixed)
     for query_id in world.ids[tenant]:
         yield "/api/v1/lineage/query/{query_id:path}", f"/api/v1/lineage/query/{query_id}", {}
@@ -141,7 +145,7 @@ def test_no_route_or_tool_shows_anything_of_another_tenant(world, tenant, other)
     gateway = world.gateway
     nodes = gateway.get("/api/v1/catalog", tenant, limit=1000).json()["results"]
     requests = list(every_request(world, tenant, nodes))
-    assert {route for route, _, _ in requests} >= {endpoint.path for endpoint in ROUTES}
+    assert {route for route, _, _ in requests} >= {endpoint.path for endpoint in ROUTES if endpoint.method != "DELETE"}
     calls = [("search_catalog", {"query": "", "limit": 100}), ("find_data", {"query": "acme globex revenue region"})]
     calls += [("get_provenance", {"query_id": query_id}) for query_id in world.ids[tenant]]
     calls += [(tool, {"node": node["id"]}) for node in nodes for tool in ("trace_lineage", "impact_analysis")]
@@ -149,6 +153,9 @@ def test_no_route_or_tool_shows_anything_of_another_tenant(world, tenant, other)
     calls += [("audit", asked) for asked in ({"tag": "finance"}, {"column": "revenue"}, {"column": "revenu"})]
     calls += [("list_queries", filters) for filters in ({"limit": 100}, {"column": "revenu"}, {"tag": "x"})]
     calls += [("get_answer", {"answer_id": "both-use-this-id"})]
+    calls += [("diff_queries", {"a": query_id, "b": "both-use-this-id"}) for query_id in world.ids[tenant]]
+    writes = gateway.queries(tenant, kind="write", status="ok")
+    calls += [("list_affected", {"query_id": write["query_id"]}) for write in writes]
     results = call_tools(gateway, tenant, *calls)
     assert {name for name, _ in calls} == TOOLS
     assert not any(result.is_error for result in results)

@@ -276,3 +276,22 @@ def test_parameters_of_a_prepared_statement_stay_out_of_the_journal(wire, events
 )
 def test_the_role_is_that_of_the_current_catalog_or_else_the_systems(header, role):
     assert Submission([(b"x-trino-catalog", b"hive"), (b"x-trino-role", header.encode())]).role() == role
+
+
+def test_only_the_settings_that_change_results_are_journalled(wire, events):
+    session = "time_zone_id=Asia%2FTokyo,hive.timestamp_precision=NANOSECONDS,pg.token=hunter2"
+    headers = {"user": "alice", "time-zone": "UTC", "catalog": "Hive", "schema": "web", "session": session}
+    wire.post(headers=[(f"x-trino-{name}", value) for name, value in headers.items()])
+    expected = {"TimeZone": "Asia/Tokyo", "hive.timestamp_precision": "NANOSECONDS", "search_path": "hive.web"}
+    assert events()[0]["settings"] == expected
+
+
+@pytest.mark.parametrize("hashes", [False, True])
+def test_the_values_behind_using_leave_only_a_digest(journal, events, hashes):
+    wire = Transcript(journal)
+    wire.tracker = tracker.Tracker(journal, "trino", TENANTS, lambda: 0.0, hashes)
+    for number, values in enumerate(["'hunter2', DATE '2025-01-01'", "'hunter2' , date '2025-01-01'", "'hunter3'"]):
+        wire.post(f"EXECUTE p USING {values}", query_id=f"q{number}")
+    first, same, other = (sent["parameters_digest"] for sent in events())
+    assert first == same != other if hashes else first is same is other is None
+    assert "hunter" not in str(events())

@@ -105,6 +105,7 @@ export interface QueryRecord {
   consumer: string | null;
   user: string;
   role: string | null;
+  settings: Record<string, string>;
   trace_id: string | null;
   answer_id: string | null;
   status: "error" | "ok" | "running" | "skipped" | "unknown";
@@ -123,7 +124,9 @@ export interface QueryRecord {
   label_errors: string[];
   tags: string[];
   labels_from_trace: string[];
+  erased: boolean;
   downstream_consumers_truncated?: boolean;
+  parameters_hash?: string | null;
   other_executions?: string[];
 }
 
@@ -176,6 +179,7 @@ export interface Summary {
   client: Record<string, unknown>;
   tags: string[];
   labels_from_trace: string[];
+  erased: boolean;
 }
 
 export interface Target {
