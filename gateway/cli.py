@@ -19,6 +19,8 @@ _COMMANDS = {
     "show": "records",
     "queries": "queries",
     "audit": "audit",
+    "check": "check",
+    "unused": "check",
     "analyze": "analyze",
     "impact": "graph",
     "provenance": "graph",

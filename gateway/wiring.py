@@ -27,6 +27,8 @@ def open_service(settings: Settings) -> Service:
         graph=settings.graph,
         exports=settings.export_cursors,
         stamped=[settings.stamped_databases(upstream) for upstream in settings.engines.values()],
+        upstreams=settings.engines,
+        checker_megabytes=settings.analysis.memory_mb,
         sole_tenant=None if settings.tenants.logins else settings.tenants.default,
     )
 

@@ -27,7 +27,10 @@ ALLOWED = {
     "gateway.terminal": "lineage.sqltext",
     "gateway.tokens": "gateway.jwt_settings",
     "lineage.__init__": "lineage.analysis",
-    "lineage.service": "lineage.database lineage.graph lineage.journal lineage.sqltext lineage.stamps lineage.store",
+    "lineage.service": "lineage.catalog lineage.check lineage.database lineage.graph lineage.journal lineage.recording "
+    "lineage.sqltext lineage.stamps lineage.store",
+    "lineage.check": "lineage.analysis lineage.catalog lineage.recording lineage.session lineage.sqlfiles "
+    "lineage.sqltext",
     "lineage.recording": "lineage.analysis lineage.capture lineage.catalog lineage.journal lineage.labels "
     "lineage.session lineage.sqltext lineage.store",
     "lineage.export": "lineage.sqltext lineage.store",
@@ -122,10 +125,11 @@ def test_the_pure_parts_use_no_socket_and_no_clock():
             "import gateway.serve.relay, gateway.postgres.relay, gateway.trino.relay",
             {"sqlglot", "pydantic", "sqlite3", "asyncpg", "lineage.database", "lineage.analysis"},
         ),
+        ("import gateway.api.app, gateway.wiring", {"sqlglot", "lineage.analysis"}),
         ("import gateway.cli; gateway.cli.run(['--help'])", {"sqlglot", "pydantic", "rich", "httpx", "asyncio"}),
         ("from lineage import label, Client", {"sqlglot", "pydantic", "gateway", "lineage.store"}),
     ],
-    ids=["relay", "help", "agent"],
+    ids=["relay", "api", "help", "agent"],
 )
 def test_a_process_loads_only_what_it_needs(program, never):
     loaded = subprocess.check_output([sys.executable, "-c", f"{program}; import sys; print(*sys.modules)"], text=True)

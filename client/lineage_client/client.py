@@ -131,6 +131,20 @@ class Client:
         """The datasets that may answer a question in plain words, the best first."""
         return self._get("/api/v1/catalog/find", query=query, ai=ai, limit=limit)
 
+    def check(self, sql: str, **parameters: str | datetime | None) -> Json:
+        """What a migration would break or change, and who depends on that. Nothing is run.
+
+        The parameters are `upstream`, `database`, `search_path` and `since`. It may take two minutes, whatever the
+        client's `timeout`. A migration that cannot be understood raises `BadParameter`, with `line` in its `members`.
+        """
+        return self._request("POST", "/api/v1/check", {}, {"sql": sql, **parameter_texts(parameters)})
+
+    def unused(
+        self, *, since: str | datetime | None = None, limit: int | None = None, cursor: str | None = None
+    ) -> Json:
+        """One page of the columns and tables that nothing has read."""
+        return self._get("/api/v1/catalog/unused", since=since, limit=limit, cursor=cursor)
+
     def snapshot(self) -> Snapshot:
         """The graph as it is now, to answer `resolve`, `provenance`, `impact` and `catalog` from memory."""
         from lineage_client.graph.snapshot import Snapshot

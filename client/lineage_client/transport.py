@@ -13,6 +13,8 @@ from urllib.request import getproxies, proxy_bypass
 
 from lineage_client.errors import Unavailable
 
+_CHECK_SECONDS = 130.0  # The only request with a body is a check, which a gateway ends a little sooner.
+
 
 class Response(NamedTuple):
     status: int
@@ -74,7 +76,10 @@ class Transport:
         self, connection: http.client.HTTPConnection, method: str, target: str, content: bytes | None
     ) -> Response:
         headers = self._headers if content is None else {**self._headers, "Content-Type": "application/json"}
+        connection.timeout = timeout = self._timeout if content is None else max(self._timeout, _CHECK_SECONDS)
         try:
+            if connection.sock:
+                connection.sock.settimeout(timeout)
             connection.request(method, self._prefix + target, content, headers)
             response = connection.getresponse()
             body = response.read()

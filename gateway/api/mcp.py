@@ -19,7 +19,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from gateway.api import filters, mcp_replies
+from gateway.api import check_routes, filters, mcp_replies
 from gateway.api.audit_routes import Hows, hows_in
 from gateway.api.correction_routes import Compared, Fix, ReadSince
 from gateway.api.graph_routes import Historical, Since
@@ -201,6 +201,39 @@ class Tools:
             )
             return _result(mcp_replies.impact(reply, mcp_replies.Page(cursor, limit)))
 
+    def check_migration(
+        self,
+        ctx: Context,
+        sql: check_routes.Sql,
+        upstream: check_routes.UpstreamName = None,
+        database: check_routes.DatabaseName = None,
+        search_path: check_routes.SearchPath = None,
+        since: check_routes.Since = None,
+        limit: Limit = 20,
+        cursor: Cursor = None,
+    ) -> CallToolResult:
+        """Before running DDL: the statements, views and routines that it would break or change, and who uses them."""
+        with _as_tool_errors():
+            page, viewer = mcp_replies.Page(cursor, limit), self._viewer(ctx)
+            reply = check_routes.check_migration(
+                self._service,
+                viewer,
+                sql=sql,
+                upstream=upstream,
+                database=database,
+                search_path=search_path,
+                since=since,
+            )
+            return _result(mcp_replies.check(reply, page))
+
+    def list_unused(
+        self, ctx: Context, since: check_routes.Since = None, limit: Limit = 50, cursor: Cursor = None
+    ) -> CallToolResult:
+        """The columns and tables that nothing has read. Something behind the `blind_spots` may still read them."""
+        with _as_tool_errors():
+            reply = check_routes.list_unused(self._service, self._viewer(ctx), since=since, limit=limit, cursor=cursor)
+            return _result(mcp_replies.unused(reply))
+
     def get_provenance(
         self,
         ctx: Context,
@@ -245,6 +278,8 @@ def create_server(service: Service, viewer: Callable[[Context], Viewer], instruc
         tools.find_data,
         tools.trace_lineage,
         tools.impact_analysis,
+        tools.check_migration,
+        tools.list_unused,
         tools.get_provenance,
         tools.diff_queries,
         tools.list_affected,

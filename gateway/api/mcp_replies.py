@@ -126,6 +126,21 @@ def impact(reply: Json, page: Page) -> Json:
     return head | page.of(truncated, nodes=_reached(reply, "down"), **lists)
 
 
+def check(reply: Json, page: Page) -> Json:
+    lists = _pick(reply, "breaks changes blind_spots")
+    head = _pick(reply, "upstream database statements observed_since pending")
+    return (
+        head
+        | {"counts": {name: len(items) for name, items in lists.items()}}
+        | page.of(reply["blind_spots_truncated"], **lists)
+    )
+
+
+def unused(reply: Json) -> Json:
+    is_cut = reply["next_cursor"] is not None or reply["blind_spots_truncated"]
+    return reply | {"blind_spots": _trimmed(reply["blind_spots"]), "truncated": is_cut}
+
+
 def row(reply: Json, column: str | None, page: Page) -> Json:
     """Pages go through the fields, or through the history of the one field that is asked for."""
     head, fields = _trimmed(_pick(reply, "dataset key deleted earlier_rows")) | {"key": reply["key"]}, reply["fields"]

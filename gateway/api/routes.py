@@ -3,6 +3,7 @@
 from gateway.api import (
     answer_routes,
     audit_routes,
+    check_routes,
     correction_routes,
     graph_routes,
     people_routes,
@@ -15,6 +16,7 @@ ROUTES = [
     *record_routes.routes,
     *answer_routes.routes,
     *audit_routes.routes,
+    *check_routes.routes,
     *correction_routes.routes,
     *people_routes.routes,
     *graph_routes.routes,

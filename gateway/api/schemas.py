@@ -9,6 +9,7 @@ import msgspec
 
 from lineage.model.answer import Answer, AnswerSummary
 from lineage.model.audit import Audit
+from lineage.model.check import CheckResult, UnusedResult
 from lineage.model.lineage import Json
 from lineage.model.record import SUMMARY_MEMBERS, DatasetVersion, Record
 
@@ -60,7 +61,7 @@ _ANSWER_SCHEMAS["Answer"]["properties"]["queries"] = array(ref("Summary"))
 SCHEMAS: Json = {
     **MODEL_SCHEMAS,
     **_ANSWER_SCHEMAS,
-    **schemas_of(Audit),
+    **schemas_of(Audit, CheckResult, UnusedResult),
     "Answers": members(answers=array(ref("AnswerSummary")), next_cursor=nullable(TEXT), pending=COUNT, warnings=TEXTS),
     "Versions": members(dataset=TEXT, versions=array(ref("DatasetVersion")), next_cursor=nullable(TEXT), pending=COUNT),
     "Status": members(

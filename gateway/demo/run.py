@@ -15,10 +15,11 @@ from typing import NamedTuple
 from rich.console import Console
 
 from gateway.demo.postgres import postgres_binaries
-from gateway.demo.script import AUDITED_COLUMN, POSTGRES_STEPS, SHOWN_ROW, TRINO_STEPS, Step
+from gateway.demo.script import AUDITED_COLUMN, CHECKED_MIGRATION, POSTGRES_STEPS, SHOWN_ROW, TRINO_STEPS, Step
 from gateway.demo.stack import Stack, start_stack
 from gateway.demo.traffic import AGENT, DATABASE, send_to_postgres, send_to_trino, write_past_the_gateway
 from gateway.terminal.audit import access_lines, caveats
+from gateway.terminal.check import echo_check
 from gateway.terminal.row_tree import row_tree
 from gateway.terminal.tree import print_tree, record_tree
 from lineage import Client
@@ -66,6 +67,9 @@ def _print_lineage(stack: Stack, sent: list[_Sent]) -> None:
         _console.print(f"\nAn audit of {AUDITED_COLUMN} also finds the reader of a copy", style="bold underline")
         audit = client.audit(AUDITED_COLUMN)
         _console.print("\n".join([*access_lines(audit), *caveats(audit)]))
+        _console.print("\nA check says what a migration would break, and runs nothing", style="bold underline")
+        _console.print(CHECKED_MIGRATION)
+        echo_check(client.check(CHECKED_MIGRATION, upstream="postgres"))
 
 
 def _print_next_steps(stack: Stack, with_trino: bool, first_id: str) -> None:

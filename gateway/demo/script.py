@@ -33,6 +33,7 @@ _RATINGS = _asked("Check our suppliers' credit ratings", "planner_agent,research
 STAMPED_TABLES = ("suppliers", "exchange_rates")
 SHOWN_ROW = ("postgres.shop.public.suppliers", {"id": 2})
 AUDITED_COLUMN = "customers.email"
+CHECKED_MIGRATION = "ALTER TABLE marts.monthly_revenue RENAME COLUMN revenue TO net_revenue"
 OUTSIDE_WRITE = "UPDATE suppliers SET contact = 'accounts@oakline.example' WHERE id = 2"
 
 POSTGRES_STEPS = (

@@ -12,6 +12,7 @@ from lineage.analysis.declarations.columns import TableDeclaration, at_table_con
 from lineage.analysis.declarations.edits import LogicEdits
 from lineage.analysis.environment import Environment
 from lineage.analysis.findings import Findings, FoundWrite
+from lineage.analysis.observing.operands import resolver_for
 from lineage.analysis.parse import parse
 from lineage.analysis.repair.placeholders import RepairNotes
 from lineage.analysis.report import ResolvedStatement
@@ -44,13 +45,13 @@ class CreateAnalyzer:
         self.scope = scope or Scope([], None)  # Inside a routine, it has the variables.
 
     def resolver(self, cursor: NodeCursor) -> StatementResolver:
-        return StatementResolver(self.environment, RepairNotes(cursor.source), self.findings)
+        return resolver_for(self.environment, RepairNotes(cursor.source), self.findings)
 
     def resolve(self, cursor: NodeCursor) -> tuple[exp.Expr, list[Field]]:
         tree, notes = parse(cursor)
         for routine in notes.functions:
             self.environment.inline_routines.setdefault(routine.name.name, []).append(routine)
-        return tree, StatementResolver(self.environment, notes, self.findings).query(tree, self.scope)
+        return tree, resolver_for(self.environment, notes, self.findings).query(tree, self.scope)
 
     def persistence(self, cursor: NodeCursor) -> bool:
         """Step over TEMPORARY, UNLOGGED and their kind, and tell whether the relation is temporary."""

@@ -18,6 +18,7 @@ from lineage.model.table_logic import Trigger
 
 if TYPE_CHECKING:
     from lineage.analysis.invocation import Bodies
+    from lineage.analysis.observing.observations import Observations
 
 UNKNOWN_NAME = "unknown"  # stands for a database or schema that the session has not chosen
 _MOST_DOMAINS = 16  # each over the next; a catalog file could hold a cycle
@@ -44,6 +45,7 @@ class Environment:
     # What routines have created, changed or dropped so far. It grows as they are followed.
     created: Mapping[TableName, Relation | None] = field(default_factory=dict)
     inline_routines: dict[str, list[Routine]] = field(default_factory=dict)  # of Trino's WITH FUNCTION
+    observations: Observations | None = None  # If it is given, the resolvers add to it.
 
     @property
     def logic(self) -> LogicDefinitions:

@@ -30,7 +30,7 @@ class Parsed(NamedTuple):
 
 def parse(cursor: NodeCursor) -> Parsed:
     """Parse the query or write that takes up the rest of the cursor."""
-    if not cursor.source.has_variables or cursor.done:
+    if not cursor.source.is_reused or cursor.done:
         return _parse(cursor)
     cache, place = cursor.source.parsed, (cursor.node.index, cursor.nodes[-1].last, len(cursor.nodes))
     parsed: Parsed = cache.get(place) or cache.setdefault(place, _parse(cursor))

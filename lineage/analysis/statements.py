@@ -10,13 +10,13 @@ from lineage.analysis.effects.events import fire_event_triggers
 from lineage.analysis.effects.truncation import apply_truncation
 from lineage.analysis.errors import Opaque
 from lineage.analysis.findings import FoundWrite
+from lineage.analysis.observing.operands import resolver_for
 from lineage.analysis.parse import parse_expression
 from lineage.analysis.repair.keywords import QUERY_STARTS, WRITE_STARTS, words
 from lineage.analysis.repair.placeholders import placeholder_of
 from lineage.analysis.report import ResolvedStatement
 from lineage.analysis.resolve.calls import Output
 from lineage.analysis.resolve.scope import Scope
-from lineage.analysis.resolve.writes import StatementResolver
 from lineage.analysis.tokens import STRING, NodeCursor
 from lineage.analysis.values import CONSTANT, Field
 from lineage.model.catalog import Refetch
@@ -93,7 +93,7 @@ class StatementAnalyzer(DdlAnalyzer):
         calls = [each.this for each in tree.expressions]
         if len(calls) != 1 or type(calls[0]) is not exp.Anonymous or placeholder_of(calls[0]):
             raise Opaque("syntax_error", "the statement could not be parsed: CALL takes a procedure and its arguments")
-        return StatementResolver(self.environment, notes, self.findings).procedure(calls[0], self.scope)
+        return resolver_for(self.environment, notes, self.findings).procedure(calls[0], self.scope)
 
     def _call(self, cursor: NodeCursor) -> ResolvedStatement:
         outputs = [each.field for each in self.procedure(cursor)]

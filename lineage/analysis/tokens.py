@@ -64,13 +64,15 @@ class SqlText:
         has_literals: bool = False,
         has_variables: bool = False,
         is_literal: bool = False,
+        is_reused: bool = False,
     ) -> None:
         self.sql = sql
         self.dialect = dialect
         self.has_literals = has_literals  # They are the real ones, so items of a list that differ in them all count.
         self.has_variables = has_variables  # It is a routine's, where `$1` names an argument.
         self.is_literal = is_literal  # It was a string, as the text of an EXECUTE is, so none of it may be shown.
-        self.parsed: dict[Hashable, Any] = {}  # A routine's statements are parsed once, and resolved many times.
+        self.is_reused = is_reused or has_variables  # It is parsed once, and resolved many times.
+        self.parsed: dict[Hashable, Any] = {}
         scanned = tokens(sql, dialect, elide=not has_literals)
         self.tokens = [token for token in scanned if token.kind not in ("comment", "elided")]
         while self.tokens and self.tokens[-1].key == ";":

@@ -8,6 +8,7 @@ postgres, trino                one reading of an engine's catalog
 postgres_login, *_access       the connections for that: to which host, how many, and when
 live, live_*, pacing           when to read again, and how long to wait
 export                         a whole catalog for the command line
+constraints                    NOT NULL and unique indexes, for `check`
 
 The first four do no I/O. What one session alone can see is in `lineage.session`.
 """

@@ -47,6 +47,16 @@ class TrinoReader:
         with self._cursor() as cursor:
             return [row[0] for row in cursor.execute("SHOW CATALOGS").fetchall()]
 
+    def views(self, catalog: str) -> list[TableName]:
+        """With the materialized ones."""
+        sql = (
+            f"SELECT table_schema, table_name FROM {quoted(catalog)}.information_schema.views UNION"
+            " SELECT schema_name, name FROM system.metadata.materialized_views"
+            f" WHERE catalog_name = {_literal(catalog)}"
+        )
+        with self._cursor() as cursor:
+            return [TableName(catalog, *row) for row in cursor.execute(sql).fetchall()]
+
     def read(self, name: TableName, *, with_schema: bool) -> Reading:
         """One relation. `with_schema` adds the rest of a small schema, which costs Trino little more."""
         try:

@@ -34,11 +34,13 @@ class Access(JsonValue, frozen=True, kw_only=True):
 
 
 class BlindSpot(JsonValue, frozen=True):
-    """Something that could not be seen into, and behind which there may be more accesses."""
+    """Something that could not be seen into, and behind which there may be more that belongs in the answer."""
 
     code: str
     detail: str
     query_id: str | None = None
+    node: str | None = None
+    line: int | None = None  # in a check: of the migration
 
 
 class Audit(JsonValue, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -14,10 +14,12 @@ from lineage.journal import JournalStatus, journal_status
 from lineage.model.audit import HOWS, How
 from lineage.model.errors import Forbidden, Gone, NotFound, Pending
 from lineage.model.execution import Json, Viewer
+from lineage.model.upstream import Upstream
 from lineage.service import forgetting
 from lineage.service.affected import affected
 from lineage.service.answers import AnswerReader
 from lineage.service.audit import Auditor
+from lineage.service.check import ChangeService
 from lineage.service.diff.comparison import compare
 from lineage.service.graph import GraphService
 from lineage.stamps.databases import StampedDatabases
@@ -45,6 +47,8 @@ class Service:
         sole_tenant: str | None = None,
         exports: Sequence[str] = (),
         stamped: Sequence[StampedDatabases] = (),
+        upstreams: Mapping[str, Upstream] | None = None,
+        checker_megabytes: int = 1024,
     ) -> None:
         self._open_store = open_store
         self._journal_directory = journal_directory
@@ -59,6 +63,14 @@ class Service:
         self._answers = AnswerReader(lambda: self.store, self.graph_settings)
         self.stamps = StampService(
             lambda: self.store, self.catch_up, self.query, self.graph.has_used, stamped, sole_tenant
+        )
+        self.changes = ChangeService(
+            lambda: self.store,
+            self.graph.reading,
+            self.wait_for_recorder,
+            upstreams or {},
+            sole_tenant,
+            checker_megabytes,
         )
 
     @property

@@ -91,3 +91,8 @@ def later_names(tx: Transaction, name: Name) -> list[Name]:
     lasting = (rename for rename in renames(tx, "old", [name]) if rename.last_at >= returns.get(rename[:4], 0))
     backwards = map(_reversed, lasting)
     return [later for rename in backwards if (later := before(rename, name))]
+
+
+def all_renames(tx: Transaction) -> list[Rename]:
+    """In the order in which they were last made."""
+    return [Rename(*row) for row in tx.rows(f"SELECT {', '.join(Rename._fields)} FROM former_names ORDER BY last_at")]

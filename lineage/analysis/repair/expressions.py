@@ -236,8 +236,9 @@ class ExpressionRepair(RepairOutput, ABC):
         elif key == NUMBER:
             self.emit(Token(TokenType.NUMBER, cursor.next().text))
         elif key == STRING:
+            first = cursor.node.index
             _skip_string(cursor)
-            self.emit(_STRING)
+            self.emit(Token(TokenType.STRING, "", start=first, end=cursor.last))
         elif key == PARAMETER:
             cursor.next()
             self.emit(NULL)

@@ -136,6 +136,8 @@ class Assignments(RepeatedSql):
             return carrying(computed("SUBSCRIPT", [old, new, *subscripts], old.type), [old, new], subscripts)
         fields = self.fields(old)
         if all(each.name != path[0] for each in fields):
+            if fields and (seen := self.activation.environment.observations):
+                seen.fault("column", f"a row has no field {path[0]}")
             return computed("ROW", [old, new, *subscripts], old.type)
         return row_of(
             [

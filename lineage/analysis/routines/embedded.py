@@ -11,6 +11,7 @@ from lineage.analysis.constants import ANY, Constants
 from lineage.analysis.environment import Environment
 from lineage.analysis.errors import Opaque
 from lineage.analysis.findings import Findings
+from lineage.analysis.observing.operands import resolver_for
 from lineage.analysis.repair.keywords import words
 from lineage.analysis.repair.placeholders import RepairNotes
 from lineage.analysis.resolve.calls import Output
@@ -101,7 +102,7 @@ class EmbeddedSql:
         return Scope([], None, ctes=tables, variables=visible)
 
     def resolver(self, source: SqlText, findings: Findings) -> StatementResolver:
-        return StatementResolver(self.activation.environment, RepairNotes(source), findings)
+        return resolver_for(self.activation.environment, RepairNotes(source), findings)
 
     def evaluate(self, sql: Sql, *, reading: bool = True) -> Held:
         value, constants, scope = UNKNOWN, ANY, self.scope()
@@ -164,6 +165,8 @@ class EmbeddedSql:
             return Rows([])
         if verb in ("SET", "RESET"):
             return self._set(sql)
+        if verb in ("ALTER", "CREATE", "DROP") and (seen := self.activation.environment.observations):
+            seen.ddl[sql.source.text(sql.nodes)] = None
         with self.following(sql) as findings:
             fields = self._analyze(_without_stored_literals(sql), scope, findings)
             if verb == "SELECT" and len(fields) == 1:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from lineage.analysis.constants import ANY
 from lineage.analysis.findings import Effects
+from lineage.analysis.observing.type_rules import TypeRules
 from lineage.analysis.routines import syntax
 from lineage.analysis.routines.assignments import RECORD
 from lineage.analysis.routines.embedded import Activation, Rows
@@ -152,11 +153,25 @@ class Interpreter(Loops):
         return Held(row, ANY, held[0].tables.union(*(each.tables for each in held)))
 
     def _return_rows(self, rows: Rows) -> None:
+        self._observe_returned(rows.fields)
         if len(rows.fields) == 1 and not rows.fields[0].lookup and self._is_whole_result(rows.fields[0].value):
             self._give(Held(rows.fields[0].value, rows.constants, rows.tables))
         else:
             self._give(Held(row_of(rows.fields), ANY, rows.tables))
         self.set_found(rows.tables)
+
+    def _observe_returned(self, fields: list[Field]) -> None:
+        environment = self.activation.environment
+        if (seen := environment.observations) is None or self.result_type == RECORD or any(f.lookup for f in fields):
+            return
+        declared = [each.type for each in environment.fields_of(self.result_type) or ()] or [self.result_type]
+        result = f"the result of {self.activation.name}"
+        if len(fields) == len(declared):
+            for field, wanted in zip(fields, declared, strict=True):
+                if problem := TypeRules(environment).assignment(field.value, wanted, result):
+                    seen.fault("type", problem)
+        elif len(fields) != 1 or not (fields[0].value.members or environment.fields_of(fields[0].value.type)):
+            seen.fault("line_up", f"{result} has {len(declared)} columns, and its query {len(fields)}")
 
     def _is_whole_result(self, column: Value) -> bool:
         """A query may give a row as its columns, `SELECT c.*`, or whole as its only column, `SELECT c`."""

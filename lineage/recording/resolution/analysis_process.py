@@ -13,6 +13,7 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from lineage.catalog.entries import CatalogKey, Entry, Lookup
@@ -101,17 +102,9 @@ class _Child:
         self.ready = False
         self.answers: dict[tuple[str, CatalogKey], Entry | None] = {}  # what it has been told, by upstream and name
         self.connection, far_end = Pipe()
-        arguments = map(str, (far_end.fileno(), settings.cpu_seconds, settings.memory_mb))
         with far_end:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "lineage.recording.resolution.analysis_child", *arguments],
-                pass_fds=[far_end.fileno()],
-                env=_environment(),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,  # The parser's warnings quote SQL.
-                start_new_session=True,  # Ctrl-C must not end it while the recorder drains the journal.
-            )
+            module = "lineage.recording.resolution.analysis_child"
+            self.process = start_confined(module, far_end, settings.cpu_seconds, settings.memory_mb)
 
     def receive(self, seconds: float) -> Any:
         if not self.connection.poll(seconds):
@@ -122,6 +115,19 @@ class _Child:
         self.connection.close()
         self.process.kill()
         return self.process.wait()
+
+
+def start_confined(module: str, far_end: Connection, *arguments: float) -> subprocess.Popen[bytes]:
+    """A process that will parse SQL. Its first argument is the descriptor of its one connection."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *map(str, (far_end.fileno(), *arguments))],
+        pass_fds=[far_end.fileno()],
+        env=_environment(),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,  # The parser's warnings quote SQL.
+        start_new_session=True,  # Ctrl-C must not end it while the recorder drains the journal.
+    )
 
 
 def _environment() -> dict[str, str]:

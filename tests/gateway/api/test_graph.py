@@ -21,6 +21,8 @@ from tests.support.gateway import COMMAND, running_gateway
 
 TENANTS = ("acme", "globex")
 TOOLS = {
+    "check_migration",
+    "list_unused",
     "get_query_lineage",
     "list_queries",
     "audit",
@@ -130,7 +132,7 @@ def every_request(world, tenant, nodes):
             fixed.append(("/api/v1/lineage/versions", {"dataset": node["name"]}))
         path = f"/api/v1/lineage/{node['type']}/{node['name'].replace('?', '%3F').replace('#', '%23')}"
         yield "/api/v1/lineage/{type}/{name:path}", path, {"depth": 9, "runs": 50, "columns": True}
-    fixed += [("/api/v1/provenance/tables", {}), ("/api/v1/answers", {})]
+    fixed += [("/api/v1/catalog/unused", {}), ("/api/v1/provenance/tables", {}), ("/api/v1/answers", {})]
     yield "/api/v1/answers/{answer_id:path}", "/api/v1/answers/both-use-this-id", {}
     fixed += [("/api/v1/provenance", {"query_id": query_id}) for query_id in world.ids[tenant]]
     fixed += [("/api/v1/lineage/affected", {"query_id": query_id}) for query_id in world.ids[tenant]]
@@ -145,7 +147,7 @@ def test_no_route_or_tool_shows_anything_of_another_tenant(world, tenant, other)
     gateway = world.gateway
     nodes = gateway.get("/api/v1/catalog", tenant, limit=1000).json()["results"]
     requests = list(every_request(world, tenant, nodes))
-    assert {route for route, _, _ in requests} >= {endpoint.path for endpoint in ROUTES if endpoint.method != "DELETE"}
+    assert {route for route, _, _ in requests} >= {endpoint.path for endpoint in ROUTES if endpoint.method == "GET"}
     calls = [("search_catalog", {"query": "", "limit": 100}), ("find_data", {"query": "acme globex revenue region"})]
     calls += [("get_provenance", {"query_id": query_id}) for query_id in world.ids[tenant]]
     calls += [(tool, {"node": node["id"]}) for node in nodes for tool in ("trace_lineage", "impact_analysis")]
@@ -156,6 +158,7 @@ def test_no_route_or_tool_shows_anything_of_another_tenant(world, tenant, other)
     calls += [("diff_queries", {"a": query_id, "b": "both-use-this-id"}) for query_id in world.ids[tenant]]
     writes = gateway.queries(tenant, kind="write", status="ok")
     calls += [("list_affected", {"query_id": write["query_id"]}) for write in writes]
+    calls += [("list_unused", {}), ("check_migration", {"sql": "DROP TABLE sales CASCADE", "upstream": "postgres"})]
     results = call_tools(gateway, tenant, *calls)
     assert {name for name, _ in calls} == TOOLS
     assert not any(result.is_error for result in results)
