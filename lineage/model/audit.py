@@ -30,7 +30,7 @@ class Access(JsonValue, frozen=True, kw_only=True):
     tenant_id: str
     consumer: str | None
     answer_id: str | None
-    inferred: bool = False  # Only a trigger's or a materialized view's definition says that the values got there.
+    inferred: bool = False  # Only a definition, such as a trigger's, says that the values got there.
 
 
 class BlindSpot(JsonValue, frozen=True):

@@ -31,6 +31,8 @@ CREATE TRIGGER noted AFTER UPDATE ON customers FOR EACH ROW EXECUTE FUNCTION not
 CREATE FUNCTION email_of(who int) RETURNS text LANGUAGE sql AS 'SELECT email FROM customers WHERE id = who';
 CREATE FUNCTION run(query text) RETURNS text LANGUAGE plpgsql AS
     $$ DECLARE found text; BEGIN EXECUTE query INTO found; RETURN found; END $$;
+CREATE TABLE logins (email text, folded text GENERATED ALWAYS AS (lower(email)) STORED);
+INSERT INTO logins VALUES ('Ann@example.com');
 CREATE TABLE wages AS SELECT 1 AS id, 100 AS amount;
 GRANT CREATE ON SCHEMA public TO PUBLIC;
 GRANT SELECT ON ALL TABLES IN SCHEMA public TO PUBLIC;
@@ -220,6 +222,12 @@ def test_a_change_of_type_can_copy_another_column(send):
     send("ALTER TABLE notes ALTER note TYPE varchar USING note::varchar")
     copied, read = send("ALTER TABLE notes ALTER COLUMN note TYPE text USING email"), send("SELECT note FROM notes")
     assert send.accesses() == {made: "copied", copied: "copied notes.email", read: "returned notes.email notes.note"}
+
+
+def test_a_generated_column_held_its_values_before_the_gateway_came(send):
+    read = send("SELECT folded FROM logins")
+    wait_for(lambda: send.accesses(column="logins.email") == {read: "returned logins.folded"}, "the definition")
+    assert send.audit(column="logins.email")["accesses"][0]["inferred"]
 
 
 def test_rollbacks_errors_and_empty_results(send):

@@ -17,7 +17,7 @@ ALWAYS = Period(0, FOR_EVER)
 FlowKind = Literal[
     "copy",  # A statement wrote the values. They stay until the target is emptied or removed.
     "passing",  # The same, but they were there only for the period, as in a transaction that was rolled back.
-    "defined",  # A trigger or a materialized view may have copied them at any time of the period, unseen.
+    "defined",  # A trigger, a materialized view or the like may have copied them, unseen, at any time of the period.
     "view",  # The target shows the values for as long as the source holds them.
     "rename",
     "emptied",  # This and the next have no source. Both ends of each period are times at which it happened.
@@ -48,7 +48,7 @@ class Flow(NamedTuple):
     source: str
     target: str
     columns: tuple[ColumnPair, ...] = ()  # none where it is about the whole table
-    owner: str = ""  # the view or trigger function whose definition it follows from
+    owner: str = ""  # the relation or trigger function whose definition it follows from
 
 
 def joined(periods: Iterable[Period]) -> list[Period]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from lineage.database import Transaction
 from lineage.graph.rows import Period
 from lineage.model.execution import Batch, DatasetChange, Definition, Execution, RoutineDefinition, Shape
+from lineage.model.lineage import Lineage
 from lineage.store.flows import table
 from lineage.store.flows.model import Column, ColumnPair, Flow, FlowKind
 from lineage.store.flows.movements import Input, defined_inputs, movements_of, read_period, written_inputs
@@ -138,19 +139,27 @@ def _defined(kind: FlowKind, dataset: str, inputs: Mapping[str, list[Input]], ow
 
 
 def _of_relation(definition: Definition) -> list[Flow]:
-    if definition.dropped or definition.lineage is None:
+    """Those of its query, and of its generated columns, defaults and rules."""
+    if definition.dropped:
         return []
-    kind: FlowKind = "view" if definition.kind == "view" else "defined"
-    return _defined(kind, definition.dataset, defined_inputs(definition.lineage))
+    flows = _of_writes([each.lineage for each in definition.logic if each.lineage], definition.dataset)
+    if definition.lineage is not None:
+        kind: FlowKind = "view" if definition.kind == "view" else "defined"
+        flows += _defined(kind, definition.dataset, defined_inputs(definition.lineage))
+    return flows
 
 
 def _of_routine(routine: RoutineDefinition) -> list[Flow]:
     """A trigger also fires for writes that pass the gateway by. Any other routine counts when it is seen to run."""
+    return _of_writes(routine.lineages, routine.name) if routine.kind == "trigger" and not routine.dropped else []
+
+
+def _of_writes(lineages: Iterable[Lineage], owner: str) -> list[Flow]:
     return [
         flow
-        for lineage in (routine.lineages if routine.kind == "trigger" and not routine.dropped else ())
+        for lineage in lineages
         for write in lineage.writes
-        for flow in _defined("defined", write.dataset, written_inputs(lineage, write), routine.name)
+        for flow in _defined("defined", write.dataset, written_inputs(lineage, write), owner)
     ]
 
 
