@@ -15,7 +15,8 @@ ROOT = Path(__file__).parents[1]
 # These put the others together, and may import anything.
 WIRING = {"gateway.__main__", "gateway.cli", "gateway.commands", "gateway.config", "gateway.demo", "gateway.serve"}
 WIRING |= {"gateway.logs", "gateway.settings", "gateway.wiring"}
-RELAY_IMPORTS = "gateway.attribution gateway.figures gateway.sockets lineage.capture lineage.journal lineage.sqltext"
+RELAY_IMPORTS = "gateway.attribution gateway.figures gateway.offload gateway.sockets "
+RELAY_IMPORTS += "lineage.capture lineage.journal lineage.sqltext"
 # Besides these, every part may import `lineage.model` and `lineage_client`,
 # and every part of `gateway` may import `gateway.errors`.
 ALLOWED = {

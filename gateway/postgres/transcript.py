@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import orjson
 
+from gateway import offload
 from gateway.postgres import summaries, wire
 from gateway.postgres.prepared import ClientSql
 from gateway.postgres.summaries import TextSummary
@@ -96,7 +97,9 @@ class Transcript:
         """Do the work of the next `read`. It journals nothing, so it may run in another thread."""
         unread = _Unread(text, self._codec, self._backslash)
         utf8 = _as_utf8(text, unread.codec) if unread.codec else text
-        self._read_ahead = {unread: summaries.read(utf8, unread.backslash)}
+        masked, summary = offload.call(_read_if_changed, utf8, unread.backslash)
+        too_long = masked == b"" and summary == summaries.UNREAD  # Others know UNREAD by its identity.
+        self._read_ahead = {unread: (utf8 if masked is None else masked, summaries.UNREAD if too_long else summary)}
 
     def decode(self, text: bytes) -> str:
         return text.decode(self._codec or "utf-8", "replace")
@@ -191,6 +194,12 @@ class Transcript:
         self._known_to_recorder = self._known_to_recorder or self._recording
         self._description = None
         return self._recording
+
+
+def _read_if_changed(text: bytes, backslash: bool) -> tuple[bytes | None, TextSummary]:
+    """Like `summaries.read`, with None for a text that stays as it is and need not be sent back."""
+    masked, summary = summaries.read(text, backslash)
+    return None if masked == text else masked, summary
 
 
 def _as_utf8(text: bytes, codec: str) -> bytes:

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from gateway import offload
 from lineage import capture, sqltext
 from lineage.journal import Journal, JournalReader, JournalSettings
 from lineage.sqltext import lexer
@@ -65,6 +66,18 @@ def test_others_go_on_and_what_is_pipelined_keeps_its_order(relay, masking, cert
         answers = [value for _ in range(5) for value in first_values(client.until())]
     assert answers == ["password planted", "2", "3", "password planted", "password planted"]
     assert sent(tmp_path) == ["SELECT 1", "SELECT '***'", "SELECT 2", "SELECT 3", "SELECT '***'", "SELECT '***'"]
+
+
+def test_a_very_long_one_is_read_in_another_process_which_may_die(relay, masking, tmp_path):
+    masking.may_end.set()
+    padding = " " * offload.LONG_BYTES
+    with relay.wire().log_in() as client:
+        assert client.ask(LONG + padding) == ["password planted"]
+        for helper in offload._idle:
+            helper.kill()
+        assert client.ask(f"SELECT 1; {padding} SELECT 2") == ["1", "2"]
+    assert not masking.begun.is_set()
+    assert [" ".join(text.split()) for text in sent(tmp_path)] == ["SELECT '***'", "SELECT 1; SELECT 2"]
 
 
 def test_a_client_that_finishes_writing_meanwhile_gets_its_reply(relay, masking):
