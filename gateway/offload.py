@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 LONG_BYTES = 1024**2  # A text of this size holds the lock for some hundredths of a second.
+_PIPE_BYTES = 1024**2  # the most that Linux grants by default
 _IDLE_SECONDS = 30
 _MOST_IDLE_HELPERS = 2
 # After an upgrade a new helper would run the next release, whose results this one may not understand.
@@ -43,7 +44,8 @@ def _helper() -> subprocess.Popen[bytes]:
     with suppress(IndexError):
         return _idle.pop()
     command = [sys.executable, "-P", "-m", __name__, _INSTALLATION]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, pipesize=_PIPE_BYTES)
 
 
 def _ask(helper: subprocess.Popen[bytes], request: object) -> object:

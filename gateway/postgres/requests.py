@@ -87,8 +87,12 @@ class Requests:
 
     def _long_text(self) -> bytes:
         """The text of the Query or Parse that has just become whole."""
-        body = bytes(self._partial[HEADER_BYTES : self._needed])
-        return body[:-1] if self._partial[0] == wire.QUERY else body.split(b"\0", 2)[1]
+        start, stop = HEADER_BYTES, self._needed - 1
+        if self._partial[0] == wire.PARSE:
+            start = self._partial.index(0, start, self._needed) + 1
+            stop = self._partial.index(0, start, self._needed)
+        with memoryview(self._partial) as message:  # Every copy of so long a text holds the other clients up.
+            return bytes(message[start:stop])
 
     def _read(self, text: bytes, length: int, event: int) -> ClientSql:
         text, summary = self._transcript.read(text) if length <= MAX_STATEMENT_BYTES else (b"", summaries.UNREAD)

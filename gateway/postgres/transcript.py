@@ -67,7 +67,7 @@ class Transcript:
         self._recording = False  # No event is missing since the last OPENED.
         self._known_to_recorder = False
         self._state_lost = False  # An unrecorded statement may have changed what names mean.
-        self._read_ahead: dict[_Unread, tuple[bytes, TextSummary]] = {}
+        self._read_ahead: tuple[_Unread, tuple[bytes, TextSummary]] | None = None
         self._description: bytes | None = None  # the one that the recorder has
 
     @property
@@ -88,8 +88,8 @@ class Transcript:
     def read(self, text: bytes) -> tuple[bytes, TextSummary]:
         """A client's text as it may be journalled, and its summary."""
         if self._read_ahead:
-            ahead, self._read_ahead = self._read_ahead, {}
-            if result := ahead.get(_Unread(text, self._codec, self._backslash)):
+            (unread, result), self._read_ahead = self._read_ahead, None
+            if unread == (text, self._codec, self._backslash):
                 return result
         return summaries.read(_as_utf8(text, self._codec) if self._codec else text, self._backslash)
 
@@ -99,7 +99,7 @@ class Transcript:
         utf8 = _as_utf8(text, unread.codec) if unread.codec else text
         masked, summary = offload.call(_read_if_changed, utf8, unread.backslash)
         too_long = masked == b"" and summary == summaries.UNREAD  # Others know UNREAD by its identity.
-        self._read_ahead = {unread: (utf8 if masked is None else masked, summaries.UNREAD if too_long else summary)}
+        self._read_ahead = unread, (utf8 if masked is None else masked, summaries.UNREAD if too_long else summary)
 
     def decode(self, text: bytes) -> str:
         return text.decode(self._codec or "utf-8", "replace")

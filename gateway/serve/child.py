@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import pickle
+import select
 import signal
 import socket
 import sys
@@ -58,6 +59,11 @@ class Link:
     def send(self, message: Report) -> None:
         with suppress(OSError), self._sending:
             self._connection.send_bytes(messages.encode(message))
+
+    def send_if_heard(self, message: Report) -> None:
+        """For an event loop, which must not wait for a supervisor that has stopped reading."""
+        if select.select([], [self._connection], [], 0)[1]:
+            self.send(message)
 
     def listen(self) -> None:
         with suppress(EOFError, OSError):

@@ -122,7 +122,7 @@ class _Process:
                 self._journal.catch_up()
             if (now := time.monotonic()) > beaten + _HEARTBEAT_SECONDS or sharing != self._sharing:
                 gauges = {figures.key("connections", name): float(r.connections) for name, r in self._relays.items()}
-                self._link.send(Heartbeat(self._sharing, dict(figures.counters), gauges))
+                self._link.send_if_heard(Heartbeat(self._sharing, dict(figures.counters), gauges))
                 beaten = now
             await asyncio.sleep(_TICK_SECONDS)
             figures.observe("relay_delay_seconds", max(time.monotonic() - now - _TICK_SECONDS, 0))

@@ -2,7 +2,7 @@
 
 A write to a mapped file waits while its volume is frozen, and nothing tells beforehand. So the relay writes the same
 files in /dev/shm, where they outlive any kill, and `Copier` moves each byte to the same position on disk. The recorder
-reads the disk alone.
+records from the disk alone.
 """
 
 from __future__ import annotations
@@ -57,6 +57,12 @@ def journal_status(directory: Path) -> JournalStatus | None:
     if buffered := _buffered_status(directory, on_disk):
         return replace(buffered, size=on_disk.size if on_disk else 0)
     return on_disk
+
+
+def open_reader(directory: Path) -> JournalReader:
+    """A reader that can also peek into the buffer, if there is one."""
+    buffered = _buffered_status(directory, status_of(directory))
+    return JournalReader(directory, buffer=JournalReader(buffer_of(directory)) if buffered else None)
 
 
 def open_buffer(directory: Path, settings: JournalSettings) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
@@ -42,7 +43,7 @@ class Frame(NamedTuple):
 class JournalReader:
     """Reads from `position` on. A frame that does not start where the last one stopped follows a hole."""
 
-    def __init__(self, directory: Path, position: int = 0) -> None:
+    def __init__(self, directory: Path, position: int = 0, buffer: JournalReader | None = None) -> None:
         control = Control.open(directory)
         if control is None:
             raise JournalError(f"{directory} holds no journal")
@@ -50,11 +51,17 @@ class JournalReader:
         self.position = position
         self._directory = directory
         self._control = control
+        self._buffer = buffer
         self._erased = 0
 
     @property
     def end(self) -> int:
         return self._control.counters[END]
+
+    @property
+    def written(self) -> int:
+        """The end of all that the relay has written, which may still be in its buffer."""
+        return (self._buffer or self).end
 
     @property
     def journalled(self) -> int:
@@ -83,6 +90,15 @@ class JournalReader:
                 frames, position = read_frames(segment, position, min(following, segment.start + segment.size))
         return frames, position
 
+    def peek_from(self, position: int) -> tuple[list[Frame], int]:
+        """Like `read_from`, but as far as `written`. The engine may have run what has not reached the disk yet."""
+        if self._buffer and position >= self.end:
+            with suppress(FileNotFoundError):
+                found = self._buffer.read_from(position)
+                if position >= self.end:  # Otherwise it has been copied meanwhile, and perhaps erased as we read.
+                    return found
+        return self.read_from(position)
+
     def erase_until(self, position: int) -> None:
         """Remove everything before `position`, which holds literals that the store may have masked."""
         if position == self._erased:
@@ -97,6 +113,8 @@ class JournalReader:
 
     def close(self) -> None:
         self._control.close()
+        if self._buffer:
+            self._buffer.close()
 
 
 class Written(NamedTuple):

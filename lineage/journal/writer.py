@@ -35,6 +35,7 @@ from lineage.model.clock import now
 logger = logging.getLogger(__name__)
 
 _SEGMENT_BYTES = 8 * 1024**2
+_LONG_FRAME_BYTES = 16 * 1024  # From here on, joining the parts costs more than a second write.
 _RETRY_SECONDS = 0.05
 # A power loss can take positions from the journal that clients and the store already know as ids. Each start
 # therefore leaps past anything that can have been written since the last fsync.
@@ -115,8 +116,13 @@ class Journal:
             return 0
         position = self._end
         self._journalled = total = self._journalled + statements
-        body = _head(now(), total, statements, kind, key) + payload
-        self._segment.write(_seal(MARK, len(body), crc32(body)) + body)
+        head = _head(now(), total, statements, kind, key)
+        if size < _LONG_FRAME_BYTES:
+            body = head + payload
+            self._segment.write(_seal(MARK, len(body), crc32(body)) + body)
+        else:
+            self._segment.write(_seal(MARK, size - SEAL.size, crc32(payload, crc32(head))) + head)
+            self._segment.write(payload)
         self._end = self._counters[END] = position + size
         if statements:
             self._counters[JOURNALLED] = total

@@ -48,9 +48,9 @@ class Lookahead:
             self._scanned, self._opened = position, {}
         while self._found and self._found[0].position < position:
             self._found.popleft()
-        end = self._reader.end
+        end = self._reader.written
         while self._scanned < end:
-            frames, self._scanned = self._reader.read_from(self._scanned)
+            frames, self._scanned = self._reader.peek_from(self._scanned)
             for frame in frames:
                 self._scan(frame)
         return [found.text for found in self._found if found.upstream in (upstream, None)]

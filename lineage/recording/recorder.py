@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from lineage.catalog.settings import AnalysisSettings
 from lineage.journal import Frame, JournalReader
+from lineage.journal.buffer import open_reader
 from lineage.labels.settings import LabelSettings
 from lineage.model import clock
 from lineage.model.execution import Batch
@@ -53,7 +54,7 @@ def run(
     """Record until `stop` is set and the journal is drained. `ready` is called once clients may be accepted."""
     with (
         suppress(_Stopped),
-        closing(JournalReader(journal_directory)) as reader,
+        closing(open_reader(journal_directory)) as reader,
         closing(_retry(open_store, stop, on_failure=ready)) as store,
     ):
         checkpoint = _retry(lambda: store.attach(reader.id), stop, on_failure=ready)
@@ -105,7 +106,8 @@ class _Recorder:
                 if frames and time.monotonic() > deadline:
                     return frames[0].time
         self._interpreter.reach(reader.position, journalled, now)
-        return now
+        waiting, _ = reader.peek_from(reader.position)  # in the buffer
+        return min(now, waiting[0].time) if waiting else now
 
     def _learn_erasures(self) -> None:
         with suppress(StoreError):  # Asked again before the next batch.

@@ -63,7 +63,10 @@ def ask_trino(gateway, stop):
 def sample(gateway):
     """Bytes by process and on disk. The journal's mapped pages come and go with its segments, and count as disk."""
     supervisor = psutil.Process(gateway.process.pid)
-    processes = {"supervisor": supervisor, **{name: gateway.child(name) for name in ("relay", "recorder", "api")}}
+    processes = {
+        "supervisor": supervisor,
+        **{name: gateway.child(name) for name in ("relay", "copier", "recorder", "api")},
+    }
     processes["analyser"] = processes["recorder"].children()[0]
     sizes = {name: (memory := each.memory_info()).rss - memory.shared for name, each in processes.items()}
     sizes["disk"] = 0

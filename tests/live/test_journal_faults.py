@@ -6,6 +6,7 @@ import pytest
 import trino
 
 from lineage.journal import journal_status
+from lineage.journal.buffer import Copier
 from lineage.journal.files import segments
 from tests.support.disks import small_disk
 from tests.support.gateway import Gateway
@@ -55,6 +56,8 @@ def test_a_damaged_segment_and_a_torn_last_frame_cost_only_their_own_statements(
     with load.running(), recorder_suspended(gateway):
         places = [load.advance(40) and journal(gateway).end for _ in range(4)]
         gateway.kill()
+    with closing(Copier(gateway.settings.journal_directory, gateway.settings.journal)) as copier:
+        copier.copy()  # so that the last frame is on disk to be torn
     overwrite(gateway, places[0] + 7, b"\xff")
     overwrite(gateway, places[1], bytes(4096))
     overwrite(gateway, journal(gateway).end - 3, b"\xff" * 3)

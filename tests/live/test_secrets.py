@@ -77,6 +77,7 @@ def test_nothing_planted_is_written_down(database, reader_url, trino_server, tri
             try:
                 use_postgres(client)
                 use_trino(gateway, trino_schema)
+                gateway.wait_for_journal_on_disk()
                 journalled = everything_written(gateway)
             finally:
                 recorder.resume()

@@ -19,6 +19,8 @@ from gateway.config import load_settings
 from gateway.demo.process import free_port
 from gateway.tokens import mint
 from lineage import Client
+from lineage.journal import journal_status
+from lineage.journal.files import status_of
 from tests.support.waiting import wait_for
 
 COMMAND = [sys.executable, "-m", "gateway"]
@@ -175,6 +177,11 @@ class Gateway:
     def settle(self):
         """The status, once nothing is pending."""
         return wait_for(lambda: (status := self.status())["pending"] == 0 and status, "the recorder")
+
+    def wait_for_journal_on_disk(self):
+        directory = self.settings.journal_directory
+        end = journal_status(directory).end
+        wait_for(lambda: (status := status_of(directory)) and status.end >= end, "the journal to reach the disk")
 
     def cli(self, *arguments, **options):
         """Run another command with this gateway's settings."""

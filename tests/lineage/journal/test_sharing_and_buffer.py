@@ -14,6 +14,7 @@ import pytest
 from lineage import capture
 from lineage.journal import Journal, JournalReader, JournalSettings, buffer, journal_status, writer
 from lineage.journal.buffer import Copier, buffer_of, close_buffer, open_buffer
+from lineage.recording.lookahead import Lookahead
 
 SMALL = JournalSettings(max_bytes=64 * 1024)
 
@@ -111,6 +112,17 @@ def test_a_disk_that_is_full_from_the_start_gets_everything_later(directory, mon
         copier.copy()
     with closing(JournalReader(directory)) as reader:
         assert statements(drain(reader)) == [(position, b"early")]
+
+
+def test_a_reader_can_peek_at_what_is_not_on_disk_yet(directory):
+    assert open_buffer(directory, SMALL)
+    with closing(Journal(buffer_of(directory), SMALL)) as journal, closing(Copier(directory, SMALL)) as copier:
+        copied = journal.append(capture.QUERY, 7, b"SELECT a FROM t", 1)
+        copier.copy()
+        buffered = journal.append(capture.QUERY, 7, b"DROP TABLE t", 1)
+        with closing(buffer.open_reader(directory)) as reader:
+            assert list(Lookahead(reader, lambda _: "postgres").ddl("postgres", copied)) == ["DROP TABLE t"]
+            assert (statements(drain(reader)), reader.position) == ([(copied, b"SELECT a FROM t")], buffered)
 
 
 def test_a_lost_buffer_is_logged_and_a_deleted_journal_takes_its_buffer_along(directory, caplog):

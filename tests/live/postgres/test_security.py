@@ -70,6 +70,7 @@ def test_no_planted_secret_reaches_any_file(gateway):
         with gateway.connect(options=f"-c app.token={PLANTED}-startup") as connection:
             assert connection.pgconn.ssl_in_use
             send_secrets(connection)
+        gateway.wait_for_journal_on_disk()
         assert any("journal" in name for name in files_holding(gateway, "harmless"))
         assert files_holding(gateway, PLANTED) == []
     finally:
