@@ -30,6 +30,8 @@ MIGRATIONS = {
     "Add a column to the table that all use": "ALTER TABLE accounts ADD COLUMN fresh int",
     "Drop a column that a tenth use": "ALTER TABLE accounts DROP COLUMN c0",
     "Rename a table that a hundredth use": "ALTER TABLE t1 RENAME TO former",
+    "Change the type of a column that a tenth use": "ALTER TABLE accounts ALTER c0 TYPE bigint",
+    "Change the type of the column that all use": "ALTER TABLE accounts ALTER id TYPE bigint",
     "Rename the table that all use": "ALTER TABLE accounts RENAME TO former",
 }
 
@@ -94,7 +96,7 @@ def measure(upstream, directory, options):
             began = time.perf_counter()
             reply = service.changes.check(viewer, sql)
             assert (reply["statements"], reply["blind_spots"]) == (options.shapes, [])
-            print(f"{title}: {time.perf_counter() - began:.2f} s, {len(reply['breaks']):,} breaks")
+            print(f"{title}: {time.perf_counter() - began:.2f} s, {len(reply['breaks'] + reply['changes']):,} found")
         began = time.perf_counter()
         service.changes.unused(viewer)
         print(f"Unused columns: {time.perf_counter() - began:.2f} s")

@@ -21,7 +21,7 @@ from lineage.check.values import Applied, Entries, Finding, Job, RecordedStateme
 from lineage.model.analysis import view_query_sql
 from lineage.model.catalog import Relation
 from lineage.model.check import BlindSpot
-from lineage.model.names import TableName
+from lineage.model.names import TableName, split_dotted
 from lineage.model.routines import Routine, Signature
 
 _HIDE_NAMES = ("dynamic_sql", "procedure", "user_function", "unreadable_view")
@@ -54,10 +54,35 @@ class Checker:
         return Applied(concern, dict(self._found), self._progress.blind_spots)
 
     def judge(self, statement: RecordedStatement) -> Verdict:
+        if lost := self._plainly_lost(statement):
+            return Verdict(lost, is_resolved=True)
         findings, is_resolved = self._resolve_again(statement) if statement.can_be_resolved else ([], False)
         if not is_resolved:
             findings += by_stored_lineage(statement, self._edited, self._before, self._after, self._edits)
         return Verdict(findings, is_resolved)
+
+    def _plainly_lost(self, statement: RecordedStatement) -> list[Finding]:
+        """A short cut, for a migration that takes away a name which thousands of statements use.
+
+        It is only taken where the text has that name, and nothing else that the statement can see has it afterwards.
+        """
+        if not (statement.is_plain_read and statement.can_be_resolved) or self._before.dialect == "trino":
+            return []
+        tables = {TableName(*split_dotted(dataset)[1:]): columns for dataset, columns in statement.named.items()}
+        old = {table: self._before.relation(table) for table in tables}
+        if not all(relation and relation.columns.keys() >= set(tables[table]) for table, relation in old.items()):
+            return []
+        words, new = words_of(statement.masked), list(map(self._after.relation, tables))
+        problems = [f"there is no relation {each.name}" for each in tables if self._is_gone(each, statement, words)]
+        if all(new):
+            kept = {column for relation in new if relation for column in relation.columns}
+            lost = (column for columns in tables.values() for column in columns if column not in kept)
+            problems = [f"no relation has a column {column}" for column in lost if column in words]
+        return [self._comparison.finding(each, tables, breaks=True) for each in problems]
+
+    def _is_gone(self, table: TableName, statement: RecordedStatement, words: set[str]) -> bool:
+        others = (table._replace(schema=schema) for schema in (table.schema, *statement.search_path))
+        return table.name in words and not any(map(self._after.relation, others))
 
     def _resolve_again(self, statement: RecordedStatement) -> tuple[list[Finding], bool]:
         dialect = self._before.dialect

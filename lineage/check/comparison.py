@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from lineage.analysis.declarations.routines import same_types
@@ -70,7 +70,7 @@ class Comparison:
             faults = [Fault("routine", new.seen.failure)]
         faults = [fault for fault in faults if fault.kind == "relation"] or faults
         consulted = new.consulted | (old.consulted if old else frozenset())
-        found = [self._finding(fault.problem, consulted, breaks=True) for fault in faults]
+        found = [self.finding(fault.problem, consulted, breaks=True) for fault in faults]
         lost = (self._edits.lost_types.get(name) for name in sorted(new.seen.types))
         return found + [_caused("it casts to a type that is gone", edit, breaks=True) for edit in lost if edit]
 
@@ -78,7 +78,7 @@ class Comparison:
         if found := self.breaks(old, new):
             return found
         before, after, consulted = old.seen, new.seen, old.consulted | new.consulted
-        found = [self._finding(problem, consulted, breaks=True) for problem in _misaligned_copy(before, after)]
+        found = [self.finding(problem, consulted, breaks=True) for problem in _misaligned_copy(before, after)]
         problems = (
             *self._other_names(before, after),
             *self._other_result(before, after),
@@ -86,9 +86,9 @@ class Comparison:
         )
         uses = before.all_uses()
         found += [*self._replaced(uses), *self._cautions(before, uses)]
-        return list(dict.fromkeys([*found, *(self._finding(each, consulted, breaks=False) for each in problems)]))
+        return list(dict.fromkeys([*found, *(self.finding(each, consulted, breaks=False) for each in problems)]))
 
-    def _finding(self, problem: str, consulted: frozenset[CatalogKey], *, breaks: bool) -> Finding:
+    def finding(self, problem: str, consulted: Collection[CatalogKey], *, breaks: bool) -> Finding:
         return _caused(problem, self._edits.cause(consulted, problem), breaks=breaks)
 
     def _former(self, columns: Iterable[BaseColumn | None]) -> set[BaseColumn]:

@@ -14,7 +14,7 @@ from lineage.catalog.constraints import Constraints, read_constraints
 from lineage.catalog.entries import CatalogKey, Entry, logic_entries
 from lineage.catalog.pacing import describe_failure
 from lineage.catalog.postgres import PostgresReader, Snapshot
-from lineage.catalog.postgres_login import connect
+from lineage.catalog.postgres_access import access_to
 from lineage.catalog.postgres_relations import SYSTEM_SCHEMAS
 from lineage.catalog.trino import TrinoReader
 from lineage.check.values import Entries, StartingCatalog
@@ -139,8 +139,5 @@ async def _read_postgres(upstream: Upstream, database: str) -> tuple[Snapshot, d
         snapshot = await reader.read()
     finally:
         reader.close()
-    connection = await connect(upstream, database, "lineage-gateway catalog")
-    try:
+    async with access_to(upstream).visit(database, "lineage-gateway catalog") as connection:
         return snapshot, await read_constraints(connection, database)
-    finally:
-        connection.terminate()

@@ -57,6 +57,7 @@ class RecordedStatement(NamedTuple):
     can_be_resolved: bool  # It went to the same upstream, and its whole text is in the store.
     named: Mapping[str, list[str]]  # by its stored lineage: the datasets that it names, with the columns that it names
     starred: frozenset[str]  # those of them that it reads through a star
+    is_plain_read: bool  # Its lineage is complete, and all of it comes from its own text.
 
 
 class Verdict(NamedTuple):

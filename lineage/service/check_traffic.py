@@ -131,16 +131,8 @@ class TrafficCheck:
 
     def _statement(self, run: StoredExecution) -> RecordedStatement:
         context, shape = run.execution.context, run.execution.shape
-        named, is_block = _named(shape.lineage), shape.masked[:3].lower() == "do "
-        return RecordedStatement(
-            sql=run.execution.sql,
-            masked=shape.masked,
-            database=context.database,
-            search_path=self._search_path(context, named),
-            can_be_resolved=self._is_native(context) and not is_block and shape.lineage.coverage != "opaque",
-            named=named,
-            starred=frozenset(shape.lineage.star_columns),
-        )
+        path = self._search_path(context, _named(shape.lineage))
+        return recorded_statement(shape, run.execution.sql, context.database, path, is_native=self._is_native(context))
 
     def _search_path(self, context: StatementContext, named: Collection[str]) -> tuple[str, ...]:
         """An older record has only the first schema of its path. The rest is told by where its tables were found."""
@@ -183,6 +175,22 @@ class TrafficCheck:
                 )
             )
         return [each for breaks, each in found if breaks], [each for breaks, each in found if not breaks]
+
+
+def recorded_statement(
+    shape: Shape, sql: str, database: str | None, search_path: tuple[str, ...], *, is_native: bool
+) -> RecordedStatement:
+    lineage, is_block = shape.lineage, shape.masked[:3].lower() == "do "
+    return RecordedStatement(
+        sql=sql,
+        masked=shape.masked,
+        database=database,
+        search_path=search_path,
+        can_be_resolved=is_native and not is_block and lineage.coverage != "opaque",
+        named=_named(lineage),
+        starred=frozenset(lineage.star_columns),
+        is_plain_read=shape.kind == "read" and not (lineage.gaps or lineage.followed),
+    )
 
 
 def _may_run_again(shape: Shape) -> bool:
