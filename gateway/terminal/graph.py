@@ -46,7 +46,7 @@ def _marks(facts: Json, *names: str) -> str:
 
 def _echo_list(title: str, lines: list[str], is_cut: bool) -> None:
     if is_cut:
-        lines = [*lines, "and more" if lines else "none before the limit was reached"]
+        lines = [*lines, "and more" if lines else "there may be some that are not listed"]
     if lines:
         click.secho(f"\n{title}", bold=True)
         click.echo("\n".join(f"  {line}" for line in lines))

@@ -24,6 +24,8 @@ def impact(reader: Reader, node: str, *, depth: int | None, columns: bool | None
     reply |= blind_spots(reader, reply["nodes"])
     if walk.lacks_data_nodes:  # What depends on the nodes that were left out is missing from each list.
         reply |= {f"{name}_truncated": True for name in ("queries", "writes", "definitions")}
+    if reader.has_unlisted_write(reply["node"]):
+        reply["writes_truncated"] = True
     return reply | {"all_tenants": not reader.visibility.hides_unused}
 
 

@@ -96,10 +96,18 @@ class Traffic:
         self.run(f"DROP TABLE {table}", ("drop", table), **options)
         del self.tables[table]
 
-    def define(self, table, comment=None, replaced_after=0, **column_comments):
+    def define(self, table, comment=None, replaced_after=0, logic=(), **column_comments):
         columns = _typed(self.tables[table])
         self._definitions.append(
-            Definition(f"{SHOP}.{table}", "table", columns, comment, column_comments, replaced_after=replaced_after)
+            Definition(
+                f"{SHOP}.{table}",
+                "table",
+                columns,
+                comment,
+                column_comments,
+                replaced_after=replaced_after,
+                logic=logic,
+            )
         )
 
     def define_partition(self, table, *parents, is_partition=True):

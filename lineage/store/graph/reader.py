@@ -145,6 +145,15 @@ class Reader:
             StatementEdge(by_key[key], shapes[query], bool(carries)) for key, query, carries in rows if query in shapes
         ]
 
+    def has_unlisted_write(self, node: str) -> bool:
+        """Whether it was written lately by no statement that the graph has, as in a format 1 store or a full one."""
+        row = self.rows([key_of(node)]).get(key_of(node))
+        if row is None or type_of(node) not in ("dataset", "column"):
+            return False
+        sql = f"SELECT 1 FROM graph_edges WHERE dst = ? AND src BETWEEN ? AND ? AND {self.visibility.own.sql} LIMIT 1"
+        is_recent = row.last_run >= Run.lower_bound(max(self.evidence_since, self._since or 0))
+        return is_recent and not self.tx.row(sql, row.node, *key_range("query"), *self.visibility.own.parameters)
+
     def feeders(self, ids: Collection[str], far_type: str) -> dict[str, set[Hashable]]:
         by_key = {key_of(node): node for node in ids}
         feeders: dict[str, set[Hashable]] = defaultdict(set)

@@ -4,7 +4,7 @@ import pytest
 
 from lineage.graph.settings import GraphSettings
 from lineage.model.errors import Pending
-from lineage.model.execution import Batch, Loss, Viewer
+from lineage.model.execution import Batch, Loss, TableDefinition, Viewer
 from lineage.service.graph import GraphService
 from tests.support.graph import ACME, EVERYONE, JOURNAL, SHOP, column, dataset, ids, node_in
 
@@ -187,3 +187,13 @@ def test_an_impact_says_what_a_limit_or_a_tenant_keeps_from_its_lists(traffic):
     assert (cut["queries"], cut["queries_truncated"], cut["all_tenants"]) == ([], True, False)
     assert (without_consumers["truncated"], without_consumers["queries_truncated"]) == (True, False)
     assert traffic.graph(sole_tenant="acme").impact(ACME, dataset("a"))["all_tenants"]
+
+
+def test_a_foreign_key_does_not_name_a_table_to_a_tenant_that_has_not_used_it(traffic):
+    columns = ((f"{SHOP}.a", "id"), (f"{SHOP}.b", "id"))
+    traffic.define("a", logic=(TableDefinition("foreign_key", "public.b.fk", f"{SHOP}.b", columns),))
+    traffic.run("SELECT id FROM a")
+    assert traffic.graph().impact(ACME, column("a.id"))["definitions"] == []
+    traffic.run("SELECT y FROM b")
+    [key] = traffic.graph().impact(ACME, column("a.id"))["definitions"]
+    assert key == {"kind": "foreign_key", "name": "public.b.fk", "node": dataset("b")}

@@ -89,6 +89,10 @@ def test_verdicts_get_their_reasons_and_impact_its_blind_spots(graph, store):
     assert [spot["code"] for spot in graph.impact(ACME, dataset("b"))["blind_spots"]] == ["user_function"] * 2
 
 
+def test_an_impact_says_that_it_lacks_the_writes_from_before_the_upgrade(graph):
+    assert [graph.impact(ACME, dataset(table))["writes_truncated"] for table in ("t", "b")] == [True, False]
+
+
 def test_dbt_tests_and_chinese_questions_are_put_right(graph):
     assert graph.impact(ACME, dataset("m"))["summary"] == {"test": 1}
     assert [hit["dataset"] for hit in graph.find(ACME, "收入多少")["results"]] == [f"{SHOP}.report"]
