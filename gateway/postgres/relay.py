@@ -8,6 +8,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
+import resource
 import socket
 import time
 from collections.abc import Sequence
@@ -46,7 +47,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _LOGIN_SECONDS = 120  # above the server's own limit, and as long as PgBouncer lets a login wait
-_STALLED_SECONDS = 2.0  # without a first packet, before a connection gives way to those in the queue
+_STALLED_SECONDS = 10.0  # without a first packet, among more than `max_handshakes`
+_OTHER_DESCRIPTORS = 32
 _REFUSALS = {TOO_MANY_CONNECTIONS: "full", CONNECTION_FAILURE: "upstream", CANNOT_CONNECT_NOW: "stopping"}
 
 
@@ -71,6 +73,8 @@ class PostgresRelay:
         self._connections: set[Connection] = set()
         self._by_cancel_request: dict[bytes, Connection] = {}
         self._drained = asyncio.Event()
+        self._logins = asyncio.Semaphore(settings.max_handshakes)
+        self._sweep: asyncio.TimerHandle | None = None
         self._stopping = False
 
     @property
@@ -145,20 +149,25 @@ class PostgresRelay:
                 await asyncio.wait_for(self._drained.wait(), seconds)
 
     def _has_room(self) -> bool:
-        """Logins queue. Only one that has stalled gives way, so that such cannot keep everyone else out."""
-        if len(self._handshakes) < self._settings.max_handshakes:
-            return True
-        limit = time.monotonic() - _STALLED_SECONDS
-        stalled = next((each for each in self._handshakes if each.silent_since and each.silent_since < limit), None)
-        if stalled:
+        """Each client will need a second descriptor, and is better off in the kernel's queue than failing for it."""
+        descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < descriptors <= 2 * (len(self._handshakes) + len(self._connections)) + _OTHER_DESCRIPTORS:
+            return False
+        return len(self._handshakes) < self._settings.max_handshakes + self._settings.max_connections
+
+    def _drop_stalled(self) -> None:
+        """A crowd of real clients may be slow to speak too, so they have had some time."""
+        self._sweep, limit = None, time.monotonic() - _STALLED_SECONDS
+        for greeting in [each for each in self._handshakes if each.silent_since and each.silent_since <= limit]:
             figures.count("logins_refused", self._upstream.name, "full")
-            self._drop(stalled, Fatal(TOO_MANY_CONNECTIONS, "max_handshakes is reached"))
-        return stalled is not None
+            self._drop(greeting, Fatal(TOO_MANY_CONNECTIONS, "max_handshakes is reached"))
 
     def _accepted(self, sock: socket.socket, address: str) -> None:
         figures.count("connections_accepted", self._upstream.name)
         with contextlib.suppress(OSError):  # already reset; its first read will say so
             sockets.tune(sock, self._settings.keepalive_seconds)
+        if len(self._handshakes) >= self._settings.max_handshakes and not self._sweep:
+            self._sweep = asyncio.get_running_loop().call_later(_STALLED_SECONDS + 0.1, self._drop_stalled)
         greeting = Greeting(sock, self._tls)
         task = self._handshakes[greeting] = asyncio.create_task(self._handshake(greeting, address))
         task.add_done_callback(lambda _: self._handshake_ended(greeting, task))
@@ -190,7 +199,8 @@ class PostgresRelay:
         async with deadline(_LOGIN_SECONDS, CONNECTION_FAILURE, f"upstream {self._upstream.name}"):
             # Drivers send a cancel in plain text whatever their sslmode, and it must pass when the gateway is full.
             if packet[4:8] != CANCEL_CODE:
-                await self._log_in(client, parse_startup(packet), address)
+                async with self._logins:
+                    await self._log_in(client, parse_startup(packet), address)
                 greeting.release()
             elif connection := self._by_cancel_request.get(packet):
                 await self.cancel(connection)

@@ -13,6 +13,7 @@ from urllib.parse import unquote, unquote_plus
 import msgspec
 import zstandard
 
+from gateway import offload
 from gateway.trino.headers import Headers, first, items, trino
 from lineage.capture import DIGEST_BYTES
 from lineage.model.execution import Json
@@ -73,13 +74,9 @@ class Submission:
     def sql(self) -> str:
         """With its secrets and parameters masked. The first call does the work, and may be made in another thread."""
         if self._sql is None:
-            try:
-                text = self._body.decode(self._charset(), "replace")
-            except (LookupError, ValueError):
-                text = self._body.decode(errors="replace")
-            self._too_dense = has_too_many_tokens(text, "trino")
-            text, self._values = _Separated("") if self._too_dense else _separate_parameters(text)
-            self._sql = _masked(text)
+            read = offload.call(_read, bytes(self._body), self._charset())
+            self._too_dense = read is None
+            self._sql, self._values = read or _Separated("")
         return self._sql
 
     def parameters_digest(self) -> str | None:
@@ -152,6 +149,18 @@ class Submission:
         message = Message()
         message["content-type"] = content_type.decode("latin-1")
         return message.get_content_charset("utf-8")
+
+
+def _read(body: bytes, charset: str) -> _Separated | None:
+    """None if it has too many tokens."""
+    try:
+        text = body.decode(charset, "replace")
+    except (LookupError, ValueError):
+        text = body.decode(errors="replace")
+    if has_too_many_tokens(text, "trino"):
+        return None
+    sql, values = _separate_parameters(text)
+    return _Separated(_masked(sql), values)
 
 
 def _separate_parameters(sql: str) -> _Separated:
