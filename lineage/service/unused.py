@@ -85,7 +85,7 @@ def unused(
 
 
 def _saved_tables(state: Mapping[str, bytes], listed: Collection[str]) -> dict[str, Relation]:
-    """The graph has no policy, key or partition key, so they come from the catalog that the recorder has saved."""
+    """Policies, keys, partitions and the like come from the catalog that the recorder has saved."""
     tables = {}
     for upstream in {split_dotted(name)[0] for name in listed}:
         history = load_history(state, upstream)

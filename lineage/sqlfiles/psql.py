@@ -17,7 +17,7 @@ from lineage.sqltext.splitting import pieces
 # The arguments end at the next backslash outside quotes, where another command may start. `\\` only separates.
 _COMMAND = re.compile(r"""\\([A-Za-z_+]+|.?)((?:'(?:[^'\\\n]|\\.)*+'|"[^"\n]*+"|`[^`\n]*+`|[^\\\n])*+)(?:\\\\)?""")
 _REST_OF_LINE = re.compile(r".*")
-_END_OF_DATA = re.compile(r"^\\\.\r?$", re.MULTILINE)
+_END_OF_DATA = re.compile(r"^\\\.[ \t]*$", re.MULTILINE)
 _SENDS = frozenset({"g", "gx", "gset", "watch", "crosstabview"})
 _INCLUDES = {"i": False, "include": False, "ir": True, "include_relative": True}  # whether relative to the script
 # These only show something, or set how psql shows it.

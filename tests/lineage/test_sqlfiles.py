@@ -28,7 +28,7 @@ def write(folder, files):
             [(1, "CREATE FUNCTION f() BEGIN ATOMIC SELECT 1; END"), (2, "TABLE t")],
         ),
         ("COPY t FROM stdin;\n1\tit's; \\N\n\\.\nTABLE t;", [(1, "COPY t FROM stdin"), (4, "TABLE t")]),
-        ("\\copy t (a) from stdin csv\n'\n\\.\nTABLE t", [(1, "COPY t (a) from STDIN"), (4, "TABLE t")]),
+        ("\\copy t (a) from stdin csv\n'\n\\. \nTABLE t", [(1, "COPY t (a) from STDIN"), (4, "TABLE t")]),
         ("\\copy (SELECT a FROM t) to program 'gzip'", [(1, "COPY (SELECT a FROM t) to STDOUT")]),
         (
             "\\restrict k3y\n\\echo it's\n\\timing on \\x\nSELECT 1 \\g\nSELECT 2\\gx",

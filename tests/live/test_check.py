@@ -16,7 +16,7 @@ SCHEMA = """
 CREATE TABLE people (id int PRIMARY KEY, name text, email text, fax text, phone text, team text, old text, tags jsonb);
 CREATE TABLE wide (a int, b int, c int);
 CREATE TABLE secret_plans (plot text);
-CREATE TABLE idle (a int);
+CREATE TABLE idle (a int PRIMARY KEY);
 CREATE TABLE sources (for_view int, for_routine int, for_trigger int, for_policy int, for_formula int, spare int,
     formula int GENERATED ALWAYS AS (for_formula + 1) STORED);
 CREATE TABLE events (day date, kind text, size int, spare int) PARTITION BY RANGE (day);
@@ -150,7 +150,11 @@ def test_unused_spares_what_definitions_parents_and_former_names_read(site, caps
     flagged = {
         flag: {name for name in columns if columns[name][flag]} for flag in ("only_by_star", "written", "in_key")
     }
-    assert flagged == {"only_by_star": {"wide.b", "wide.c"}, "written": {"people.fax"}, "in_key": {"people.id"}}
+    assert flagged == {
+        "only_by_star": {"wide.b", "wide.c"},
+        "written": {"people.fax"},
+        "in_key": {"people.id", "idle.a"},
+    }
     assert (ids(reply["datasets"]), reply["blind_spots"]) == ({"idle", "sourced"}, [])
     assert reply["observed_since"] == site.record(site.ids["earlier"])["timestamp"]
 

@@ -13,14 +13,18 @@ from lineage.store.graph.tables import HOLDS
 _DEFINED = """
 SELECT node, name, {more} FROM graph_nodes n WHERE node BETWEEN ? AND ? AND tenant = '' AND dropped = 0 AND {visible}
 """
-_READ = f"SELECT DISTINCT src FROM graph_edges WHERE tenant = '' AND partition_step = 0 AND {HOLDS} AND {{shown}}"
+# A key does not make its table a used one, so the edges to a table's own definitions are left to the caller.
+_READ = f"""
+SELECT DISTINCT src FROM graph_edges
+WHERE tenant = '' AND dst NOT BETWEEN ? AND ? AND partition_step = 0 AND {HOLDS} AND {{shown}}
+"""
 
 
 class Listed(NamedTuple):
     """A relation as the engine's catalog has it."""
 
     kind: str
-    is_read: bool  # by a definition
+    is_read: bool  # by a view or a routine
     columns: dict[str, bool]  # likewise
 
 
@@ -33,7 +37,7 @@ def datasets(reader: Reader) -> list[str]:
 def inventory(reader: Reader) -> dict[str, Listed]:
     """By dataset."""
     tx, visible, shown = reader.tx, reader.visibility.nodes, reader.visibility.edges("dst")
-    read = set(tx.column(_READ.format(shown=shown.sql), *shown.parameters))
+    read = set(tx.column(_READ.format(shown=shown.sql), *key_range("definition"), *shown.parameters))
     columns: dict[int, dict[str, bool]] = defaultdict(dict)
     sql = _DEFINED.format(more="dataset", visible=f"position > 0 AND {visible.sql}")
     for key, name, dataset in tx.rows(sql, *key_range("column"), *visible.parameters):
