@@ -14,8 +14,10 @@ _NAMES_THE_LABEL = re.compile(r"user[-_]question", re.IGNORECASE)
 
 def without_questions(reply: Any) -> Any:
     """A question stands in its label, in its node's id, and in the SQL that brought it."""
-    if isinstance(reply, str):
-        return f"{_QUESTION}(hidden)" if reply.startswith(_QUESTION) else reply
+    if isinstance(reply, str) and reply.startswith(_QUESTION):
+        return f"{_QUESTION}(hidden)"
+    if isinstance(reply, str):  # A piece of SQL may stand anywhere, as among the literals of a diff.
+        return _sql(reply) if _NAMES_THE_LABEL.search(reply) else reply
     if isinstance(reply, list):
         return [*map(without_questions, reply)]
     if not isinstance(reply, dict):

@@ -41,8 +41,11 @@ class Run:
 
     @property
     def has_bound_values(self) -> bool:
-        """Trino writes a parameter as `?`, so there a masked literal passes for one."""
-        return any(token.kind == "parameter" for token in self.code)
+        """Trino writes a parameter as `?`, so there a masked literal passes for one.
+
+        The values of its `EXECUTE IMMEDIATE 'SELECT ?' USING 7` stay in the text, and are compared as literals.
+        """
+        return any(token.kind == "parameter" for token in self.read(self.execution.sql))
 
     def read(self, sql: str) -> list[Token]:
         return wording.code_of(sql, self.context.dialect)

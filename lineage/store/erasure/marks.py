@@ -20,8 +20,8 @@ from lineage.store.search import HIDDEN_KINDS
 
 
 def add(tx: Transaction, person: int, now: int) -> None:
-    """Times only rise, so a recorder can ask for those after the last that it knows."""
-    last = tx.value("SELECT max(at) FROM erasures") or 0
+    """Times only rise, so a recorder can ask for those after the last that it knows. Its clock may be ahead of ours."""
+    last = tx.value("SELECT max(at) FROM (SELECT at FROM erasures UNION ALL SELECT watermark FROM gateways) times") or 0
     tx.run("INSERT INTO erasures VALUES (?, ?)", max(now, last + 1), person)
 
 

@@ -147,6 +147,16 @@ def test_a_backlog_and_an_open_transaction_are_erased_as_they_arrive(site, gatew
     assert gateway.record(gateway.run(SALES, ann("A new one")))["user_question"] == "A new one"
 
 
+def test_a_gateway_whose_clock_is_ahead_does_not_write_the_text_again(site, gateway):
+    running = gateway.execution(SALES, ann(), transaction="open", settled=None)
+    gateway.write(running)
+    site.clock.tick(-DAY)
+    forget(gateway)
+    site.clock.tick(DAY)
+    (name,) = gateway.write(replace(running, transaction="committed", settled=site.clock.tick()))
+    assert gateway.record(name)["erased"]
+
+
 @pytest.mark.parametrize("named_by", ["label", "span"])
 def test_spans_that_come_later_do_not_bring_the_question_back(site, gateway, named_by):
     labels, attributes = ({"user_id": "ann"}, {}) if named_by == "label" else ({}, {"user.id": "ann"})

@@ -92,6 +92,10 @@ def test_unshared_questions_stay_out_of_search_and_of_every_tool(gateway, db, co
     question, node = "Whom do the wvkqthree layoffs hit?", f"{schema}.sales.revenue"
     read = sent(db, label(READ, user_question=question, answer_id=schema))
     connect().execute(f"SET lineage.user_question = '{question}'")
+    setting = "SELECT set_config('lineage.user_question', '{}', true) FROM sales"
+    sets = [f"{schema}-0", f"{schema}-1"]
+    for name, text in zip(sets, (question, "Another"), strict=True):
+        db.execute(label(setting.format(text), query_id=name))
     fix = sent(db, label("UPDATE sales SET revenue = 0", user_question=question))
     after = sent(db, READ)
     assert client.query(read)["user_question"] == question
@@ -111,6 +115,7 @@ def test_unshared_questions_stay_out_of_search_and_of_every_tool(gateway, db, co
     for name, arguments in calls.items():
         result = call_tool(gateway, name, **arguments)
         assert not result.get("isError") and "wvkqthree" not in str(result), name
+    assert "wvkqthree" not in str(call_tool(gateway, "diff_queries", a=sets[0], b=sets[1])["structuredContent"])
     assert READ in str(call_tool(gateway, "get_query_lineage", query_id=read))
     assert call_tool(gateway, "list_queries", q="wvkq")["isError"]
     assert "wvkqthree" not in str(call_tool(gateway, "trace_lineage", node="question:Whom do the"))
