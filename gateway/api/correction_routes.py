@@ -3,9 +3,10 @@
 from typing import Annotated
 
 from gateway.api.filters import Time, microseconds
+from gateway.api.graph_schemas import IMPACT
 from gateway.api.record_routes import PENDING, Cursor
 from gateway.api.routing import Routes, about
-from gateway.api.schemas import COUNT, TEXT, TEXTS, array, members, nullable, one_of, ref
+from gateway.api.schemas import COUNT, FLAG, TEXT, TEXTS, array, members, nullable, one_of, ref
 from lineage.model.execution import Json, Viewer
 from lineage.service import Service
 
@@ -28,23 +29,22 @@ _ASPECTS = (
     "versions",
 )
 _PROBLEMS = {202: PENDING, 404: "No such id, or another tenant's.", 410: "Retention has removed the record."}
-_FLAG: Json = {"type": "boolean"}
-_BLIND_SPOTS = array(members({"query_id": TEXT, "node": TEXT}, code=TEXT, detail=TEXT))
+_BLIND_SPOTS = IMPACT["properties"]["blind_spots"]
 _SIDE = members({"query_id": TEXT, "answer_id": TEXT})
 _WRITE = members({"sql": TEXT, "user": TEXT, "rows": nullable(COUNT)}, version=COUNT, query_id=TEXT, timestamp=TEXT)
 _DIFFERENCE = members(
-    {"dataset": TEXT, "writes": array(_WRITE), "writes_truncated": _FLAG}, aspect=one_of(*_ASPECTS), a={}, b={}
+    {"dataset": TEXT, "writes": array(_WRITE), "writes_truncated": FLAG}, aspect=one_of(*_ASPECTS), a={}, b={}
 )
 _COLUMNS = members(dataset=TEXT, columns=nullable(TEXTS))
 _AFFECTED = members(
     query_id=TEXT,
     corrected=array(_COLUMNS),
-    queries=array({"allOf": [ref("Summary"), members(old_data=array(_COLUMNS), after_fix=_FLAG)]}),
+    queries=array({"allOf": [ref("Summary"), members(old_data=array(_COLUMNS), after_fix=FLAG)]}),
     next_cursor=nullable(TEXT),
     datasets=TEXTS,
-    stale=array(members(**_COLUMNS["properties"], query_id=nullable(TEXT), written_since=_FLAG)),
+    stale=array(members(**_COLUMNS["properties"], query_id=nullable(TEXT), written_since=FLAG)),
     blind_spots=_BLIND_SPOTS,
-    blind_spots_truncated=_FLAG,
+    blind_spots_truncated=FLAG,
     pending=COUNT,
     warnings=TEXTS,
 )

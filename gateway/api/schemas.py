@@ -39,6 +39,7 @@ def one_of(*values: str) -> Json:
 
 TEXT: Json = {"type": "string"}
 COUNT: Json = {"type": "integer"}
+FLAG: Json = {"type": "boolean"}
 TEXTS = array(TEXT)
 
 

@@ -38,13 +38,13 @@ class Interpreter:
         settings: RecorderSettings,
         analysis: AnalysisSettings,
         labels: LabelSettings | None = None,
+        parameter_key: bytes = b"",
     ) -> None:
         self.position = checkpoint.position  # where the last frame stopped
         self.catalogs = Catalogs(upstreams, analysis, checkpoint.state, self._ddl_ahead)
-        self.last_erasure = checkpoint.watermark  # the time up to which it has been told of erasures
         self._erasures: list[Erasure] = []  # those that the journal has not come to yet
         self._reader = reader
-        self._builder = BatchBuilder(self.catalogs, upstreams, settings, labels, checkpoint.parameter_key)
+        self._builder = BatchBuilder(self.catalogs, upstreams, settings, labels, parameter_key)
         self._inherited = checkpoint.unsettled  # left open by an earlier run of the recorder
         unsettled = {execution.number: execution for execution in checkpoint.unsettled}
         self._postgres = PostgresConnections(self._builder, checkpoint.state, unsettled)
@@ -75,7 +75,6 @@ class Interpreter:
 
     def learn(self, erasures: list[Erasure]) -> None:
         self._erasures += erasures
-        self.last_erasure = max([self.last_erasure, *(erasure.at for erasure in erasures)])
 
     def _forget(self, now: int) -> None:
         """While a backlog lasts, an older SET may still bring a question. One that is sent after the erasure stays."""

@@ -59,21 +59,26 @@ def run(
     ):
         checkpoint = _retry(lambda: store.attach(reader.id), stop, on_failure=ready)
         reader.position = checkpoint.position
-        interpreter = Interpreter(reader, checkpoint, upstreams, settings, analysis, labels)
+        parameter_key = _retry(store.parameter_key, stop, on_failure=ready)
+        watermark = _retry(lambda: store.watermark(reader.id), stop, on_failure=ready)
+        interpreter = Interpreter(reader, checkpoint, upstreams, settings, analysis, labels, parameter_key)
         with closing(interpreter.catalogs) as catalogs:
             catalogs.warm()
             catalogs.read_while_behind()
             ready()
-            _Recorder(reader, interpreter, store, stop).run()
+            _Recorder(reader, interpreter, store, stop, watermark).run()
 
 
 class _Recorder:
-    def __init__(self, reader: JournalReader, interpreter: Interpreter, store: Store, stop: threading.Event) -> None:
+    def __init__(
+        self, reader: JournalReader, interpreter: Interpreter, store: Store, stop: threading.Event, watermark: int
+    ) -> None:
         self._reader = reader
         self._interpreter = interpreter
         self._store = store
         self._stop = stop
         self._frames: deque[Frame] = deque()  # read, and not yet handled
+        self._last_erasure = watermark  # The saved connections have been through all earlier ones.
         self._maintained = 0.0
         self._active = time.monotonic()
 
@@ -111,7 +116,9 @@ class _Recorder:
 
     def _learn_erasures(self) -> None:
         with suppress(StoreError):  # Asked again before the next batch.
-            self._interpreter.learn(self._store.erasures_after(self._interpreter.last_erasure))
+            if erasures := self._store.erasures_after(self._last_erasure):
+                self._interpreter.learn(erasures)
+                self._last_erasure = erasures[-1].at
 
     def _write(self, batch: Batch) -> None:
         _retry(lambda: self._store.write(self._reader.id, batch), self._stop)

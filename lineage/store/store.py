@@ -57,8 +57,6 @@ class Checkpoint(NamedTuple):
     position: int
     state: dict[str, bytes]
     unsettled: list[Execution]
-    parameter_key: bytes = b""
-    watermark: int = 0  # the time up to which the journal had been read
 
 
 def _now() -> int:
@@ -139,8 +137,7 @@ class Store:
             gateway.watermark = gateway.watermark or gateway.seen
             gateways.save(tx, gateway)
             self._attached.add(journal_id)
-            state, unsettled = gateways.load_state(tx, gateway), executions.unsettled(tx, gateway)
-            return Checkpoint(gateway.position, state, unsettled, parameter_hashes.key(tx), gateway.watermark)
+            return Checkpoint(gateway.position, gateways.load_state(tx, gateway), executions.unsettled(tx, gateway))
 
     def write(self, journal_id: str, batch: Batch) -> None:
         """One transaction, which may be retried. An empty batch tells other gateways how far this one has come."""
@@ -182,6 +179,15 @@ class Store:
                     traces.keep_within(tx, tenant, most_bytes)
             rejected, all_labelled = rejected + received.rejected, all_labelled and received.all_labelled
         return Received(rejected, all_labelled)
+
+    def parameter_key(self) -> bytes:
+        with self.database.read() as tx:
+            return parameter_hashes.key(tx)
+
+    def watermark(self, journal_id: str) -> int:
+        """The time up to which the journal has been recorded."""
+        with self.database.read() as tx:
+            return gateway.watermark if (gateway := gateways.find(tx, journal_id)) else 0
 
     def erasures_after(self, time: int) -> list[Erasure]:
         with self.database.read() as tx:

@@ -57,5 +57,5 @@ def test_a_diff_lists_the_writes_of_a_transaction_and_says_what_old_records_lack
 
 
 def test_gateways_of_one_store_hash_with_one_key(site):
-    first, second = (site.open().attach(journal).parameter_key for journal in ("a" * 10, "b" * 10))
+    first, second = (site.gateway().store.parameter_key() for _ in range(2))
     assert first == second and len(first) == 32

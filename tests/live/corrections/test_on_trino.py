@@ -5,7 +5,7 @@ from lineage import Client, label
 
 def test_trino(start_gateway, trino_server, trino_schema):
     trino_server.run(f"CREATE TABLE memory.{trino_schema}.sales AS SELECT 2025 AS year, 10 AS revenue")
-    gateway = start_gateway(trino=trino_server.url, config="[recorder]\nhash_parameters = true")
+    gateway = start_gateway(trino=trino_server.url("reader"), config="[recorder]\nhash_parameters = true")
 
     def sent(sql, parameters=None, **options):
         options = {"catalog": "memory", "schema": trino_schema, "timezone": "UTC", **options}
