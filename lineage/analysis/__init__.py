@@ -6,6 +6,7 @@ statements, create, ddl      the statements around queries, and their changes to
 declarations/                the routines, triggers, keys and policies that DDL declares
 effects/                     what a table's triggers, rules, keys, policies and defaults add to a statement
 routines/, constants         the bodies of functions and procedures, and the literals that decide what they run
+deadline                     when routines stop being followed, so that the rest is done in time
 observing/                   what each name stands for and what the engine would refuse, for `check`
 report                       the public analysis
 one_pass                     all of the above, for one statement or routine

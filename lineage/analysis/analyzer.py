@@ -9,6 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from msgspec import structs
+
+from lineage.analysis.deadline import is_past_deadline
 from lineage.analysis.environment import Environment
 from lineage.analysis.errors import MAX_DEPTH, Opaque, too_complex, too_deep
 from lineage.analysis.invocation import Defined
@@ -20,13 +23,14 @@ from lineage.analysis.view_steps import ViewSteps
 from lineage.model.analysis import Analysis
 from lineage.model.catalog import CatalogLookup, Change, Refetch
 from lineage.model.execution import StatementKind
-from lineage.model.lineage import Lineage
+from lineage.model.lineage import Gap, Lineage
 from lineage.model.names import Dialect, TableName
 from lineage.model.routines import Routine
 
 log = logging.getLogger(__name__)
 
 _FRAMES_A_LEVEL = 16
+_MOST_NAMED = 3
 _deep = threading.Lock()
 _WRITES = WRITE_STARTS | {"COPY", "REFRESH", "TRUNCATE"}
 _DDL = frozenset({"ALTER", "CREATE", "DROP"})
@@ -106,7 +110,17 @@ def _with_steps(subject: SqlText | Defined, environment: Environment, dataset: C
     if not findings.views and not findings.writes:
         return analysis
     steps = ViewSteps(lambda text, closed: analyze_once(text, closed, dataset)[0], environment, findings, dataset)
-    return steps.added_to(analysis, subject)
+    stepped = steps.added_to(analysis, subject)
+    if stepped is not analysis and findings.inferred.routines and is_past_deadline():
+        return _without_steps(analysis)  # The passes that find the steps may have seen less of the routines.
+    return stepped
+
+
+def _without_steps(analysis: Analysis) -> Analysis:
+    lineage = analysis.lineage
+    names = ", ".join(each.name for each in lineage.followed[:_MOST_NAMED]) or "its routines"
+    gap = Gap("too_complex", f"following {names} left no time to list the view columns on the way")
+    return replace(analysis, lineage=structs.replace(lineage, coverage="partial", gaps=[*lineage.gaps, gap]))
 
 
 def _opaque(verb: str, cause: Opaque) -> Analysis:

@@ -132,16 +132,22 @@ class Findings:
     behind: set[TableName] = field(default_factory=set)  # tables that bear on it through variables, calls or policies
     effects: Effects = field(default_factory=Effects)
     results: dict[int, Constants] = field(default_factory=dict)  # of its calls, by the id of their brackets
+    row_deciders: dict[tuple[ColumnRole, BaseColumn], None] = field(default_factory=dict)  # see `decide_rows`
 
     def use(self, role: ColumnRole, columns: Iterable[BaseColumn]) -> None:
         used = dict.fromkeys(columns)
         self.uses[role].update(used)
         self.uses["read"].update(used)
 
+    def use_row_deciders(self) -> None:
+        """A trigger or a function runs once for each row, so what decides the number of rows bears on its work."""
+        for role, column in self.row_deciders if self.inferred.followed else ():
+            self.use(role, (column,))
+
     def forget_roles(self) -> None:
         """What was resolved so far was only read: it chose and ordered no rows."""
         self.uses = {role: used if role == "read" else {} for role, used in self.uses.items()}
-        self.joins, self.filters, self.join_conditions = {}, {}, {}
+        self.joins, self.filters, self.join_conditions, self.row_deciders = {}, {}, {}, {}
 
     def tables_read(self) -> set[TableName]:
         return self.tables | self.behind | {column.table for column in self.uses["read"]}
@@ -167,6 +173,7 @@ class Findings:
 
     def finish(self, inner: Findings, *, feeds: bool = False) -> None:
         """With `feeds`, the tables that the inner work read may feed what this goes on to write."""
+        inner.use_row_deciders()
         inferred, tables = self.inferred, inner.tables_read()
         inferred.feed(inner.effects.writes, tables)
         self.effects.add(inner.effects)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from lineage.analysis.effects.generated import list_virtual_columns
+from lineage.analysis.effects.inheritance import add_inherited_writes
 from lineage.analysis.effects.lone_definition import apply_alone
 from lineage.analysis.effects.lone_trigger import fire_alone
 from lineage.analysis.environment import Environment
@@ -42,6 +43,8 @@ def analyze_once(
     if source and (statement.kind == "ddl" or statement.changes or source.tokens[0].key == "refresh"):
         analyzer.event_triggers(source.cursor())
     list_virtual_columns(environment, analyzer.findings)
+    analyzer.findings.use_row_deciders()
+    add_inherited_writes(environment, analyzer.findings)
     whole = analyzer.findings.whole()
     changes = [*runner.created.changes(), *changes_to_temporary_tables(whole, environment), *statement.changes]
     if whole is not analyzer.findings:

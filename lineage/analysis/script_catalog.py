@@ -43,7 +43,7 @@ class ScriptCatalog(EntryDefinitions):
         self.overlay.write_all(dict.fromkeys(schemas, Entry()))
 
     def composite(self, name: TableName) -> Mapping[str, str] | None:
-        return self._base.composite(name)
+        return super().composite(name) if name in self.overlay.entries else self._base.composite(name)
 
     def setting(self, name: SessionSetting) -> str | None:
         """A script has no login, so its role is known only after SET ROLE."""

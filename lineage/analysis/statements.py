@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sqlglot import exp
 
 from lineage.analysis.ddl import DdlAnalyzer
@@ -167,6 +169,9 @@ class StatementAnalyzer(DdlAnalyzer):
         emptied = cursor.take("WITH", "NO", "DATA")
         write = FoundWrite(name, view, "truncate" if emptied else "refresh")
         if view and not emptied:
+            # The query runs as the view's owner, and so do the functions that it calls.
+            owned = replace(self.environment, role=view.logic.owner or self.environment.role)
+            resolver = StatementResolver(owned, resolver.notes, self.findings)
             write.columns = {each.name: each.value for each in resolver.view_fields(view, in_view=False) if each.name}
         self.findings.writes.append(write)
         return ResolvedStatement("write", target=write)

@@ -17,6 +17,7 @@ from lineage.model.routines import (
     ArgumentMode,
     Cast,
     CastContext,
+    Comparison,
     Operator,
     Routine,
     RoutineKind,
@@ -34,6 +35,7 @@ SELECT concat(count(*), ' ', sum(changed::text::bigint), ' ',
 FROM (
     SELECT xmin FROM pg_operator WHERE oid >= {FIRST_USER_OID}
     UNION ALL SELECT xmin FROM pg_cast WHERE oid >= {FIRST_USER_OID}
+    UNION ALL SELECT xmin FROM pg_amproc WHERE oid >= {FIRST_USER_OID}
     UNION ALL SELECT xmin FROM pg_type WHERE typrelid = 0 AND typelem = 0
     UNION ALL SELECT xmin FROM pg_namespace
     UNION ALL SELECT xmin FROM pg_event_trigger
@@ -93,6 +95,13 @@ WHERE o.oid >= {FIRST_USER_OID} AND oprcode <> 0 ORDER BY o.oid
 _CASTS = f"""
 SELECT format_type(castsource, NULL), format_type(casttarget, NULL), {signature_of("castfunc")}, castcontext::text
 FROM pg_cast WHERE oid >= {FIRST_USER_OID} AND castfunc <> 0 ORDER BY oid
+"""
+
+_COMPARISONS = f"""
+SELECT format_type(opcintype, NULL), {signature_of("amproc")}
+FROM pg_opclass c JOIN pg_am m ON m.oid = opcmethod
+JOIN pg_amproc ON (amprocfamily, amproclefttype, amprocrighttype, amprocnum) = (opcfamily, opcintype, opcintype, 1)
+WHERE c.oid >= {FIRST_USER_OID} AND opcdefault AND amname IN ('btree', 'hash') ORDER BY c.oid
 """
 
 _DOMAINS = f"""
@@ -237,11 +246,16 @@ async def _rest(connection: Any, database: str) -> DatabaseLogic:
         for name, function, event, tags, firing in await connection.fetch(_EVENT_TRIGGERS)
         if function
     )
+    comparisons = tuple(
+        Comparison(data_type, _function(database, function))
+        for data_type, function in await connection.fetch(_COMPARISONS)
+        if function
+    )
     version = await connection.fetchval("SELECT current_setting('server_version_num')::int / 10000")
     return DatabaseLogic(
         operators_by_name=operators,
         domains={domain.name: domain for domain in domains},
-        databases={database: Database(version, casts, event_triggers)},
+        databases={database: Database(version, casts, event_triggers, comparisons)},
     )
 
 

@@ -75,18 +75,25 @@ def signature_of(function: str) -> str:
                 FROM pg_identify_object_as_address('pg_proc'::regclass, {function}, 0) WHERE object_names <> '{{}}')"""
 
 
+# The tables whose triggers a foreign key's action may fire, which it does as their owner.
+_WRITTEN_BY_KEYS = """
+SELECT conrelid FROM pg_constraint JOIN pg_trigger ON tgrelid = conrelid AND NOT tgisinternal
+WHERE conrelid = ANY($1::oid[]) AND contype = 'f' AND ARRAY[confdeltype, confupdtype]::text[] && '{c,n,d}'
+"""
+
 # An expression in a partition key depends on its columns, as a plain key does.
-_RELATIONS = """
+_RELATIONS = f"""
 SELECT c.oid AS relation, c.relrowsecurity, c.relforcerowsecurity, c.relispartition,
-    CASE WHEN c.relrowsecurity OR c.relkind IN ('v', 'm') OR c.relhasrules THEN pg_get_userbyid(c.relowner)::text END
-        AS owner,
+    CASE WHEN c.relrowsecurity OR c.relkind IN ('v', 'm') OR c.relhasrules OR c.oid IN ({_WRITTEN_BY_KEYS})
+        THEN pg_get_userbyid(c.relowner)::text END AS owner,
     EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
             WHERE CASE option_name WHEN 'security_invoker' THEN option_value::boolean END) AS security_invoker,
     CASE WHEN c.relkind = 'p' THEN ARRAY(
         SELECT attname::text FROM pg_depend JOIN pg_attribute ON (attrelid, attnum) = (objid, objsubid)
         WHERE (classid, objid, refobjid, deptype) = (c.tableoid, c.oid, c.oid, 'i') ORDER BY attnum) END AS key
 FROM pg_class c WHERE c.oid = ANY($1::oid[])
-  AND (c.relkind IN ('v', 'm', 'p') OR c.relispartition OR c.relrowsecurity OR c.relforcerowsecurity OR c.relhasrules)
+  AND (c.relkind IN ('v', 'm', 'p') OR c.relispartition OR c.relrowsecurity OR c.relforcerowsecurity OR c.relhasrules
+       OR c.oid IN ({_WRITTEN_BY_KEYS}))
 """
 
 # The triggers of row stamps are ours, and no part of what the user's statement does.

@@ -222,12 +222,18 @@ class SetDomain:
 
 
 @dataclass(frozen=True, slots=True)
+class SetComposite:
+    name: TableName
+    fields: Mapping[str, str] | None  # the type of each; None once the type is gone
+
+
+@dataclass(frozen=True, slots=True)
 class SetDatabase:
-    """Its casts or its event triggers change."""
+    """Its casts, its comparisons or its event triggers change."""
 
     name: str
     database: Database
 
 
-LogicChange = SetLogic | SetRoutines | SetOperators | SetDomain | SetDatabase
+LogicChange = SetLogic | SetRoutines | SetOperators | SetDomain | SetComposite | SetDatabase
 Change = Define | Drop | Rename | RenameColumn | CreateSchema | DropSchema | RenameSchema | Refetch | LogicChange

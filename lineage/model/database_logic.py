@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeVar, runtime_checkable
 
 from lineage.model.names import TableName
-from lineage.model.routines import Cast, Operator, Routine
+from lineage.model.routines import Cast, Comparison, Operator, Routine
 from lineage.model.table_logic import Firing
 
 _Overloaded = TypeVar("_Overloaded", bound=Routine | Operator)
@@ -46,6 +46,7 @@ class Database:
     version: int | None = None  # the server's major version
     casts: tuple[Cast, ...] = ()
     event_triggers: tuple[EventTrigger, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
 
 
 @runtime_checkable

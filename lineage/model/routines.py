@@ -93,6 +93,14 @@ class Operator:
 
 
 @dataclass(frozen=True, slots=True)
+class Comparison:
+    """The function by which a user's default operator class sorts, groups or hashes the values of a type."""
+
+    type: str
+    function: Signature
+
+
+@dataclass(frozen=True, slots=True)
 class Cast:
     """A cast that a user made, and that calls a function."""
 

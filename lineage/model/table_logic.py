@@ -88,7 +88,7 @@ class TableLogic:
     policies: tuple[Policy, ...] = ()
     row_security: bool = False
     force_row_security: bool = False  # The policies bind the owner too.
-    owner: str | None = None  # only known where it matters: of a view, and of a table with row security
+    owner: str | None = None  # only known where it matters: for views, row security, rules and keys' actions
     security_invoker: bool = False  # of a view: the tables beneath it are read as the caller, and not as its owner
 
     parents: tuple[TableName, ...] = ()  # the table that it is a partition of, or those that it inherits from

@@ -19,6 +19,7 @@ from lineage.model.catalog import (
     Rename,
     RenameColumn,
     RenameSchema,
+    SetComposite,
     SetDatabase,
     SetDomain,
     SetLogic,
@@ -44,7 +45,7 @@ def touched(changes: Iterable[Change]) -> Iterator[CatalogKey]:
                 yield schema_name(database, schema)
             case RenameSchema(database, schema, new_schema):
                 yield from (schema_name(database, schema), schema_name(database, new_schema))
-            case Drop(name) | RenameColumn(name) | SetLogic(name) | Refetch(TableName() as name):
+            case Drop(name) | RenameColumn(name) | SetLogic(name) | SetComposite(name) | Refetch(TableName() as name):
                 yield name
             case SetRoutines() | SetOperators() | SetDomain() | SetDatabase():
                 yield from object_entry(change)
@@ -100,6 +101,8 @@ class Replay:
             case SetLogic(name, logic):
                 self._report_parents(name, self._logic(name), logic)
                 self._edit_logic([name], lambda _: logic)
+            case SetComposite(name, fields):
+                self.written[name] = None if fields is None else Entry(fields=fields)
             case CreateSchema(database, schema):
                 name = schema_name(database, schema)
                 self.written[name] = self.entry(name) or Entry()

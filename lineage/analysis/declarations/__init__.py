@@ -4,6 +4,7 @@ edits                      the logic of the tables that one statement changes
 columns, alterations       what CREATE TABLE and ALTER TABLE say of defaults, generated columns, keys and parents
 attachments                triggers, rules and policies
 routines, operators        functions and procedures; aggregates, operators, casts, domains and event triggers
+composites                 composite types
 extensions                 the functions of common contrib modules
 dependants                 what a rename or a drop does to the logic of other tables
 statements                 tells the statements apart

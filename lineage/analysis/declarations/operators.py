@@ -20,7 +20,7 @@ from lineage.analysis.tokens import NodeCursor, SqlText
 from lineage.model.catalog import Change, SetDatabase, SetDomain, SetOperators
 from lineage.model.database_logic import Database, Domain, EventTrigger
 from lineage.model.names import TableName
-from lineage.model.routines import Argument, Cast, CastContext, Operator, Routine, Signature
+from lineage.model.routines import Argument, Cast, CastContext, Comparison, Operator, Routine, Signature
 
 _CONTEXTS: dict[str, CastContext] = {"ASSIGNMENT": "assignment", "IMPLICIT": "implicit"}
 
@@ -106,6 +106,26 @@ def _operator_name(cursor: NodeCursor) -> list[str]:
 
 def _joins(operator: Operator, left: str | None, right: str) -> bool:
     return same_types((operator.left, operator.right), (left, right))
+
+
+def create_operator_class(environment: Environment, cursor: NodeCursor) -> list[Change]:
+    """Only a type's default class is used unasked, and its first function is the one that compares or hashes."""
+    cursor.qualified_name()
+    if not cursor.take("DEFAULT", "FOR", "TYPE"):
+        return []
+    data_type = type_text(environment, NodeCursor(cursor.until(("USING",)), cursor.source))
+    cursor.expect("USING")
+    arguments = {"btree": [data_type, data_type], "hash": [data_type]}.get(cursor.name())
+    cursor.until(("AS",))
+    cursor.expect("AS")
+    for item in cursor.split():
+        if arguments and item.take("FUNCTION") and item.next().text == "1":
+            if item.key == "(":
+                item.group()
+            comparison = Comparison(data_type, _signature(environment, item.qualified_name(), arguments))
+            name, database = _database(environment)
+            return [SetDatabase(name, replace(database, comparisons=(*database.comparisons, comparison)))]
+    return []
 
 
 def create_cast(environment: Environment, cursor: NodeCursor) -> list[Change]:

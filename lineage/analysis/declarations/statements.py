@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from lineage.analysis.declarations import attachments, extensions, operators, routines
+from lineage.analysis.declarations import attachments, composites, extensions, operators, routines
 from lineage.analysis.declarations.edits import LogicEdits
 from lineage.analysis.environment import Environment
 from lineage.analysis.tokens import NodeCursor
@@ -29,7 +29,9 @@ _HANDLERS: dict[str, dict[str, _Handler]] = {
         "FUNCTION": partial(routines.create_routine, kind="function"),
         "PROCEDURE": partial(routines.create_routine, kind="procedure"),
         "AGGREGATE": operators.create_aggregate,
+        "OPERATOR CLASS": operators.create_operator_class,
         "OPERATOR": operators.create_operator,
+        "TYPE": composites.create_type,
         "CAST": operators.create_cast,
         "DOMAIN": operators.create_domain,
         "EXTENSION": extensions.create_extension,
@@ -42,6 +44,7 @@ _HANDLERS: dict[str, dict[str, _Handler]] = {
     "ALTER": {
         **dict.fromkeys(_ROUTINES, routines.alter_routine),
         "DOMAIN": operators.alter_domain,
+        "TYPE": composites.alter_type,
         "EVENT TRIGGER": operators.alter_event_trigger,
         **{kind: _on_table(partial(attachments.alter_attachment, kind=kind)) for kind in attachments.FIELDS},
     },
@@ -50,6 +53,7 @@ _HANDLERS: dict[str, dict[str, _Handler]] = {
         "OPERATOR": operators.drop_operators,
         "CAST": operators.drop_cast,
         "DOMAIN": operators.drop_domains,
+        "TYPE": composites.drop_types,
         "EVENT TRIGGER": operators.drop_event_trigger,
         **{kind: _on_table(partial(attachments.drop_attachment, kind=kind)) for kind in attachments.FIELDS},
     },
@@ -58,7 +62,8 @@ _HANDLERS: dict[str, dict[str, _Handler]] = {
 
 def declared(environment: Environment, verb: str, cursor: NodeCursor) -> list[Change]:
     """The changes to logic that the rest of a CREATE, ALTER or DROP makes. It leaves `cursor` where it is."""
-    if environment.dialect != "postgres" or (cursor.key == "OPERATOR" and cursor.peek() in ("CLASS", "FAMILY")):
+    unlearned = ("FAMILY",) if verb == "CREATE" else ("CLASS", "FAMILY")
+    if environment.dialect != "postgres" or (cursor.key == "OPERATOR" and cursor.peek() in unlearned):
         return []
     cursor = NodeCursor(cursor.nodes[cursor.at :], cursor.source)
     for kind, handler in _HANDLERS[verb].items():

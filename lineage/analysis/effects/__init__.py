@@ -9,6 +9,7 @@ writes, rows, truncation   the order of the steps: for a statement, for each of 
 defaults, rules, views, policies, partitions, generated, keys
                            one step each
 triggers                   which triggers fire; with conditions and builtin_triggers
+inheritance                the writes that tables share with those that inherit from them
 events                     event triggers, which DDL fires
 lone_trigger, lone_definition
                            one trigger, policy, rule, generated column or default by itself, for the graph

@@ -48,6 +48,7 @@ class Evaluator:
     findings: Findings
     make_resolver: type[QueryResolver]  # The resolvers call this package, which cannot import them.
     subject: Followed | None = None  # the definition that is being read
+    outside_keys: Environment | None = None  # inside a foreign key's action: that of the statement which set it off
 
     @contextmanager
     def following(self, definition: Followed, *, feeds: bool = True) -> Iterator[Evaluator]:
@@ -72,6 +73,19 @@ class Evaluator:
 
     def within(self, environment: Environment) -> Evaluator:
         return replace(self, environment=environment)
+
+    def as_owner_of(self, table: Relation) -> Evaluator:
+        """A foreign key's action runs as the owner of the table that refers."""
+        environment = replace(self.environment, role=table.logic.owner or self.environment.role)
+        return replace(self, environment=environment, outside_keys=self.outside_keys or self.environment)
+
+    def for_after_triggers(self) -> Evaluator:
+        """Those of a key's action wait for the statement's end. Before PostgreSQL 18 they get the role of that time."""
+        if self.outside_keys is None:
+            return self
+        database = self.environment.logic.database(self.environment.database or "")
+        keeps_role = database is not None and (database.version or 0) >= 18
+        return self if keeps_role else self.within(replace(self.environment, role=self.outside_keys.role))
 
     def fires(self, firing: Firing) -> bool:
         """Bulk loads and replication turn triggers, rules and keys off with `session_replication_role = replica`."""

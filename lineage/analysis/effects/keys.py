@@ -44,9 +44,11 @@ class KeyActions:
             compared = [old[name] for name in key.referenced_columns if name in old]
             compared += [referring[name] for name in key.columns if name in referring]
             inner.findings.use("join", inputs_of(compared))
-            applied = self._apply(inner, table, change)
+            applied = self._apply(inner.as_owner_of(table), table, change)
             if applied.stored_in:
-                inner.findings.writes.append(FoundWrite(table.name, table, change.event, dict(applied.columns)))
+                only = bool(table.logic.children) and table.logic.partition_key is None
+                write = FoundWrite(table.name, table, change.event, dict(applied.columns), only=only)
+                inner.findings.writes.append(write)
 
 
 def _change_by(key: ForeignKey, action: KeyAction, changed: Row | None) -> RowChange:

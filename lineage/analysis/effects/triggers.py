@@ -91,7 +91,8 @@ class TriggerRunner:
         """The columns of NEW that it sets; None if it always returns NULL."""
         feeds = trigger.for_each_row and trigger.timing != "after"
         definition = followed("trigger", self._holder_of(trigger), trigger.name)
-        with self._evaluator.running(definition, feeds=feeds) as inner:
+        evaluator = self._evaluator.for_after_triggers() if trigger.timing == "after" else self._evaluator
+        with evaluator.running(definition, feeds=feeds) as inner:
             if trigger.when is not None:
                 inner.filter(self._relation, trigger.when, named_rows({"old": event.old, "new": event.new}))
             columns = self._run_function(inner, definition, trigger, event)

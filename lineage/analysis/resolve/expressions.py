@@ -93,7 +93,7 @@ class ExpressionResolver(OperatorResolver):
                 conditions, measures = self._window_pattern(key, scope)
                 keys += conditions
             else:
-                keys.append(self.value(key, scope))
+                keys.append(self.compared(self.value(key, scope)))
         return Window(keys, measures)
 
     def _window_pattern(self, pattern: exp.Expr, scope: Scope) -> Window:

@@ -126,14 +126,14 @@ class QueryResolver(JoinResolver):
             name = _bare_name(node)
             is_input = name is not None and (self.trino or bool(scope.matches(name)))
             value = None if is_input else self._output(node, fields)
-            self.findings.use("group", (value or self.value(node, scope)).inputs)
+            self.findings.use("group", self.compared(value or self.value(node, scope)).inputs)
 
     def _sort(self, nodes: Sequence[exp.Expr], fields: list[Field], scope: Scope) -> None:
         if self.trino:
             outputs = {each.name: each for each in fields if not each.lookup}
             scope = Scope([FromItem(None, list(outputs.values()))], scope)
         for node in map(unwrap, nodes):
-            self.findings.use("sort", (self._output(node, fields) or self.value(node, scope)).inputs)
+            self.findings.use("sort", self.compared(self._output(node, fields) or self.value(node, scope)).inputs)
 
     def _output(self, node: exp.Expr, fields: list[Field]) -> Value | None:
         """The output that a key names by its position or by its name."""

@@ -22,7 +22,7 @@ from lineage.analysis.resolve.results import literal_type
 from lineage.analysis.resolve.scope import Scope
 from lineage.analysis.signatures import CallTypes, coerced
 from lineage.analysis.tokens import NUMBER, STRING, Node, NodeCursor, SqlText
-from lineage.analysis.types import SCALAR, Type, array_of, common_type, parse_type
+from lineage.analysis.types import SCALAR, Type, array_of, common_type, is_common, parse_type
 from lineage.analysis.values import (
     CONSTANT,
     Field,
@@ -76,10 +76,39 @@ class UserRoutineResolver(ColumnResolver):
     def decide_rows(self, values: Sequence[Value], scope: Scope, role: ColumnRole = "filter") -> None:
         """A routine may use no more of a query than how many rows it gives.
 
-        In `FOR x IN SELECT unnest(a) LOOP n := n + 1`, `n` has no input, and yet `a` decides it.
+        In `FOR x IN SELECT unnest(a) LOOP n := n + 1`, `n` has no input, and yet `a` decides it. Outside a
+        routine, such columns get their role only if the statement turns out to run some definition.
         """
+        columns = inputs_of(map(self.compared, values) if role == "group" else values)
         if scope.variables:
-            self.findings.use(role, inputs_of(values))
+            self.findings.use(role, columns)
+        else:
+            self.findings.row_deciders.update(dict.fromkeys((role, column) for column in columns))
+
+    def compared(self, key: Value) -> Value:
+        """A key to sort or group by, with all that a user's operator class reads to compare two of them."""
+        if self.trino or key.type in (None, SCALAR) or (key.type and is_common(key.type) and not key.type.members):
+            return key
+        database = self.environment.logic.database(self.environment.database or "")
+        comparisons = (
+            [each for each in database.comparisons if not self.reads_nothing(each.function)] if database else []
+        )
+        results = [
+            self.apply(comparison.function, [part, part])
+            for comparison in comparisons
+            for part in self._parts(key)
+            if self._fit(part, comparison.type) == Fit.EXACT
+        ]
+        return key._replace(inputs=inputs_of([key, *results]))
+
+    def _parts(self, value: Value) -> list[Value]:
+        """Arrays and rows are compared by what they hold."""
+        parts = [value]
+        for part in parts:
+            self.findings.spend(1)
+            members = (part.type and part.type.members) or self.environment.fields_of(part.type) or ()
+            parts += [part._replace(type=member.type, members=None) for member in members]
+        return parts
 
     def invoke(self, match: Match, given: Sequence[Given], others: Sequence[Value] = ()) -> Passed:
         """`others` are an aggregate's keys and condition."""
@@ -123,6 +152,8 @@ class UserRoutineResolver(ColumnResolver):
         if not is_pure(routine):
             return self.environment.bodies.call(routine, arguments, self.environment, self.findings)
         values = [each.value for each in arguments]
+        if routine.returns_set:  # In `SELECT id, each(tags)`, the tags decide how often an id comes.
+            self.findings.use("filter", inputs_of(values))
         data_type = CallTypes(routine, values, self.environment.dialect).result
         return Passed(computed(routine.name.name.upper(), values, data_type))
 

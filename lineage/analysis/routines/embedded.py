@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from lineage.analysis.constants import ANY, Constants
+from lineage.analysis.deadline import is_past_deadline
 from lineage.analysis.environment import Environment
 from lineage.analysis.errors import Opaque
 from lineage.analysis.findings import Findings
@@ -28,7 +29,7 @@ from lineage.model.catalog import TEMP_SCHEMA, BaseColumn
 from lineage.session.settings import settings_changed_by
 from lineage.sqltext import Set, parse_search_path, statements, without_literals
 
-MAX_STEPS = 120_000  # for all the routines of one statement: about half of the time that the recorder gives it
+MAX_STEPS = 120_000  # for all the routines of one statement
 _STEPS_A_STATEMENT = 20
 _WITHOUT_LINEAGE = words("DISCARD LISTEN NOTIFY UNLISTEN")
 _NAMES_SOMETHING_UNKNOWN = ("unknown_table", "unknown_column")
@@ -36,6 +37,11 @@ _NAMES_SOMETHING_UNKNOWN = ("unknown_table", "unknown_column")
 
 class OverBudget(Exception):
     """It ends the routine, where `Opaque` only ends one of its statements."""
+
+
+def check_budget(findings: Findings) -> None:
+    if findings.inferred.steps > MAX_STEPS or is_past_deadline():
+        raise OverBudget
 
 
 @dataclass(slots=True)
@@ -74,10 +80,8 @@ class EmbeddedSql:
         self.activation.findings.gap(code or self.activation.gap_code, f"in {self.activation.name}, {detail}")
 
     def spend(self, steps: int) -> None:
-        inferred = self.activation.findings.inferred
-        inferred.steps += steps
-        if inferred.steps > MAX_STEPS:
-            raise OverBudget
+        self.activation.findings.inferred.steps += steps
+        check_budget(self.activation.findings)
 
     @contextmanager
     def following(self, sql: Sql | None = None) -> Iterator[Findings]:

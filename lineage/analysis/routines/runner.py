@@ -12,11 +12,10 @@ from lineage.analysis.environment import Environment
 from lineage.analysis.errors import Opaque, too_complex
 from lineage.analysis.findings import Findings, Followed
 from lineage.analysis.invocation import Passed, TriggerCall, TriggerResult
-from lineage.analysis.routines import embedded
 from lineage.analysis.routines.arguments import bind_arguments, bind_trigger, held, trigger_rows
 from lineage.analysis.routines.bodies import body_of
 from lineage.analysis.routines.created import CreatedRelations
-from lineage.analysis.routines.embedded import Activation, OverBudget
+from lineage.analysis.routines.embedded import Activation, OverBudget, check_budget
 from lineage.analysis.routines.interpreter import Interpreter
 from lineage.analysis.routines.summaries import Summaries, Summary
 from lineage.analysis.routines.syntax import Body
@@ -181,8 +180,7 @@ class Runner:
             raise too_complex(f"its callers are more than {MAX_CALL_DEPTH} deep")
         if call.routine.name in self.created.redefined:
             raise Opaque("unsupported_syntax", "the statement itself replaces it")
-        if activation.findings.inferred.steps > embedded.MAX_STEPS:
-            raise OverBudget
+        check_budget(activation.findings)
         body = body_of(call.routine, activation.environment.dialect, has_literals=call.has_literals)
         if call.routine.name != _BLOCK:
             activation.findings.follow(

@@ -17,6 +17,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from lineage.analysis import LoneDefinition, LoneTrigger, analyze_routine, analyze_statement
+from lineage.analysis.deadline import ending_within
 from lineage.catalog.definitions import EntryDefinitions
 from lineage.catalog.entries import CatalogKey, Entry, is_setting
 from lineage.model.analysis import Analysis
@@ -96,7 +97,8 @@ def _serve(parent: Connection, cpu_seconds: float) -> None:
         # SIGPROF's default action ends the process, which works inside compiled code too. Counting CPU time, not the
         # clock's, means that a busy machine makes no statement opaque.
         signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
-        analysis = _analyze(request, EntryDefinitions(answers.entry, upstream.dialect))
+        with ending_within(cpu_seconds):
+            analysis = _analyze(request, EntryDefinitions(answers.entry, upstream.dialect))
         signal.setitimer(signal.ITIMER_PROF, 0)
         parent.send(Result(analysis, list(answers.used)))
 
