@@ -127,13 +127,14 @@ class DdlAnalyzer(CreateAnalyzer):
     def _alter_table(self, relation: Relation, cursor: NodeCursor, only: bool) -> list[Change]:
         cascade, actions, edits = cursor.has("CASCADE"), cursor.split(), LogicEdits(self.environment)
         columns, is_modelled = _altered_columns(relation, actions)
+        converted = []
         if self.environment.dialect == "postgres":
             for action in actions:
                 alter_logic(edits, relation.name, action.again())
                 if conversion := conversion_in(action.again()):
-                    convert_column(self.resolver(cursor).evaluator(), relation, *conversion)
+                    converted += convert_column(self.resolver(cursor).evaluator(), relation, *conversion)
         altered = replace(_with_columns(relation, columns), logic=edits[relation.name])
-        for write in fill_new_columns(self.resolver(cursor).evaluator(), relation, altered):
+        for write in (*converted, *fill_new_columns(self.resolver(cursor).evaluator(), relation, altered)):
             altered = filled(altered, write, self.findings.whole())
         changes = _redefined(relation, altered)
         if not only:

@@ -67,11 +67,13 @@ class Effects:
     writes: set[WriteKey] = field(default_factory=set)  # the inferred ones, which the caller's tables may feed too
     risks: dict[BaseColumn, None] = field(default_factory=dict)  # Their data may raise an error, as a cast's may.
     quoted: dict[BaseColumn, None] = field(default_factory=dict)  # Their data may be in an error's message.
+    stored: dict[BaseColumn, None] = field(default_factory=dict)  # The detail of a broken constraint shows their data.
 
     def add(self, other: Effects) -> None:
         self.writes |= other.writes
         self.risks |= other.risks
         self.quoted |= other.quoted
+        self.stored |= other.stored
 
 
 @dataclass(slots=True)

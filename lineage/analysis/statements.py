@@ -171,7 +171,7 @@ class StatementAnalyzer(DdlAnalyzer):
         if view and not emptied:
             # The query runs as the view's owner, and so do the functions that it calls.
             owned = replace(self.environment, role=view.logic.owner or self.environment.role)
-            resolver = StatementResolver(owned, resolver.notes, self.findings)
+            resolver = type(resolver)(owned, resolver.notes, self.findings)
             write.columns = {each.name: each.value for each in resolver.view_fields(view, in_view=False) if each.name}
         self.findings.writes.append(write)
         return ResolvedStatement("write", target=write)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from lineage.analysis.environment import Environment
-from lineage.analysis.findings import Findings, FoundWrite
-from lineage.model.catalog import Relation
+from lineage.analysis.findings import ROLES, Findings, FoundWrite
+from lineage.model.catalog import BaseColumn, Relation
 from lineage.model.names import TableName
 
 # More children than this are a way to partition, as a hypertable's chunks are. The parent then stands for them all.
@@ -18,15 +18,29 @@ _FILL_COLUMNS = ("insert", "copy", "update", "merge")
 
 def add_inherited_writes(environment: Environment, findings: Findings) -> None:
     """Call it once all of a statement's work has been followed."""
+    writes = [*findings.writes, *findings.inferred.writes.values()]
+    if not any(each.relation and (each.relation.logic.children or each.relation.logic.parents) for each in writes):
+        return
     whole = findings.whole()
     written, read = {(write.table, write.operation) for write in whole.writes}, whole.tables_read()
     # A routine may fill a child and then read those rows through its parent. One plain statement cannot.
     may_read_back = findings.inferred.reading is not None
     for write in whole.writes:
         parents = [each for each in _parents(environment, write) if each.name in read] if may_read_back else []
-        for shared in (*_to_children(environment, write), *(_as_write_to(each, write, only=True) for each in parents)):
+        children = list(_to_children(environment, write))
+        for child in children:
+            _share_roles(whole, write.table, child.table, findings)
+        for shared in (*children, *(_as_write_to(each, write, only=True) for each in parents)):
             if (shared.table, shared.operation) not in written:
                 findings.inferred.add_write(shared, write.via, read)
+
+
+def _share_roles(whole: Findings, parent: TableName, child: TableName, findings: Findings) -> None:
+    """In `DELETE FROM parent WHERE id = 1`, it is a child's own `id` that chooses its rows."""
+    inner = findings.nested()
+    for role in ROLES:
+        inner.use(role, [BaseColumn(child, each.column) for each in whole.uses[role] if each.table == parent])
+    findings.finish(inner)
 
 
 def _to_children(environment: Environment, write: FoundWrite) -> Iterator[FoundWrite]:

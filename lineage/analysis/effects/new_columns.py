@@ -24,13 +24,21 @@ def fill_new_columns(evaluator: Evaluator, before: Relation, after: Relation) ->
     return writes if after.name.schema == TEMP_SCHEMA else []
 
 
-def convert_column(evaluator: Evaluator, table: Relation, column: str, expression: str) -> None:
-    """`ALTER note TYPE text USING email` is an UPDATE in all but name. A mere conversion of `note` moves no data."""
+def convert_column(evaluator: Evaluator, table: Relation, column: str, expression: str) -> list[FoundWrite]:
+    """`ALTER note TYPE text USING email` is an UPDATE in all but name. A mere conversion of `note` moves no data.
+
+    As `fill_new_columns` does, it gives the write to a temporary table.
+    """
     rows = own_row(table.name, evaluator.old_row(table))
     inputs = evaluator.on_trial().value(table, expression, rows).inputs
-    if table.name.schema != TEMP_SCHEMA and any(each.column != column for each in inputs):
-        value = evaluator.value(table, expression, rows)
-        evaluator.findings.writes.append(FoundWrite(table.name, table, "update", {column: value}))
+    is_temporary = table.name.schema == TEMP_SCHEMA
+    if not is_temporary and all(each.column == column for each in inputs):
+        return []
+    write = FoundWrite(table.name, table, "update", {column: evaluator.value(table, expression, rows)})
+    if is_temporary:
+        return [write]
+    evaluator.findings.writes.append(write)
+    return []
 
 
 def _new_values(evaluator: Evaluator, before: Relation, after: Relation) -> Iterator[tuple[Followed, str, Value]]:

@@ -129,7 +129,7 @@ class QueryRepair(RelationRepair):
             self.listed(None, cursor.group(), self.expression)
         elif cursor.peek() not in (",", ".") and not (self.trino and cursor.peek() == "FROM"):
             quantifier = cursor.take_any(("DISTINCT", "ALL"))
-            if quantifier == "DISTINCT" and cursor.source.has_variables:
+            if quantifier == "DISTINCT" and (cursor.source.has_variables or not self.trino):
                 self.words("DISTINCT")
         if self.trino or not (cursor.done or self.at_clause(cursor)):
             self.each(cursor, self.target)

@@ -29,6 +29,8 @@ from lineage.session.settings import DECIDE_LINEAGE
 
 # Their result is one of the rows that they are given, or an array of them.
 _PASS_ROWS = frozenset({"array_agg", "array_append", "array_cat", "array_prepend", "coalesce", "unnest"})
+# Each field of their result is that of their first argument, unless the second one replaces it.
+_FILL_ROWS = frozenset({"json_populate_record", "jsonb_populate_record"})
 _COUNTS = frozenset({"approx_distinct", "count", "count_if", "regr_count"})
 _AGGREGATE_THEIR_ORDER = frozenset({"mode", "percentile_cont", "percentile_disc"})
 _GIVE_SETS = words(
@@ -103,8 +105,8 @@ class CallResolver(StringResolver):
             result = Value(inputs_of(operands), "aggregation", name.upper(), data_type, used_only=counted)
         else:
             result = computed(name.upper(), operands, data_type)
-        rows = arguments[:1] if name == "array_agg" else arguments
-        return carrying(result, rows, arguments[len(rows) :]) if name in _PASS_ROWS else result
+        rows = arguments[:1] if name == "array_agg" or name in _FILL_ROWS else arguments
+        return carrying(result, rows, arguments[len(rows) :]) if name in _PASS_ROWS or name in _FILL_ROWS else result
 
     def _aggregated(self, node: exp.Expr, operands: list[Value]) -> list[Value]:
         """Those whose values reach an aggregate's result. What follows its arguments is from ORDER BY or FILTER."""

@@ -29,6 +29,7 @@ from lineage.analysis.values import (
 
 RECORD, CURSOR = Type("record"), Type("refcursor")
 _ABOUT_ROWS = Value(kind="derived")  # FOUND and ROW_COUNT have no inputs, as `count(*)` has none.
+ERROR_DETAIL = ""  # A handler keeps the detail of its error in a variable that no name can reach.
 _QUOTES_DATA = ("message_text", "pg_exception_detail", "pg_exception_hint")
 _NO_TEXT = SqlText("", "postgres")
 
@@ -241,7 +242,7 @@ class Assignments(RepeatedSql):
         self.set_found(cursor.tables)
 
     def diagnose(self, statement: syntax.Diagnostic) -> None:
-        message = self.namespace.find(["sqlerrm"])
+        message = self.namespace.find([ERROR_DETAIL if statement.item == "pg_exception_detail" else "sqlerrm"])
         if message and statement.item in _QUOTES_DATA:
             self.assign(statement.target, self.state.variables[message[0]])
         else:

@@ -234,6 +234,7 @@ def _note_risks(findings: Findings, values: list[Value]) -> None:
     risky = [each for each in values if each.kind != "direct"]
     for write in findings.writes:
         risky += write.columns.values()
+        findings.effects.stored |= dict.fromkeys(inputs_of(write.columns.values()))
         if write.relation and write.operation in ("insert", "merge"):
             keys = (column for key in write.relation.logic.unique_keys for column in key)
             findings.effects.risks |= dict.fromkeys(

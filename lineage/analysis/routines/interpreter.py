@@ -12,7 +12,7 @@ from lineage.analysis.constants import ANY
 from lineage.analysis.findings import Effects
 from lineage.analysis.observing.type_rules import TypeRules
 from lineage.analysis.routines import syntax
-from lineage.analysis.routines.assignments import RECORD
+from lineage.analysis.routines.assignments import ERROR_DETAIL, RECORD
 from lineage.analysis.routines.embedded import Activation, Rows
 from lineage.analysis.routines.loops import Loops
 from lineage.analysis.routines.syntax import Statement
@@ -122,6 +122,8 @@ class Interpreter(Loops):
         with self.nested(None):
             self.define(handler, "sqlstate", TEXT, Held(Value(kind="derived")))
             self.define(handler, "sqlerrm", TEXT, Held(Value(tuple(effects.quoted), "derived", "SQLERRM")))
+            detail = Value(tuple(effects.quoted | effects.stored), "derived", "PG_EXCEPTION_DETAIL")
+            self.define(handler, ERROR_DETAIL, TEXT, Held(detail))
             self.statements(handler.body)
         if self.is_reached or departures != self.departures():
             self.controlled_by(Held(Value(risks)))

@@ -83,3 +83,20 @@ def test_a_deadline_that_passes_among_the_views_keeps_what_was_found(monkeypatch
     analysis = last(script + "SELECT f() AS r")
     assert lines(analysis) == ["r: a.x", "gap too_complex"]
     assert "public.f" in analysis.lineage.gaps[0].detail
+
+
+@pytest.mark.parametrize(("item", "result"), [("PG_EXCEPTION_DETAIL", "r: a.x"), ("MESSAGE_TEXT", "r:")])
+def test_only_the_detail_of_an_error_shows_the_row_that_was_refused(item, result):
+    handler = f"EXCEPTION WHEN unique_violation THEN GET STACKED DIAGNOSTICS d = {item}; RETURN d;"
+    body = f"DECLARE d text; BEGIN INSERT INTO one SELECT x FROM a; RETURN NULL; {handler} END"
+    assert lines(called(body, call="SELECT f() AS r"))[0] == result
+
+
+def test_a_row_that_json_fills_keeps_its_fields_apart():
+    body = "DECLARE r a; BEGIN SELECT * INTO r FROM a; r := jsonb_populate_record(r, (SELECT y::jsonb FROM b));"
+    assert lines(called(body + "RETURN r.x; END", call="SELECT f() AS r")) == ["r: a.x b.y"]
+
+
+def test_a_temporary_column_takes_the_inputs_of_its_conversion():
+    script = "CREATE TEMP TABLE t AS SELECT x, n FROM a; ALTER TABLE t ALTER x TYPE text USING x || n;"
+    assert lines(last(script + "SELECT x FROM t")) == ["x: a.n a.x"]
