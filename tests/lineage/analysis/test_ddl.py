@@ -50,7 +50,7 @@ def table(name, **columns):
         ("COMMENT ON COLUMN b.y IS 'why'", [Refetch(B)]),
         ("CREATE UNIQUE INDEX ON b (y)", []),
         ("DROP FUNCTION f CASCADE", [Refetch()]),
-        ("CREATE TYPE pair AS (p int, q int)", [Refetch()]),
+        ("CREATE TYPE mood AS ENUM ('glad')", [Refetch()]),
         ("DO $$ $$", [Refetch()]),
     ],
 )

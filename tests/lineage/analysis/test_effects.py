@@ -141,7 +141,7 @@ def test_a_replica_fires_other_triggers(firing, tables):
 def test_only_leaves_the_children_alone():
     script = "CREATE TABLE child () INHERITS (t);" + LOGGED.replace(" ON t ", " ON child ")
     statements = ["UPDATE t SET a = b", "UPDATE ONLY t SET a = b", COPY_ALL]
-    assert [written(last(script + each)) for each in statements] == [["t", "log"], ["t"], ["t"]]
+    assert [written(last(script + each)) for each in statements] == [["t", "log", "child"], ["t"], ["t"]]
 
 
 def test_a_trigger_of_many_partitions_is_followed_once():
