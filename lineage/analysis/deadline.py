@@ -7,25 +7,22 @@ one routine's part of it has to be.
 
 from __future__ import annotations
 
-import math
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_SHARE_FOR_ROUTINES = 0.6  # The rest is for the statement's own text, and for the report.
-_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+_has_passed: ContextVar[Callable[[], bool]] = ContextVar("has_passed", default=lambda: False)
 
 
 @contextmanager
-def ending_within(cpu_seconds: float) -> Iterator[None]:
-    token = _deadline.set(time.thread_time() + cpu_seconds * _SHARE_FOR_ROUTINES)
+def with_deadline(has_passed: Callable[[], bool]) -> Iterator[None]:
+    """The caller reads the clock, so that the analysis by itself always gives the same answer."""
+    token = _has_passed.set(has_passed)
     try:
         yield
     finally:
-        _deadline.reset(token)
+        _has_passed.reset(token)
 
 
 def is_past_deadline() -> bool:
-    deadline = _deadline.get()
-    return deadline < math.inf and time.thread_time() >= deadline
+    return _has_passed.get()()

@@ -13,11 +13,13 @@ import gc
 import resource
 import signal
 import sys
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from lineage.analysis import LoneDefinition, LoneTrigger, analyze_routine, analyze_statement
-from lineage.analysis.deadline import ending_within
+from lineage.analysis.deadline import with_deadline
 from lineage.catalog.definitions import EntryDefinitions
 from lineage.catalog.entries import CatalogKey, Entry, is_setting
 from lineage.model.analysis import Analysis
@@ -31,6 +33,8 @@ from lineage.recording.resolution.analysis_process import (
     RoutineSubject,
     Task,
 )
+
+_SHARE_FOR_ROUTINES = 0.6  # of the time limit. The rest is for the statement's own text, and for the report.
 
 
 class _Answers:
@@ -86,6 +90,11 @@ def _find_trigger(definitions: EntryDefinitions, table: TableName, name: str) ->
     return next(iter(found), None)
 
 
+def _after(cpu_seconds: float) -> Callable[[], bool]:
+    deadline = time.thread_time() + cpu_seconds
+    return lambda: time.thread_time() >= deadline
+
+
 def _serve(parent: Connection, cpu_seconds: float) -> None:
     remembered: dict[str, dict[CatalogKey, Entry | None]] = {}  # by upstream
     while True:
@@ -97,7 +106,7 @@ def _serve(parent: Connection, cpu_seconds: float) -> None:
         # SIGPROF's default action ends the process, which works inside compiled code too. Counting CPU time, not the
         # clock's, means that a busy machine makes no statement opaque.
         signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
-        with ending_within(cpu_seconds):
+        with with_deadline(_after(cpu_seconds * _SHARE_FOR_ROUTINES)):
             analysis = _analyze(request, EntryDefinitions(answers.entry, upstream.dialect))
         signal.setitimer(signal.ITIMER_PROF, 0)
         parent.send(Result(analysis, list(answers.used)))

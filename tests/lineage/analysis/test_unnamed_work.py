@@ -71,7 +71,7 @@ def test_a_script_learns_composite_types(change, columns):
 
 
 def test_past_the_deadline_a_routine_is_a_gap_and_the_rest_stands():
-    with deadline.ending_within(0):
+    with deadline.with_deadline(lambda: True):
         analysis = called("BEGIN RETURN (SELECT x FROM a); END", call="SELECT f() AS r, y FROM b")
     assert lines(analysis) == ["r:", "y: b.y", "gap user_function"]
     assert "public.f()" in analysis.lineage.gaps[0].detail
