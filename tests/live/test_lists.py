@@ -100,7 +100,7 @@ def test_the_command_and_the_tool_take_the_same_filters(gateway, db, capsys):
     reply = call_tool(gateway, "list_queries", user_id="ida", since="2020-01-01")["structuredContent"]
     assert ([item["query_id"] for item in reply["queries"]], reply["pending"]) == ([ours], 0)
     assert call_tool(gateway, "list_queries", database="shop")["isError"]
-    assert call_tool(gateway, "impact_analysis", node="sales.cost", since="2020-01-01")["isError"]
+    assert call_tool(gateway, "impact_analysis", node="sales.cost", until="2020-01-01")["isError"]
 
 
 def test_no_route_ignores_a_filter(gateway):
@@ -111,7 +111,7 @@ def test_no_route_ignores_a_filter(gateway):
         for name in ("fingerprint", "duration_ms", "tenant_id", "Database"):
             reply = gateway.get(path, **{name: "x"})
             assert reply.status_code == 405 or (reply.status_code, reply.json()["parameter"]) == (400, name), path
-    assert gateway.get("/api/v1/lineage/impact", node="sales.cost", since="2020-01-01").json()["parameter"] == "since"
+    assert gateway.get("/api/v1/lineage/impact", node="sales.cost", until="2020-01-01").json()["parameter"] == "until"
     assert gateway.get(LIST, _="1700000000").status_code == 200
 
 
