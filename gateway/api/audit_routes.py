@@ -47,7 +47,6 @@ def audit(
         while page["next_cursor"]:
             yield (page := service.audit(viewer, filters, hows, _CSV_PAGE, page["next_cursor"]))
 
-    # A CSV file has no place for what the audit leaves out.
     headers = {
         "X-Lineage-Blind-Spots": f"{len(first['blind_spots'])}{'+' if first['blind_spots_truncated'] else ''}",
         "X-Lineage-Complete-Since": first["complete_since"] or "",

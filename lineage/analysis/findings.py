@@ -88,6 +88,7 @@ class Inferred:
     steps: int = 0
     settings: dict[SettingChange, None] = field(default_factory=dict)
     operators: dict[Hashable, list[Operator]] = field(default_factory=dict)  # Every expression looks some up.
+    notified: set[BaseColumn] = field(default_factory=set)  # RAISE NOTICE or the like sends the client their data.
     met_masked_literal: bool = False  # A routine was given a literal whose value is not known.
 
     def add_write(self, write: FoundWrite, via: str | None, tables: set[TableName]) -> WriteKey:

@@ -84,6 +84,7 @@ class Report:
             with_no_data=statement.with_no_data,
             followed=[FollowedDefinition(*each) for each in findings.inferred.followed],
             inferred_columns=self._inferred_columns(),
+            notified_columns=self._by_dataset(findings.inferred.notified),
             routines=[self._routine(*each) for each in findings.inferred.routines.items()],
             only=sorted({self._dataset(write.table) for write in findings.writes if write.only}),
             renames=any(isinstance(change, Rename | RenameColumn | RenameSchema) for change in statement.changes),

@@ -13,7 +13,8 @@ _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30fa\u30fc-\u30ff"
     "\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af\uac00-\ud7a3]+"
 )
-_TAG = re.compile(r"(?<!\S)#([^\W\d][\w-]*)")
+# `(#pii)` and `#pii,#gdpr` are tags, and the end of `https://wiki/page#email` is not.
+_TAG = re.compile(r"(?<![^\s(\[,;])#([^\W\d][\w-]*)")
 _LONGEST_WORD = 64
 _STOP_WORDS = frozenset(
     re.findall(

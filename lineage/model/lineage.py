@@ -203,6 +203,7 @@ class Lineage(PublicLineage, frozen=True, kw_only=True):
     written_views: ColumnsByDataset = {}  # the views that it writes through, each with the columns that it sets
     star_columns: ColumnsByDataset = {}  # the columns, of tables and of views, that it reads only through `*`
     inferred_columns: ColumnsByDataset = {}  # of a source that the text names: those that only a definition reads
+    notified_columns: ColumnsByDataset = {}  # those whose values a routine may send the client in a notice
     routines: list[RoutineUse] = []
 
     @property

@@ -57,7 +57,7 @@ class Auditor:
         if bool(filters.column) == bool(filters.tag):
             raise bad_parameter("column", "give either `column` or `tag`")
         self._reader, self._viewer, self._hows, self._now = reader, viewer, hows, reader.presenter.now
-        self._filters = replace(filters, column=None, tag=None)
+        self._tag, self._filters = filters.tag or None, replace(filters, column=None, tag=None)
         self._spread = _of_tag(reader, filters.tag) if filters.tag else _of_column(reader, filters.column or "")
         self._contacts = cache(partial(contacts_of, self._spread))
 
@@ -66,7 +66,7 @@ class Auditor:
         reader = self._reader
         accesses, following = self._accesses(limit, _Position.parse(cursor) if cursor else None)
         datasets = {place.dataset for place in self._spread.places}
-        spots = blind_spots.blind_spots(reader.tx, self._viewer, self._filters, datasets, self._now)
+        spots = blind_spots.blind_spots(reader, self._viewer, self._filters, self._tag, datasets)
         oldest = blind_spots.complete_since(reader.tx)
         warnings = [] if accesses or cursor else list(lists.unknown_values(reader, self._viewer, self._filters))
         return Audit(

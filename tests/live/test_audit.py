@@ -18,7 +18,7 @@ from tests.support.waiting import wait_for
 
 SCHEMA = """
 CREATE TABLE customers (id int, name text, email text);
-COMMENT ON COLUMN customers.email IS 'Where we write to #pii';
+COMMENT ON COLUMN customers.email IS 'Where we write to (#pii), see https://wiki/crm#emails';
 INSERT INTO customers VALUES (1, 'Ann', 'ann@example.com'), (2, 'Bo', 'bo@example.com');
 CREATE VIEW contacts AS SELECT id, lower(email) AS address FROM customers;
 CREATE VIEW masked AS SELECT md5(email) AS digest, email AS raw FROM customers;
@@ -132,6 +132,8 @@ def guest(gateway):
         ("SELECT c FROM customers c", "returned"),
         ("SELECT address FROM contacts", "returned contacts.address"),
         ("SELECT email_of(1)", "returned"),
+        ("DO $$ BEGIN RAISE NOTICE '%', email_of(1); END $$", "returned"),
+        ("DO $$ BEGIN RAISE NOTICE '%', (SELECT count(email) FROM customers); END $$", "used"),
         ("SELECT * FROM frozen", "returned contacts.address frozen.address"),
         ("SELECT count(email) || max(email) FROM customers", "returned"),
         ("SELECT count(email)::text FROM customers UNION SELECT email FROM customers", "returned"),
@@ -250,6 +252,21 @@ def test_what_cannot_be_seen_into_is_named(send):
     assert hidden not in str(send.audit(until="1h")["blind_spots"])
 
 
+def test_the_planner_s_samples_and_the_row_in_an_error_are_blind_spots(send):
+    send("SELECT n_distinct FROM pg_stats")
+    for view in ("pg_stats", "pg_stats_ext"):
+        send(f"SELECT most_common_vals FROM {view} RIGHT JOIN (SELECT) one ON true")
+    send("CREATE TABLE members (id int NOT NULL, email text); INSERT INTO members SELECT id, email FROM customers")
+    send.failing("INSERT INTO members VALUES (NULL, 'mine')")
+    updates = {
+        send.failing("UPDATE members SET id = NULL"),
+        send.failing("MERGE INTO members USING (SELECT) one ON true WHEN MATCHED THEN UPDATE SET id = NULL"),
+    }
+    spots = send.audit()["blind_spots"]
+    assert [spot["code"] for spot in spots].count("statistics") == 2
+    assert {spot["query_id"] for spot in spots if spot["code"] == "failing_row"} == updates
+
+
 def test_a_tenant_sees_its_own_accesses_and_no_name_that_it_has_not_used(send, guest):
     send("CREATE TABLE secret AS SELECT email FROM customers; CREATE TABLE handout AS TABLE secret")
     send("GRANT SELECT ON handout TO PUBLIC")
@@ -291,6 +308,7 @@ def test_pages_the_csv_the_command_and_the_tool_agree(gateway, send):
         assert [each for page in pages for each in page["accesses"]] == whole
     response = gateway.get("/api/v1/audit", **asked, format="csv", limit=1)
     rows = list(csv.DictReader(io.StringIO(response.content.decode("utf-8-sig"), newline="")))
+    rows = [row for row in rows if not row["blind_spot"]]
     assert [(row["query_id"], row["user_question"]) for row in rows] == [(a["query_id"], f"'{question}") for a in whole]
     assert response.content.startswith(b"\xef\xbb\xbfquery_id,") and "X-Lineage-Blind-Spots" in response.headers
     assert (

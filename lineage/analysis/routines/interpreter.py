@@ -133,6 +133,8 @@ class Interpreter(Loops):
             value = self.evaluate(argument).value
             if statement.is_error:
                 self.activation.findings.effects.quoted |= dict.fromkeys(value.inputs)
+            else:
+                self.activation.findings.inferred.notified.update(set(value.inputs).difference(value.used_only))
         if statement.is_error:
             self.escape()
 

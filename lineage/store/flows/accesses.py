@@ -37,6 +37,7 @@ def contacts_of(spread: Spread, shape: Shape) -> list[Contact]:
 
     found = [
         *contacts("returned", (each for result in moved.results for each in result), needs_rows=True),
+        *contacts("returned", moved.notified, needs_rows=False),
         *contacts("copied", moved.staged, needs_rows=True),
         *(each for copy in moved.copies for each in contacts("copied", copy.inputs, copy.is_counted)),
         *contacts("used", moved.read, needs_rows=False),

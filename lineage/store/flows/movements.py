@@ -38,6 +38,7 @@ class Copy(NamedTuple):
 
 class Movements(NamedTuple):
     results: list[list[Input]]  # for each column that the client gets
+    notified: list[Input]  # sent to the client in a notice
     copies: list[Copy]  # into relations that outlive the session
     staged: list[Input]  # into a temporary table
     read: list[Input]  # in any role. A table of which no column is named is there by itself.
@@ -48,12 +49,13 @@ def movements_of(shape: Shape) -> Movements:
     lineage, direct = shape.lineage, shape.lineage.direct
     copies = list(_copies(shape))
     if shape.kind == "ddl":  # CREATE VIEW names columns, and reads none.
-        return Movements([], copies, [], [])
+        return Movements([], [], copies, [], [])
     outputs = _paired(lineage.column_lineage, direct.column_lineage)
     results = outputs if lineage.target is None else _paired(lineage.returning, direct.returning)
     staged = [each for inputs in outputs for each in inputs] if lineage.target and lineage.target.temporary else []
+    notified = [Input(Column(dataset, name)) for dataset, names in lineage.notified_columns.items() for name in names]
     # EXPLAIN ANALYZE runs its statement, and the client gets only the plan.
-    return Movements([] if _EXPLAIN.match(shape.masked) else results, copies, staged, _read(lineage))
+    return Movements([] if _EXPLAIN.match(shape.masked) else results, notified, copies, staged, _read(lineage))
 
 
 def written_inputs(lineage: Lineage, write: Write) -> dict[str, list[Input]]:

@@ -12,7 +12,8 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 from lineage.graph.rows import Period
@@ -52,7 +53,15 @@ class Holding(NamedTuple):
 
 
 class Spread:
-    def __init__(self, flow_map: FlowMap, origins: Iterable[Origin], settings: GraphSettings) -> None:
+    """The `origins` have always held the values. Those in `filled` got them from writes that ran at those times."""
+
+    def __init__(
+        self,
+        flow_map: FlowMap,
+        origins: Iterable[Origin],
+        settings: GraphSettings,
+        filled: Mapping[Origin, Sequence[Period]] | None = None,
+    ) -> None:
         self._settings = settings
         self._outgoing: dict[Column, list[tuple[Flow, ColumnPair | None, list[Period]]]] = defaultdict(list)
         self._renames_to: dict[str, list[tuple[Flow, list[Period]]]] = defaultdict(list)
@@ -62,6 +71,7 @@ class Spread:
         self._holdings: dict[str, dict[str | None, dict[Hashable, Holding]]] = defaultdict(lambda: defaultdict(dict))
         self._index(flow_map)
         waiting = deque(holding for origin in origins for holding in self._under_every_name(origin))
+        waiting.extend(each for each in starmap(self._filled, (filled or {}).items()) if not self._stops(each))
         while waiting:
             if holding := self._add(waiting.popleft()):
                 waiting.extend(each for each in self._onward(holding) if each.periods and not self._stops(each))
@@ -118,6 +128,10 @@ class Spread:
                     if (found := (former, Period(self._named_at(former, run.since + 1), run.until))) not in seen:
                         seen.add(found)
                         waiting.append(found)
+
+    def _filled(self, origin: Origin, runs: Sequence[Period]) -> Holding:
+        always = Holding(origin, origin.column, origin.column, [ALWAYS])
+        return always._replace(periods=self._copied(always, origin.column, runs, is_standing=False))
 
     def _add(self, holding: Holding) -> Holding | None:
         """Gives it with all of its periods, unless it adds none."""

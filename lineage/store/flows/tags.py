@@ -75,7 +75,7 @@ def spread_into_statements(tx: Transaction, settings: GraphSettings, executions:
 def tagging(spread: Spread, shape: Shape) -> list[Holding]:
     """The holdings that give a statement of this shape a tag, if it runs in one of their periods."""
     moved = movements_of(shape)
-    inputs = [*(each for result in moved.results for each in result), *moved.staged]
+    inputs = [*(each for result in moved.results for each in result), *moved.notified, *moved.staged]
     inputs += [each for copy in moved.copies for each in copy.inputs]
     written = [Column(write.dataset) for write in shape.lineage.writes if shape.kind == "write"]
     own = [each for column in (*written, *(copy.target for copy in moved.copies)) for each in _own(spread, column)]

@@ -1,11 +1,13 @@
 """Audits on both kinds of store, of traffic that needs no engine."""
 
+import csv
 import random
 
 import pytest
 
 from lineage.graph.rows import Period
 from lineage.graph.settings import ColumnSettings, DatasetSettings, GraphSettings
+from lineage.model.audit_csv import csv_chunks
 from lineage.model.execution import Batch, Loss
 from lineage.service import Filters, Service, audit
 from lineage.store.flows.model import thinned
@@ -70,6 +72,23 @@ def test_the_repeats_of_one_blind_spot_do_not_hide_another(traffic, service):
     reply = service.audit(ACME, Filters(column="a.x"))
     assert reply["blind_spots_truncated"] and reply["blind_spots"][0]["code"] == "unrecorded"
     assert rare in [spot.get("query_id") for spot in reply["blind_spots"]]
+
+
+def test_readers_of_what_a_blind_spot_wrote_are_named_in_the_reply_and_in_the_file(traffic, service):
+    traffic.run("SELECT x FROM a")
+    traffic.run("SELECT z FROM t")
+    expected = {traffic.run("INSERT INTO t (z) SELECT mystery()"): "user_function"}
+    for sql in ("SELECT z FROM t", "INSERT INTO b (y) SELECT z FROM t", "SELECT y FROM b"):
+        expected[traffic.run(sql)] = "unseen_copy"
+    traffic.flush()
+    for sql in ("SELECT 1 FROM t WHERE z > 0", "TRUNCATE t", "SELECT z FROM t"):
+        traffic.run(sql)
+    traffic.flush()
+    reply = service.audit(ACME, Filters(tag="pii"))
+    assert {spot["query_id"]: spot["code"] for spot in reply["blind_spots"]} == expected
+    access, *spots = csv.DictReader(b"".join(csv_chunks([reply])).decode("utf-8-sig").splitlines())
+    assert (access["how"], access["blind_spot"]) == ("returned", "")
+    assert {row["query_id"]: row["blind_spot"].split(":")[0] for row in spots} == expected
 
 
 def test_a_copy_outlasts_its_record_and_the_audit_says_what_retention_took(traffic, service):
