@@ -8,10 +8,11 @@ import pytest
 from tests.support.experiments.generator import generated_cases
 from tests.support.experiments.judge import LEAST_SUPPORT, judge, read_cases, support
 
-FILES = sorted((Path(__file__).parent / "experiments").glob("*.sql"))
+FOLDER = Path(__file__).parent / "experiments"
+FILES = sorted(FOLDER.glob("**/*.sql" if os.environ.get("MORE_EXPERIMENTS") else "*.sql"))
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", FILES, ids=lambda path: str(path.relative_to(FOLDER).with_suffix("")))
 def test_nothing_is_missed_and_little_is_claimed_in_vain(postgres15, path):
     setup, cases = read_cases(path.read_text())
     with judge(postgres15, setup) as judging:
