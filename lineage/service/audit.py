@@ -65,7 +65,7 @@ class Auditor:
         """Every page has the blind spots of the whole audit."""
         reader = self._reader
         accesses, following = self._accesses(limit, _Position.parse(cursor) if cursor else None)
-        datasets = {place.dataset for place in self._spread.places}
+        datasets = frozenset(place.dataset for place in self._spread.places)
         spots = blind_spots.blind_spots(reader, self._viewer, self._filters, self._tag, datasets)
         oldest = blind_spots.complete_since(reader.tx)
         warnings = [] if accesses or cursor else list(lists.unknown_values(reader, self._viewer, self._filters))

@@ -258,13 +258,14 @@ def test_the_planner_s_samples_and_the_row_in_an_error_are_blind_spots(send):
         send(f"SELECT most_common_vals FROM {view} RIGHT JOIN (SELECT) one ON true")
     send("CREATE TABLE members (id int NOT NULL, email text); INSERT INTO members SELECT id, email FROM customers")
     send.failing("INSERT INTO members VALUES (NULL, 'mine')")
-    updates = {
+    failures = {
+        send.failing("CREATE UNIQUE INDEX ON members (right(email, 4))"),
         send.failing("UPDATE members SET id = NULL"),
         send.failing("MERGE INTO members USING (SELECT) one ON true WHEN MATCHED THEN UPDATE SET id = NULL"),
     }
     spots = send.audit()["blind_spots"]
     assert [spot["code"] for spot in spots].count("statistics") == 2
-    assert {spot["query_id"] for spot in spots if spot["code"] == "failing_row"} == updates
+    assert {spot["query_id"] for spot in spots if spot["code"] == "failing_row"} == failures
 
 
 def test_a_tenant_sees_its_own_accesses_and_no_name_that_it_has_not_used(send, guest):

@@ -63,11 +63,14 @@ def may_have_run(execution: Execution) -> bool:
     return execution.status != "skipped"
 
 
+def may_quote_values(execution: Execution) -> bool:
+    return execution.status == "error" and bool(_QUOTING.fullmatch(execution.error_code or ""))
+
+
 def _how(contact: Contact, execution: Execution) -> How | None:
     """A statement that failed may have sent rows first, so its result counts."""
     if contact.how == "used":
-        is_quoted = execution.status == "error" and _QUOTING.fullmatch(execution.error_code or "")
-        return "returned" if is_quoted else "used"
+        return "returned" if may_quote_values(execution) else "used"
     if contact.needs_rows and execution.status == "ok" and execution.rows == 0:
         return None
     return None if contact.how == "copied" and execution.transaction == "rolled_back" else contact.how

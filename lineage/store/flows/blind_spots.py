@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import count, islice
+from functools import lru_cache
+from itertools import chain, count, islice
 from typing import NamedTuple
 
 from lineage.database import Transaction, ident
@@ -17,7 +18,7 @@ from lineage.model.lineage import Gap
 from lineage.store import executions, meta, search_terms, tombstones
 from lineage.store.executions import StoredExecution
 from lineage.store.filtering import filtered
-from lineage.store.flows.accesses import may_have_run
+from lineage.store.flows.accesses import may_have_run, may_quote_values
 from lineage.store.flows.unseen_copies import UnseenCopies
 from lineage.store.flows.writer import is_moving
 from lineage.store.graph.reader import Reader
@@ -28,10 +29,11 @@ from lineage.store.shared_values import SHAPES
 _SHOWN = 100
 _STEPS, _A_STEP = 4, 500
 # PostgreSQL's detail of these errors shows the whole row, so `UPDATE customers SET id = NULL` gives away an email.
-_SHOWING_THE_ROW = ("23502", "23514", "44000")
+_SHOWING_THE_ROW = ["23502", "23514", "44000"]
 _FAILING_ROW = Gap(
     "failing_row", "it failed to update a table that has held the data, and its error may show the whole row"
 )
+_FAILING_DDL = Gap("failing_row", "a table's data did not fit its definition, and its error may show a value")
 _OPEN = Gap(
     "open_transaction", "it has copied or renamed the data, and reads of that are listed once its transaction ends"
 )
@@ -55,53 +57,60 @@ def complete_since(tx: Transaction) -> int | None:
 
 
 def blind_spots(
-    reader: Reader, viewer: Viewer, filters: Filters, tag: str | None, datasets: Collection[str]
+    reader: Reader, viewer: Viewer, filters: Filters, tag: str | None, datasets: frozenset[str]
 ) -> BlindSpots:
     """For an audit of values that have been in these datasets. The `filters` are those that choose statements."""
-    tx, now = reader.tx, reader.presenter.now
+    tx = reader.tx
+
+    def search(chosen: Filters) -> Search:
+        return filtered(tx, viewer, chosen, None, reader.presenter.now)
+
     # A write that cannot be followed may have made a copy, and whoever read that later is missing too.
     writes = Filters(kind="write,other", until=filters.until)
-    samples = [_sample(tx, _with_gaps(filtered(tx, viewer, each, None, now))) for each in (filters, writes)]
-    statements = _distinct_first({each.id: each for sample in samples for each in sample.found}.values())
-    unfollowed = list(islice(_unfollowed(statements, datasets), _SHOWN + 1))
-    copies = UnseenCopies(tx, reader.settings, datasets, [stored.execution for stored, _ in unfollowed], tag)
+    samples = [_sample(tx, _with_gaps(search(each))) for each in (filters, writes)]
+    unfollowed = (each.execution for each in _distinct_first(samples) if _hiding(each.execution, datasets))
+    copies = UnseenCopies(tx, reader.settings, datasets, islice(unfollowed, _SHOWN), tag)
     # A read of pg_stats is of the kind `catalog`, which a list leaves out.
-    search = filtered(tx, viewer, replace(filters, kind=filters.kind or "all"), None, now)
-    readers = _sample(tx, search.within(copies.windows(tx)))
-    codes = [code for code in _SHOWING_THE_ROW if filters.error_code in (None, "", code)]
-    failures = [_sample(tx, filtered(tx, viewer, replace(filters, error_code=code), None, now)) for code in codes]
-    found = [
-        *_missing_records(tx, filters),
-        *_open_copies(tx, viewer, datasets),
-        *(BlindSpot(gap.code, gap.detail, stored.query_id) for stored, hiding in unfollowed for gap in hiding),
-        *(spot for stored in _distinct_first(readers.found) for spot in copies.spots(stored)),
-        *_failing_rows(_distinct_first(each for sample in failures for each in sample.found), datasets),
-    ]
-    return BlindSpots(
-        found[:_SHOWN], len(found) > _SHOWN or any(sample.is_cut for sample in (*samples, readers, *failures))
+    samples.append(_sample(tx, search(replace(filters, kind=filters.kind or "all")).within(copies.windows)))
+    if filters.status in (None, "error"):
+        failures = search(replace(filters, status="error"))
+        samples.append(_sample(tx, failures.where("(e.error_code IN ? OR grp.kind = 'ddl')", _SHOWING_THE_ROW)))
+    of_statements = (
+        BlindSpot(gap.code, gap.detail, each.query_id)
+        for each in _distinct_first(samples)
+        for gap in chain(
+            _hiding(each.execution, datasets), copies.gaps(each.execution), _in_error(each.execution, datasets)
+        )
     )
+    spots = chain(_missing_records(tx, filters), _open_copies(tx, viewer, datasets), of_statements)
+    found = list(islice(spots, _SHOWN + 1))
+    return BlindSpots(found[:_SHOWN], len(found) > _SHOWN or copies.is_cut or any(each.is_cut for each in samples))
 
 
-def _unfollowed(
-    statements: Iterable[StoredExecution], datasets: Collection[str]
-) -> Iterator[tuple[StoredExecution, list[Gap]]]:
-    """Those that may have reached the datasets unseen, each with the gaps that would hide it."""
-    scopes = {gaps.ANY_DATABASE, *map(gaps.scope_of_name, datasets)}
-    for stored in statements:
-        execution = stored.execution
-        hiding = gaps.hiding(execution.shape.lineage.gaps, names_a_reached_table=_names_any(execution, datasets))
-        if hiding and may_have_run(execution) and gaps.scope_of_statement(execution.context) in scopes:
-            yield stored, hiding
+def _hiding(execution: Execution, datasets: frozenset[str]) -> list[Gap]:
+    """The gaps behind which it may have reached the datasets."""
+    hiding = gaps.hiding(execution.shape.lineage.gaps, names_a_reached_table=_names_any(execution, datasets))
+    return hiding if hiding and may_have_run(execution) and _is_in_their_database(execution, datasets) else []
 
 
-def _failing_rows(failures: Iterable[StoredExecution], datasets: Collection[str]) -> Iterator[BlindSpot]:
-    """The row of an INSERT holds only what the statement gave or read."""
-    for stored in failures:
-        writes = [write for write in stored.execution.shape.lineage.writes if write.dataset in datasets]
-        if any(
-            write.operation == "update" or any(each.action == "update" for each in write.branches) for write in writes
-        ):
-            yield BlindSpot(_FAILING_ROW.code, _FAILING_ROW.detail, stored.query_id)
+def _in_error(execution: Execution, datasets: frozenset[str]) -> Iterator[Gap]:
+    """The row of an INSERT holds only what the statement gave or read. Of DDL, the table is not always known."""
+    writes = [write for write in execution.shape.lineage.writes if write.dataset in datasets]
+    actions = {action for write in writes for action in (write.operation, *(each.action for each in write.branches))}
+    if execution.error_code in _SHOWING_THE_ROW and "update" in actions:
+        yield _FAILING_ROW
+    elif execution.shape.kind == "ddl" and may_quote_values(execution) and _is_in_their_database(execution, datasets):
+        yield _FAILING_DDL
+
+
+def _is_in_their_database(execution: Execution, datasets: frozenset[str]) -> bool:
+    scope = gaps.scope_of_statement(execution.context)
+    return scope == gaps.ANY_DATABASE or scope in _scopes(datasets)
+
+
+@lru_cache(maxsize=8)
+def _scopes(datasets: frozenset[str]) -> set[int]:
+    return set(map(gaps.scope_of_name, datasets))
 
 
 def _with_gaps(search: Search) -> Search:
@@ -119,19 +128,20 @@ def _sample(tx: Transaction, search: Search) -> _Sample:
     return _Sample(found, is_cut=True)
 
 
-def _distinct_first(statements: Iterable[StoredExecution]) -> list[StoredExecution]:
+def _distinct_first(samples: Iterable[_Sample]) -> list[StoredExecution]:
     """The latest run of every shape, then the one before it, and so on."""
+    statements = {each.id: each for sample in samples for each in sample.found}.values()
     repeats: dict[str, Iterator[int]] = defaultdict(count)
     return sorted(statements, key=lambda each: next(repeats[each.execution.shape.key]))
 
 
-def _names_any(execution: Execution, datasets: Collection[str]) -> bool:
+def _names_any(execution: Execution, datasets: frozenset[str]) -> bool:
     lineage = execution.shape.lineage
     named = [*lineage.view_datasets, *(each.dataset for each in lineage.sources)]
     return any(name in datasets for name in (*named, *(change.dataset for change in execution.shape.changes)))
 
 
-def _open_copies(tx: Transaction, viewer: Viewer, datasets: Collection[str]) -> Iterator[BlindSpot]:
+def _open_copies(tx: Transaction, viewer: Viewer, datasets: frozenset[str]) -> Iterator[BlindSpot]:
     for stored in executions.load(tx, list(executions.unsettled_ids(tx))[: _STEPS * _A_STEP]):
         execution = stored.execution
         is_visible = tombstones.sees(viewer, ident(execution.context.tenant))

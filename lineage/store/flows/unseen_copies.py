@@ -16,16 +16,14 @@ from functools import cache, partial
 from lineage.database import Transaction
 from lineage.graph.rows import Period
 from lineage.graph.settings import GraphSettings
-from lineage.model.audit import BlindSpot
 from lineage.model.execution import Execution, Shape
-from lineage.model.filters import ShapeWindow
+from lineage.model.lineage import Gap
 from lineage.model.names import dotted, split_dotted
-from lineage.store.executions import StoredExecution
 from lineage.store.flows import search, table
 from lineage.store.flows.accesses import Contact, accesses_of, contacts_of
 from lineage.store.flows.model import Column
 from lineage.store.flows.movements import read_period
-from lineage.store.flows.spread import Origin, Spread
+from lineage.store.flows.spread import Holding, Origin, Spread
 
 # Where ANALYZE keeps the most common values of every column, and the bounds of its histogram.
 _SAMPLES = {
@@ -34,10 +32,14 @@ _SAMPLES = {
 }
 # Statements that were sent together are noted a microsecond apart, and a TRUNCATE before the write must not end it.
 _SENT_TOGETHER = 1000
+_MOST_SHAPES = 1000
 
 
 class UnseenCopies:
-    """For an audit of values that have been in these datasets, and which these statements may have reached unseen."""
+    """For an audit of values that have been in these datasets, and which these statements may have reached unseen.
+
+    `windows` finds the statements that may have taken values from such places. With `is_cut`, there are more.
+    """
 
     def __init__(
         self,
@@ -56,21 +58,21 @@ class UnseenCopies:
         flow_map = table.downstream_of(tx, {origin.column.dataset for origin in (*self._samples, *filled)})
         self._spread = Spread(flow_map, self._samples, settings, filled)
         self._contacts = cache(partial(contacts_of, self._spread))
+        shapes = search.shapes_with(tx, search.terms_of(self._spread))
+        self.windows = search.windows(search.loaded(tx, shapes[:_MOST_SHAPES]), self._taken_by)
+        self.is_cut = len(shapes) > _MOST_SHAPES
 
-    def windows(self, tx: Transaction) -> tuple[ShapeWindow, ...]:
-        """Of the statements that may have taken values from them."""
-        shapes = search.loaded(tx, search.shapes_with(tx, search.terms_of(self._spread)))
-        return search.windows(shapes, lambda shape: [each.holding for each in self._contacts(shape) if _moves(each)])
-
-    def spots(self, stored: StoredExecution) -> Iterator[BlindSpot]:
-        accesses = filter(_moves, accesses_of(self._contacts(stored.execution.shape), stored.execution))
-        for access in {each.holding.origin in self._samples: each for each in accesses}.values():
-            if access.holding.origin in self._samples:
-                detail = f"it {access.how} values from the planner's statistics, which sample every column"
-                yield BlindSpot("statistics", detail, stored.query_id)
+    def gaps(self, execution: Execution) -> Iterator[Gap]:
+        accesses = filter(_moves, accesses_of(self._contacts(execution.shape), execution))
+        for is_sample, access in {each.holding.origin in self._samples: each for each in accesses}.items():
+            if is_sample:
+                yield Gap("statistics", f"it {access.how} values from the planner's samples, which are of every column")
             else:
-                detail = f"it {access.how} {access.holding.place}, which a write that is a blind spot may have filled"
-                yield BlindSpot("unseen_copy", detail, stored.query_id)
+                place = access.holding.place
+                yield Gap("unseen_copy", f"it {access.how} {place}, which a write that is a blind spot may have filled")
+
+    def _taken_by(self, shape: Shape) -> list[Holding]:
+        return [contact.holding for contact in self._contacts(shape) if _moves(contact)]
 
 
 def _moves(contact: Contact) -> bool:
