@@ -102,7 +102,7 @@ def _run(connection, sql):
 async def _over_http(gateway, tenant):
     headers = {"Authorization": f"Bearer {gateway.token(tenant)}"}
     async with (
-        httpx2.AsyncClient(headers=headers) as http,
+        httpx2.AsyncClient(headers=headers, timeout=60) as http,
         McpClient(streamable_http_client(f"{gateway.api_url}/mcp", http_client=http)) as client,
     ):
         yield client
@@ -137,6 +137,7 @@ def every_request(world, tenant, nodes):
     fixed += [("/api/v1/provenance", {"query_id": query_id}) for query_id in world.ids[tenant]]
     fixed += [("/api/v1/lineage/affected", {"query_id": query_id}) for query_id in world.ids[tenant]]
     fixed += [("/api/v1/lineage/diff", {"a": query_id, "b": "both-use-this-id"}) for query_id in world.ids[tenant]]
+    fixed += [("/api/v1/audit", asked) for asked in ({"tag": "finance"}, {"column": "revenue"})]
     yield from ((path, path, parameters) for path, parameters in fixed)
     for query_id in world.ids[tenant]:
         yield "/api/v1/lineage/query/{query_id:path}", f"/api/v1/lineage/query/{query_id}", {}
@@ -161,7 +162,8 @@ def test_no_route_or_tool_shows_anything_of_another_tenant(world, tenant, other)
     calls += [("list_unused", {}), ("check_migration", {"sql": "DROP TABLE sales CASCADE", "upstream": "postgres"})]
     results = call_tools(gateway, tenant, *calls)
     assert {name for name, _ in calls} == TOOLS
-    assert not any(result.is_error for result in results)
+    refused = [call for call, result in zip(calls, results, strict=True) if result.is_error]
+    assert refused == [("audit", {"column": "revenu"})]  # Its near names must not be another tenant's either.
     replies = [gateway.get(path, tenant, **parameters) for _, path, parameters in requests]
     assert all(reply.status_code < 500 for reply in replies)
     shown = "".join([*(reply.text for reply in replies), *(result.content[0].text for result in results)])
