@@ -140,9 +140,12 @@ class NameObserver(StatementResolver):
     @override
     def defining_query(self, view: Relation, *, in_view: bool = True) -> list[Field]:
         fields = super().defining_query(view, in_view=in_view)
-        if self.trino and view.columns and _are_known(fields) and len(fields) != len(view.columns):
-            name = dotted(*view.name[1:])
-            self.fault("line_up", f"the view {name} has {len(view.columns)} columns and its query {len(fields)}")
+        if self.trino and view.columns and _are_known(fields):  # Trino expands a view's star anew, and then compares.
+            is_same = len(fields) == len(view.columns) and all(
+                each.name in (None, name) for each, name in zip(fields, view.columns, strict=True)
+            )
+            if not is_same:
+                self.fault("line_up", f"the query of the view {dotted(*view.name[1:])} no longer gives its columns")
         return fields
 
     @override

@@ -132,20 +132,21 @@ def test_a_masked_literal_is_told_from_an_operator(masked, text):
 
 
 def test_trino_is_the_judge_of_its_own_migrations(trino_server, trino_schema):
-    at = f"memory.{trino_schema}"
-    statements = [f"SELECT {columns} FROM {at}.{name}" for columns, name in [("a", "t"), ("b", "t"), ("*", "t")]]
-    statements += [f"SELECT a FROM {at}.{view}" for view in ("named", "starred")]
-    statements += [f"INSERT INTO {at}.t VALUES (1, 'x')", f"INSERT INTO {at}.t (a) VALUES (1)"]
-    migrations = ["ALTER TABLE {}.t ADD COLUMN c bigint", "ALTER TABLE {}.t RENAME COLUMN a TO z", "DROP VIEW {}.named"]
-    for migration in (each.format(at) for each in [*migrations, "ALTER TABLE {}.t RENAME TO " + f"{at}.u"]):
-        trino_server.run(f"DROP TABLE IF EXISTS {at}.t")
-        trino_server.run(f"CREATE TABLE {at}.t (a bigint, b varchar)")
-        trino_server.run(f"CREATE OR REPLACE VIEW {at}.named AS SELECT a FROM {at}.t")
-        trino_server.run(f"CREATE OR REPLACE VIEW {at}.starred AS SELECT * FROM {at}.t")
-        checked = Bench(trino_server.url, "memory", "trino", trino_schema).check(migration, statements)
+    """The table is in the catalog `pg`, since `memory` cannot alter one. Only `memory` can hold views."""
+    table, views = f"pg.public.{trino_schema}", f"memory.{trino_schema}"
+    statements = [f"SELECT {columns} FROM {table}" for columns in ("a", "b", "*")]
+    statements += [f"SELECT a FROM {views}.{view}" for view in ("named", "starred")]
+    statements += [f"INSERT INTO {table} VALUES (1, 'x')", f"INSERT INTO {table} (a) VALUES (1)"]
+    actions = ("ADD COLUMN c bigint", "RENAME COLUMN a TO z", "DROP COLUMN b")
+    for migration in [*(f"ALTER TABLE {table} {each}" for each in actions), f"DROP TABLE {table}"]:
+        trino_server.run(f"DROP TABLE IF EXISTS {table}")
+        trino_server.run(f"CREATE TABLE {table} (a bigint, b varchar)")
+        trino_server.run(f"CREATE OR REPLACE VIEW {views}.named AS SELECT a FROM {table}")
+        trino_server.run(f"CREATE OR REPLACE VIEW {views}.starred AS SELECT * FROM {table}")
+        checked = Bench(trino_server.url(), "memory", "trino", trino_schema).check(migration, statements)
         trino_server.run(migration)
         assert checked.broken() == {sql for sql in statements if _fails(trino_server, sql)} != set(), migration
-        assert ("starred" in checked.definitions) == (statements[4] in checked.broken())
+        assert "starred" in checked.definitions
 
 
 def _fails(server, sql):
