@@ -39,7 +39,7 @@ def test_an_event_is_the_settled_record_and_fits_the_published_schema(recorded, 
         events[event["query_id"]] = message.key(), event
     assert len({event["event_id"] for _, event in events.values()}) == 9
     record = recorded.gateway.record(read)
-    del record["downstream_consumers_truncated"]
+    del record["downstream_consumers_truncated"], record["parameters_hash"]  # Neither is exported.
     assert events[read] == (b"acme:sess-1", record | {"event_id": f"lin-{read[2:]}", "event_type": "query.lineage"})
 
 
