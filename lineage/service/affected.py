@@ -8,8 +8,10 @@ from collections.abc import Iterator, Sequence
 from lineage.graph.ids import column_id
 from lineage.model.errors import Gone, NotFound, bad_parameter
 from lineage.model.execution import Json, Viewer, timestamp
+from lineage.model.filters import Name
 from lineage.model.lineage import Gap
-from lineage.store import Removed, executions, lookup, records
+from lineage.model.names import dotted, split_dotted
+from lineage.store import Removed, executions, former_names, lookup, records
 from lineage.store.affected.periods import Columns, Moment, Period, start_of_records
 from lineage.store.affected.readers import Exposure
 from lineage.store.affected.spread import MOST_WRITES, Spread
@@ -29,7 +31,8 @@ def affected(reader: Reader, viewer: Viewer, query_id: str, since: int, limit: i
     before, history = Place.parse(cursor) if cursor else Place(LATEST, 0), History.of(reader.tx, viewer)
     fix = _committed_write(lookup.find(reader.tx, viewer, query_id), reader.presenter.now)
     spread = Spread(history, viewer, fix)
-    downstream = _downstream(reader, spread.corrected)
+    roots = _roots(reader, spread.corrected)
+    downstream = _downstream(reader, roots)
     _add_unrecorded_copies(spread, reader, history, downstream)
     spread.run()
     found = spread.readers.newest(spread.exposures, since, before, fix.id, limit + 1)
@@ -42,7 +45,7 @@ def affected(reader: Reader, viewer: Viewer, query_id: str, since: int, limit: i
         "datasets": [each["dataset"] for each in stale],
         "stale": stale,
         "warnings": [] if spread.corrected else ["This statement changed no row, so it corrected nothing."],
-        **_blind_spots(reader, viewer, spread, fix, downstream),
+        **_blind_spots(reader, viewer, spread, fix, downstream, [name for name in roots if not roots[name]]),
     }
 
 
@@ -61,14 +64,25 @@ def _committed_write(found: lookup.Found | Removed | None, now: int) -> StoredEx
     return found.stored
 
 
-def _downstream(reader: Reader, corrected: Sequence[Period]) -> Json:
+def _roots(reader: Reader, corrected: Sequence[Period]) -> dict[Name, list[str]]:
+    """The nodes of each corrected table or column. The graph has only today's names, and a rename may follow a fix."""
+    roots = {}
+    for period in corrected:
+        for column in (None,) if period.columns is None else sorted(period.columns):
+            name = Name(tuple(split_dotted(period.dataset)), column)
+            roots[name] = [*reader.nodes([*map(_node, former_names.names_since(reader.tx, name, period.end.at))])]
+    return roots
+
+
+def _node(name: Name) -> str:
+    dataset = dotted(*name.table)
+    return f"dataset:{dataset}" if name.column is None else column_id(dataset, name.column)
+
+
+def _downstream(reader: Reader, roots: dict[Name, list[str]]) -> Json:
     """What depends on the corrected columns today, according to the graph."""
-    roots = [
-        node
-        for dataset, columns, *_ in corrected
-        for node in ([f"dataset:{dataset}"] if columns is None else [column_id(dataset, each) for each in columns])
-    ]
-    return Walk(reader, depth=None, columns=True, limit=_MOST_NODES).run(sorted(reader.nodes(roots)), ["down"]).reply()
+    nodes = sorted({node for each in roots.values() for node in each})
+    return Walk(reader, depth=None, columns=True, limit=_MOST_NODES).run(nodes, ["down"]).reply()
 
 
 def _add_unrecorded_copies(spread: Spread, reader: Reader, history: History, downstream: Json) -> None:
@@ -133,12 +147,19 @@ def _listed(columns: Columns) -> list[str] | None:
     return None if columns is None else sorted(columns)
 
 
-def _blind_spots(reader: Reader, viewer: Viewer, spread: Spread, fix: StoredExecution, downstream: Json) -> Json:
+def _blind_spots(
+    reader: Reader, viewer: Viewer, spread: Spread, fix: StoredExecution, downstream: Json, lost: list[Name]
+) -> Json:
     of_graph = blind_spots(reader, downstream["nodes"])
     of_fix = [gap.to_dict() | {"query_id": fix.query_id} for gap in fix.execution.shape.lineage.gaps]
-    general = [gap.to_dict() | {"query_id": fix.query_id} for gap in _limits(reader, viewer, spread, downstream)]
+    limits = (*map(_not_in_graph, lost), *_limits(reader, viewer, spread, downstream))
+    general = [gap.to_dict() | {"query_id": fix.query_id} for gap in limits]
     others = [spot for spot in of_graph["blind_spots"] if spot not in of_fix]
     return of_graph | {"blind_spots": [*of_fix, *others, *general]}
+
+
+def _not_in_graph(name: Name) -> Gap:
+    return Gap("not_in_graph", f"The graph does not have {name}, so it was not searched for older copies and for gaps.")
 
 
 def _limits(reader: Reader, viewer: Viewer, spread: Spread, downstream: Json) -> Iterator[Gap]:

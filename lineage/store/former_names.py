@@ -93,6 +93,18 @@ def later_names(tx: Transaction, name: Name) -> list[Name]:
     return [later for rename in backwards if (later := before(rename, name))]
 
 
+def names_since(tx: Transaction, name: Name, since: int) -> set[Name]:
+    """Every name that a table or a column has had from this time on, through any number of renames."""
+    got_at, waiting = {name: since}, [name]
+    for earlier in waiting:
+        for rename in renames(tx, "old", [earlier]):
+            later, at = before(_reversed(rename), earlier), max(got_at[earlier], rename.first_at)
+            if later and rename.last_at >= at and (later not in got_at or at < got_at[later]):
+                got_at[later] = at
+                waiting.append(later)
+    return set(got_at)
+
+
 def all_renames(tx: Transaction) -> list[Rename]:
     """In the order in which they were last made."""
     return [Rename(*row) for row in tx.rows(f"SELECT {', '.join(Rename._fields)} FROM former_names ORDER BY last_at")]
