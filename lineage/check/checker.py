@@ -108,7 +108,7 @@ class Checker:
 
     def _concern(self) -> Concern:
         """What the migration edits, and then every definition whose words name something that is concerned."""
-        concern = Concern(set(map(word_for, self._edits.lost_types)))
+        concern = Concern(set(map(word_for, self._edits.lost_types)), lost=list(self._lost_names()))
         for edit in self._edits.made:
             if edit.column is None:
                 concern.names.add(word_for(edit.key.name))
@@ -119,6 +119,14 @@ class Checker:
             concern.names |= reached
             pending = [(name, words) for name, words in pending if name not in reached]
         return concern
+
+    def _lost_names(self) -> Iterator[set[str]]:
+        for table in self._edited.values():
+            old, new = self._before.relation(table), self._after.relation(table)
+            if old and new:
+                yield from (words_of(table.name, column) for column in old.columns if column not in new.columns)
+            elif old:
+                yield words_of(table.name)
 
     def _definition_words(self) -> Iterator[tuple[str, set[str]]]:
         for relation in self._before.relations():

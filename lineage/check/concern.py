@@ -24,6 +24,7 @@ def word_for(name: str) -> str:
 class Concern:
     names: set[str] = field(default_factory=set)  # a word for each relation, routine and type that is concerned
     columns: dict[str, set[str]] = field(default_factory=dict)  # likewise for tables of which only some columns are
+    lost: list[set[str]] = field(default_factory=list)  # the words of each relation or column that loses its name
 
     def __bool__(self) -> bool:
         return bool(self.names or self.columns)
@@ -37,3 +38,6 @@ class Concern:
     def touches(self, words: Set[str]) -> bool:
         """Whether they name something that is concerned, whichever of its columns they use."""
         return not (self.names.isdisjoint(words) and self.columns.keys().isdisjoint(words))
+
+    def mentions_lost(self, words: Set[str]) -> bool:
+        return any(each <= words for each in self.lost)

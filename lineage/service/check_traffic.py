@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ _MOST_CONTEXTS, _FEWEST_CONTEXTS = 100_000, 20  # that are read for all the item
 _MOST_REASONS = 3
 _MOST_SENDERS = 100  # of each kind
 _LONGEST_SQL = 1000
+_UTILITY = re.compile(r"(?i)\s*(analy[sz]e|cluster|desc|describe|explain|lock|reindex|show|vacuum)\b")
 
 
 @dataclass(slots=True)
@@ -74,7 +76,9 @@ class TrafficCheck:
                 covered = {each.id for each in live if concern and concern.covers(_words(each.shape))}
                 wanted = [each for each in live if each.id in covered or (concern and each.shape.lineage.gaps)]
                 runs = executions.load(tx, [each.last_run for each in wanted])
+                utilities = executions.load(tx, [each.last_run for each in page if _names_lost(each.shape, concern)])
             self.count += len(live)
+            self._note_utilities(utilities)
             self._note_users(live, concern)
             try:
                 self._judge(
@@ -84,6 +88,14 @@ class TrafficCheck:
                 detail = "the check ran out of time or memory, so only some of the statements were resolved"
                 self.blind_spots.insert(0, BlindSpot("incomplete", detail))
                 return
+
+    def _note_utilities(self, runs: Sequence[StoredExecution]) -> None:
+        """Nothing tells which database the other engine's statement means, so it may be this one."""
+        detail = "it is not resolved again, and its text mentions a name that the migration drops or renames"
+        for run in runs:
+            context = run.execution.context
+            if self._is_native(context) or context.dialect != self._upstream.dialect:
+                self.blind_spots.append(BlindSpot("not_resolved", detail, run.query_id))
 
     def _note_users(self, live: Sequence[LiveShape], concern: Concern) -> None:
         for each in live if concern else ():
@@ -197,6 +209,12 @@ def _may_run_again(shape: Shape) -> bool:
     """Earlier migrations are recorded too. Of DDL, only a view may be made again and again, as dbt does."""
     target = shape.lineage.target
     return shape.kind in ("read", "write", "other") or (target is not None and target.operation == "create_view")
+
+
+def _names_lost(shape: Shape, concern: Concern) -> bool:
+    """`LOCK t` and `EXPLAIN SELECT a FROM t` move no data, so the analysis looks up none of their names."""
+    is_utility = shape.kind in ("session", "other") and _UTILITY.match(shape.masked) is not None
+    return is_utility and concern.mentions_lost(words_of(shape.masked))
 
 
 def _named(lineage: Lineage) -> dict[str, list[str]]:
