@@ -40,6 +40,7 @@ def _blind_spots(page: Json) -> Iterator[BlindSpot]:
         yield BlindSpot("truncated", "there are more blind spots, which an audit of a shorter time shows")
     if page["pending"]:
         yield BlindSpot("pending", "some statements are not recorded yet")
+    yield from (BlindSpot("warning", text) for text in page["warnings"])
 
 
 def _access_row(access: Json) -> list[Any]:

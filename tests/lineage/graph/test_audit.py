@@ -86,9 +86,10 @@ def test_readers_of_what_a_blind_spot_wrote_are_named_in_the_reply_and_in_the_fi
     traffic.flush()
     reply = service.audit(ACME, Filters(tag="pii"))
     assert {spot["query_id"]: spot["code"] for spot in reply["blind_spots"]} == expected
-    access, *spots = csv.DictReader(b"".join(csv_chunks([reply])).decode("utf-8-sig").splitlines())
+    access, *spots, warning = csv.DictReader(b"".join(csv_chunks([reply])).decode("utf-8-sig").splitlines())
     assert (access["how"], access["blind_spot"]) == ("returned", "")
     assert {row["query_id"]: row["blind_spot"].split(":")[0] for row in spots} == expected
+    assert warning["how"] == "unknown" and warning["blind_spot"].startswith("warning: Only the statements of your own")
 
 
 def test_a_copy_outlasts_its_record_and_the_audit_says_what_retention_took(traffic, service):
