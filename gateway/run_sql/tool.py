@@ -1,5 +1,6 @@
 """The tool itself: what it accepts, and what it returns."""
 
+import time
 from typing import Annotated, Any
 
 import orjson
@@ -24,6 +25,7 @@ _QUERY_STARTS = ("select", "with", "values", "table", "(", "show", "describe")
 _LONGEST_SQL = 100_000
 _LONGEST_VALUE = 2000
 _MOST_BYTES = 100_000  # of rows in one reply
+_LINEAGE_SECONDS, _MOST_LOOKUPS = 15, 8
 
 
 def engine_at(url: str) -> Engine:
@@ -80,12 +82,20 @@ class SqlTool:
         """What `get_query_lineage` says, or a warning. The rows are worth returning either way."""
         if not query_id:
             return None, ["There is no lineage: the query read only the catalog, or it was not recorded."]
-        try:
-            found = await self._server.call_tool("get_query_lineage", {"query_id": query_id}, ctx)
-        except ToolError as error:
-            return None, [f"The lineage is not at hand: {error}"]
-        assert isinstance(found, CallToolResult)
-        return found.structured_content, []
+        # One lookup waits only briefly, and a statement's record may have to wait for a first reading of Trino's
+        # catalog. A remote gateway's error is only text, so every kind is tried again; the others fail at once.
+        deadline = time.monotonic() + _LINEAGE_SECONDS
+        for _ in range(_MOST_LOOKUPS):
+            try:
+                found = await self._server.call_tool("get_query_lineage", {"query_id": query_id}, ctx)
+            except ToolError as error:
+                cause = str(error)
+                if time.monotonic() > deadline:
+                    break
+            else:
+                assert isinstance(found, CallToolResult)
+                return found.structured_content, []
+        return None, [f"The lineage is not at hand: {cause}"]
 
 
 def _one_query(sql: str, dialect: Dialect) -> str:

@@ -14,7 +14,7 @@ CREATE TABLE notes (id int, body text);
 """
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def site(postgres15, tmp_path_factory):
     with fresh_database(postgres15) as database:
         database.run(SHOP)
@@ -22,7 +22,7 @@ def site(postgres15, tmp_path_factory):
             yield Site(gateway, database)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def trino_site(trino_server, tmp_path_factory):
     with running_gateway(tmp_path_factory.mktemp("gateway"), trino=trino_server.url()) as gateway:
         yield Site(gateway, trino_server)

@@ -17,13 +17,13 @@ postgres = "*"
 """
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def shop(postgres15):
     with fresh_database(postgres15) as database:
         yield database
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def gateway(shop, tmp_path_factory):
     with running_gateway(tmp_path_factory.mktemp("corrections"), shop.url, config=CONFIG) as gateway:
         yield gateway
