@@ -29,7 +29,9 @@ def test_an_old_record_goes_and_is_counted_while_its_edges_stay(database, start_
     impact = gateway.client().impact(f"column:postgres.{database.name}.public.sales.revenue")
     assert any(node["id"].endswith("public.totals.total") for node in impact["nodes"])
 
-    families = text_string_to_metric_families(gateway.get("/metrics").text)
+    families = list(text_string_to_metric_families(gateway.get("/metrics").text))
     metrics = {sample.name: sample.value for family in families for sample in family.samples}
     assert (metrics["lineage_statements_removed_total"], metrics["lineage_export_lost_total"]) == (1, 1)
-    assert set(metrics) <= {f"lineage_{name}" for name in re.findall(r"`(\w+)", REFERENCE.read_text())}
+    # A histogram is documented once, and not for each of its buckets, sum and count.
+    names = {each.name if each.type == "histogram" else sample.name for each in families for sample in each.samples}
+    assert names <= {f"lineage_{name}" for name in re.findall(r"`(\w+)", REFERENCE.read_text())}
