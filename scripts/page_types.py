@@ -1,13 +1,14 @@
-"""Writes the page's types for records from the API's schemas, which come from lineage/model. Run `make schemas`."""
+"""Writes the page's types from the API's schemas, which come from lineage/model. Run `make schemas`."""
 
 import json
 from pathlib import Path
 
-from gateway.api.schemas import MODEL_SCHEMAS
+from gateway.api.schemas import SCHEMAS
 
 TARGET = Path(__file__).parents[1] / "web" / "src" / "api" / "records.ts"
 HEADER = "// `make schemas` writes this file from the classes of lineage/model. docs/api.md describes the members.\n"
 NAMES = {"Record": "QueryRecord"}  # TypeScript has a `Record` of its own.
+UNUSED = {"Problem", "Status", "Versions"}
 SCALARS = {"integer": "number", "number": "number", "string": "string", "boolean": "boolean", "null": "null"}
 
 
@@ -36,7 +37,7 @@ def interface(name, schema):
 
 
 def source():
-    return "\n".join([HEADER, *(interface(name, schema) for name, schema in sorted(MODEL_SCHEMAS.items()))])
+    return "\n".join([HEADER, *(interface(name, SCHEMAS[name]) for name in sorted(SCHEMAS.keys() - UNUSED))])
 
 
 if __name__ == "__main__":

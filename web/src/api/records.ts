@@ -1,5 +1,120 @@
 // `make schemas` writes this file from the classes of lineage/model. docs/api.md describes the members.
 
+export interface Access {
+  query_id: string;
+  timestamp: string;
+  user: string;
+  role: string | null;
+  user_id: string | null;
+  agent_pipeline: string[];
+  user_question: string | null;
+  rows: number | null;
+  column: string | null;
+  how: "copied" | "returned" | "used";
+  through: (string | null)[];
+  status: "error" | "ok" | "running" | "skipped" | "unknown";
+  tenant_id: string;
+  consumer: string | null;
+  answer_id: string | null;
+  inferred?: boolean;
+}
+
+export interface Answer {
+  answer_id: string;
+  timestamp: string;
+  user_question: string | null;
+  agents: string[];
+  user_id: string | null;
+  session_id: string | null;
+  tenants: string[];
+  statements: number;
+  failures: number;
+  datasets: string[];
+  coverage: "complete" | "opaque" | "partial";
+  truncated: boolean;
+  maybe_unrecorded: boolean;
+  queries: Summary[];
+  sources: AnswerSource[];
+  tags: string[];
+  citation: string;
+}
+
+export interface AnswerSource {
+  dataset: string;
+  columns: string[];
+  versions: number[];
+  freshness: ReadFreshness;
+}
+
+export interface AnswerSummary {
+  answer_id: string;
+  timestamp: string;
+  user_question: string | null;
+  agents: string[];
+  user_id: string | null;
+  session_id: string | null;
+  tenants: string[];
+  statements: number;
+  failures: number;
+  datasets: string[];
+  coverage: "complete" | "opaque" | "partial";
+  truncated: boolean;
+  maybe_unrecorded: boolean;
+}
+
+export interface Answers {
+  answers: AnswerSummary[];
+  next_cursor: string | null;
+  pending: number;
+  warnings: string[];
+}
+
+export interface Audit {
+  accesses: Access[];
+  next_cursor: string | null;
+  blind_spots: BlindSpot[];
+  blind_spots_truncated: boolean;
+  complete_since: string | null;
+  pending: number;
+  warnings: string[];
+}
+
+export interface BlindSpot {
+  code: string;
+  detail: string;
+  query_id?: string | null;
+  node?: string | null;
+  line?: number | null;
+}
+
+export interface CheckItem {
+  agents: string[];
+  dashboards: string[];
+  consumers: string[];
+  user_ids: string[];
+  users: string[];
+  applications: string[];
+  senders_truncated: boolean;
+  reason: string;
+  line: number | null;
+  query_id?: string;
+  sql?: string;
+  last_run?: string;
+  node?: string;
+}
+
+export interface CheckResult {
+  upstream: string;
+  database: string | null;
+  breaks: CheckItem[];
+  changes: CheckItem[];
+  blind_spots: BlindSpot[];
+  blind_spots_truncated: boolean;
+  statements: number;
+  observed_since: string | null;
+  pending: number;
+}
+
 export interface ColumnLineage {
   output: string;
   kind: "aggregation" | "constant" | "derived" | "direct" | "window";
@@ -70,6 +185,15 @@ export interface Queries {
 export interface QueryText {
   sql: string;
   dialect: "postgres" | "trino";
+}
+
+export interface ReadFreshness {
+  state: "fresh" | "stale" | "unknown";
+  last_write: string | null;
+  rows: number | null;
+  query_id: string | null;
+  written_since: boolean;
+  outdated: boolean | null;
 }
 
 export interface QueryRecord {
@@ -198,6 +322,28 @@ export interface Transformation {
   input_columns?: string[];
   columns?: string[];
   expression?: string;
+}
+
+export interface UnusedColumn {
+  node: string;
+  only_by_star: boolean;
+  written: boolean;
+  in_key: boolean;
+}
+
+export interface UnusedDataset {
+  node: string;
+  written: boolean;
+}
+
+export interface UnusedResult {
+  columns: UnusedColumn[];
+  datasets: UnusedDataset[];
+  next_cursor: string | null;
+  observed_since: string | null;
+  blind_spots: BlindSpot[];
+  blind_spots_truncated: boolean;
+  pending: number;
 }
 
 export interface ViewStep {

@@ -23,6 +23,11 @@ export function search(values: Values, base?: URLSearchParams): string {
 export const href = (view: string, values: Values = {}) => `#/${view}${search(values)}`;
 export const queryHref = (id: string, values: Values = {}) => href(`query/${encodeURIComponent(id)}`, values);
 export const nodeHref = (node: string) => href("graph", { focus: node, node });
+export const answerHref = (id: string) => href(`answer/${encodeURIComponent(id)}`);
+export const affectedHref = (id: string) => href(`affected/${encodeURIComponent(id)}`);
+
+/** Of a column's name, or of a tag. */
+export const auditHref = (subject: { column: string } | { tag: string }) => href("audit", subject);
 
 /** The present address with some parameters changed. */
 export function changed(values: Values): string {
@@ -32,8 +37,13 @@ export function changed(values: Values): string {
 
 /** Changes the address without adding to the history, as typing and choosing should. */
 export function update(values: Values) {
-  history.replaceState(null, "", changed(values));
+  history.replaceState(history.state, "", changed(values));
   dispatchEvent(new HashChangeEvent("hashchange"));
+}
+
+/** Changes the address as a link would, so that Back undoes it. */
+export function go(values: Values) {
+  location.hash = changed(values);
 }
 
 export function useRoute(): Route {

@@ -38,13 +38,13 @@ export function Loading({ children }: { children: ReactNode }) {
   );
 }
 
-export function Notice({ tone, title, children }: Message & { tone: keyof typeof NOTICE_ICONS }) {
+export function Notice({ tone, title, children }: Partial<Message> & { tone: keyof typeof NOTICE_ICONS }) {
   const Icon = NOTICE_ICONS[tone];
   return (
     <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "note"}>
       <Icon />
       <div>
-        <strong>{title}</strong> {children}
+        {title && <strong>{title}</strong>} {children}
       </div>
     </div>
   );

@@ -21,8 +21,9 @@ import {
 import { Fragment } from "react";
 import type { Freshness, GraphNode, Verdict } from "../api/graph";
 import type { Summary } from "../api/records";
-import { sentence } from "../lib/format";
-import { href, queryHref } from "../lib/route";
+import { classes, sentence } from "../lib/format";
+import { shortName } from "../lib/names";
+import { auditHref, href, queryHref } from "../lib/route";
 import { Ago } from "./parts";
 
 export const VERDICTS: Record<Verdict, { Icon: LucideIcon; meaning: string }> = {
@@ -107,12 +108,33 @@ export function Traits({ of }: { of: Pick<GraphNode, "authority" | "historical" 
         </span>
       )}
       {of.tags.map((tag) => (
-        <a key={tag} className="chip" href={href("catalog", { q: tag })}>
-          <Tag />
-          <span className="clip">{tag}</span>
-        </a>
+        <TagChip key={tag} tag={tag} to={href("catalog", { q: tag })} />
       ))}
     </>
+  );
+}
+
+interface TagChipProps {
+  tag: string;
+  to?: string;
+  /** Of an inherited tag: the id of the tagged node, or null if the viewer may not see it. */
+  from?: string | null;
+}
+
+/** It leads to the tag's audit, unless `to` says otherwise. */
+export function TagChip({ tag, from, to = auditHref({ tag }) }: TagChipProps) {
+  const inherited = from !== undefined;
+  const origin = from ? shortName(from) : "data that this token may not see";
+  return (
+    <a
+      className={classes("chip tag", inherited && "inherited")}
+      href={to}
+      title={inherited ? `Inherited from ${origin}` : undefined}
+    >
+      <Tag />
+      <span className="clip">{tag}</span>
+      {inherited && <span className="unseen">, inherited</span>}
+    </a>
   );
 }
 
