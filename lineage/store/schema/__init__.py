@@ -7,6 +7,6 @@ The parts of a version run in the order of their names, in the one transaction t
     part_40_edge_times.py           a module with `apply(tx)`, for rows that SQL alone cannot convert
 
 Nothing lists the files, so to change the schema, add one to the newest folder if that version is unreleased, or else
-start the next folder. A released folder never changes. A Python part must therefore spell out the names and numbers
-that it needs, because constants elsewhere in the code describe the newest version.
+start the next folder. A released folder never changes. A Python part therefore imports only the standard
+library, its own folder and the types of a transaction, because the rest of the code describes the newest version.
 """

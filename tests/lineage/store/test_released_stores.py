@@ -3,8 +3,10 @@
 `python -m tests.lineage.store.test_released_stores` adds the fixture of a new schema version.
 """
 
+import ast
 import gzip
 import sqlite3
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +15,7 @@ import pytest
 
 from lineage.database.sqlite import SqliteDatabase
 from lineage.model.execution import Viewer
-from lineage.store import Filters
+from lineage.store import Filters, schema
 from lineage.store.graph.keys import key_of
 from lineage.store.migrations import MIGRATIONS, migrate
 from tests.support.stores import Site, context, parents, shape, sources
@@ -43,6 +45,28 @@ def test_the_released_migrations_still_make_exactly_the_released_schema(tmp_path
     with closing(SqliteDatabase(tmp_path / "new.sqlite")) as database:
         migrate(database, MIGRATIONS[:version])
     assert schema_of(tmp_path / "new.sqlite") == schema_of(unpacked(version, tmp_path))
+
+
+def imported_names(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{'.' * node.level}{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_a_migration_imports_nothing_that_a_later_release_may_change():
+    modules = list(Path(schema.__file__).parent.glob("version_*/*.py"))
+    allowed = {"lineage.database.Transaction", "lineage.database.Row"}
+    live = [
+        (path.name, name)
+        for path in modules
+        for name in set(imported_names(path)) - allowed
+        if name.partition(".")[0] not in sys.stdlib_module_names - {"importlib"}
+        and not name.startswith(f"{schema.__name__}.{path.parent.name}.")
+    ]
+    assert modules
+    assert live == []
 
 
 def test_the_keys_of_released_node_types_never_change():

@@ -8,9 +8,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from lineage.database import Transaction, decode, ident
-from lineage.database.values import pack, unpack
-from lineage.model.names import split_dotted
+from lineage.database import Transaction
+from lineage.store.schema.version_2.frozen import decode, ident, pack, split_dotted, unpack
 
 _PAGE = 2000
 _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(?:-.*)?")

@@ -6,12 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from lineage.database import Transaction, decode, encode, ident
-from lineage.database.values import pack
-from lineage.graph.ids import short_hash
-from lineage.model.dbt import model_name
-from lineage.model.execution import query_id
-from lineage.store.graph.keys import key_of
+from lineage.database import Transaction
+from lineage.store.schema.version_2.frozen import decode, encode, ident, model_name, node_key, pack
 
 _VERDICTS = {"partial": 3, "opaque": 4}
 _LATEST_RUNS = """
@@ -66,7 +62,8 @@ def _add_text(tx: Transaction, shapes: list[int]) -> None:
         for context_body, at, engine_id, journal, execution in tx.rows(_LATEST_RUNS, key):
             context = decode(context_body)
             where = context["tenant"], context["dialect"], context["upstream"], context["database"] or ""
-            run = f"{at:017d} ok  {engine_id or query_id(journal, execution % 2**48)}"
+            query_id = engine_id or f"q-{journal}{execution % 2**48:x}"
+            run = f"{at:017d} ok  {query_id}"
             if where not in latest or latest[where][0] < run:
                 latest[where] = run, shape
     for (tenant, dialect, upstream, database), (run, shape) in latest.items():
@@ -76,11 +73,11 @@ def _add_text(tx: Transaction, shapes: list[int]) -> None:
         statement = ident("statement", upstream, database, text)
         scope = ident(upstream, database) if dialect == "postgres" else 0
         written = [model_name(write["dataset"]) for write in lineage["writes"]]
-        named = pack([key_of(f"dataset:{each}") for each in (*written, *(s["dataset"] for s in lineage["sources"]))])
+        named = pack([node_key("dataset", each) for each in (*written, *(s["dataset"] for s in lineage["sources"]))])
         row = statement, tenant, scope, _VERDICTS[lineage["coverage"]], encode(lineage["gaps"]), named, run
         tx.run("INSERT INTO graph_gaps VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row, int(bool(written)))
         for dataset in written:
-            _link(tx, key_of(f"derivation:{dataset}#{short_hash(text)}"), statement, tenant, run)
+            _link(tx, node_key("derivation", f"{dataset}#{ident(text) % 2**32:08x}"), statement, tenant, run)
 
 
 def _link(tx: Transaction, derivation: int, statement: int, tenant: str, run: str) -> None:

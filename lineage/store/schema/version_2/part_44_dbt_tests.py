@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from lineage.database import Transaction
-from lineage.model import dbt
-from lineage.store.graph.keys import key_of, key_range
+from lineage.store.schema.version_2.frozen import node_key
+
+_MODEL_NODES = (5 << 59, (6 << 59) - 1)
 
 
 def apply(tx: Transaction) -> None:
-    models = tx.rows("SELECT DISTINCT node, name FROM graph_nodes WHERE node BETWEEN ? AND ?", *key_range("model"))
-    moves = [(key_of(f"test:{name}"), node) for node, name in models if dbt.is_test(name)]
+    models = tx.rows("SELECT DISTINCT node, name FROM graph_nodes WHERE node BETWEEN ? AND ?", *_MODEL_NODES)
+    moves = [(node_key("test", name), node) for node, name in models if name.startswith(("test.", "unit_test."))]
     tx.many("UPDATE graph_nodes SET node = ? WHERE node = ?", moves)
     tx.many("UPDATE graph_edges SET dst = ? WHERE dst = ?", moves)

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from lineage.database import Transaction, encode, ident
-from lineage.database.values import pack
-from lineage.model.names import dotted, split_dotted
+from lineage.database import Transaction
+from lineage.store.schema.version_2.frozen import dotted, encode, ident, pack, split_dotted
 
 _NEVER, _FOR_EVER = 2**62, 2**63 - 1
 _TIME_DIGITS = 17
