@@ -229,10 +229,16 @@ class Service:
         )
 
     def status(self, viewer: Viewer) -> Json:
-        """This gateway's statement counts and the lag of its exports. It does not wait for the recorder."""
+        """This gateway's statement counts and the lag of its exports."""
         if viewer.tenants is not None:
             raise Forbidden("The status counts every tenant's statements, so it needs an all-tenants token.")
         counts = self.counters()
+        if not counts["pending"]:
+            # A statement is recorded while it still runs, and reaches the exports only with its outcome. While that
+            # outcome waits in the journal, "none pending, and no lag" would be false.
+            behind = self.wait_for_recorder()
+            counts = self.counters()
+            counts["pending"] = max(counts["pending"], behind)
         statements = {name: counts[name] for name in ("relayed", "recorded", "pending", "gaps")}
         return {**statements, "exports": self.exports()}
 

@@ -43,11 +43,6 @@ def site(tmp_path_factory, postgres15, trino_server):
         yield site
 
 
-def delivered(gateway, *names):
-    gateway.settle()
-    wait_for(lambda: all(gateway.status()["exports"][name]["lag"] == 0 for name in names), f"the exports {names}")
-
-
 def run(gateway, sql):
     with gateway.connect() as connection:
         connection.execute(sql)
@@ -67,7 +62,7 @@ def test_statements_of_both_engines_reach_every_receiver(site):
         cursor.execute(label("SELECT n_name FROM tpch.tiny.nation WHERE n_name <> ?", **AGENT), ["planted-literal"])
         cursor.fetchall()
         ids.append(cursor.query_id)
-    delivered(gateway, "kafka", "otel", "openlineage")
+    gateway.wait_for_exports("kafka", "otel", "openlineage")
 
     events = {event["query_id"]: event for event in (json.loads(each.value()) for each in site.kafka.messages(TOPIC))}
     spans = {attributes(span)["lineage.query_id"]: span for span in site.otlp.spans}
@@ -93,10 +88,10 @@ def test_statements_of_both_engines_reach_every_receiver(site):
 
 def test_a_receiver_that_is_down_holds_up_its_own_export_alone(site):
     gateway = site.gateway
-    delivered(gateway, "openlineage")
+    gateway.wait_for_exports("openlineage")
     site.openlineage.fault = lambda request: 503
     query_id = run(gateway, "SELECT region FROM sales")
-    delivered(gateway, "kafka", "otel")
+    gateway.wait_for_exports("kafka", "otel")
     wait_for(lambda: len(site.openlineage.refused) >= 3)
     behind = gateway.status()["exports"]["openlineage"]
     assert (behind["lag"], behind["error"]) == (1, f"{site.openlineage.url} answers 503 Service Unavailable")
@@ -106,14 +101,14 @@ def test_a_receiver_that_is_down_holds_up_its_own_export_alone(site):
 
     gateway.kill_child("openlineage")
     site.openlineage.fault = lambda request: None
-    delivered(gateway, "openlineage")
+    gateway.wait_for_exports("openlineage")
     assert site.openlineage.everything.count(query_id.encode()) == 2
 
 
 def test_the_stores_own_tables_and_traffic_are_not_lineage(site):
     gateway = site.gateway
     run(gateway, "SELECT total FROM totals")
-    delivered(gateway, "kafka")
+    gateway.wait_for_exports("kafka")
     assert {item["client"].get("application_name") for item in gateway.queries(kind="all")} <= {None, "sends no event"}
     assert "lineage_store" not in gateway.get("/api/v1/lineage").text + gateway.get("/api/v1/catalog", q="span").text
 

@@ -17,7 +17,6 @@ from tests.support.kafka import MockKafka
 from tests.support.openmetadata import OpenMetadata
 from tests.support.receivers import OpenLineageReceiver, OtlpReceiver, attributes
 from tests.support.stamps import sent, write_script
-from tests.support.waiting import wait_for
 
 TOPIC = "inferred-work"
 TABLES = {
@@ -65,7 +64,7 @@ def site(tmp_path_factory, postgres15):
             site.ids = {name: sent(connection, sql) for name, sql in STATEMENTS.items()}
         site.gateway, site.schema = gateway, f"postgres.{database.name}.public"
         site.records = {name: gateway.record(query_id) for name, query_id in site.ids.items()}
-        wait_for(lambda: all(each["sent"] >= 2 for each in gateway.status()["exports"].values()), "the exports")
+        gateway.wait_for_exports()
         yield site
 
 

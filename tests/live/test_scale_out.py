@@ -108,7 +108,8 @@ def test_every_statement_has_one_record_and_is_exported(tmp_path, database):
         two.start()  # It records what its journal still holds.
 
         statuses = [gateway.settle() for gateway in (one, two)]
-        wait_for(lambda: not any(each.status()["exports"]["kafka"]["lag"] for each in (one, two)), "the export")
+        for gateway in (one, two):
+            gateway.wait_for_exports()
         records = one.queries(kind="all")
         assert records == two.queries(kind="all")
         assert len(records) == sum(status["relayed"] for status in statuses)

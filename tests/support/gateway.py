@@ -178,6 +178,15 @@ class Gateway:
         """The status, once nothing is pending."""
         return wait_for(lambda: (status := self.status())["pending"] == 0 and status, "the recorder")
 
+    def wait_for_exports(self, *names):
+        """Until these exports, or all of them, have dealt with every statement that has settled."""
+
+        def behind():
+            exports = self.settle()["exports"]
+            return any(exports[name]["lag"] for name in names or exports)
+
+        wait_for(lambda: not behind(), f"the exports {names}")
+
     def wait_for_journal_on_disk(self):
         directory = self.settings.journal_directory
         end = journal_status(directory).end

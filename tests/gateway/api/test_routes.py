@@ -1,5 +1,6 @@
 """The API of a real gateway in front of a real PostgreSQL."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
@@ -93,6 +94,19 @@ def test_a_pending_statement_is_a_202_and_a_settled_one_is_still_served(gateway)
         assert gateway.status()["pending"] == 1
     assert_described(gateway, RECORD, response)
     assert gateway.record(pending)["status"] == "ok"
+
+
+def test_a_statement_is_pending_while_its_outcome_waits_for_the_recorder(gateway):
+    with gateway.connect() as holder, ThreadPoolExecutor(1) as pool:
+        holder.execute("SELECT pg_advisory_lock(1)")
+        relayed = gateway.settle()["relayed"]
+        blocked = pool.submit(send, gateway, "SELECT pg_advisory_xact_lock(1)")
+        wait_for(lambda: gateway.status()["recorded"] > relayed, "the running statement's record")
+        with recorder_paused(gateway):
+            holder.close()
+            blocked.result()
+            status = gateway.status()
+    assert (status["recorded"], status["pending"]) == (status["relayed"], 1)
 
 
 def test_a_removed_record_is_a_410_for_its_own_tenant_only(database, start_gateway):
