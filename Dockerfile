@@ -13,6 +13,7 @@ RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin lineage \
 COPY --from=build /opt/lineage-gateway /opt/lineage-gateway
 ENV PATH=/opt/lineage-gateway/bin:$PATH \
     LINEAGE_DATA_DIR=/var/lib/lineage-gateway \
+    LINEAGE_LISTEN_HOST=0.0.0.0 \
     LINEAGE_POSTGRES_LISTEN=0.0.0.0:6543 \
     LINEAGE_TRINO_LISTEN=0.0.0.0:8543 \
     LINEAGE_API_LISTEN=0.0.0.0:8000

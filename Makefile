@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --constr
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test kills soak fuzz superset agents lint format bench constraints web web-check schemas screenshots
-.PHONY: test-setup clients engines dbt openmetadata
+.PHONY: deployment test-setup clients engines dbt openmetadata
 
 demo: $(VENV)/.core  ## A real PostgreSQL, the gateway and scripted agents. ARGS=--trino adds Trino.
 	@$(BIN)/lineage-gateway demo $(ARGS)
@@ -49,6 +49,9 @@ superset: engines  ## A chart of a real Apache Superset, through the gateway. To
 agents: engines  ## The examples on real LangChain, LlamaIndex and pydantic-ai, and Django. Too large for CI.
 	$(BIN)/python -m tests.support.environments agents
 	$(BIN)/pytest tests/agents/check_frameworks.py $(ARGS)
+
+deployment: $(VENV)/.dev  ## The files in config/, judged by a real Kubernetes API server, promtool and HAProxy.
+	$(BIN)/pytest tests/config/check_validators.py $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

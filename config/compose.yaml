@@ -17,6 +17,7 @@ services:
       - 127.0.0.1:8000:8000
     volumes:
       - gateway:/var/lib/lineage-gateway
+    shm_size: 256m  # for the journal's buffer
     stop_grace_period: 70s
     depends_on:
       postgres: {condition: service_healthy}

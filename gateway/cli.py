@@ -15,6 +15,7 @@ from lineage.model.errors import LineageError, nearest
 _COMMANDS = {
     "demo": "demo",
     "serve": "serve",
+    "doctor": "doctor",
     "token": "token",
     "show": "records",
     "queries": "queries",

@@ -66,6 +66,7 @@ class Settings:
     enabled: bool = True  # false relays and records nothing
     data_dir: Path = Path("lineage-data")
     store: str | None = field(default=None, repr=False)
+    listen_host: str = "127.0.0.1"  # of each listener whose `listen` is left out, or is only a port
     upstreams: Mapping[str, Listener] = field(default_factory=dict)
     tenants: Tenants = field(default_factory=Tenants)
     labels: LabelSettings = field(default_factory=LabelSettings)

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 
 # These put the others together, and may import anything.
 WIRING = {"gateway.__main__", "gateway.cli", "gateway.commands", "gateway.config", "gateway.demo", "gateway.serve"}
-WIRING |= {"gateway.logs", "gateway.settings", "gateway.wiring"}
+WIRING |= {"gateway.doctor", "gateway.logs", "gateway.settings", "gateway.wiring"}
 RELAY_IMPORTS = "gateway.attribution gateway.figures gateway.offload gateway.sockets "
 RELAY_IMPORTS += "lineage.capture lineage.journal lineage.sqltext"
 # Besides these, every part may import `lineage.model` and `lineage_client`,

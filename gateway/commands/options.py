@@ -34,6 +34,19 @@ def with_settings(command: Command) -> Command:
     return load_and_run
 
 
+def gateway_options(command: Command) -> Command:
+    """The flags that say what a gateway stands in front of, and where it listens. `with_settings` applies them."""
+    for flag, metavar, text in (
+        ("--api-listen", "HOST:PORT", "Where the API and the web page are served. [127.0.0.1:8000]"),
+        ("--trino-listen", "HOST:PORT", "Where Trino clients connect. [127.0.0.1:8543]"),
+        ("--postgres-listen", "HOST:PORT", "Where PostgreSQL clients connect. [127.0.0.1:6543]"),
+        ("--trino", "URL", "A Trino coordinator, and the user that reads its catalogs."),
+        ("--postgres", "URL", "A PostgreSQL server, and the login that reads its catalog."),
+    ):
+        command = click.option(flag, metavar=metavar, help=text)(command)
+    return command
+
+
 def with_client(command: Command) -> Command:
     """Passes `client`, which asks the gateway at --url, or else the store that the settings name."""
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gateway.commands.options import with_settings
+from gateway.commands.options import gateway_options, with_settings
 from gateway.errors import one_line
 
 if TYPE_CHECKING:
@@ -21,11 +21,7 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.option("--postgres", metavar="URL", help="A PostgreSQL server, and the login that reads its catalog.")
-@click.option("--trino", metavar="URL", help="A Trino coordinator, and the user that reads its catalogs.")
-@click.option("--postgres-listen", metavar="HOST:PORT", help="Where PostgreSQL clients connect. [127.0.0.1:6543]")
-@click.option("--trino-listen", metavar="HOST:PORT", help="Where Trino clients connect. [127.0.0.1:8543]")
-@click.option("--api-listen", metavar="HOST:PORT", help="Where the API and the web page are served. [127.0.0.1:8000]")
+@gateway_options
 @with_settings
 def serve(settings: Settings) -> None:
     """Run the gateway.

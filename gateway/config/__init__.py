@@ -8,7 +8,8 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from gateway.config.convert import SettingError, build
+from gateway.api.settings import ApiSettings
+from gateway.config.convert import SettingError, build, build_listening, convert
 from gateway.config.sources import FLAGS, Layers, unused_variables
 from gateway.config.upstreams import build_listeners
 from gateway.errors import GatewayError
@@ -24,7 +25,9 @@ def load_settings(
     try:
         layers.add_variables(environ)
         layers.add_flags(flags or {})
-        upstreams = build_listeners(layers.upstream_tables())
-        return build(Settings, layers.table, (), upstreams=upstreams)
+        host = convert(str, layers.table.get("listen_host", Settings().listen_host), ("listen_host",))
+        upstreams = build_listeners(layers.upstream_tables(), host)
+        api = build_listening(ApiSettings, layers.table.get("api", {}), ("api",), host)
+        return build(Settings, layers.table, (), upstreams=upstreams, api=api)
     except SettingError as error:
         raise GatewayError(f"{layers.origin(error.path)}: {error}") from None

@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from gateway.settings import Address
+from gateway.settings import Address, show_address
 from lineage.model.errors import nearest
 from lineage.model.names import dotted
 
@@ -55,6 +55,15 @@ def build(section: type[Section], table: Any, path: KeyPath, **prebuilt: Any) ->
         return section(**values)
     except ValueError as error:
         raise SettingError(path, str(error)) from None
+
+
+def build_listening(section: type[Section], table: Any, path: KeyPath, host: str) -> Section:
+    """A section with a `listen`, which is on `host` unless it names its own."""
+    _, usual_port = section().listen  # type: ignore[attr-defined]
+    listen = str(as_table(table, path).get("listen", usual_port)).strip()
+    if (port := listen.removeprefix(":")).isdecimal():
+        listen = show_address((host.strip("[]"), int(port)))
+    return build(section, {**table, "listen": listen}, path)
 
 
 def unknown_key(path: KeyPath, known: list[KeyPath]) -> SettingError:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from gateway.config.convert import KeyPath, SettingError, build, key_paths, unknown_key
+from gateway.config.convert import KeyPath, SettingError, build, build_listening, key_paths, unknown_key
 from gateway.postgres.settings import PostgresSettings
 from gateway.settings import Listener
 from gateway.trino.settings import TrinoSettings
@@ -27,8 +27,8 @@ def upstream_keys(dialect: str) -> list[KeyPath]:
     return [*((key,) for key in _ENGINE_KEYS[dialect]), *key_paths(RELAY_SETTINGS[dialect])]
 
 
-def build_listeners(tables: Mapping[str, dict[str, Any]]) -> dict[str, Listener]:
-    listeners = {name: _listener(name, table) for name, table in tables.items()}
+def build_listeners(tables: Mapping[str, dict[str, Any]], listen_host: str) -> dict[str, Listener]:
+    listeners = {name: _listener(name, table, listen_host) for name, table in tables.items()}
     for name, listener in listeners.items():
         if listener.upstream.target_session_attrs not in TARGET_SESSION_ATTRS:
             known = ", ".join(TARGET_SESSION_ATTRS)
@@ -55,7 +55,7 @@ def dialect_of(url: object, path: KeyPath, expected: str | None = None) -> Diale
     return dialect
 
 
-def _listener(name: str, table: dict[str, Any]) -> Listener:
+def _listener(name: str, table: dict[str, Any], listen_host: str) -> Listener:
     path = ("upstreams", name)
     if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
         raise SettingError(path, "an upstream's name may hold letters, digits, `_` and `-`")
@@ -67,7 +67,8 @@ def _listener(name: str, table: dict[str, Any]) -> Listener:
     engine = {key: value for key, value in table.items() if key in _ENGINE_KEYS[dialect]}
     relay = {key: value for key, value in table.items() if key not in engine}
     return Listener(
-        build(Upstream, engine, path, name=name, dialect=dialect), build(RELAY_SETTINGS[dialect], relay, path)
+        build(Upstream, engine, path, name=name, dialect=dialect),
+        build_listening(RELAY_SETTINGS[dialect], relay, path, listen_host),
     )
 
 

@@ -12,6 +12,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from lineage.model.libpq_urls import for_asyncpg
 from lineage.model.upstream import Host, Upstream
 
 _BELIEVED_SECONDS = 1.0
@@ -74,7 +75,7 @@ class Hosts:
         with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError):
             async with asyncio.timeout(_ASK_SECONDS):
                 connection = await asyncpg.connect(
-                    self._upstream.url_for_asyncpg,
+                    for_asyncpg(self._upstream.url),
                     host=host.name,
                     port=host.port,
                     ssl=self._tls,

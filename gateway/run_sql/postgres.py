@@ -12,6 +12,7 @@ import asyncpg
 from gateway.errors import GatewayError, one_line
 from gateway.run_sql.engine import CONNECT_SECONDS, Limits, NotAGateway, QueryFailed, Result, timed_out
 from gateway.run_sql.postgres_values import read_odd_types_as_text, row_as_json, set_decoders
+from lineage.model.libpq_urls import for_asyncpg
 from lineage.model.names import Dialect
 from lineage_client.drivers.patches import ANNOUNCEMENT
 
@@ -73,7 +74,7 @@ class PostgresEngine:
 
     async def _connect(self) -> Any:
         try:
-            return await asyncpg.connect(self._url, timeout=CONNECT_SECONDS, statement_cache_size=0)
+            return await asyncpg.connect(for_asyncpg(self._url), timeout=CONNECT_SECONDS, statement_cache_size=0)
         except ValueError:  # Its message may quote a part of the password.
             raise GatewayError("--sql: the URL is not valid; percent-encode any / ? # or @ in a password") from None
         except (asyncpg.PostgresError, *_CONNECTION_ERRORS) as error:

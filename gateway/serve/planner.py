@@ -13,14 +13,18 @@ from gateway.errors import GatewayError, one_line
 from gateway.serve import child
 from gateway.serve.messages import API, Plan, Prepared, Start, purpose_of
 from gateway.serve.reserve import check_addresses
-from gateway.settings import Listener, Settings
+from gateway.settings import Address, Listener, Settings
 from gateway.tokens import signing_secret
 
 log = logging.getLogger(__name__)
 
 
+def relay_addresses(settings: Settings) -> dict[str, Address]:
+    return {purpose_of(name): listener.relay.listen for name, listener in settings.upstreams.items()}
+
+
 def make_plan(settings: Settings, warnings: tuple[str, ...] = ()) -> Plan:
-    listeners = {purpose_of(name): listener.relay.listen for name, listener in settings.upstreams.items()}
+    listeners = relay_addresses(settings)
     check_addresses(settings, listeners | {API: settings.api.listen})
     recording = ["copier", "recorder", *settings.exports] if settings.enabled else []
     return Plan(

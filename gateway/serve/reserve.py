@@ -39,6 +39,18 @@ def lock_data_directory(directory: Path) -> Iterator[int]:
         os.close(lock)
 
 
+def process_holding(directory: Path) -> str | None:
+    """The process id of the gateway that has this data directory, if one is running."""
+    try:
+        lock = os.open(directory / "lock", os.O_RDONLY)
+    except OSError:
+        return None
+    try:
+        return None if _try_lock(lock) else _owner(lock)
+    finally:
+        os.close(lock)
+
+
 def _open_lock(directory: Path) -> int:
     """On a volume that is read-only or full, the file is locked as it is, or else the directory."""
     with suppress(OSError):
@@ -116,9 +128,13 @@ def _listen(address: Address, purpose: str) -> list[socket.socket]:
     try:
         return sockets.listen(*address)
     except (OSError, UnicodeError) as error:
-        number = getattr(error, "errno", None) or 0
-        reason = os.strerror(number).lower() if number > 0 else "unknown host"
+        reason = why_not_listening(error)
         raise GatewayError(f"cannot listen on {show_address(address)} for {purpose}: {reason}") from None
+
+
+def why_not_listening(error: OSError | UnicodeError) -> str:
+    number = getattr(error, "errno", None) or 0
+    return os.strerror(number).lower() if number > 0 else "unknown host"
 
 
 def _refuse_loops(settings: Settings, listeners: list[Address]) -> None:

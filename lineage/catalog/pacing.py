@@ -124,6 +124,8 @@ def describe_failure(error: BaseException) -> str:
         return "the login was refused"
     if code == "3D000":
         return NO_DATABASE
+    if code == "42704" and str(error).startswith("unrecognized configuration parameter"):
+        return f"the URL has an option that the server does not know: {error}"
     if isinstance(error, TimeoutError):
         return "no answer in time"
     if "CERTIFICATE_VERIFY_FAILED" in str(error):

@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 import asyncpg
 
+from lineage.model.libpq_urls import for_asyncpg
 from lineage.model.tls import postgres_tls
 from lineage.model.upstream import Host, Upstream
 
@@ -21,7 +22,7 @@ _silent_until: dict[Host, float] = {}
 
 def home_database(upstream: Upstream) -> str:
     """The database that the URL names."""
-    return unquote(urlsplit(upstream.url).path.lstrip("/")) or "postgres"
+    return upstream.options.get("dbname") or unquote(urlsplit(upstream.url).path.lstrip("/")) or "postgres"
 
 
 async def connect(upstream: Upstream, database: str, name: str, query_seconds: float | None = _QUERY_SECONDS) -> Any:
@@ -33,7 +34,7 @@ async def connect(upstream: Upstream, database: str, name: str, query_seconds: f
     for host, wanted in _candidates(upstream):
         try:
             return await asyncpg.connect(
-                upstream.url_for_asyncpg,
+                for_asyncpg(upstream.url),
                 host=host.name,
                 port=host.port,
                 database=database,

@@ -33,9 +33,9 @@ from lineage.journal.settings import JournalSettings
 
 logger = logging.getLogger(__name__)
 
-_MEMORY = Path("/dev/shm")
+SHARED_MEMORY = Path("/dev/shm")
 _MOST_BYTES = 128 * 1024**2
-_LEAST_FREE_BYTES = 32 * 1024**2
+LEAST_FREE_BYTES = 32 * 1024**2
 _CHUNK = 1024**2
 _COPIED = "copied"  # in the buffer: its journal has been on disk
 _IN_USE = "buffered"  # on disk: a buffer may hold more
@@ -44,7 +44,7 @@ _IN_USE = "buffered"  # on disk: a buffer may hold more
 def buffer_of(directory: Path) -> Path:
     """Named by the data directory's inode, which is the same by whatever path it is reached."""
     data = directory.parent.stat()
-    return _MEMORY / f"lineage-journal-{data.st_dev:x}-{data.st_ino:x}"
+    return SHARED_MEMORY / f"lineage-journal-{data.st_dev:x}-{data.st_ino:x}"
 
 
 def buffer_settings(settings: JournalSettings) -> JournalSettings:
@@ -83,7 +83,7 @@ def open_buffer(directory: Path, settings: JournalSettings) -> bool:
             _create(directory)
     except OSError as error:
         cause = error.strerror or error
-        logger.warning("the journal has no buffer in %s (%s), so a stalled disk stalls queries", _MEMORY, cause)
+        logger.warning("the journal has no buffer in %s (%s), so a stalled disk stalls queries", SHARED_MEMORY, cause)
         return False
     return wanted
 
@@ -115,7 +115,7 @@ def _buffered_status(directory: Path, on_disk: JournalStatus | None) -> JournalS
 
 
 def _create(directory: Path) -> None:
-    if shutil.disk_usage(_MEMORY).free < _LEAST_FREE_BYTES:
+    if shutil.disk_usage(SHARED_MEMORY).free < LEAST_FREE_BYTES:
         raise OSError("it has too little room")
     written = last_written(directory)
     buffer_of(directory).mkdir(mode=0o700)

@@ -7,23 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import urlsplit
 
+from lineage.model.libpq_urls import options_of
 from lineage.model.names import Dialect, TableName, dotted, split_dotted
 
 _DEFAULT_PORTS = {"http": 8080, "https": 443}
 TARGET_SESSION_ATTRS = ("any", "read-write", "read-only", "primary", "standby", "prefer-standby")
-
-# asyncpg would send these to the server as settings, and the server would refuse the login.
-_CLIENT_OPTIONS = frozenset(
-    (
-        *("connect_timeout", "channel_binding", "require_auth", "requirepeer", "requiressl", "hostaddr"),
-        *("keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count", "tcp_user_timeout"),
-        *("sslsni", "sslcompression", "sslcertmode", "sslcrldir", "sslkeylogfile", "gssencmode", "gssdelegation"),
-        *("load_balance_hosts", "fallback_application_name", "min_protocol_version", "max_protocol_version"),
-        *("pgbouncer", "supa", "schema", "connection_limit", "pool_timeout"),  # for Prisma and Supabase
-    )
-)
 
 
 class Host(NamedTuple):
@@ -71,12 +61,7 @@ class Upstream:
     @property
     def options(self) -> dict[str, str]:
         """The URL's query, such as `sslmode`."""
-        return dict(parse_qsl(self.url.partition("?")[2].partition("#")[0]))
-
-    @property
-    def url_for_asyncpg(self) -> str:
-        options = {name: value for name, value in self.options.items() if name not in _CLIENT_OPTIONS}
-        return f"{self.url.partition('?')[0]}?{urlencode(options)}"
+        return options_of(self.url)
 
     @property
     def target_session_attrs(self) -> str:

@@ -37,11 +37,11 @@ MIGRATIONS: tuple[Migration, ...] = (
 def migrate(database: Database, migrations: Sequence[Migration] = MIGRATIONS) -> None:
     """Run the missing steps in one transaction. A store that is up to date is only read."""
     with database.read() as tx:
-        if _version(tx, len(migrations)) == len(migrations):
+        if schema_version(tx, len(migrations)) == len(migrations):
             return
     with database.write() as tx:
         tx.lock()
-        version = _version(tx, len(migrations))  # another process may have come first
+        version = schema_version(tx, len(migrations))  # another process may have come first
         if version == 0:
             tx.script("CREATE TABLE meta (name TEXT NOT NULL PRIMARY KEY, value BIGINT NOT NULL);")
         for step in migrations[version:]:
@@ -49,7 +49,7 @@ def migrate(database: Database, migrations: Sequence[Migration] = MIGRATIONS) ->
         meta.put(tx, "schema_version", len(migrations))
 
 
-def _version(tx: Transaction, known: int) -> int:
+def schema_version(tx: Transaction, known: int) -> int:
     version = meta.get(tx, "schema_version") if tx.has_table("meta") else 0
     refuse_newer(version, known)
     return version

@@ -71,7 +71,7 @@ def open_store(
     clock: Callable[[], int] = _now,
 ) -> Store:
     """Open, and create or migrate, a SQLite file or the store at a `postgresql://` URL."""
-    database = _database(location)
+    database = database_at(location)
     try:
         migrate(database)
     except BaseException:
@@ -80,7 +80,7 @@ def open_store(
     return Store(database, shared, retention or RetentionSettings(), clock)
 
 
-def _database(location: str | PathLike[str]) -> Database:
+def database_at(location: str | PathLike[str]) -> Database:
     scheme, separator, rest = location.partition("://") if isinstance(location, str) else ("", "", "")
     if not separator:
         return SqliteDatabase(Path(location))

@@ -98,7 +98,7 @@ def test_a_listen_address_alone_makes_no_upstream(load):
         (f"[upstreams.a]\nurl = '{POSTGRES}'\nrequire_tls = true", "upstreams.a: require_tls needs tls_certificate"),
         ("upstreams = 3", "upstreams: expected a table"),
         ("api = []", "api: expected a table"),
-        ("[api]\nlisten = 8000", "api.listen: expected HOST:PORT"),
+        ("[api]\nlisten = 80000", "api.listen: expected HOST:PORT"),
         ("[api]\nwait_seconds = nan", "api.wait_seconds: expected a finite number"),
         ("[journal]\nmax_bytes = true", "journal.max_bytes: expected a number"),
         ("[labels.logins.bi]\nagent = 'x'", "logins.bi: agent: not a label"),

@@ -22,7 +22,7 @@ SMALL = JournalSettings(max_bytes=64 * 1024)
 @pytest.fixture
 def directory(tmp_path, monkeypatch):
     monkeypatch.setattr(writer, "_RETRY_SECONDS", 0)
-    monkeypatch.setattr(buffer, "_MEMORY", tmp_path)
+    monkeypatch.setattr(buffer, "SHARED_MEMORY", tmp_path)
     (tmp_path / "data").mkdir()
     return tmp_path / "data" / "journal"
 

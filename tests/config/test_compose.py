@@ -7,7 +7,7 @@ import yaml
 
 from gateway.config import load_settings, unused_variables
 
-FILE = Path(__file__).parents[1] / "config" / "compose.yaml"
+FILE = Path(__file__).parents[2] / "config" / "compose.yaml"
 
 
 @pytest.mark.skipif(not shutil.which("docker-compose"), reason="docker-compose is not installed")
