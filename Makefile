@@ -50,7 +50,7 @@ agents: engines  ## The examples on real LangChain, LlamaIndex and pydantic-ai, 
 	$(BIN)/python -m tests.support.environments agents
 	$(BIN)/pytest tests/agents/check_frameworks.py $(ARGS)
 
-deployment: $(VENV)/.dev  ## The files in config/, judged by a real Kubernetes API server, promtool and HAProxy.
+deployment: $(VENV)/.dev clients  ## The files in config/, judged by a real Kubernetes API server, promtool and HAProxy.
 	$(BIN)/pytest tests/config/check_validators.py $(ARGS)
 
 lint: $(VENV)/.dev
