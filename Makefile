@@ -35,7 +35,7 @@ openmetadata: $(VENV)/.dev
 kills: $(VENV)/.dev  ## A thousand `kill -9` under load, with handovers, and then every record against the database.
 	KILLS=$${KILLS:-1000} $(BIN)/pytest tests/live/test_kills.py --timeout=0 -rP --show-capture=stderr $(ARGS)
 
-soak: $(VENV)/.dev  ## Fifteen minutes of traffic. It fails unless memory and disk stay flat.
+soak: $(VENV)/.dev  ## An hour of new questions and DDL. It fails unless memory and disk stay flat.
 	$(BIN)/python -m tests.live.soak $(ARGS)
 
 fuzz: $(VENV)/.dev  ## The lexer, both trackers, the text cache and the journal reader under atheris, three minutes each.

@@ -1,10 +1,11 @@
-"""A long run of mixed traffic under a small size cap: `make soak`. It fails unless memory and disk stay flat."""
+"""An hour of new questions, shapes and DDL under a small size cap: `make soak`. Memory and disk must stay flat."""
 
 import argparse
 import itertools
 import random
 import secrets
 import statistics
+import string
 import sys
 import tempfile
 import threading
@@ -24,40 +25,67 @@ ALLOWED_GROWTH, NOISE = 0.05, MEGABYTE  # from the third quarter of the run to t
 COLUMNS = [f"c{number}" for number in range(8)]
 
 
-def visit(gateway, chance):
-    """One agent's connection, with ids that never repeat. Yields after each statement."""
+def new_word():
+    return "".join(random.choices(string.ascii_lowercase, k=10))
+
+
+def answer(connection, chance):
+    """The statements behind one answer. Its question, its ids, its temporary table and one of its shapes are new."""
     first, second = chance.sample(COLUMNS, 2)
-    with gateway.connect(options=f"-c lineage.session_id={secrets.token_hex(8)}") as connection:
+    row, draft = chance.randrange(100), f"draft_{new_word()}"
+    labels = {"user_question": f"How is {first} by {second} for {new_word()}?", "answer_id": secrets.token_hex(8)}
+    for sql in (
+        label(f"SELECT {first}, sum({second}) AS {new_word()} FROM facts WHERE id > {row} GROUP BY 1", **labels),
+        label(f"SELECT {first} FROM facts LIMIT 1", query_id=secrets.token_hex(8), **labels),
+        "BEGIN",
+        f"CREATE TEMP TABLE {draft} ON COMMIT DROP AS SELECT id, {first} AS total FROM facts WHERE id = {row}",
+        f"UPDATE totals SET total = draft.total FROM {draft} draft WHERE totals.id = draft.id",
+        chance.choice(["COMMIT", "ROLLBACK"]),
+        f"UPDATE facts SET {second} = {row} WHERE id = {row}",
+    ):
+        yield connection.execute(sql)
+    for _ in range(20):
+        yield connection.execute("SELECT total FROM totals WHERE id = %s", [row])
+
+
+def migrate(connection, chance, names):
+    """A table, a view and a function are made, used and dropped. The graph keeps each of the `names` for good."""
+    name, (first, second) = f"report_{chance.randrange(names)}", chance.sample(COLUMNS[:3], 2)
+    for sql in (
+        f"CREATE TABLE {name} AS SELECT id, {first} AS total FROM facts {new_word()}",
+        f"ALTER TABLE {name} ADD extra int",
+        f"CREATE FUNCTION {name}_sum() RETURNS bigint LANGUAGE sql AS 'SELECT sum({second}) FROM facts {new_word()}'",
+        f"CREATE VIEW {name}_view AS SELECT id, total + extra AS total FROM {name} {new_word()}",
+        f"SELECT total, {name}_sum() FROM {name}_view LIMIT 1",
+        f"DROP TABLE {name} CASCADE",
+        f"DROP FUNCTION {name}_sum",
+    ):
+        yield connection.execute(sql)
+
+
+def visit(gateway, chance, names):
+    """One agent's connection. Yields after each statement."""
+    options = f"-c lineage.session_id={secrets.token_hex(8)} -c lineage.user_id={new_word()}"
+    with gateway.connect(options=options) as connection:
         for _ in range(5):
-            question = f"How is {first} by {second}?"
-            row = chance.randrange(100)
-            for sql in (
-                f"SELECT {first}, sum({second}) FROM facts WHERE id > {row} GROUP BY 1",
-                label(f"SELECT {first} FROM facts LIMIT 1", user_question=question, query_id=secrets.token_hex(8)),
-                "BEGIN",
-                f"CREATE TEMP TABLE draft ON COMMIT DROP AS SELECT id, {first} AS total FROM facts WHERE id = {row}",
-                "UPDATE totals SET total = draft.total FROM draft WHERE totals.id = draft.id",
-                chance.choice(["COMMIT", "ROLLBACK"]),
-                f"UPDATE facts SET {second} = {row} WHERE id = {row}",
-            ):
-                yield connection.execute(sql)
-            for _ in range(20):
-                yield connection.execute("SELECT total FROM totals WHERE id = %s", [row])
+            yield from answer(connection, chance)
+        yield from migrate(connection, chance, names)
         assert gateway.get("/api/v1/lineage/queries", limit=10).is_success
 
 
-def ask_postgres(gateway, rate, stop):
+def ask_postgres(gateway, options, stop):
     chance, began = random.Random(1), time.monotonic()
-    statements = itertools.chain.from_iterable(visit(gateway, chance) for _ in itertools.count())
+    statements = itertools.chain.from_iterable(visit(gateway, chance, options.names) for _ in itertools.count())
     for count, _ in enumerate(statements):
-        if stop.wait(max(began + count / rate - time.monotonic(), 0)):
+        if stop.wait(max(began + count / options.rate - time.monotonic(), 0)):
             return
 
 
 def ask_trino(gateway, stop):
-    while not stop.wait(3):
+    while not stop.wait(10):
         with gateway.connect_trino(catalog="tpch", schema="tiny") as connection:
-            connection.cursor().execute(label("SELECT * FROM region", session_id=secrets.token_hex(8))).fetchall()
+            sql = label(f"SELECT name AS {new_word()} FROM region", user_question=f"Where is {new_word()}?")
+            connection.cursor().execute(sql).fetchall()
 
 
 def sample(gateway):
@@ -76,14 +104,16 @@ def sample(gateway):
     return sizes
 
 
-def watch(gateway, minutes, rate):
+def watch(gateway, options):
     stop, samples = threading.Event(), []
     with ThreadPoolExecutor() as pool:
-        clients = [pool.submit(ask_postgres, gateway, rate, stop), pool.submit(ask_trino, gateway, stop)]
+        clients = [pool.submit(ask_postgres, gateway, options, stop), pool.submit(ask_trino, gateway, stop)]
         try:
             for _ in range(120):
-                time.sleep(minutes / 2)
+                time.sleep(options.minutes / 2)
                 samples.append(sample(gateway))
+                if len(samples) % 10 == 0:
+                    print(*(f"{name} {size / MEGABYTE:.1f}" for name, size in samples[-1].items()), flush=True)
                 for client in filter(lambda client: client.done(), clients):
                     client.result()
         finally:
@@ -105,8 +135,9 @@ def report(samples):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=15)
-    parser.add_argument("--rate", type=float, default=300, help="PostgreSQL statements a second")
+    parser.add_argument("--minutes", type=float, default=60)
+    parser.add_argument("--rate", type=float, default=60, help="PostgreSQL statements a second")
+    parser.add_argument("--names", type=int, default=30, help="how many names its tables take in turn")
     options = parser.parse_args()
     with (
         engines.trino_variables() as variables,
@@ -117,7 +148,7 @@ def main():
         database.run(f"CREATE TABLE facts AS SELECT id, {columns} FROM generate_series(0, 99) id")
         database.run("CREATE TABLE totals AS SELECT id, 0 AS total FROM facts")
         with running_gateway(directory, database.url, trino.url("reader"), config=CONFIG) as gateway:
-            growing = report(watch(gateway, options.minutes, options.rate))
+            growing = report(watch(gateway, options))
             print(status := gateway.settle())
             restarted = "restarting" in gateway.log
     faults = [f"{name} still grows" for name in growing]
