@@ -36,6 +36,8 @@ def record_tree(record: Json) -> Tree:
     add_fact(tree, "Sent", f"{record['timestamp']} by {record['user']}{_as_role(record)}, tenant {record['tenant_id']}")
     add_fact(tree, "Erased", "its question, notes and literals" if record.get("erased") else None)
     add_fact(tree, "SQL", statement_line(record["query"]["sql"], record["query"]["dialect"]))
+    if record["query"].get("truncated"):
+        add_fact(tree, "Cut", f"the record has only the start of its {record['query']['full_length']:,} characters")
     _add_analysis(tree, record)
     add_fact(tree, "Tags", ", ".join(record["tags"]))
     add_fact(tree, "Versions", ", ".join(f"{pin['dataset']} v{pin['version']}" for pin in record["parents"]))

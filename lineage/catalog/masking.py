@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
 
 from lineage.catalog.entries import Entry
+from lineage.model.caching import cache_within
 from lineage.model.routines import Routine
 from lineage.model.table_logic import NO_LOGIC, TableLogic
 from lineage.sqltext import without_literals
@@ -54,7 +54,7 @@ def _optional(text: str | None) -> str | None:
     return text and _masked(text)
 
 
-@lru_cache(maxsize=1024)
+@cache_within(2, lambda text: 2 * len(text))
 def _masked(text: str) -> str:
     """An open transaction's entries are saved again with each of its statements."""
     return without_literals(text, "postgres")

@@ -7,12 +7,13 @@ import re
 import struct
 import zlib
 from collections.abc import Sequence
-from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, TypeVar
 
 import msgspec
 import orjson
+
+from lineage.model.caching import cache_within
 
 # PostgreSQL's text cannot hold NUL, and UTF-8 cannot hold a surrogate.
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -28,7 +29,7 @@ def clean(text: str) -> str:
     return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
-@lru_cache(maxsize=1024)
+@cache_within(0.5, lambda *parts: sum(map(len, parts)))
 def ident(*parts: str) -> int:
     """A 64-bit key for any text. PostgreSQL cannot index a text of more than some 2,700 bytes."""
     digest = blake2b("\0".join(map(clean, parts)).encode(), digest_size=8).digest()

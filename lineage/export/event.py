@@ -44,5 +44,7 @@ def encode_event(item: Settled, most_bytes: int) -> bytes:
 
 def _reductions(event: Json) -> Json:
     query = event["query"]
-    texts = {"query": query | {"sql": query["sql"][:_SHORT_TEXT]}, "masked_sql": event["masked_sql"][:_SHORT_TEXT]}
+    if len(sql := query["sql"]) > _SHORT_TEXT:
+        query = {"full_length": len(sql)} | query | {"sql": sql[:_SHORT_TEXT], "truncated": True}
+    texts = {"query": query, "masked_sql": event["masked_sql"][:_SHORT_TEXT]}
     return texts | {name: type(event[name])() for name in _DISPENSABLE if name in event}

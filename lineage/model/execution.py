@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
@@ -178,6 +178,16 @@ class Loss:
     reason: str
 
 
+@dataclass(frozen=True, slots=True)
+class LongTransaction:
+    """The outcome of statements that the store has, and that the recorder no longer holds."""
+
+    pieces: Sequence[Sequence[int]]  # their numbers, in pieces that are small enough to be loaded
+    outcome: TransactionOutcome
+    at: int
+    place: int  # So many of the batch's executions settled before them.
+
+
 @dataclass(slots=True)
 class Batch:
     """One store transaction: everything that the journal held up to `position`."""
@@ -191,3 +201,5 @@ class Batch:
     state: dict[str, bytes | None] = field(default_factory=dict)  # what a restarted recorder needs; None deletes
     metrics: dict[str, int] = field(default_factory=dict)  # increments to the gateway's counters
     routines: list[RoutineDefinition] = field(default_factory=list)
+    long_transactions: list[LongTransaction] = field(default_factory=list)
+    earlier_ddl: Sequence[Execution] = ()  # where the store writes a batch in parts: that of the parts before this one

@@ -20,6 +20,8 @@ Timestamp = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
 class QueryText(JsonValue, frozen=True):
     sql: str
     dialect: Dialect
+    truncated: bool = False  # `sql` has only the start of the text. The lineage is that of all of it.
+    full_length: int | UnsetType = UNSET  # in characters, if it is truncated
 
 
 class ParentVersion(JsonValue, frozen=True):

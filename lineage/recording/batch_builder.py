@@ -10,8 +10,10 @@ import orjson
 
 from lineage.labels import Claims
 from lineage.labels.settings import LabelSettings
-from lineage.model.execution import Batch, Execution, Json, StatementContext, TransactionOutcome
+from lineage.model.execution import Batch, Execution, Json, LongTransaction, StatementContext, TransactionOutcome
+from lineage.model.long_sql import cut, cut_masked
 from lineage.model.upstream import Upstream
+from lineage.recording.long_transactions import SetAside
 from lineage.recording.resolution import Catalogs, Namespace
 from lineage.recording.settings import RecorderSettings
 from lineage.recording.shapes import waiting_shape
@@ -26,18 +28,21 @@ class BatchBuilder:
     def __init__(
         self,
         catalogs: Catalogs,
+        set_aside: SetAside,
         upstreams: Mapping[str, Upstream],
         settings: RecorderSettings,
         labels: LabelSettings | None = None,
         parameter_key: bytes = b"",
     ) -> None:
         self.catalogs = catalogs
+        self.set_aside = set_aside
         self.upstreams = upstreams
         self.masks_literals = settings.literals == "mask"
         self.settled: list[Execution] = []
         self._pinned = labels.pinned() if labels else {}
         self._parameter_key = parameter_key
         self._touched: dict[int, Execution] = {}
+        self._long_transactions: list[LongTransaction] = []
 
     def context(
         self,
@@ -78,8 +83,8 @@ class BatchBuilder:
     def sql(self, statement: Statement) -> str:
         """The text for the record."""
         if self.masks_literals:
-            return statement.form.masked
-        return with_hidden_body(statement.sql) if statement.form.has_do_body else statement.sql
+            return cut_masked(statement.form.masked)
+        return cut(with_hidden_body(statement.sql) if statement.form.has_do_body else statement.sql)
 
     def touch(self, execution: Execution) -> None:
         """An unsettled execution is new or has changed."""
@@ -90,7 +95,15 @@ class BatchBuilder:
             execution.transaction, execution.settled = outcome, at
             self.settled.append(execution)
 
+    def settle_set_aside(self, unit: int, outcome: TransactionOutcome, at: int, after: int = 0) -> None:
+        """Settle what a transaction has set aside, or only its statements with numbers above `after`."""
+        if unit in self.set_aside.pieces and (pieces := self.set_aside.take(unit, after)):
+            self._long_transactions.append(LongTransaction(pieces, outcome, at, place=len(self.settled)))
+
     def drain(self, batch: Batch) -> None:
+        batch.long_transactions, self._long_transactions = self._long_transactions, []
+        batch.state.update(self.set_aside.unsaved)
+        self.set_aside.unsaved.clear()
         batch.executions += self.settled
         batch.executions += [execution for execution in self._touched.values() if execution.settled is None]
         metrics = Counter[str](recorded=[execution.stored for execution in batch.executions].count(False))

@@ -17,6 +17,7 @@ from lineage.model.execution import Batch, Loss
 from lineage.model.upstream import Upstream
 from lineage.recording.batch_builder import BatchBuilder
 from lineage.recording.internal_errors import log_internal_error
+from lineage.recording.long_transactions import SetAside
 from lineage.recording.lookahead import Lookahead, ddl_among
 from lineage.recording.postgres import PostgresConnections
 from lineage.recording.resolution import Catalogs
@@ -44,11 +45,14 @@ class Interpreter:
         self.catalogs = Catalogs(upstreams, analysis, checkpoint.state, self._ddl_ahead)
         self._erasures: list[Erasure] = []  # those that the journal has not come to yet
         self._reader = reader
-        self._builder = BatchBuilder(self.catalogs, upstreams, settings, labels, parameter_key)
-        self._inherited = checkpoint.unsettled  # left open by an earlier run of the recorder
+        set_aside = SetAside(checkpoint.state)
+        self._builder = BatchBuilder(self.catalogs, set_aside, upstreams, settings, labels, parameter_key)
         unsettled = {execution.number: execution for execution in checkpoint.unsettled}
         self._postgres = PostgresConnections(self._builder, checkpoint.state, unsettled)
         self._trino = TrinoQueries(self._builder, checkpoint.state, unsettled)
+        claimed = self._postgres.units() | self._trino.units()
+        # These were left open by an earlier run of the recorder, and no open transaction will settle them.
+        self._inherited = [each for each in checkpoint.unsettled if each.unit not in claimed]
         self._lookahead = Lookahead(reader, self._postgres.upstream_of)
         # The statements in the journal up to `position`, and those that found no room in it, as of the last batch.
         self._accounted, self._dropped = orjson.loads(checkpoint.state.get(_COUNTS, b"[0,0]"))
@@ -114,9 +118,11 @@ class Interpreter:
         self._postgres.abandon(at)
         self._trino.abandon(at)
         # What no session has claimed belongs to an upstream that is no longer configured.
-        orphans = [each for each in self._inherited if each.settled is None and not self._trino.holds(each)]
+        orphans = [each for each in self._inherited if each.settled is None]
         for execution in orphans:
             execution.status = "unknown" if execution.status == "running" else execution.status
+        for unit in self._builder.set_aside.pieces.keys() - self._trino.units():
+            self._builder.settle_set_aside(unit, "unknown", at)
         self._builder.settle(orphans, "unknown", at)
         self._inherited = []
 

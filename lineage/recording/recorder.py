@@ -19,6 +19,7 @@ from lineage.model import clock
 from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
 from lineage.recording.interpreter import Interpreter
+from lineage.recording.long_transactions import numbers_set_aside
 from lineage.recording.settings import RecorderSettings
 from lineage.store import Store, StoreError, StoreUnavailable
 
@@ -57,11 +58,12 @@ def run(
         closing(open_reader(journal_directory)) as reader,
         closing(_retry(open_store, stop, on_failure=ready)) as store,
     ):
-        checkpoint = _retry(lambda: store.attach(reader.id), stop, on_failure=ready)
+        checkpoint = _retry(lambda: store.attach(reader.id, numbers_set_aside), stop, on_failure=ready)
         reader.position = checkpoint.position
         parameter_key = _retry(store.parameter_key, stop, on_failure=ready)
         watermark = _retry(lambda: store.watermark(reader.id), stop, on_failure=ready)
         interpreter = Interpreter(reader, checkpoint, upstreams, settings, analysis, labels, parameter_key)
+        del checkpoint  # It holds a copy of every catalog, and this function lasts as long as the process.
         with closing(interpreter.catalogs) as catalogs:
             catalogs.warm()
             catalogs.read_while_behind()

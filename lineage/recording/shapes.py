@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
 import msgspec
 
+from lineage.model.caching import cache_within, size_of
 from lineage.model.execution import DatasetChange, Shape
 from lineage.model.lineage import Gap, Lineage
+from lineage.model.long_sql import cut_masked
 from lineage.sqltext import NormalForm
 
+_EMPTY_SHAPE_BYTES = 1500
 _NOT_STARTED = Gap("not_started", "The statements before it have yet to decide what its names mean.")
 
 
@@ -31,6 +33,7 @@ def revised(shape: Shape, lineage: Lineage, changes: Sequence[DatasetChange]) ->
 
 
 def sized_shape(fingerprint: str, masked: str, lineage: Lineage, changes: Sequence[DatasetChange] = ()) -> SizedShape:
+    masked = cut_masked(masked)
     content = (fingerprint, masked, lineage, tuple(changes))
     try:
         data = msgspec.json.encode(content)
@@ -40,13 +43,17 @@ def sized_shape(fingerprint: str, masked: str, lineage: Lineage, changes: Sequen
     return SizedShape(Shape(key, fingerprint, masked, lineage.kind, lineage, tuple(changes)), len(data))
 
 
-@lru_cache(maxsize=1024)
+def _size_with_shape(form: NormalForm, *_: Gap) -> int:
+    return _EMPTY_SHAPE_BYTES + len(form.masked) + len(form.neutral)
+
+
+@cache_within(1, _size_with_shape)
 def session_shape(form: NormalForm) -> Shape:
     """The shape of a statement that runs no query."""
     return make_shape(form, Lineage.empty("session"))
 
 
-@lru_cache(maxsize=256)
+@cache_within(1, _size_with_shape)
 def opaque_shape(form: NormalForm, gap: Gap) -> Shape:
     return make_shape(form, Lineage.opaque(gap.code, gap.detail))
 
@@ -56,6 +63,6 @@ def waiting_shape(form: NormalForm) -> Shape:
     return opaque_shape(form, _NOT_STARTED)
 
 
-@lru_cache(maxsize=256)
+@cache_within(2, size_of)
 def with_gap(shape: Shape, gap: Gap) -> Shape:
     return revised(shape, shape.lineage.with_gap(gap.code, gap.detail), shape.changes)

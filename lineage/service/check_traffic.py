@@ -18,6 +18,7 @@ from lineage.graph.requesters import requester_of
 from lineage.model.check import BlindSpot, CheckItem, Senders
 from lineage.model.execution import Json, Shape, StatementContext, timestamp
 from lineage.model.lineage import Lineage
+from lineage.model.long_sql import was_cut
 from lineage.model.names import dotted, split_dotted
 from lineage.model.upstream import Upstream
 from lineage.sqltext import parse_search_path
@@ -194,11 +195,11 @@ def recorded_statement(
 ) -> RecordedStatement:
     lineage, is_block = shape.lineage, shape.masked[:3].lower() == "do "
     return RecordedStatement(
-        sql=sql,
+        sql=shape.masked if was_cut(sql) else sql,
         masked=shape.masked,
         database=database,
         search_path=search_path,
-        can_be_resolved=is_native and not is_block and lineage.coverage != "opaque",
+        can_be_resolved=is_native and not is_block and lineage.coverage != "opaque" and not was_cut(shape.masked),
         named=_named(lineage),
         starred=frozenset(lineage.star_columns),
         is_plain_read=shape.kind == "read" and not (lineage.gaps or lineage.followed),

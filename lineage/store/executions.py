@@ -7,7 +7,7 @@ row lists executions in the order in which their outcome became final, which is 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -213,10 +213,15 @@ def _execution(context: StatementContext, shape: Shape, row: Sequence[Any]) -> E
     )
 
 
-def unsettled(tx: Transaction, gateway: Gateway) -> list[Execution]:
-    ids = [key for key in unsettled_ids(tx) if key >> NUMBER_BITS == gateway.id]
+def unsettled(tx: Transaction, gateway: Gateway, but_for: Container[int] = ()) -> list[Execution]:
+    own = (key for key in unsettled_ids(tx) if key >> NUMBER_BITS == gateway.id)
+    return load_whole(tx, [key for key in own if key & NUMBER_MASK not in but_for])
+
+
+def load_whole(tx: Transaction, ids: Sequence[int]) -> list[Execution]:
+    """With all that is needed to save them again."""
     found = {stored.id: stored.execution for stored in load(tx, ids)}
-    for key, stamp in tx.rows("SELECT execution, text FROM stamps WHERE execution IN ?", ids):
+    for key, stamp in tx.rows("SELECT execution, text FROM stamps WHERE execution IN ?", list(found)):
         found[key].stamps += (stamp.decode(),)
     for key, parameters_hash in parameter_hashes.load(tx, ids).items():
         found[key].parameters_hash = parameters_hash

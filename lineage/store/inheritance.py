@@ -41,7 +41,7 @@ def split_definitions(batch: Batch) -> tuple[list[Definition], list[Definition]]
     """
     if not batch.definitions:
         return [], []
-    changes = [change for execution in batch.executions for change in execution.shape.changes]
+    changes = [change for execution in (*batch.earlier_ddl, *batch.executions) for change in execution.shape.changes]
     relinked = {each.dataset for each in changes if each.column is None}
     renamed_to = {each.to for each in changes if each.action == "rename"}
     before: list[Definition] = []

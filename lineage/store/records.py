@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from lineage.database import Transaction, clean
 from lineage.graph.settings import GraphSettings
+from lineage.model import long_sql
 from lineage.model.error_names import error_name
-from lineage.model.execution import Viewer, timestamp
+from lineage.model.execution import Execution, Viewer, timestamp
 from lineage.model.lineage import Json, Target, Write
 from lineage.model.record import Consumer, QueryText, Record
 from lineage.store import executions, parameter_hashes, search_terms
@@ -28,7 +29,7 @@ _Written = TypeVar("_Written", Target, Write)
 def summaries(tx: Transaction, settings: GraphSettings, found: Sequence[StoredExecution]) -> list[Json]:
     """The items of a list."""
     tagger = Tagger(tx, settings, [stored.execution for stored in found])
-    return [_unversioned(stored, tagger.tags(stored.execution)).summary() for stored in found]
+    return [_unversioned(stored, tagger.tags(stored.execution), long_sql.LONGEST_LISTED).summary() for stored in found]
 
 
 def full(tx: Transaction, viewer: Viewer, stored: StoredExecution, settings: GraphSettings) -> Record:
@@ -60,7 +61,7 @@ def settled(stored: StoredExecution, pins: Pins, tagger: Tagger) -> Record:
     )
 
 
-def _unversioned(stored: StoredExecution, tags: list[str]) -> Record:
+def _unversioned(stored: StoredExecution, tags: list[str], longest_sql: int = long_sql.LONGEST_STORED) -> Record:
     execution = stored.execution
     context, shape, labels = execution.context, execution.shape, execution.context.labels
     return Record(
@@ -70,7 +71,7 @@ def _unversioned(stored: StoredExecution, tags: list[str]) -> Record:
         parents=[],
         source_lineage=[],
         check=execution.check,
-        query=QueryText(execution.sql, context.dialect),
+        query=_query_text(execution, longest_sql),
         tenant_id=context.tenant,
         timestamp=timestamp(execution.started),
         agent_pipeline=search_terms.agent_pipeline(labels),
@@ -94,7 +95,7 @@ def _unversioned(stored: StoredExecution, tags: list[str]) -> Record:
         upstream=context.upstream,
         database=context.database,
         client=dict(context.client),
-        masked_sql=shape.masked,
+        masked_sql=long_sql.cut_stored(shape.masked),
         fingerprint=shape.fingerprint,
         schema=context.schema,
         labels=dict(labels),
@@ -103,6 +104,13 @@ def _unversioned(stored: StoredExecution, tags: list[str]) -> Record:
         labels_from_trace=list(context.labels_from_trace),
         erased=context.erased,
     )
+
+
+def _query_text(execution: Execution, longest: int) -> QueryText:
+    sql, dialect = execution.sql, execution.context.dialect
+    if len(sql) <= longest:
+        return QueryText(sql, dialect)
+    return QueryText(long_sql.cut_stored(sql, longest), dialect, truncated=True, full_length=long_sql.full_length(sql))
 
 
 def _consumers(tx: Transaction, viewer: Viewer, writer: StoredExecution, spells: list[Lifetime]) -> list[Consumer]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
@@ -49,6 +49,7 @@ from lineage.store.writer import Writer
 log = logging.getLogger(__name__)
 
 _LAST_VERSION = 2**62
+_LeftOut = Callable[[Mapping[str, bytes]], Iterable[int]]
 
 
 class Checkpoint(NamedTuple):
@@ -128,7 +129,8 @@ class Store:
                 sequencer.drain(tx, gateways.enrol(tx, journal_id), now, self._shared)
         self.database.close()
 
-    def attach(self, journal_id: str) -> Checkpoint:
+    def attach(self, journal_id: str, left_out: _LeftOut = lambda _: ()) -> Checkpoint:
+        """`left_out` finds in the saved state the numbers of unsettled executions that need not be loaded."""
         with self.database.write() as tx:
             tx.lock()
             gateway = gateways.enrol(tx, journal_id)
@@ -137,7 +139,8 @@ class Store:
             gateway.watermark = gateway.watermark or gateway.seen
             gateways.save(tx, gateway)
             self._attached.add(journal_id)
-            return Checkpoint(gateway.position, gateways.load_state(tx, gateway), executions.unsettled(tx, gateway))
+            state = gateways.load_state(tx, gateway)
+            return Checkpoint(gateway.position, state, executions.unsettled(tx, gateway, set(left_out(state))))
 
     def write(self, journal_id: str, batch: Batch) -> None:
         """One transaction, which may be retried. An empty batch tells other gateways how far this one has come."""

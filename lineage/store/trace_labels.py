@@ -10,13 +10,13 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 import msgspec
 
 from lineage.database import Transaction, ident
+from lineage.model.caching import cache_within, size_of
 from lineage.model.execution import Execution, StatementContext, Viewer
 from lineage.model.trace import TraceSpan, trace_parent
 from lineage.store import executions, gateways, search_terms, traces
@@ -134,7 +134,7 @@ def _context(execution: Execution, tree: TraceTree, keep_earlier: bool = False) 
     return _filled(context, tuple(sorted(labels.items())))
 
 
-@lru_cache(maxsize=256)  # Statements are stored in groups only if they share the very same context.
+@cache_within(2, size_of)  # Statements are stored in groups only if they share the very same context.
 def _filled(context: StatementContext, from_trace: tuple[tuple[str, str], ...]) -> StatementContext:
     own = {name: value for name, value in context.labels.items() if name not in context.labels_from_trace}
     added = {name: value for name, value in from_trace if name not in own}

@@ -4,21 +4,30 @@ from __future__ import annotations
 
 import logging
 import zlib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from lineage.database import Database, StoreError, StoreUnavailable, Transaction, ident
 from lineage.model.execution import Batch, Definition, Execution, Loss, RoutineDefinition
-from lineage.store import executions, former_names, gateways, meta, sequencer, trace_labels
+from lineage.store import batch_parts, executions, former_names, gateways, meta, sequencer, trace_labels
 from lineage.store.erasure import marks
 from lineage.store.flows import writer as flow_writer
 from lineage.store.gateways import NUMBER_MASK, Gateway
 from lineage.store.graph import writer as graph_writer
 from lineage.store.inheritance import Inheritance, split_definitions
 from lineage.store.migrations import refuse_newer
-from lineage.store.versions.commits import commits_of
+from lineage.store.versions.commits import Commit, commits_of
 
 log = logging.getLogger(__name__)
+
+_Add = Callable[[Transaction, Gateway, Batch], Batch]
+
+
+class _Added(NamedTuple):
+    batch: Batch  # as it was stored; of a batch in parts, the last
+    commits: list[Commit]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +49,7 @@ class Writer:
             log.error("a batch could not be stored whole (%s), and was stored in parts", type(error).__name__)
             return alone
 
-    def _write(self, journal: str, batch: Batch, now: int, add: Callable[[Transaction, Gateway, Batch], Batch]) -> bool:
+    def _write(self, journal: str, batch: Batch, now: int, add: _Add) -> bool:
         with self.database.write() as tx:
             tx.lock()
             tx.follow_indexes()  # a plan made while the tables were small must not outlast that
@@ -50,23 +59,23 @@ class Writer:
             digest = _digest(batch)
             if batch.position < gateway.position or digest == gateway.batch:
                 return alone
-            advanced = batch.position > gateway.position or bool(batch.executions)
-            batch = add(tx, gateway, batch)
+            advanced = batch.position > gateway.position or bool(batch.executions or batch.long_transactions)
+            whole, added = batch, _add_parts(tx, gateway, batch, add)
+            batch = added.batch
             gateways.save_state(tx, gateway, batch.state)
             gateways.save_losses(tx, gateway, batch.losses, since=gateway.watermark or batch.watermark)
             gateways.count(tx, gateway.id, batch.metrics)
             gateway = replace(gateway, position=batch.position, watermark=batch.watermark, seen=now, batch=digest)
             gateways.save(tx, gateway)
-            former_names.save(tx, batch.executions)
             before, after = split_definitions(batch)
             Inheritance(tx).define(before, batch.watermark)
-            self._sequence(tx, gateway, batch, alone=alone, advanced=advanced)
+            self._sequence(tx, gateway, added, alone=alone, advanced=advanced)
             Inheritance(tx).define(after, batch.watermark)
-            _add_flows(tx, gateway, batch)
+            _add_flows(tx, gateway, whole if whole.long_transactions else batch)
             return alone
 
-    def _sequence(self, tx: Transaction, gateway: Gateway, batch: Batch, *, alone: bool, advanced: bool) -> None:
-        commits = commits_of(batch.executions, gateway.journal, gateway.base)
+    def _sequence(self, tx: Transaction, gateway: Gateway, added: _Added, *, alone: bool, advanced: bool) -> None:
+        batch, commits = added
         if alone:
             sequencer.apply(tx, gateway, commits, self.shared)
             return
@@ -83,6 +92,20 @@ def _digest(batch: Batch) -> int:
     return ident(repr((batch.position, batch.watermark, sizes, ends, state, batch.losses, batch.metrics)))
 
 
+def _add_parts(tx: Transaction, gateway: Gateway, batch: Batch, add: _Add) -> _Added:
+    joined, metrics, losses = batch_parts.JoinedCommits(), Counter[str](), []
+    for part in batch_parts.parts(tx, gateway, batch):
+        stored = add(tx, gateway, part)
+        former_names.save(tx, stored.executions)
+        commits = commits_of(stored.executions, gateway.journal, gateway.base)
+        if not batch.long_transactions:
+            return _Added(stored, commits)
+        joined.add(commits)
+        metrics.update(stored.metrics)
+        losses += stored.losses
+    return _Added(replace(stored, metrics=metrics, losses=losses), list(joined))
+
+
 def _add(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
     if batch.executions:
         batch = replace(batch, executions=marks.erase_arriving(tx, trace_labels.label_new(tx, batch.executions)))
@@ -94,7 +117,8 @@ def _add(tx: Transaction, gateway: Gateway, batch: Batch) -> Batch:
 
 def _add_flows(tx: Transaction, gateway: Gateway, batch: Batch) -> None:
     """They come last, since they need the batch's partitions. A damaged row among them must not stop the recording."""
-    if tx.salvage(lambda _: flow_writer.write(tx, batch), [batch]):
+    settled = (each for part in batch_parts.parts(tx, gateway, batch) for each in part.executions)
+    if tx.salvage(lambda _: flow_writer.write(tx, batch, settled), [batch]):
         gateways.count(tx, gateway.id, {"store_errors": 1})
         log.error("the copies of a batch could not be stored, so tags and audits may miss them")
 

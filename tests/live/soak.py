@@ -136,7 +136,7 @@ def report(samples):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=60)
-    parser.add_argument("--rate", type=float, default=60, help="PostgreSQL statements a second")
+    parser.add_argument("--rate", type=float, default=80, help="PostgreSQL statements a second")
     parser.add_argument("--names", type=int, default=30, help="how many names its tables take in turn")
     options = parser.parse_args()
     with (

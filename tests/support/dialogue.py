@@ -9,6 +9,7 @@ from lineage.journal import Journal, JournalReader
 from lineage.model.execution import Viewer, query_id
 from lineage.model.upstream import Upstream
 from lineage.recording.interpreter import Interpreter
+from lineage.recording.long_transactions import numbers_set_aside
 from lineage.recording.settings import RecorderSettings
 from lineage.store import open_store
 from tests.support.pgwire import SYNC, Wire, message, query
@@ -68,7 +69,7 @@ def record(directory, *, restarts=False, literals="keep"):
         frames, numbers = [frame for frames in iter(reader.read, []) for frame in frames], set()
         for group in [[frame] for frame in frames] if restarts else [frames]:
             settings = RecorderSettings(literals), AnalysisSettings(parse_sql=False)
-            interpreter = Interpreter(reader, store.attach(reader.id), UPSTREAMS, *settings)
+            interpreter = Interpreter(reader, store.attach(reader.id, numbers_set_aside), UPSTREAMS, *settings)
             for frame in group:
                 interpreter.handle(frame)
             store.write(reader.id, batch := interpreter.batch(group[-1][2]))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import orjson
 
 from lineage import capture, sqltext
 from lineage.capture import NUMBER, OUTCOME, Description, Opened
+from lineage.model.caching import cache_within
 from lineage.model.execution import Execution, ResultCheck, Shape, StatementStatus, TransactionOutcome
 from lineage.model.lineage import Gap
 from lineage.recording.batch_builder import BatchBuilder
@@ -255,7 +255,7 @@ class Connection:
 
     def _add_to_transaction(self, sent: SentStatement, execution: Execution, tag: bytes, at: int) -> None:
         if execution.shape.kind in ("write", "ddl"):
-            self._temporary_tables.note(execution, self.transaction.pending)
+            self._temporary_tables.note(execution, self.transaction)
         self.transaction.pending.append(execution)
         self._builder.touch(execution)
         if sent.runs.command is not None:
@@ -373,7 +373,7 @@ class Connection:
         return self.running.get(NUMBER.unpack_from(payload)[0]), payload[NUMBER.size :].decode(errors="replace")
 
 
-_read_path = lru_cache(maxsize=256)(sqltext.parse_search_path)
+_read_path = cache_within(0.25, lambda path: 4 * len(path))(sqltext.parse_search_path)
 
 
 def _analyzed(sent: SentStatement) -> sqltext.Statement:

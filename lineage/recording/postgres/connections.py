@@ -93,6 +93,10 @@ class PostgresConnections:
             if connection.identity.opened.upstream == upstream:
                 yield from (sent.runs for sent in connection.running.values() if sent is not connection.resolving)
 
+    def units(self) -> set[int]:
+        """Those of the open transactions."""
+        return {connection.transaction.unit for connection in self._connections.values()} - {0}
+
     def upstream_of(self, key: int) -> str | None:
         connection = self._connections.get(key)
         return connection.identity.opened.upstream if connection else None
@@ -103,6 +107,7 @@ class PostgresConnections:
             if key in self._connections:
                 with self._dropped_on_error(key, batch.watermark) as connection:
                     connection.show_running(batch.watermark)
+                    connection.transaction.trim()
                     data = saved.dump(connection)
             if data != self._saved.pop(key, None):
                 batch.state[f"{_PREFIX}{key}"] = data
@@ -127,6 +132,7 @@ class PostgresConnections:
             running = [sent.execution for sent in connection.running.values() if sent.execution]
             for execution in running:
                 execution.status = "unknown"
+            self._builder.settle_set_aside(connection.transaction.unit, "unknown", at)
             self._builder.settle([*connection.transaction.pending, *running], "unknown", at)
             connection.transaction.close_cursors(None, at)
             connection.catalog.close()

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from lineage import sqltext
 from lineage.capture import Description
+from lineage.model.caching import cache_within
 
 
 @lru_cache(maxsize=1024)
@@ -22,7 +23,7 @@ def rows_in(tag: bytes) -> int | None:
     return int(count) if count.isdigit() else None
 
 
-@lru_cache(maxsize=1024)
+@cache_within(2, lambda payload: 8 * len(payload))
 def read_description(payload: bytes) -> Description:
     """The payload of DESCRIBED: the name of the client's encoding, NUL, and the body of a RowDescription."""
     codec, _, body = payload.partition(b"\0")

@@ -7,11 +7,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from lineage.model.catalog import TEMP_SCHEMA
 from lineage.model.execution import Execution
 from lineage.model.lineage import Lineage
+from lineage.recording.postgres.transaction import Transaction
 
 _EMPTY = 0
 
@@ -31,8 +30,8 @@ class TemporaryTableTimes(dict[str, int]):
         times = {self.get(view) for view in lineage.views if view.startswith(f"{TEMP_SCHEMA}.")} - {_EMPTY}
         return times.pop() if len(times) == 1 else None
 
-    def note(self, execution: Execution, earlier: Sequence[Execution]) -> None:
-        """A write or DDL has succeeded, after the `earlier` statements of its transaction."""
+    def note(self, execution: Execution, transaction: Transaction) -> None:
+        """A write or DDL has succeeded, and has yet to be added to its transaction."""
         lineage = execution.shape.lineage
         target = lineage.target
         if not target or not target.temporary:
@@ -46,5 +45,5 @@ class TemporaryTableTimes(dict[str, int]):
             return
         # After a write of the same transaction, it may hold rows that nobody else could see at that time.
         was_empty = self.pop(table, None) == _EMPTY
-        if was_empty and not any(each.shape.lineage.writes for each in earlier):
+        if was_empty and not transaction.has_written:
             self[table] = execution.snapshot

@@ -55,6 +55,14 @@ class Transaction:
         self._settings = settings
         self._catalog = catalog
 
+    @property
+    def has_written(self) -> bool:
+        return self._builder.set_aside.has_writes(self.unit) or any(each.shape.lineage.writes for each in self.pending)
+
+    def trim(self) -> None:
+        """A batch is being closed. If this transaction has grown long, let go of what the store will then hold."""
+        self._builder.set_aside.trim(self.unit, self.pending, [cursor.execution for cursor in self.cursors.values()])
+
     def save(self, name: str, number: int) -> None:
         self.savepoints.append(Savepoint(name, number, self._settings.snapshot(), self._catalog.mark()))
 
@@ -72,6 +80,7 @@ class Transaction:
         savepoint, undone = self.savepoints[index], []
         while self.pending and self.pending[-1].number > savepoint.number:
             undone.append(self.pending.pop())
+        self._builder.settle_set_aside(self.unit, "rolled_back", at, after=savepoint.number)
         self._builder.settle(reversed(undone), "rolled_back", at)
         self._settings.restore(savepoint.settings)
         self._catalog.rollback_to(savepoint.catalog_mark)
@@ -81,7 +90,9 @@ class Transaction:
         committed = outcome == "committed"
         if self.cursors:
             self._end_cursors(committed=committed)
-        if committed and len(self.pending) > 1:
+        if self.unit in self._builder.set_aside.pieces:
+            self._builder.settle_set_aside(self.unit, outcome, at)
+        elif committed and len(self.pending) > 1:
             name_after_models(self.pending)
         self._builder.settle(self.pending, outcome, at)
         self.pending, self.savepoints = [], []

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
 from lineage.catalog.entries import CatalogKey, ObjectKey
 from lineage.catalog.history import History
+from lineage.model.caching import cache_within
 from lineage.recording.resolution.as_of import CatalogAsOf
 from lineage.session.overlay import Overlay
 
@@ -103,7 +103,7 @@ def may_touch(ddl: str, name: CatalogKey) -> bool:
     return _mentions(subject, name.name) or (_mentions(subject, "schema") and _mentions(subject, name.schema))
 
 
-@lru_cache(maxsize=4096)
+@cache_within(1, lambda ddl: 2 * len(ddl))
 def _subject(ddl: str) -> str | None:
     """The parts of a statement that name what it changes; None for DO and CALL, which may change anything.
 

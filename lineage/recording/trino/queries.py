@@ -15,6 +15,7 @@ from lineage.journal import Frame
 from lineage.labels import Claims
 from lineage.model.execution import Batch, Execution, Shape, TransactionOutcome
 from lineage.model.lineage import Gap
+from lineage.model.long_sql import cut
 from lineage.recording.batch_builder import BatchBuilder
 from lineage.recording.resolution import Namespace, Resolution, SessionCatalog
 from lineage.recording.resolution.disclosure import trino_allowed
@@ -92,9 +93,9 @@ class TrinoQueries:
         for number in list(self._queries):
             self._finish(number, at, TrinoDone("unknown"))
 
-    def holds(self, execution: Execution) -> bool:
-        """Whether an open transaction will settle it."""
-        return any(transaction.unit == execution.unit for transaction in self._transactions.values())
+    def units(self) -> set[int]:
+        """Those of the open transactions."""
+        return {transaction.unit for transaction in self._transactions.values()}
 
     def running(self, upstream: str) -> Iterator[Statement]:
         """The statements that have been sent and have not had their effect yet."""
@@ -108,6 +109,8 @@ class TrinoQueries:
             saved = _SavedQuery(query.runs.form.neutral, unread, query.namespace, query.transaction.key)
             self._state[f"{_QUERY}{number}"] = msgspec.json.encode(saved)
         self._expire(batch.watermark)
+        for transaction in self._transactions.values():
+            self._builder.set_aside.trim(transaction.unit, transaction.pending)
         batch.state.update(self._state)
         self._unsaved, self._state = {}, {}
 
@@ -129,7 +132,7 @@ class TrinoQueries:
                 sent.tenant, bytes.fromhex(sent.parameters_digest)
             )
         if not self._builder.masks_literals:
-            execution.sql = statement.sql
+            execution.sql = cut(statement.sql)
         transaction = self._join(sent.transaction, execution, at)
         query = RunningQuery(execution, statement.runs, statement.unread, namespace, transaction)
         self._queries[number] = self._unsaved[number] = query
@@ -200,6 +203,7 @@ class TrinoQueries:
         if transaction.outcome != "open":
             return
         transaction.outcome = outcome
+        self._builder.settle_set_aside(transaction.unit, outcome, at)
         self._builder.settle(transaction.pending, outcome, at)
         if outcome == "committed":
             transaction.catalog.commit(at)

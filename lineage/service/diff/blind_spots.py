@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from lineage.model.execution import Json, Viewer
 from lineage.model.lineage import Gap
+from lineage.model.long_sql import was_cut
 from lineage.service.diff import aspects, wording
 from lineage.service.diff.side import Run, Side
 from lineage.sqltext import Token
@@ -95,6 +96,8 @@ def _of_text(run: Run) -> Iterator[Gap]:
         yield Gap("unordered", "Without ORDER BY, the engine may keep other rows each time.")
     if _has_masked_literals(run):
         yield Gap("masked_literals", "Its literals were masked or erased, so they cannot be compared.")
+    if was_cut(run.execution.sql):
+        yield Gap("sql_truncated", "Only the start of its text was kept, so its later literals cannot be compared.")
     if names := [*run.lineage.views, *(each.name for each in run.lineage.followed)]:
         what = "The literals in these are not kept, and they may use volatile functions or settings"
         yield Gap("definitions", aspects.shortened(f"{what}: {', '.join(names)}."))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from lineage.graph.rows import Period
+from lineage.model.caching import cache_within, size_of
 from lineage.model.execution import Execution, Shape
 from lineage.model.lineage import ColumnLineage, Lineage, SourceTable, Write
 from lineage.store.flows.model import Column
@@ -44,7 +44,7 @@ class Movements(NamedTuple):
     read: list[Input]  # in any role. A table of which no column is named is there by itself.
 
 
-@lru_cache(maxsize=4096)
+@cache_within(4, size_of)
 def movements_of(shape: Shape) -> Movements:
     lineage, direct = shape.lineage, shape.lineage.direct
     copies = list(_copies(shape))

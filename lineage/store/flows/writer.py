@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from lineage.database import Transaction
 from lineage.graph.rows import Period
+from lineage.model.caching import cache_within, size_of
 from lineage.model.execution import Batch, DatasetChange, Definition, Execution, RoutineDefinition, Shape
 from lineage.model.lineage import Lineage
 from lineage.store.flows import table
@@ -33,9 +33,10 @@ class _Work(NamedTuple):
     definitions: Definitions
 
 
-def write(tx: Transaction, batch: Batch) -> None:
+def write(tx: Transaction, batch: Batch, executions: Iterable[Execution]) -> None:
+    """`executions` are those of all the batch's parts."""
     flows: Flows = defaultdict(list)
-    for execution, work, period in _in_order(batch.executions):
+    for execution, work, period in _in_order(executions):
         for flow in work.moves_without_rows if execution.rows == 0 else work.moves:
             if _may_have_lasted(execution):
                 flows[flow].append(period)
@@ -57,7 +58,7 @@ def is_moving(shape: Shape) -> bool:
     return bool((work := _work_of(shape)) and work.moves)
 
 
-def _in_order(executions: Sequence[Execution]) -> Iterator[tuple[Execution, _Work, Period]]:
+def _in_order(executions: Iterable[Execution]) -> Iterator[tuple[Execution, _Work, Period]]:
     """Each with the time at which it ran. Statements that were sent together have the same times, yet order matters:
 
     TRUNCATE stage; INSERT INTO stage SELECT ...; ALTER TABLE stage RENAME TO report
@@ -88,7 +89,7 @@ def _with_partitions(tx: Transaction, execution: Execution, endings: list[Flow])
             yield from (flow._replace(target=link.child) for link in links)
 
 
-@lru_cache(maxsize=4096)
+@cache_within(4, size_of)
 def _work_of(shape: Shape) -> _Work | None:
     lineage, copies = shape.lineage, movements_of(shape).copies
     emptied = [effect.dataset for effect in effects_of(shape) if effect.action in ("replace", "empty")]

@@ -13,6 +13,7 @@ from lineage.graph import footprint, gaps
 from lineage.graph.footprint import EdgeRole
 from lineage.graph.requesters import Requester, requester_of
 from lineage.graph.rows import CHECKED, COMPLETE, DAY, NEVER, NodeRow, Run, rank_verdict
+from lineage.model.caching import cache_within, size_of
 from lineage.model.execution import Execution, Shape, StatementContext, query_id
 from lineage.model.lineage import STALE
 from lineage.store.graph.gap_log import GapRow, NodeGapRow
@@ -208,7 +209,7 @@ def _labelled(keyed: KeyedFootprint, requester: Requester) -> tuple[str, ...]:
     return (*consumers, requester.source) if requester.source and keyed.loads else consumers
 
 
-@lru_cache(maxsize=4096)
+@cache_within(12, lambda shape, _: 2 * size_of(shape))
 def _keyed(shape: Shape, shortcuts: bool) -> KeyedFootprint:
     touched = footprint.of_shape(shape, shortcuts=shortcuts)
     keys = {node: key_of(node) for node in touched.nodes}

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from zlib import crc32
 
 from lineage.database import clean, ident
+from lineage.model.caching import cache_within
 from lineage_client.graph.ids import type_of
 
 # A type's number is part of every stored key, so it never changes. A new type takes the next number, up to 15.
@@ -31,7 +31,7 @@ HASH_BITS = 59
 _TABLE_BITS = 14
 
 
-@lru_cache(maxsize=16384)
+@cache_within(2, len)
 def key_of(node: str) -> int:
     """A hash of the id, so that gateways which share a store give a node the same key without asking each other.
 

@@ -34,7 +34,7 @@ _STORED = "SELECT node, tenant FROM graph_nodes WHERE node IN ? AND tenant IN ? 
 def write(tx: Transaction, batch: Batch, journal_id: str) -> None:
     """Add a batch's settled executions and its definitions. Writing a batch twice counts it twice."""
     writer = _Writer(tx, journal_id, {definition.dataset for definition in batch.definitions})
-    counted, start = _counted(batch.executions), 0
+    counted, start = _counted(batch.executions, batch.earlier_ddl), 0
     for index in [index for index, execution in enumerate(counted) if execution.shape.changes]:
         if counted[index].status == "ok":
             writer.add(counted[start:index])
@@ -55,12 +55,12 @@ def totals_of(tx: Transaction, executions: Sequence[Execution], journal_id: str)
     return _Writer(tx, journal_id, set()).totals(_counted(executions))
 
 
-def _counted(executions: Sequence[Execution]) -> list[Execution]:
+def _counted(executions: Sequence[Execution], earlier_ddl: Sequence[Execution] = ()) -> list[Execution]:
     """Failures, committed work, and reads whose rows were sent."""
     settled = [run for run in executions if run.settled is not None and run.shape.kind in _GRAPHED_KINDS]
     # A read in a transaction whose DDL was undone may have been of a table that never came to exist.
     undone: dict[int | None, set[str]] = defaultdict(set)
-    for run in settled:
+    for run in chain(earlier_ddl, settled):
         if run.shape.changes and run.transaction != "committed":
             undone[run.unit].update(name for each in run.shape.changes for name in (each.dataset, each.to) if name)
     return [

@@ -11,6 +11,7 @@ from lineage.labels.settings import LabelSettings
 from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
 from lineage.recording.batch_builder import BatchBuilder
+from lineage.recording.long_transactions import SetAside
 from lineage.recording.resolution import Catalogs
 from lineage.recording.settings import RecorderSettings
 from lineage.recording.trino import TrinoQueries
@@ -30,7 +31,9 @@ class Recording:
 
     def _start(self):
         catalogs = Catalogs(UPSTREAMS, AnalysisSettings(parse_sql=False), {}, lambda *_: ())
-        self._builder = BatchBuilder(catalogs, UPSTREAMS, RecorderSettings(literals=self._literals), PINNED)
+        self._builder = BatchBuilder(
+            catalogs, SetAside({}), UPSTREAMS, RecorderSettings(literals=self._literals), PINNED
+        )
         unsettled = {number: each for number, each in self.executions.items() if each.settled is None}
         self._sessions = TrinoQueries(self._builder, self.state, unsettled)
 

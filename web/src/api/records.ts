@@ -185,6 +185,8 @@ export interface Queries {
 export interface QueryText {
   sql: string;
   dialect: "postgres" | "trino";
+  truncated?: boolean;
+  full_length?: number;
 }
 
 export interface ReadFreshness {
