@@ -8,6 +8,7 @@ import struct
 import zlib
 from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import msgspec
@@ -68,6 +69,15 @@ def _unsqueeze(data: bytes) -> bytes:
 
 def pack(numbers: Sequence[int]) -> bytes:
     return struct.pack(f"<{len(numbers)}q", *numbers)
+
+
+def pack_ids(ids: Sequence[int]) -> bytes:
+    """For numbers that lie close together: each is kept as the step from the one before."""
+    return squeeze(encode([later - earlier for earlier, later in pairwise([0, *ids])]))
+
+
+def unpack_ids(data: bytes) -> tuple[int, ...]:
+    return tuple(accumulate(decode(data)))
 
 
 def unpack(data: bytes) -> tuple[int, ...]:

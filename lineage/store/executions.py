@@ -3,6 +3,9 @@
 Each execution is one thin row. Those of a batch that share a context, a shape and a short bucket of time form an
 execution group, and lists are indexed by group, so that a statement which repeats adds no index entry. A settlement
 row lists executions in the order in which their outcome became final, which is the order of exports and retention.
+
+A row leaves out what is usual, since SQLite stores a 0 or an empty text in no bytes. `snapshot` is 0 where it equals
+`started`, and `unit` where it equals `id`. The text is in `literals`, or else in `sql`; with neither it is the shape's.
 """
 
 from __future__ import annotations
@@ -12,16 +15,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lineage.database import Transaction, clean, ident
-from lineage.database.values import pack
-from lineage.model.execution import Execution, Shape, StatementContext, query_id
+from lineage.database.values import pack_ids
+from lineage.model.execution import Execution, ResultCheck, Shape, StatementContext, query_id
 from lineage.store import parameter_hashes
 from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SILENCE, Gateway
+from lineage.store.literals import literals_of, text_of
 from lineage.store.shared_values import CONTEXTS, SHAPES
 
 BUCKET_BITS = 16  # 66 ms. A list sorts one bucket at a time.
+SNAPSHOT = "coalesce(nullif(e.snapshot, 0), e.started)"
+UNIT = "coalesce(nullif(e.unit, 0), e.id)"
 _SETTLEMENT_SIZE = 500
+_CHECK_SIGNS: dict[ResultCheck, str] = {"unchecked": "", "matches": "=", "mismatch": "!"}
+_CHECKS = {spelling: check for check, sign in _CHECK_SIGNS.items() for spelling in (sign, check)}  # Format 1 has words.
 _COLUMNS = (
-    *("id", "group_id", "sql", "started", "snapshot", "settled", "unit", "duration", "row_count"),
+    *("id", "group_id", "sql", "literals", "started", "snapshot", "settled", "unit", "duration", "row_count"),
     *("status", "outcome", "checked", "error_code", "engine_id"),
 )
 _GROUP_COLUMNS = ("id", "first_id", "last_id", "bucket", "context", "shape", "tenant", "kind")
@@ -59,9 +67,17 @@ class _Group:
     id: int
     first_id: int  # the lowest and the highest id among its executions
     last_id: int
+    context: StatementContext
+    pieces: list[str]  # its shape's text, cut at the literals
 
 
-_Groups = dict[tuple[StatementContext, Shape, int], _Group]  # by context, shape and bucket of time
+# By the context's key, the shape and the bucket of time. Each connection has its own copy of an equal context.
+_Groups = dict[tuple[str, Shape, int], _Group]
+
+
+def _new_group(gateway: Gateway, key: int, context: StatementContext, shape: Shape) -> _Group:
+    gateway.group_count += 1
+    return _Group(gateway.base | gateway.group_count, key, key, context, clean(shape.masked).split("?"))
 
 
 def save(tx: Transaction, gateway: Gateway, executions: Sequence[Execution]) -> None:
@@ -72,18 +88,20 @@ def save(tx: Transaction, gateway: Gateway, executions: Sequence[Execution]) -> 
     rows = []
     for each in executions:
         key, started, shape, sql = base | each.number, each.started, each.shape, each.sql
-        group = groups.get(shared := (each.context, shape, started >> BUCKET_BITS))
+        group = groups.get(shared := (each.context.key, shape, started >> BUCKET_BITS))
         if group is None:
-            gateway.group_count += 1
-            group = groups[shared] = _Group(base | gateway.group_count, key, key)
+            group = groups[shared] = _new_group(gateway, key, each.context, shape)
         elif key > group.last_id:
             group.last_id = key
         elif key < group.first_id:
             group.first_id = key
+        sql = "" if sql == shape.masked else clean(sql)
+        literals = sql and literals_of(sql, group.pieces, each.context)
+        snapshot, unit = each.snapshot, each.unit
         rows.append((
-            key, group.id, "" if sql == shape.masked else clean(sql), started, each.snapshot or started,
-            each.settled or 0, base | (each.unit or each.number), each.duration, each.rows,
-            each.status, each.transaction, each.check,
+            key, group.id, "" if literals else sql, literals, started, 0 if snapshot == started else snapshot,
+            each.settled or 0, base | unit if unit and unit != each.number else 0, each.duration, each.rows,
+            each.status, each.transaction, _CHECK_SIGNS[each.check],
             clean(each.error_code) if each.error_code else "", _engine_id(each.engine_id) if each.engine_id else "",
         ))  # fmt: skip
     tx.load("executions", _COLUMNS, rows)
@@ -99,13 +117,12 @@ def _engine_id(text: str) -> str:
 
 
 def _save_groups(tx: Transaction, groups: _Groups) -> None:
-    contexts = CONTEXTS.save(tx, {context for context, _, _ in groups})
+    contexts = CONTEXTS.save(tx, {group.context for group in groups.values()})
     shapes = SHAPES.save(tx, {shape for _, shape, _ in groups})
-    tenants = {tenant: ident(tenant) for tenant in {context.tenant for context in contexts}}
     rows = [
-        (group.id, group.first_id, group.last_id, bucket, contexts[context], shapes[shape],
-         tenants[context.tenant], shape.kind)
-        for (context, shape, bucket), group in groups.items()
+        (group.id, group.first_id, group.last_id, bucket, contexts[group.context], shapes[shape],
+         ident(group.context.tenant), shape.kind)
+        for (_, shape, bucket), group in groups.items()
     ]  # fmt: skip
     tx.load("execution_groups", _GROUP_COLUMNS, rows)
 
@@ -126,7 +143,7 @@ def _save_settlements(tx: Transaction, gateway: Gateway, settled: Sequence[Execu
         some = settled[start : start + _SETTLEMENT_SIZE]
         gateway.settled += len(some)
         snapshot = min([each.snapshot or each.started for each in some])
-        ids = pack([base | each.number for each in some])
+        ids = pack_ids([base | each.number for each in some])
         settlements.append((base | gateway.settled, some[-1].settled, snapshot, ids))
     tx.many("INSERT INTO settlements VALUES (?, ?, ?, ?)", settlements)
 
@@ -137,9 +154,8 @@ def change_contexts(tx: Transaction, gateway: Gateway, contexts: Mapping[StoredE
     moves = []
     for stored, context in contexts.items():
         key, execution = stored.id, stored.execution
-        if (shared := (context, execution.shape, execution.started >> BUCKET_BITS)) not in groups:
-            gateway.group_count += 1
-            groups[shared] = _Group(gateway.base | gateway.group_count, key, key)
+        if (shared := (context.key, execution.shape, execution.started >> BUCKET_BITS)) not in groups:
+            groups[shared] = _new_group(gateway, key, context, execution.shape)
         group = groups[shared]
         group.first_id, group.last_id = min(group.first_id, key), max(group.last_id, key)
         moves.append((group.id, key))
@@ -192,21 +208,22 @@ def load(tx: Transaction, ids: Sequence[int]) -> list[StoredExecution]:
 
 
 def _execution(context: StatementContext, shape: Shape, row: Sequence[Any]) -> Execution:
-    key, _, sql, started, snapshot, settled, unit, duration, rows, status, outcome, check, error_code, engine_id = row
+    key, _, sql, literals, started, snapshot, settled, unit, duration, rows, *outcomes = row
+    status, outcome, check, error_code, engine_id = outcomes
     return Execution(
         number=key & NUMBER_MASK,
         context=context,
         shape=shape,
-        sql=sql or shape.masked,
+        sql=text_of(literals, clean(shape.masked), context) if literals else sql or shape.masked,
         started=started,
-        unit=unit & NUMBER_MASK,
-        snapshot=snapshot,
+        unit=(unit or key) & NUMBER_MASK,
+        snapshot=snapshot or started,
         status=status,
         transaction=outcome,
         duration=duration,
         rows=rows,
         error_code=error_code or None,
-        check=check,
+        check=_CHECKS[check],
         settled=settled or None,
         engine_id=engine_id or None,
         stored=True,

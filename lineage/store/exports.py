@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lineage.database import Database, Transaction
-from lineage.database.values import unpack
+from lineage.database.values import unpack_ids
 from lineage.graph.settings import GraphSettings
 from lineage.model.execution import Execution, Json
 from lineage.store import executions, gateways, records
@@ -143,7 +143,7 @@ def _settlements(tx: Transaction, backlog: _Backlog, limit: int) -> list[_Settle
     base = backlog.gateway << NUMBER_BITS
     sql = "SELECT id, at, executions FROM settlements WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
     rows = tx.rows(sql, base | backlog.start, base | backlog.end, limit)
-    return [_Settlement(key & NUMBER_MASK, at, unpack(packed)) for key, at, packed in rows]
+    return [_Settlement(key & NUMBER_MASK, at, unpack_ids(packed)) for key, at, packed in rows]
 
 
 def _settled_ids(tx: Transaction, backlog: _Backlog, limit: int) -> tuple[list[int], int]:

@@ -121,7 +121,8 @@ def _consumers(tx: Transaction, viewer: Viewer, writer: StoredExecution, spells:
         if spell.until is not None:
             search.before = Place(spell.until, 0)
         search.having_one_of(_reading(tx, spell, only_inserted)).where("grp.kind <> 'ddl' AND e.id <> ?", writer.id)
-        search.where("(e.snapshot >= ? OR (e.unit = ? AND e.id + 0 > ?))", spell.since, writer.unit, writer.id)
+        sees = f"({executions.SNAPSHOT} >= ? OR ({executions.UNIT} = ? AND e.id + 0 > ?))"
+        search.where(sees, spell.since, writer.unit, writer.id)
         places.update(search.newest(tx, _MOST_CONSUMERS + 1))
     newest = sorted(places, reverse=True)[: _MOST_CONSUMERS + 1]
     return [_consumer(stored) for stored in executions.load(tx, [place.id for place in newest])]

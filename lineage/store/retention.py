@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lineage.database import Database, Transaction, ident
-from lineage.database.values import unpack
+from lineage.database.values import unpack_ids
 from lineage.store import executions, exports, gateways, meta, search_terms, tombstones, trace_labels, traces
 from lineage.store.erasure import askers
 from lineage.store.gateways import NUMBER_BITS, SECOND
@@ -97,7 +97,7 @@ class Retention:
         for key, at, packed in tx.rows(sql, 2**62 if excess else cutoff):
             if count >= _STEP or (at >= cutoff and count >= excess):
                 break
-            settlements[key] = unpack(packed)
+            settlements[key] = unpack_ids(packed)
             count += len(settlements[key])
         if not settlements:
             return False
@@ -154,7 +154,8 @@ def _cutoff(now: int, days: float) -> int:
 def _oldest_snapshot(tx: Transaction, now: int) -> int:
     """No record that is held, or still to come from a live gateway, pins a version by an earlier time."""
     times = tx.row(
-        "SELECT (SELECT min(snapshot) FROM settlements), (SELECT min(snapshot) FROM executions WHERE settled = 0),"
+        "SELECT (SELECT min(snapshot) FROM settlements),"
+        f" (SELECT min({executions.SNAPSHOT}) FROM executions e WHERE settled = 0),"
         " (SELECT min(watermark) FROM gateways WHERE seen > ?)",
         now - gateways.LIVE,
     )

@@ -16,13 +16,13 @@ from lineage.database import Transaction, ident
 from lineage.model.errors import BadParameter, bad_parameter
 from lineage.model.execution import Viewer
 from lineage.model.filters import ShapeWindow
-from lineage.store.executions import BUCKET_BITS
+from lineage.store.executions import BUCKET_BITS, SNAPSHOT
 
 HIDDEN_KINDS = ("catalog", "session")
 LATEST = 2**63 - 1
 _MOST_OWNERS = 1000  # a filter that more shapes or contexts pass is too common to lead the search
 _LONGEST_TEXT = 4000  # SQLite refuses a longer LIKE pattern
-_IN_WINDOW = "(grp.shape + 0 IN ? AND (e.duration IS NULL OR e.started + e.duration >= ?) AND e.snapshot < ?)"
+_IN_WINDOW = f"(grp.shape + 0 IN ? AND (e.duration IS NULL OR e.started + e.duration >= ?) AND {SNAPSHOT} < ?)"
 _CURSOR = re.compile(r"([0-9a-f]{1,15})-([0-7]?[0-9a-f]{1,15})")
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from lineage.database import Transaction, ident
 from lineage.model.execution import Shape, Viewer
 from lineage.store import executions
-from lineage.store.executions import BUCKET_BITS, StoredExecution
+from lineage.store.executions import BUCKET_BITS, SNAPSHOT, UNIT, StoredExecution
 from lineage.store.search import LATEST
 from lineage.store.shared_values import SHAPES
 
@@ -45,7 +45,7 @@ class Moment(NamedTuple):
 
 
 ALWAYS, NEVER = Moment(0), Moment(LATEST)
-SEES = "(e.snapshot >= ? OR e.unit = ? AND e.id + 0 > ?)"  # Its parameters are the fields of a Moment.
+SEES = f"({SNAPSHOT} >= ? OR {UNIT} = ? AND e.id + 0 > ?)"  # Its parameters are the fields of a Moment.
 
 
 class Period(NamedTuple):
@@ -85,7 +85,8 @@ def first_commit(tx: Transaction, viewer: Viewer, shape: int, sent: range, wante
 def oldest_view_of_data(tx: Transaction) -> int:
     """No statement read data that was older, when the statement was sent, than this many microseconds."""
     settled = tx.value("SELECT max(at - snapshot) FROM settlements") or 0
-    return max(0, settled, tx.value("SELECT max(started - snapshot) FROM executions WHERE settled = 0") or 0)
+    unsettled = tx.value(f"SELECT max(started - {SNAPSHOT}) FROM executions e WHERE settled = 0") or 0
+    return max(0, settled, unsettled)
 
 
 def start_of_records(tx: Transaction) -> int | None:

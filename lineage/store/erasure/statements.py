@@ -44,5 +44,5 @@ def erase_groups(tx: Transaction, groups: Sequence[int]) -> int:
 
 
 def erase_values(tx: Transaction, ids: Collection[int]) -> None:
-    tx.run("UPDATE executions SET sql = '' WHERE id IN ? AND sql <> ''", list(ids))
+    tx.run("UPDATE executions SET sql = '', literals = '' WHERE id IN ? AND sql || literals <> ''", list(ids))
     parameter_hashes.delete(tx, ids)

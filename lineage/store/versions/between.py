@@ -11,9 +11,10 @@ from lineage.store.versions.history import History
 from lineage.store.versions.model import Version
 
 # The ids of a transaction's statements lie between those of its first and last, among other connections' ids.
-_OF_TRANSACTION = """
+_OF_TRANSACTION = f"""
 SELECT e.id FROM executions e CROSS JOIN execution_groups grp
-WHERE e.id BETWEEN ? AND ? AND e.unit = ? AND e.outcome = 'committed' AND grp.id = e.group_id AND grp.kind = 'write'
+WHERE e.id BETWEEN ? AND ? AND {executions.UNIT} = ? AND e.outcome = 'committed'
+  AND grp.id = e.group_id AND grp.kind = 'write'
 ORDER BY e.id DESC LIMIT ?
 """
 _EXAMINED = 1000  # writes of one transaction

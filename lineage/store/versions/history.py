@@ -13,8 +13,9 @@ from dataclasses import dataclass
 
 from lineage.database import Transaction, clean, ident
 from lineage.model.execution import Viewer
+from lineage.store.gateways import NUMBER_BITS
 from lineage.store.inheritance import Inheritance
-from lineage.store.versions.model import COLUMNS, Version
+from lineage.store.versions.model import COLUMNS, FIELDS, Version
 from lineage.store.versions.timeline import Timeline
 
 EVERYONE = "*"
@@ -34,7 +35,7 @@ class Timelines:
         if not missing:
             return
         rows = self.tx.rows(
-            f"SELECT t.name, t.audience, t.base, t.swept, v.{', v.'.join(COLUMNS)}"
+            f"SELECT t.name, t.audience, t.base, t.swept, {FIELDS}"
             " FROM timelines t CROSS JOIN versions v WHERE t.name IN ? AND v.timeline = t.id AND v.version = t.head",
             list(missing),
         )
@@ -58,7 +59,10 @@ class Timelines:
     def save(self) -> None:
         changed = [each for group in self._loaded.values() for each in group.values() if len(each.recent) > each.saved]
         added = [version for each in changed for version in each.recent[each.saved :]]
-        self.tx.load("versions", COLUMNS, [version.to_row() for version in added])
+        journals = self.tx.mapping(
+            "SELECT id, journal FROM gateways WHERE id IN ?", {each.unit >> NUMBER_BITS for each in added}
+        )
+        self.tx.load("versions", COLUMNS, [version.to_row(journals) for version in added])
         self.tx.many(
             "INSERT INTO timelines VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
             " ON CONFLICT (id) DO UPDATE SET head = excluded.head, due = coalesce(timelines.due, excluded.due)",

@@ -8,7 +8,7 @@ from lineage.database import Transaction
 from lineage.model.execution import Execution
 from lineage.store.versions.commits import datasets_of
 from lineage.store.versions.history import History, Timelines, refer, references
-from lineage.store.versions.model import SELECT, Version
+from lineage.store.versions.model import SELECT, Version, current_at
 from lineage.store.versions.pins import pins_of
 
 _TIMELINES_A_STEP = 50
@@ -42,8 +42,8 @@ def _sweep_timeline(tx: Transaction, timeline: int, swept: int, horizon: int) ->
 
 
 def _last_before(tx: Transaction, timeline: int, horizon: int) -> int:
-    sql = "SELECT version FROM versions WHERE timeline = ? AND at < ? ORDER BY at DESC, version DESC LIMIT 1"
-    return tx.value(sql, timeline, horizon) or 0
+    current, parameters = current_at(timeline, horizon - 1)
+    return int(tx.value(f"SELECT {current}", *parameters))
 
 
 def _release(tx: Transaction, counts: Counter[tuple[int, int]]) -> None:

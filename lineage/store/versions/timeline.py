@@ -8,11 +8,12 @@ from operator import attrgetter
 from typing import Any
 
 from lineage.database import Row, Transaction, ident
-from lineage.store.versions.model import SELECT, Version
+from lineage.store.versions.model import SELECT, Version, current_at
 
 _AT = attrgetter("at")
 _NUMBER = attrgetter("number")
 _WIDEST_WINDOW = 256
+_LATE = "committed > 0 AND committed < at"
 
 
 @dataclass(slots=True)
@@ -61,14 +62,15 @@ class Timeline:
             return []
         versions = self._around(committed - 1)
         if versions[-1].at <= committed and versions[-1].number < self.recent[0].number:
-            versions = self.select("at = ?", committed)
+            (current, before), (_, after) = current_at(self.id, committed - 1), current_at(self.id, committed)
+            versions = self.select(f"version > {current} AND version <= {current} ORDER BY version", *before, *after)
         then = versions[bisect_left(versions, committed, key=_AT) : bisect_right(versions, committed, key=_AT)]
         return [version for version in then if version.unit == unit] or self._made_late(unit, committed)
 
     def _made_late(self, unit: int, committed: int) -> list[Version]:
         if self._has_late is None:
-            self._has_late = bool(self.select("committed < at ORDER BY committed LIMIT 1"))
-        return self.select("committed < at AND committed = ? AND unit = ?", committed, unit) if self._has_late else []
+            self._has_late = bool(self.select(f"{_LATE} ORDER BY committed LIMIT 1"))
+        return self.select(f"{_LATE} AND committed = ? AND unit = ?", committed, unit) if self._has_late else []
 
     def _around(self, time: int) -> list[Version]:
         """A run of versions that begins with the one that was current at a time.
@@ -76,11 +78,8 @@ class Timeline:
         A lookup asks once and an export asks for time after time, so the run is short at first and then doubles.
         """
         if not (self._window and self._window_time <= time < self._window[-1].at):
-            current = (
-                "SELECT version FROM versions WHERE timeline = ? AND at <= ? ORDER BY at DESC, version DESC LIMIT 1"
-            )
+            current, parameters = current_at(self.id, time)
             width = min(4 + 2 * len(self._window), _WIDEST_WINDOW)
-            condition = f"version >= coalesce(({current}), 0) ORDER BY version LIMIT ?"
-            self._window = self.select(condition, self.id, time, width)
+            self._window = self.select(f"version >= {current} ORDER BY version LIMIT ?", *parameters, width)
             self._window_time = min(time, self._window[0].at) if self._window else time
         return self._window
