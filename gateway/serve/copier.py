@@ -8,16 +8,12 @@ from gateway.serve import child
 from gateway.settings import Settings
 from lineage.journal.buffer import Copier
 
-_POLL_SECONDS = 0.008
-
 
 def run(settings: Settings, link: child.Link) -> None:
     link.stand_by()
     with closing(Copier(settings.journal_directory, settings.journal)) as copier:
         link.ready()
-        while not link.stop.wait(_POLL_SECONDS):
-            copier.copy()
-        copier.copy()
+        copier.run(link.stop)
 
 
 if __name__ == "__main__":

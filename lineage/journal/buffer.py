@@ -12,6 +12,7 @@ import os
 import secrets
 import shutil
 import stat
+import threading
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from lineage.journal.files import (
     DROPPED,
     END,
     JOURNALLED,
+    PAUSE_SECONDS,
     Control,
     JournalError,
     JournalStatus,
@@ -30,6 +32,7 @@ from lineage.journal.files import (
 )
 from lineage.journal.reader import JournalReader, last_written
 from lineage.journal.settings import JournalSettings
+from lineage.model.bell import Bell
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +40,9 @@ SHARED_MEMORY = Path("/dev/shm")
 _MOST_BYTES = 128 * 1024**2
 LEAST_FREE_BYTES = 32 * 1024**2
 _CHUNK = 1024**2
+_REPLY_SECONDS = 0.002  # A statement rings the bell, and most have their outcome this soon after.
+_LONGEST_BUSY_SECONDS = 0.02  # between two copies in steady traffic
+_IDLE_SECONDS = 0.25
 _COPIED = "copied"  # in the buffer: its journal has been on disk
 _IN_USE = "buffered"  # on disk: a buffer may hold more
 
@@ -135,7 +141,26 @@ class Copier:
         self._source = JournalReader(self._buffer)
         self._control: Control | None = None
         self._syncer = Syncer(directory, settings.fsync_seconds, self._copied)
+        self._recorder_bell: Bell | None = None
         self._failing = False
+
+    def run(self, stop: threading.Event) -> None:
+        """Copy until `stop` is set: at once after a pause, and less often the longer that the traffic lasts."""
+        with closing(Bell(self._buffer)) as bell:
+            bell.listen()
+            bell.ring_when(stop)
+            pause, seen = PAUSE_SECONDS, 0
+            while not stop.is_set():
+                if bell.wait(pause):
+                    stop.wait(_REPLY_SECONDS)
+                    pause = PAUSE_SECONDS
+                elif self._source.end != seen or self._failing:
+                    pause = min(2 * pause, _LONGEST_BUSY_SECONDS)
+                else:
+                    pause = _IDLE_SECONDS
+                seen = self._source.end
+                self.copy()
+        self.copy()
 
     def copy(self) -> None:
         """Copy all that the disk has room for. The rest waits in the buffer."""
@@ -156,6 +181,8 @@ class Copier:
         self._source.close()
         if self._control:
             self._control.close()
+        if self._recorder_bell:
+            self._recorder_bell.close()
 
     def _copied(self) -> int:
         return self._control.counters[END] if self._control else 0
@@ -165,7 +192,7 @@ class Copier:
         (self._directory / _IN_USE).touch(0o600)
         control = Control.open(self._directory, writable=True) or Control.create(self._directory, self._source.id)
         (self._buffer / _COPIED).touch(0o600)
-        self._control = control
+        self._control, self._recorder_bell = control, Bell(self._directory)
         return control
 
     def _copy(self, control: Control) -> None:
@@ -184,6 +211,8 @@ class Copier:
                 source.erase_until(stop)
         if found:
             counters[JOURNALLED] = journalled
+        if found and self._recorder_bell:
+            self._recorder_bell.ring()
 
     def _write(self, segment: Segment, start: int, stop: int) -> None:
         path = self._directory / segment.path.name

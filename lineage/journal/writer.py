@@ -21,6 +21,7 @@ from lineage.journal.files import (
     HEAD,
     JOURNALLED,
     MARK,
+    PAUSE_SECONDS,
     SEAL,
     Control,
     JournalError,
@@ -30,6 +31,7 @@ from lineage.journal.files import (
 from lineage.journal.reader import last_written
 from lineage.journal.settings import JournalSettings
 from lineage.journal.turns import Turns
+from lineage.model.bell import Bell
 from lineage.model.clock import now
 
 logger = logging.getLogger(__name__)
@@ -37,6 +39,7 @@ logger = logging.getLogger(__name__)
 _SEGMENT_BYTES = 8 * 1024**2
 _LONG_FRAME_BYTES = 16 * 1024  # From here on, joining the parts costs more than a second write.
 _RETRY_SECONDS = 0.05
+_PAUSE_MICROSECONDS = int(PAUSE_SECONDS * 1e6)
 # A power loss can take positions from the journal that clients and the store already know as ids. Each start
 # therefore leaps past anything that can have been written since the last fsync.
 _LEAP = 1 << 26
@@ -76,6 +79,7 @@ class Journal:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._turns = Turns(directory) if joins else None
             self._control, self._end, self._journalled = _join(directory) if joins else _recover(directory)
+            self._bell = Bell(directory)
         except OSError as error:
             raise JournalError(f"cannot open the journal in {directory}: {error.strerror}") from error
         self.id = self._control.id
@@ -88,6 +92,7 @@ class Journal:
         self._limit = 0  # Past this position a new segment is due. The room behind it is a reserve for outcomes.
         self._reserve_limit = 0
         self._retry_at = 0.0
+        self._appended_at = 0
         self._full = self._closed = False
         self._out_of_turn = joins  # The journal is shared, and we do not hold the lock.
         self._owed: list[_Event] = []  # endings that found no room
@@ -116,7 +121,8 @@ class Journal:
             return 0
         position = self._end
         self._journalled = total = self._journalled + statements
-        head = _head(now(), total, statements, kind, key)
+        at = now()
+        head = _head(at, total, statements, kind, key)
         if size < _LONG_FRAME_BYTES:
             body = head + payload
             self._segment.write(_seal(MARK, len(body), crc32(body)) + body)
@@ -126,6 +132,9 @@ class Journal:
         self._end = self._counters[END] = position + size
         if statements:
             self._counters[JOURNALLED] = total
+        if at - self._appended_at >= _PAUSE_MICROSECONDS:
+            self._bell.ring()
+        self._appended_at = at
         return position
 
     def append_eventually(self, kind: int, key: int, payload: bytes) -> None:
@@ -191,6 +200,7 @@ class Journal:
         self._closed = True
         self._syncer.close()
         self._spare.close()
+        self._bell.close()
         if self._turns:
             self._turns.close()
         self._turns, self._out_of_turn = None, False

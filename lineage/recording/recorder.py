@@ -14,8 +14,10 @@ from typing import TypeVar
 from lineage.catalog.settings import AnalysisSettings
 from lineage.journal import Frame, JournalReader
 from lineage.journal.buffer import open_reader
+from lineage.journal.files import PAUSE_SECONDS
 from lineage.labels.settings import LabelSettings
 from lineage.model import clock
+from lineage.model.bell import Bell
 from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
 from lineage.recording.interpreter import Interpreter
@@ -27,15 +29,13 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_POLL_SECONDS = 0.005
-_IDLE_POLL_SECONDS = 0.02
 # A commit costs as much as hundreds of rows, so the busier the journal, the longer frames gather for the next batch.
 _SHORTEST_GATHER_SECONDS, _LONGEST_GATHER_SECONDS = 0.02, 0.3
 _BUSY_BATCH_BYTES = 40_000
 _LONGEST_BATCH_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 0.2  # Other gateways on a shared store wait for this one's watermark.
 _MAINTENANCE_SECONDS = 1.0
-_LONGEST_RETRY_SECONDS = 2.0
+_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.005, 2.0
 
 
 class _Stopped(Exception):
@@ -56,6 +56,7 @@ def run(
     with (
         suppress(_Stopped),
         closing(open_reader(journal_directory)) as reader,
+        closing(Bell(journal_directory)) as bell,
         closing(_retry(open_store, stop, on_failure=ready)) as store,
     ):
         checkpoint = _retry(lambda: store.attach(reader.id, numbers_set_aside), stop, on_failure=ready)
@@ -67,22 +68,24 @@ def run(
         with closing(interpreter.catalogs) as catalogs:
             catalogs.warm()
             catalogs.read_while_behind()
+            bell.listen()
+            bell.ring_when(stop)
             ready()
-            _Recorder(reader, interpreter, store, stop, watermark).run()
+            _Recorder(reader, bell, interpreter, store, stop, watermark).run()
 
 
 class _Recorder:
     def __init__(
-        self, reader: JournalReader, interpreter: Interpreter, store: Store, stop: threading.Event, watermark: int
+        self, reader: JournalReader, bell: Bell, interpreter: Interpreter, store: Store, stop: threading.Event, watermark: int
     ) -> None:
         self._reader = reader
+        self._bell = bell
         self._interpreter = interpreter
         self._store = store
         self._stop = stop
         self._frames: deque[Frame] = deque()  # read, and not yet handled
         self._last_erasure = watermark  # The saved connections have been through all earlier ones.
         self._maintained = 0.0
-        self._active = time.monotonic()
 
     def run(self) -> None:
         while True:
@@ -90,14 +93,13 @@ class _Recorder:
             before = self._interpreter.position
             self._write(self._interpreter.batch(self._read(began + _LONGEST_BATCH_SECONDS)))
             self._maintain()
-            if self._interpreter.position > before:
-                self._active = began
             if self._frames or (stopping and self._behind()):
                 continue
             if stopping:
                 return
-            load = min((self._interpreter.position - before) / _BUSY_BATCH_BYTES, 1)
-            self._wait(began + max(_LONGEST_GATHER_SECONDS * load, _SHORTEST_GATHER_SECONDS) if load else 0.0)
+            if load := min((self._interpreter.position - before) / _BUSY_BATCH_BYTES, 1):
+                self._gather(began + max(_LONGEST_GATHER_SECONDS * load, _SHORTEST_GATHER_SECONDS))
+            self._wait_for_frames(was_active=bool(load))
 
     def _read(self, deadline: float) -> int:
         """Handle frames until the journal's end or the deadline, and return the time up to which all is known."""
@@ -135,13 +137,19 @@ class _Recorder:
                 self._store.maintain(self._reader.id)
             self._maintained = time.monotonic()
 
-    def _wait(self, due: float) -> None:
-        """Sleep until the next batch is due: at once for a lone statement, which someone may be about to look up."""
-        self._stop.wait(max(due - time.monotonic(), 0))
-        now = time.monotonic()
-        poll = _POLL_SECONDS if now - self._active < 1 else _IDLE_POLL_SECONDS
-        while not self._behind() and time.monotonic() < now + _HEARTBEAT_SECONDS and not self._stop.wait(poll):
-            pass
+    def _gather(self, due: float) -> None:
+        """Let frames gather until the next batch is due, or until the traffic stops and no more are to be had."""
+        reader = self._reader
+        while (left := due - time.monotonic()) > 0:
+            written = reader.written
+            if self._stop.wait(min(left, _SHORTEST_GATHER_SECONDS)) or written == reader.written == reader.end:
+                return
+
+    def _wait_for_frames(self, *, was_active: bool) -> None:
+        """A frame that closely follows another has no ring of its own, so the first sleep after any is a short one."""
+        heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
+        while not (self._behind() or self._stop.is_set()) and (left := heartbeat - time.monotonic()) > 0:
+            was_active = self._bell.wait(PAUSE_SECONDS if was_active else left)
 
     def _behind(self) -> bool:
         return self._reader.position < self._reader.end
@@ -149,7 +157,7 @@ class _Recorder:
 
 def _retry(action: Callable[[], T], stop: threading.Event, on_failure: Callable[[], None] | None = None) -> T:
     """Try until the store takes it. Meanwhile the journal holds what is new."""
-    delay, logged = _POLL_SECONDS, None
+    delay, logged = _FIRST_RETRY_SECONDS, None
     while True:
         try:
             result = action()

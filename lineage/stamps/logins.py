@@ -6,6 +6,8 @@ two processes speak through files. A lock on a file goes with its process, so ne
     NAME.running     locked while the watcher's process lives
     NAME.watching    locked while the watcher is connected, and so keeps the list of databases up to date by itself
     NAME.logins/     an empty file for each database that a login waits for; the watcher removes it when it has looked
+
+A login also rings that folder's `Bell`, which wakes the watcher.
 """
 
 from __future__ import annotations
@@ -16,10 +18,11 @@ import logging
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
+from lineage.model.bell import Bell
 from lineage.stamps.databases import StampedDatabases
 
 log = logging.getLogger(__name__)
@@ -59,6 +62,14 @@ class LoginFiles:
     def request(self, database: str) -> Path:
         """A client chooses the name, so it goes into the path as hex digits."""
         return self._requests / database.encode(errors="replace")[:_LONGEST_NAME].hex()
+
+    def ask(self, request: Path) -> None:
+        request.touch()
+        with closing(self.bell()) as bell:
+            bell.ring()
+
+    def bell(self) -> Bell:
+        return Bell(self._requests)
 
     def requests(self) -> dict[Path, str]:
         """Each with its database."""
@@ -101,7 +112,7 @@ class LoginCheck:
     async def _check(self, database: str) -> None:
         loop, request = asyncio.get_running_loop(), self._files.request(database)
         try:
-            await asyncio.wait_for(loop.run_in_executor(self._disk, request.touch), _DISK_SECONDS)
+            await asyncio.wait_for(loop.run_in_executor(self._disk, self._files.ask, request), _DISK_SECONDS)
             async with asyncio.timeout(_ANSWER_SECONDS):
                 while request.exists():
                     await asyncio.sleep(_POLL_SECONDS)

@@ -32,7 +32,8 @@ _WATCHER = "lineage-gateway watcher"
 _VISITOR = "lineage-gateway catalog"
 _CALLER = "lineage-gateway stamped"
 _POLL_SECONDS = 0.25
-_LOGIN_POLL_SECONDS = 0.02
+_LOGIN_POLL_SECONDS = 0.02  # if no bell can be heard
+_UNASKED_LOOK_SECONDS = 1.0
 _RECONNECT_SECONDS = 0.5
 _MOST_RECONNECT_SECONDS = 4.0
 _ROUND_SECONDS = 5.0
@@ -105,14 +106,27 @@ class Watcher:
             await asyncio.gather(self._answer_logins(), self._watch_while_there_are_clients())
 
     async def _answer_logins(self) -> None:
+        rung = asyncio.Event()
+        pause = _UNASKED_LOOK_SECONDS if self._listen_for_logins(rung) else _LOGIN_POLL_SECONDS
         while True:
+            rung.clear()
             for request, database in self._files.requests().items():
                 self._access.count_clients(0)
                 with suppress(Exception):  # The login goes on with what we last found.
                     await self._visit([database])
                 with suppress(OSError):
                     request.unlink()
-            await asyncio.sleep(_LOGIN_POLL_SECONDS)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(rung.wait(), pause)
+
+    def _listen_for_logins(self, rung: asyncio.Event) -> bool:
+        try:
+            bell = self._files.bell()
+        except OSError:
+            return False
+        if listening := bell.listen():
+            asyncio.get_running_loop().add_reader(bell.fileno(), lambda: bell.wait(0) and rung.set())
+        return listening
 
     async def _watch_while_there_are_clients(self) -> None:
         pause = _RECONNECT_SECONDS

@@ -6,6 +6,7 @@ import random
 import shutil
 import subprocess
 import sys
+import threading
 from contextlib import closing
 from itertools import pairwise
 
@@ -14,6 +15,7 @@ import pytest
 from lineage import capture
 from lineage.journal import Journal, JournalReader, JournalSettings, buffer, journal_status, writer
 from lineage.journal.buffer import Copier, buffer_of, close_buffer, open_buffer
+from lineage.model.bell import Bell
 from lineage.recording.lookahead import Lookahead
 
 SMALL = JournalSettings(max_bytes=64 * 1024)
@@ -154,3 +156,34 @@ for _ in range(30):
 os._exit(0)
 """
     subprocess.run([sys.executable, "-c", program, directory], check=True, stdin=subprocess.DEVNULL)
+
+
+def test_only_a_frame_that_follows_a_pause_rings_the_bell(directory, monkeypatch):
+    with closing(Journal(directory)) as journal, closing(Bell(directory)) as bell:
+        bell.listen()
+        rang, start = [], writer.now()
+        for milliseconds in (100, 101, 105, 109, 114, 115):
+            monkeypatch.setattr(writer, "now", lambda at=start + 1000 * milliseconds: at)
+            journal.append(capture.QUERY, 7, b"SELECT 1", 1)
+            rang += [milliseconds] * bell.wait(0)
+    assert rang == [100, 114]
+
+
+def test_a_sleeping_copier_is_woken_by_the_writer_and_wakes_the_recorder(directory, monkeypatch):
+    monkeypatch.setattr(buffer, "_IDLE_SECONDS", 3600)
+    monkeypatch.setattr(writer, "_PAUSE_MICROSECONDS", 0)
+    open_buffer(directory, SMALL)
+    with closing(Journal(buffer_of(directory), SMALL)) as journal, closing(Copier(directory, SMALL)) as copier:
+        copier.copy()
+        with closing(JournalReader(directory)) as reader, closing(Bell(directory)) as bell:
+            bell.listen()
+            stop = threading.Event()
+            copying = threading.Thread(target=copier.run, args=(stop,), daemon=True)
+            copying.start()
+            for _ in range(5):
+                position = journal.append(capture.QUERY, 7, b"SELECT 1", 1)
+                while reader.end <= position:
+                    assert bell.wait(60)
+                bell.wait(0.05)  # The test holds whether or not the copier has fallen asleep by now.
+            stop.set()
+            copying.join()
