@@ -44,8 +44,11 @@ def _parse_comments(comments: tuple[str, ...]) -> Claims:
             if value is None:
                 errors.append(f"{name}: not in the form name='value'")
             else:
-                pairs.append((name, _DOUBLED_PERCENT.sub("%", value.replace("\\'", "'"))))
+                value = value.replace("\\'", "'")
+                pairs.append((name, _DOUBLED_PERCENT.sub("%", value) if "%%" in value else value))
     claims = from_pairs(pairs, encoded=True)
+    if not (errors or client):
+        return claims
     return Claims(claims.labels, tuple(dict.fromkeys([*errors, *claims.errors]))[:MAX_ERRORS], client)
 
 
@@ -56,7 +59,7 @@ def _label_pairs(comment: str) -> Iterator[tuple[str, str | None]]:
     """Our labels in a comment, with None for a malformed value. Other libraries add keys of their own."""
     position = 0
     while key := _NAME.match(comment, position):
-        name = label_name(unquote(key[1].replace("%%", "%")))
+        name = label_name(unquote(key[1].replace("%%", "%")) if "%" in key[1] else key[1])
         value = _VALUE.match(comment, key.end())
         if is_label(name):
             yield name, value and value[1]

@@ -22,7 +22,8 @@ _ClientFields = dict[str, object]
 
 def tool_client(comment: str) -> dict[str, str]:
     """What a tool's comment says of the client; nothing for any other comment."""
-    found = (_from_text(comment) or _from_json(comment)) if len(comment) <= _LONGEST_COMMENT else {}
+    if len(comment) > _LONGEST_COMMENT or not (found := _from_text(comment) or _from_json(comment)):
+        return {}
     values = {key: str(value) for key, value in found.items() if type(value) in (str, int)}
     return {key: storable(value[:_LONGEST_VALUE]) for key, value in values.items() if value}
 
@@ -34,7 +35,7 @@ def _from_text(comment: str) -> _ClientFields:
         return {"tool": "metabase", "tool_user": user, "dashboard": dashboard}
     if superset := _SUPERSET.match(comment):
         return {"tool": "superset", "tool_user": superset[1]}
-    if _REDASH.search(comment):
+    if ": " in comment and _REDASH.search(comment):  # The search alone would be slow on every label's comment.
         return {"tool": "redash", "tool_user": _first_group(comment, r"(?:^|, )Username: ([^,]+)")}
     if comment.startswith(_LOOKER):
         context = _json_object(comment.removeprefix(_LOOKER).strip("' "))
@@ -47,7 +48,9 @@ def _from_text(comment: str) -> _ClientFields:
 
 def _from_json(comment: str) -> _ClientFields:
     """Tools whose whole comment is JSON, as in `{"app": "dbt", "node_id": "model.shop.sales"}`."""
-    fields = _json_object(comment) if comment.startswith("{") else {}
+    if not comment.startswith("{"):
+        return {}
+    fields = _json_object(comment)
     if fields.get("app") == "dbt":
         return {"tool": "dbt", "model": fields.get("node_id")}
     if isinstance(origins := fields.get("tableau-query-origins"), dict):

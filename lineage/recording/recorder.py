@@ -76,7 +76,13 @@ def run(
 
 class _Recorder:
     def __init__(
-        self, reader: JournalReader, bell: Bell, interpreter: Interpreter, store: Store, stop: threading.Event, watermark: int
+        self,
+        reader: JournalReader,
+        bell: Bell,
+        interpreter: Interpreter,
+        store: Store,
+        stop: threading.Event,
+        watermark: int,
     ) -> None:
         self._reader = reader
         self._bell = bell

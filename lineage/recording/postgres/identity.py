@@ -24,17 +24,23 @@ class SessionDefaults(NamedTuple):
     others: dict[str, str]  # from ALTER ROLE ... SET and the like; the startup parameters come before these
 
 
+class _Commented(NamedTuple):
+    claims: Sequence[Claims]
+    context: StatementContext
+
+
 class Identity:
     """Worked out again only when the session's settings have changed."""
 
     __slots__ = (
-        *("_builder", "_claims", "_plain", "_result_settings", "_seen", "_seen_when_ready", "_settings"),
+        *("_builder", "_claims", "_commented", "_plain", "_result_settings", "_seen", "_seen_when_ready", "_settings"),
         *("defaults", "namespace", "opened", "reported", "when_ready"),
     )
 
     namespace: Namespace
     _claims: list[Claims]
     _plain: StatementContext  # of a statement without comments
+    _commented: _Commented  # of the latest statement with some; the next is often for the same answer
     _result_settings: dict[str, str]
     _seen: SettingValues | None  # the settings from which these were worked out
 
@@ -58,7 +64,11 @@ class Identity:
     def context(self, from_comments: Sequence[Claims]) -> StatementContext:
         if self._settings.current is not self._seen:
             self._recompute()
-        return self._context(from_comments) if from_comments else self._plain
+        if not from_comments:
+            return self._plain
+        if from_comments != self._commented.claims:
+            self._commented = _Commented(from_comments, self._context(from_comments))
+        return self._commented.context
 
     def setting(self, name: str) -> str | None:
         return self._settings.current.get(name, self.opened.parameters.get(name))
@@ -95,6 +105,7 @@ class Identity:
         if not self._settings.is_search_path_unknown:
             self._result_settings["search_path"] = ", ".join(map(quote_name, self.namespace.search_path))
         self._plain = self._context(())
+        self._commented = _Commented((), self._plain)
 
     def _context(self, from_comments: Sequence[Claims]) -> StatementContext:
         opened, claims = self.opened, [*self._claims, *from_comments]

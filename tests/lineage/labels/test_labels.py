@@ -1,4 +1,5 @@
 from random import Random
+from urllib.parse import unquote
 
 import psycopg2
 import pytest
@@ -109,3 +110,15 @@ def test_caps():
 )
 def test_tools(comment, client):
     assert from_comments((comment,)) == ({}, (), client)
+
+
+def test_percent_encoding_is_read_as_urllib_reads_it():
+    chance = Random(1)
+    pieces = ["%20", "%3d", "%3D", "%c3%A9", "%ff", "%0A", "%25", "=", "=41", "=\n", "\r\n", " ", "\t", "_", "é", "a"]
+    for _ in range(2000):
+        text = "x" + "".join(chance.choices(pieces, k=chance.randrange(8)))
+        found = from_pairs([("note", text)], encoded=True)
+        if "%ff" in text:
+            assert found.errors == ("note: not percent-encoded UTF-8",)
+        else:
+            assert found.labels == {"note": unquote(text)}
