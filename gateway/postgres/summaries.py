@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from lineage import sqltext
 from lineage.sqltext import Command, ConfigCall, Deallocate, Discard, Execute, Prepare, SetConfig
 from lineage.sqltext.catalog_queries import CATALOG_HINTS
+from lineage.sqltext.outlines import is_reliable, outline
 
 _SETTINGS_OF_LINEAGE = frozenset({"search_path", "role", "session_authorization", "session_replication_role"})
 _CACHED_TEXTS = 4096
 _CACHED_TEXT_BYTES = 4096
+_LOOKED_UP_BYTES = 32 * 1024  # A text with a long question may still have a short outline.
 _ZERO_FOR_EVERY_DIGIT = bytes.maketrans(b"123456789", b"0" * 9)
 _DIGIT_IN_DOLLAR_TAG = re.compile(r"\$[^ \t\n\r\f$0-9]*[0-9][^ \t\n\r\f$]*\$")
 
@@ -33,18 +35,21 @@ UNREAD = TextSummary(1, (True,))  # of a text that is unknown, or too long to re
 
 _by_pattern: dict[bytes, TextSummary] = {}  # `WHERE id = 17` and `WHERE id = 42` share the key `WHERE id = 00`
 _by_text: dict[bytes, TextSummary] = {}  # for the texts in which a digit may change the summary
+_by_outline: dict[bytes, TextSummary] = {}  # `WHERE name = 'Ada'` and `WHERE name = 'Grace'` share this key
 
 
 def cached(text: bytes) -> TextSummary | None:
     """The summary of a UTF-8 text that holds no secret, if one like it has been read with standard strings."""
-    if len(text) > _CACHED_TEXT_BYTES:
+    if len(text) > _LOOKED_UP_BYTES:
         return None
-    return _by_pattern.get(text.translate(_ZERO_FOR_EVERY_DIGIT)) or _by_text.get(text)
+    pattern = text.translate(_ZERO_FOR_EVERY_DIGIT)
+    return _by_pattern.get(pattern) or _by_text.get(text) or _by_outline.get(outline(pattern) or b"")
 
 
 def clear_cache() -> None:
     _by_pattern.clear()
     _by_text.clear()
+    _by_outline.clear()
 
 
 def read(text: bytes, backslash: bool) -> tuple[bytes, TextSummary]:
@@ -54,22 +59,30 @@ def read(text: bytes, backslash: bool) -> tuple[bytes, TextSummary]:
     sql = text.decode(errors="replace")
     if sqltext.has_too_many_tokens(sql, "postgres", backslash):
         return b"", UNREAD
-    if sqltext.may_hold_secret(text):
-        sql = sqltext.mask_secrets(sql, "postgres", backslash)
-        return sql.encode(), _summarise(sql, backslash)
+    if sqltext.may_hold_secret(text) and (masked := sqltext.mask_secrets(sql, "postgres", backslash)) != sql:
+        return masked.encode(), _summarise(masked, backslash)
     summary = _summarise(sql, backslash)
-    if not backslash and len(text) <= _CACHED_TEXT_BYTES:
+    if not backslash and len(text) <= _LOOKED_UP_BYTES:
         _remember(text, sql, summary)
     return text, summary
 
 
 def _remember(text: bytes, sql: str, summary: TextSummary) -> None:
-    if len(_by_pattern) + len(_by_text) >= _CACHED_TEXTS:
+    if len(_by_pattern) + len(_by_text) + len(_by_outline) >= _CACHED_TEXTS:
         clear_cache()
     if _digits_may_matter(sql.lower(), summary):
-        _by_text[text] = summary
-    else:
-        _by_pattern[text.translate(_ZERO_FOR_EVERY_DIGIT)] = summary
+        _keep(_by_text, text, summary)
+        return
+    pattern = text.translate(_ZERO_FOR_EVERY_DIGIT)
+    if (key := outline(pattern)) and is_reliable(pattern):
+        _keep(_by_outline, key, summary)
+    if not sqltext.may_hold_secret(text):
+        _keep(_by_pattern, pattern, summary)
+
+
+def _keep(cache: dict[bytes, TextSummary], key: bytes, summary: TextSummary) -> None:
+    if len(key) <= _CACHED_TEXT_BYTES:
+        cache[key] = summary
 
 
 def _digits_may_matter(sql: str, summary: TextSummary) -> bool:

@@ -11,6 +11,7 @@ Nothing here does I/O or raises on any text, and time is linear in the text.
     catalog_queries           whether a query reads only the engine's own catalog
     messages, templates       the above put together, and the cache in front of it
     classification            the little that the relay needs, at the speed of a regex
+    outlines                  what lets the relay know a text again when its strings and comments are new
     do_blocks                 the body of DO, without its values
     secrets                   what must not be written down
 """

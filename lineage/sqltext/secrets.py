@@ -32,6 +32,7 @@ _SYNTAX = (
     r"""|set\b\s*+(?:(?:session|local)\b\s*+)?(?!lineage\.)(?:["/-]|[^\s=.;,()]{1,256}+\s*+[./-])"""
 )
 _may_need_masking = re.compile(f"{_WORDS}|{_CONNECTION}|{_SYNTAX}".encode()).search
+_mentions_secret_in_bytes = re.compile(f"{_WORDS}|{_CONNECTION}".encode()).search
 _mentions_secret = re.compile(f"{_WORDS}|{_CONNECTION}").search
 # In a comment, `model.shop.password_resets` is a name, but `password: x` and `the password is x` may give one away.
 _discloses_secret = re.compile(
@@ -49,6 +50,11 @@ _Edit = tuple[Token, str]  # a token, and the text that replaces it
 def may_hold_secret(text: bytes) -> bool:
     """False only if `mask_secrets` would change nothing."""
     return _may_need_masking(text.lower()) is not None
+
+
+def mentions_secret(content: bytes) -> bool:
+    """False only if a string or comment with this content is no reason to mask anything."""
+    return _mentions_secret_in_bytes(content.lower()) is not None
 
 
 def mask_secrets(text: str, dialect: Dialect, backslash: bool = False) -> str:

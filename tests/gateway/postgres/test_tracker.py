@@ -3,6 +3,7 @@
 import random
 import re
 from contextlib import closing
+from itertools import permutations
 
 import pytest
 
@@ -119,3 +120,12 @@ def test_texts_that_differ_in_a_number_are_read_once():
     summaries.clear_cache()
     _, summary = summaries.read(b"SELECT version FROM t1 WHERE id = 17", backslash=False)
     assert summaries.cached(b"SELECT version FROM t1 WHERE id = 42") is summary
+
+
+def test_texts_that_differ_in_their_strings_and_comments_are_read_once():
+    summaries.clear_cache()
+    text = b"/*user_question='%b'*/ SELECT a FROM t WHERE b = '%b' -- %b"
+    _, summary = summaries.read(text % (b"How do I set a.b?", b"Ada", b"one"), backslash=False)
+    assert summaries.cached(text % (b"Why" * 5000, b"", b"it's another")) is summary
+    for contents in permutations([b"password: x", b"y", b"z"]):
+        assert summaries.cached(text % contents) is None
