@@ -23,8 +23,8 @@ SEAL: Final = struct.Struct("<2sII")  # the mark, then the length and CRC-32 of 
 # Time in microseconds, statements journalled up to and including this frame, statements in it, kind, key.
 HEAD: Final = struct.Struct("<qQIBQ")
 
-# A writer rings the directory's `Bell` for a frame that follows a pause this long. So a reader that has seen the journal
-# stand still for that time may sleep, and steady traffic pays for no ring.
+# A writer rings the directory's `Bell` for a frame that follows a pause this long. So a reader that has seen the
+# journal stand still for that time may sleep, and steady traffic pays for no ring.
 PAUSE_SECONDS: Final = 0.005
 
 CONTROL: Final = "control"
