@@ -124,8 +124,13 @@ class Watcher:
             bell = self._files.bell()
         except OSError:
             return False
+
+        def hear() -> None:
+            bell.wait(0)
+            rung.set()
+
         if listening := bell.listen():
-            asyncio.get_running_loop().add_reader(bell.fileno(), lambda: bell.wait(0) and rung.set())
+            asyncio.get_running_loop().add_reader(bell.fileno(), hear)
         return listening
 
     async def _watch_while_there_are_clients(self) -> None:
