@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -82,6 +83,9 @@ def _from_store(service: Service) -> Iterator[Metric]:
     del counters["relayed"]
     for key, (family, name, description) in _STATEMENTS.items():
         yield family(f"lineage_{name}", description, counters.pop(key, 0))
+    hours = service.store.holds_hours()
+    description = "How long records last at the present rate and limits."
+    yield GaugeMetricFamily("lineage_store_holds_hours", description, math.inf if hours is None else hours)
     coverage = {level: counters.pop(f"coverage_{level}", 0) for level in ("complete", "partial", "opaque")}
     yield _labelled(CounterMetricFamily, "coverage", "Records by coverage.", "coverage", coverage)
     for key, value in sorted(counters.items()):

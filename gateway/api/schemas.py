@@ -70,6 +70,7 @@ SCHEMAS: Json = {
         recorded=COUNT,
         pending=COUNT,
         gaps=COUNT,
+        store_holds_hours={"type": ["number", "null"]},
         exports={"type": "object", "additionalProperties": members(sent=COUNT, lag=COUNT, lost=COUNT)},
     ),
     "Problem": members({"parameter": TEXT, "suggestions": TEXTS}, type=TEXT, title=TEXT, status=COUNT, detail=TEXT),

@@ -91,7 +91,7 @@ def _add_unrecorded_copies(spread: Spread, reader: Reader, history: History, dow
     for node in downstream["nodes"]:
         if node["type"] in ("dataset", "column") and node["depth"]:
             reached[node.get("dataset") or node["name"]].append(node)
-    start = (start_of_records(reader.tx) or 1) - 1
+    start = (start_of_records(reader.tx, Viewer("*")) or 1) - 1
     for table in reader.nodes([f"dataset:{dataset}" for dataset in reached]).values():
         dataset, nodes = table["name"], reached[table["name"]]
         if table["kind"] == "materialized_view" or history.at(dataset, start).content == "derived":
@@ -167,7 +167,7 @@ def _limits(reader: Reader, viewer: Viewer, spread: Spread, downstream: Json) ->
         yield Gap("truncated", f"Only {MOST_WRITES:,} writes were followed, so more tables and reads may be affected.")
     if downstream["truncated"] and not any(node["type"] in CONSUMERS for node in downstream["nodes"]):
         yield Gap("truncated", f"Only {_MOST_NODES:,} nodes of the graph were searched for older tables and for gaps.")
-    if start := start_of_records(reader.tx):
+    if start := start_of_records(reader.tx, viewer):
         yield Gap("retention", f"Retention has removed the records from before {timestamp(start)}.")
     others = "" if viewer.tenants is None else ", and other tenants',"
     yield Gap("outside_gateway", f"Reads and copies that did not pass through a gateway{others} are not listed.")

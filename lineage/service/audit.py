@@ -67,7 +67,7 @@ class Auditor:
         accesses, following = self._accesses(limit, _Position.parse(cursor) if cursor else None)
         datasets = frozenset(place.dataset for place in self._spread.places)
         spots = blind_spots.blind_spots(reader, self._viewer, self._filters, self._tag, datasets)
-        oldest = blind_spots.complete_since(reader.tx)
+        oldest = blind_spots.complete_since(reader.tx, self._viewer)
         warnings = [] if accesses or cursor else list(lists.unknown_values(reader, self._viewer, self._filters))
         return Audit(
             accesses=accesses,

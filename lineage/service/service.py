@@ -240,7 +240,7 @@ class Service:
             counts = self.counters()
             counts["pending"] = max(counts["pending"], behind)
         statements = {name: counts[name] for name in ("relayed", "recorded", "pending", "gaps")}
-        return {**statements, "exports": self.exports()}
+        return {**statements, "store_holds_hours": self.store.holds_hours(), "exports": self.exports()}
 
     def exports(self) -> Json:
         journal = self.journal()

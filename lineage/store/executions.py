@@ -1,8 +1,7 @@
 """Executions as rows.
 
 Each execution is one thin row. Those of a batch that share a context, a shape and a short bucket of time form an
-execution group, and lists are indexed by group, so that a statement which repeats adds no index entry. A settlement
-row lists executions in the order in which their outcome became final, which is the order of exports and retention.
+execution group, and lists are indexed by group, so that a statement which repeats adds no index entry.
 
 A row leaves out what is usual, since SQLite stores a 0 or an empty text in no bytes. `snapshot` is 0 where it equals
 `started`, and `unit` where it equals `id`. The text is in `literals`, or else in `sql`; with neither it is the shape's.
@@ -15,17 +14,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lineage.database import Transaction, clean, ident
-from lineage.database.values import pack_ids
 from lineage.model.execution import Execution, ResultCheck, Shape, StatementContext, query_id
-from lineage.store import parameter_hashes
+from lineage.store import parameter_hashes, settlements
 from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SILENCE, Gateway
 from lineage.store.literals import literals_of, text_of
+from lineage.store.settlements import BUCKET_BITS as BUCKET_BITS
 from lineage.store.shared_values import CONTEXTS, SHAPES
 
-BUCKET_BITS = 16  # 66 ms. A list sorts one bucket at a time.
 SNAPSHOT = "coalesce(nullif(e.snapshot, 0), e.started)"
 UNIT = "coalesce(nullif(e.unit, 0), e.id)"
-_SETTLEMENT_SIZE = 500
 _CHECK_SIGNS: dict[ResultCheck, str] = {"unchecked": "", "matches": "=", "mismatch": "!"}
 _CHECKS = {spelling: check for check, sign in _CHECK_SIGNS.items() for spelling in (sign, check)}  # Format 1 has words.
 _COLUMNS = (
@@ -85,7 +82,7 @@ def save(tx: Transaction, gateway: Gateway, executions: Sequence[Execution]) -> 
     old_groups = delete(tx, [base | each.number for each in executions if each.stored])
     # This loop runs for every statement. The sqlite3 module binds "" and 0 much faster than None.
     groups: _Groups = {}
-    rows = []
+    rows, text_sizes = [], []
     for each in executions:
         key, started, shape, sql = base | each.number, each.started, each.shape, each.sql
         group = groups.get(shared := (each.context.key, shape, started >> BUCKET_BITS))
@@ -97,6 +94,7 @@ def save(tx: Transaction, gateway: Gateway, executions: Sequence[Execution]) -> 
             group.first_id = key
         sql = "" if sql == shape.masked else clean(sql)
         literals = sql and literals_of(sql, group.pieces, each.context)
+        text_sizes.append(len(literals or sql))
         snapshot, unit = each.snapshot, each.unit
         rows.append((
             key, group.id, "" if literals else sql, literals, started, 0 if snapshot == started else snapshot,
@@ -109,7 +107,7 @@ def save(tx: Transaction, gateway: Gateway, executions: Sequence[Execution]) -> 
     remove_empty_groups(tx, old_groups)
     _save_stamps(tx, base, [each for each in executions if each.stamps])
     parameter_hashes.save(tx, base, executions)
-    _save_settlements(tx, gateway, [each for each in executions if each.settled])
+    settlements.save(tx, gateway, executions, text_sizes)
 
 
 def _engine_id(text: str) -> str:
@@ -135,17 +133,6 @@ def _save_stamps(tx: Transaction, base: int, executions: Sequence[Execution]) ->
         for stamp in each.stamps
     ]
     tx.many("INSERT INTO stamps VALUES (?, ?, ?, ?, 'new', ?) ON CONFLICT (stamp) DO NOTHING", rows)
-
-
-def _save_settlements(tx: Transaction, gateway: Gateway, settled: Sequence[Execution]) -> None:
-    settlements, base = [], gateway.base
-    for start in range(0, len(settled), _SETTLEMENT_SIZE):
-        some = settled[start : start + _SETTLEMENT_SIZE]
-        gateway.settled += len(some)
-        snapshot = min([each.snapshot or each.started for each in some])
-        ids = pack_ids([base | each.number for each in some])
-        settlements.append((base | gateway.settled, some[-1].settled, snapshot, ids))
-    tx.many("INSERT INTO settlements VALUES (?, ?, ?, ?)", settlements)
 
 
 def change_contexts(tx: Transaction, gateway: Gateway, contexts: Mapping[StoredExecution, StatementContext]) -> None:

@@ -2,26 +2,39 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from lineage.database import Database, Transaction, ident
-from lineage.database.values import unpack_ids
-from lineage.store import executions, exports, gateways, meta, search_terms, tombstones, trace_labels, traces
+from lineage.model.execution import Viewer
+from lineage.store import (
+    executions,
+    exports,
+    gateways,
+    meta,
+    search_terms,
+    settlements,
+    tombstones,
+    trace_labels,
+    traces,
+)
 from lineage.store.erasure import askers
 from lineage.store.gateways import NUMBER_BITS, SECOND
 from lineage.store.graph import pruning as graph_pruning
 from lineage.store.search import HIDDEN_KINDS
 from lineage.store.settings import RetentionSettings
+from lineage.store.settlements import MIXED, Settlement
 from lineage.store.versions import pruning
 
 _DAY = 86_400 * SECOND
 _STEP = 2000  # records in one transaction
 _SECONDS_A_CALL = 0.25
-_FEWEST_RECORDS = 1000  # the size limit leaves these, though the graph alone may exceed it
+_FEWEST_BYTES = 500_000  # of records. The size limit leaves these, though the graph alone may exceed it.
+_FEWEST_QUESTIONS = 1000
 _BYTES_A_TOMBSTONE = 2000  # one for so many bytes of the size limit, so they take about a twentieth of it
 _BYTES_A_QUESTION = 16_000  # likewise, so questions and read shapes take about a quarter of it
 # PostgreSQL's size is an estimate from statistics, which take some seconds to show a removal.
@@ -54,7 +67,8 @@ class Retention:
                 if first:
                     self._check_size(tx, now)
                     self._remove_leftovers(tx, now)
-                more = self._remove_oldest(tx, now) | pruning.sweep(tx, _oldest_snapshot(tx, now))
+                more = self._free_versions(tx)
+                more |= self._remove_oldest(tx, now) | pruning.sweep(tx, _oldest_snapshot(tx, now))
                 more |= graph_pruning.sweep(tx, now, meta.get(tx, "crowded_out"))
                 more |= self._age_traces(tx, now)
             first = False
@@ -65,65 +79,90 @@ class Retention:
         trace_labels.stop_waiting(tx, max(cutoff, now - trace_labels.PARENT_WAIT))
         return traces.expire(tx, cutoff)
 
-    @property
-    def _max_bytes(self) -> int:
-        return int(self.settings.max_megabytes * 2**20)
-
     def _check_size(self, tx: Transaction, now: int) -> None:
         """Work out what must go to bring the store under its size limit, and note that in `meta`.
 
-        `excess` is the number of records to remove, and `passed` the number that retention has removed so far.
-        `crowded_out` is the time before which the graph's questions and read shapes go.
+        `excess_bytes` is how much to remove, as settlements estimate their sizes. `passed` counts the records that
+        retention has removed so far. `crowded_out` is the time before which the graph's questions and read shapes go.
         """
-        if not self._max_bytes or 0 <= now - meta.get(tx, "weighed") < _CHECK_SIZE_EVERY[tx.engine]:
+        limit = self.settings.max_bytes
+        if not limit or 0 <= now - meta.get(tx, "weighed") < _CHECK_SIZE_EVERY[tx.engine]:
             return
         size, excess = tx.size(), 0
-        if size > self._max_bytes:
-            settled = tx.value("SELECT CAST(coalesce(sum(settled), 0) AS BIGINT) FROM gateways")
-            held = settled - meta.get(tx, "passed")
-            excess = max(0, min(held * (size - self._max_bytes) // size + 1, held - _FEWEST_RECORDS))
-            most = max(self._max_bytes // _BYTES_A_QUESTION, _FEWEST_RECORDS)
+        if size > limit:
+            held = sum(settlements.tenant_sizes(tx).values())
+            excess = max(0, min(held * (size - limit) // size + 1, held - _FEWEST_BYTES))
+            most = max(limit // _BYTES_A_QUESTION, _FEWEST_QUESTIONS)
             meta.put(tx, "crowded_out", graph_pruning.oldest_of_latest(tx, most))
         if _CHECK_SIZE_EVERY[tx.engine]:
             meta.put(tx, "weighed", now)
-        if excess != meta.get(tx, "excess"):
-            meta.put(tx, "excess", excess)
+        for name, value in ("excess_bytes", excess), ("over_limit", int(size > limit)):
+            if value != meta.get(tx, name):
+                meta.put(tx, name, value)
 
     def _remove_oldest(self, tx: Transaction, now: int) -> bool:
-        cutoff, excess = _cutoff(now, self.settings.days), meta.get(tx, "excess") if self._max_bytes else 0
-        settlements: dict[int, tuple[int, ...]] = {}
-        count = 0
-        sql = "SELECT id, at, executions FROM settlements WHERE at < ? ORDER BY at LIMIT 200"
-        for key, at, packed in tx.rows(sql, 2**62 if excess else cutoff):
-            if count >= _STEP or (at >= cutoff and count >= excess):
-                break
-            settlements[key] = unpack_ids(packed)
-            count += len(settlements[key])
-        if not settlements:
+        excess = meta.get(tx, "excess_bytes") if self.settings.max_bytes else 0
+        aged = _one_step(settlements.select(tx, "at < ? ORDER BY at", _cutoff(now, self.settings.days)))
+        if not (due := aged or self._oldest_of_largest(tx, excess)):
             return False
-        rows = _describe(tx, [key for ids in settlements.values() for key in ids])
-        exportable = {row.id for row in rows if row.kind not in HIDDEN_KINDS}
-        exports.count_unsent(tx, settlements, exportable)
+        ids = {each.id: each.executions for each in due}
+        rows = _describe(tx, [key for each in due for key in each.executions])
+        exports.count_unsent(tx, ids, {row.id for row in rows if row.kind not in HIDDEN_KINDS})
         stamped = self._keep_stamped(tx, [row.id for row in rows])
+        self._hold(tx, [key for each in due if each.holds_versions for key in each.executions], -1)
         _remove(tx, now, [row for row in rows if row.id not in stamped])
-        tx.run("DELETE FROM settlements WHERE id IN ?", list(settlements))
-        meta.put(tx, "passed", meta.get(tx, "passed") + count)
-        meta.put(tx, "excess", max(0, excess - count))
+        settlements.remove(tx, due)
+        meta.put(tx, "passed", meta.get(tx, "passed") + sum(map(len, ids.values())))
+        meta.put(tx, "excess_bytes", max(0, excess - sum(each.size for each in due)))
         return True
+
+    def _oldest_of_largest(self, tx: Transaction, excess: int) -> list[Settlement]:
+        """The tenant that uses most pays. Records from before tenants were weighed go first, being the oldest."""
+        limit = self.settings.tenant_bytes
+        sizes = settlements.tenant_sizes(tx) if excess or limit else {}
+        mixed = sizes.pop(MIXED, 0)
+        tenant = max(sizes, key=sizes.__getitem__, default=MIXED)
+        largest = sizes.pop(tenant, 0)
+        if limit and largest > limit:
+            owed = largest - limit
+        elif mixed:
+            tenant, owed = MIXED, excess
+        else:  # It pays until it is level with the next, and then they take turns.
+            owed = min(excess, largest - max(sizes.values(), default=0) + _FEWEST_BYTES // 4)
+        return _one_step(settlements.select(tx, "tenant = ? ORDER BY at", tenant), owed) if owed else []
+
+    def _free_versions(self, tx: Transaction) -> bool:
+        """Versions are kept from the time of the oldest record on. Tells whether there may be more to do.
+
+        One old record of a quiet tenant would so keep all the versions that a busy one has made since, until those
+        filled the store. When they begin to, old records hold just the versions that they show, and the rest can go.
+        """
+        limit = self.settings.max_bytes
+        if not (limit and meta.get(tx, "over_limit")) or sum(settlements.tenant_sizes(tx).values()) > limit // 2:
+            return False
+        until = settlements.removed_until(tx, Viewer("*"))
+        if not tx.value("SELECT 1 FROM settlements WHERE at < ? LIMIT 1", until - SECOND):
+            return False
+        old = _one_step(settlements.select(tx, "holds_versions = 0 AND snapshot < ? ORDER BY snapshot", until))
+        self._hold(tx, [key for each in old for key in each.executions], 1)
+        tx.run("UPDATE settlements SET holds_versions = 1 WHERE id IN ?", [each.id for each in old])
+        return bool(old)
+
+    def _hold(self, tx: Transaction, ids: Sequence[int], sign: int) -> None:
+        pruning.hold(tx, self.shared, executions.load(tx, ids), sign)
 
     def _keep_stamped(self, tx: Transaction, ids: list[int]) -> set[int]:
         """Keep the executions whose stamps are in a user's rows, and give their ids. A rollback leaves no stamp."""
         claimed = set(tx.column("SELECT execution FROM stamps WHERE execution IN ?", ids))
         kept = [each for each in executions.load(tx, list(claimed)) if each.execution.transaction != "rolled_back"]
-        for each in kept:
-            pruning.hold(tx, self.shared, each.execution, each.id, each.unit, 1)
+        pruning.hold(tx, self.shared, kept, 1)
         kept_ids = {each.id for each in kept}
         tx.run("UPDATE stamps SET state = 'kept' WHERE execution IN ?", kept_ids)
         tx.run("DELETE FROM stamps WHERE execution IN ?", claimed - kept_ids)
         return kept_ids
 
     def _remove_leftovers(self, tx: Transaction, now: int) -> None:
-        most = self._max_bytes // _BYTES_A_TOMBSTONE if self._max_bytes else None
+        most = self.settings.max_bytes // _BYTES_A_TOMBSTONE if self.settings.max_bytes else None
         tombstones.expire(tx, _cutoff(now, self.settings.gone_days), most)
         self._purge_stamped(tx, now)
         graph_pruning.sweep_failures(tx, now)
@@ -141,10 +180,20 @@ class Retention:
     def _purge_stamped(self, tx: Transaction, now: int) -> None:
         sql = "SELECT execution FROM stamps WHERE state = 'kept' AND at < ? LIMIT 500"
         if ids := list(set(tx.column(sql, _cutoff(now, self.settings.stamped_days)))):
-            for each in executions.load(tx, ids):
-                pruning.hold(tx, self.shared, each.execution, each.id, each.unit, -1)
+            self._hold(tx, ids, -1)
             tx.run("UPDATE stamps SET state = 'purged' WHERE execution IN ?", ids)
             _remove(tx, now, _describe(tx, ids))
+
+
+def _one_step(candidates: Iterable[Settlement], size: float = math.inf) -> list[Settlement]:
+    """The first of them: as many as one transaction should take, or as it needs to reach `size`."""
+    taken, count = [], 0
+    for settlement in candidates:
+        taken.append(settlement)
+        count, size = count + len(settlement.executions), size - settlement.size
+        if count >= _STEP or size <= 0:
+            break
+    return taken
 
 
 def _cutoff(now: int, days: float) -> int:
@@ -152,9 +201,9 @@ def _cutoff(now: int, days: float) -> int:
 
 
 def _oldest_snapshot(tx: Transaction, now: int) -> int:
-    """No record that is held, or still to come from a live gateway, pins a version by an earlier time."""
+    """No record, stored or still to come, pins a version by an earlier time, unless it holds that version."""
     times = tx.row(
-        "SELECT (SELECT min(snapshot) FROM settlements),"
+        "SELECT (SELECT min(snapshot) FROM settlements WHERE holds_versions = 0),"
         f" (SELECT min({executions.SNAPSHOT}) FROM executions e WHERE settled = 0),"
         " (SELECT min(watermark) FROM gateways WHERE seen > ?)",
         now - gateways.LIVE,

@@ -10,11 +10,20 @@ class RetentionSettings:
     """0 turns a limit off."""
 
     days: float = 30.0  # records older than this are removed
-    max_megabytes: float = 10_240.0  # above this, the oldest records are removed whatever their age
+    max_megabytes: float = 10_240.0  # above this, the tenant that uses most loses its oldest records
     stamped_days: float = 0.0  # the age at which a statement that stamped rows is removed
     gone_days: float = 7.0  # how long a removed id answers 410
     trace_minutes: float = 60.0  # how long a trace's spans are kept after its latest one came
     trace_megabytes: float = 64.0  # of spans, for each tenant; never more than a tenth of `max_megabytes`
+    tenant_megabytes: float = 0.0  # of records, for each tenant
+
+    @property
+    def max_bytes(self) -> int:
+        return int(self.max_megabytes * 2**20)
+
+    @property
+    def tenant_bytes(self) -> int:
+        return int(self.tenant_megabytes * 2**20)
 
     @property
     def trace_bytes(self) -> int:

@@ -22,6 +22,7 @@ from lineage.store import (
     executions,
     former_names,
     gateways,
+    holding_time,
     lookup,
     meta,
     parameter_hashes,
@@ -107,6 +108,7 @@ class Store:
         self._clock = clock
         self._writer = Writer(database, shared)
         self._retention = Retention(database, retention, shared)
+        self._short_hold = holding_time.ShortHoldWarning(database, retention)
         self._failing = False
         self._attached: set[str] = set()
         # The position and time of each journal's last write, while no other gateway is live. Nobody then waits for its
@@ -161,6 +163,7 @@ class Store:
                 tx.lock()
                 sequencer.drain(tx, gateways.enrol(tx, journal_id), now, self._shared)
             self._retention.run(now)
+            self._short_hold.check(now)
             self._failing = False
         except StoreUnavailable:
             raise
@@ -212,6 +215,11 @@ class Store:
             counters = gateways.counters(tx, journal_id)
             counters["recorded"] -= sequencer.waiting_statements(tx, journal_id)
             return counters | {"store_bytes": tx.size()}
+
+    def holds_hours(self) -> float | None:
+        """How long records last at the present rate and limits. None if nothing would ever remove them."""
+        with self.database.read() as tx:
+            return holding_time.hours(tx, self._retention.settings, self._clock())
 
     def losses(self, journal_id: str, limit: int = 20) -> list[Loss]:
         """The gateway's latest losses of statements."""

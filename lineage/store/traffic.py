@@ -8,6 +8,7 @@ from typing import NamedTuple
 from lineage.database import Transaction, ident
 from lineage.database.values import decode_as
 from lineage.model.execution import Shape, StatementContext, Viewer
+from lineage.store import settlements
 from lineage.store.executions import BUCKET_BITS
 from lineage.store.shared_values import CONTEXTS
 
@@ -43,7 +44,7 @@ class Traffic:
     """What one viewer's tenants have sent since a time."""
 
     def __init__(self, viewer: Viewer, since: int | None) -> None:
-        tenants = viewer.tenants
+        self._viewer, tenants = viewer, viewer.tenants
         self._since = max(since or 0, 0)
         self._own = "TRUE" if tenants is None else "grp.tenant + 0 IN ?"
         self._tenants = [] if tenants is None else [[ident(tenant) for tenant in tenants]]
@@ -72,7 +73,7 @@ class Traffic:
             (kept or 0) >> BUCKET_BITS,
             *self._tenants,
         )
-        return None if oldest is None else max(oldest, self._since)
+        return None if oldest is None else max(oldest, self._since, settlements.removed_until(tx, self._viewer))
 
     def last_loss(self, tx: Transaction) -> int | None:
         """When statements last ran without being recorded."""

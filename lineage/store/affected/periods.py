@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from lineage.database import Transaction, ident
 from lineage.model.execution import Shape, Viewer
-from lineage.store import executions
+from lineage.store import executions, settlements
 from lineage.store.executions import BUCKET_BITS, SNAPSHOT, UNIT, StoredExecution
 from lineage.store.search import LATEST
 from lineage.store.shared_values import SHAPES
@@ -89,8 +89,8 @@ def oldest_view_of_data(tx: Transaction) -> int:
     return max(0, settled, unsettled)
 
 
-def start_of_records(tx: Transaction) -> int | None:
+def start_of_records(tx: Transaction, viewer: Viewer) -> int | None:
     """The time before which retention has removed records. None if it has removed none."""
     if not tx.value("SELECT 1 FROM counters WHERE name = 'removed' AND value > 0 LIMIT 1"):
         return None
-    return int(tx.value("SELECT min(at) FROM settlements") or LATEST)
+    return max(int(tx.value("SELECT min(at) FROM settlements") or LATEST), settlements.removed_until(tx, viewer))

@@ -15,7 +15,7 @@ from lineage.model.audit import BlindSpot
 from lineage.model.execution import Execution, Viewer, timestamp
 from lineage.model.filters import Filters
 from lineage.model.lineage import Gap
-from lineage.store import executions, meta, search_terms, tombstones
+from lineage.store import executions, meta, search_terms, settlements, tombstones
 from lineage.store.executions import StoredExecution
 from lineage.store.filtering import filtered
 from lineage.store.flows.accesses import may_have_run, may_quote_values
@@ -49,11 +49,11 @@ class _Sample(NamedTuple):
     is_cut: bool
 
 
-def complete_since(tx: Transaction) -> int | None:
-    """From this time on, every recorded statement is still there."""
+def complete_since(tx: Transaction, viewer: Viewer) -> int | None:
+    """From this time on, every recorded statement of the viewer is still there."""
     oldest = "min(at)" if meta.get(tx, "passed") else "min(snapshot)"
     found: int | None = tx.value(f"SELECT {oldest} FROM settlements")
-    return found
+    return found and max(found, settlements.removed_until(tx, viewer))
 
 
 def blind_spots(
@@ -82,7 +82,7 @@ def blind_spots(
             _hiding(each.execution, datasets), copies.gaps(each.execution), _in_error(each.execution, datasets)
         )
     )
-    spots = chain(_missing_records(tx, filters), _open_copies(tx, viewer, datasets), of_statements)
+    spots = chain(_missing_records(tx, viewer, filters), _open_copies(tx, viewer, datasets), of_statements)
     found = list(islice(spots, _SHOWN + 1))
     return BlindSpots(found[:_SHOWN], len(found) > _SHOWN or copies.is_cut or any(each.is_cut for each in samples))
 
@@ -149,10 +149,10 @@ def _open_copies(tx: Transaction, viewer: Viewer, datasets: frozenset[str]) -> I
             yield BlindSpot(_OPEN.code, _OPEN.detail, stored.query_id)
 
 
-def _missing_records(tx: Transaction, filters: Filters) -> Iterator[BlindSpot]:
+def _missing_records(tx: Transaction, viewer: Viewer, filters: Filters) -> Iterator[BlindSpot]:
     """Whose statements they were is not known, so every tenant is told, and none is told how many."""
     since, until = filters.since or 0, min(filters.until or FOR_EVER, FOR_EVER)
-    if meta.get(tx, "passed") and since < (oldest := complete_since(tx) or FOR_EVER):
+    if meta.get(tx, "passed") and since < (oldest := complete_since(tx, viewer) or FOR_EVER):
         before = f" before {timestamp(oldest)}" if oldest < FOR_EVER else ""
         yield BlindSpot("retention", f"retention has removed the records of statements{before}")
     if at := tx.value("SELECT max(at) FROM losses WHERE at >= ? AND at < ?", since, until):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
 from lineage.database import Transaction
-from lineage.model.execution import Execution
+from lineage.store.executions import StoredExecution
 from lineage.store.versions.commits import datasets_of
 from lineage.store.versions.history import History, Timelines, refer, references
 from lineage.store.versions.model import SELECT, Version, current_at
@@ -55,14 +56,18 @@ def _release(tx: Transaction, counts: Counter[tuple[int, int]]) -> None:
     )
 
 
-def hold(tx: Transaction, shared: str | None, execution: Execution, key: int, unit: int, sign: int) -> None:
-    """Keep (1) or let go (-1) the versions that a record shows, for every audience that sees it."""
+def hold(tx: Transaction, shared: str | None, records: Sequence[StoredExecution], sign: int) -> None:
+    """Keep (1) or let go (-1) the versions that records show, for every audience that sees them."""
+    if not records:
+        return
     timelines = Timelines(tx, shared)
     counts: Counter[tuple[int, int]] = Counter()
-    for audience in timelines.audiences(execution.context.tenant, datasets_of(execution.shape)):
-        pins = pins_of(History(timelines, audience), execution, key, unit)
-        shown = [*pins.parents, *(version.as_parent() for version in pins.made.values())]
-        counts.update((parent.timeline, parent.version) for parent in shown if parent.version)
+    for stored in records:
+        execution = stored.execution
+        for audience in timelines.audiences(execution.context.tenant, datasets_of(execution.shape)):
+            pins = pins_of(History(timelines, audience), execution, stored.id, stored.unit)
+            shown = [*pins.parents, *(version.as_parent() for version in pins.made.values())]
+            counts.update((parent.timeline, parent.version) for parent in shown if parent.version)
     if sign > 0:
         refer(tx, counts, 1)
     else:

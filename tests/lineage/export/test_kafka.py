@@ -106,9 +106,10 @@ def test_properties_reach_the_client_and_a_password_stays_out_of_the_error(recor
 
 def test_an_event_too_large_for_the_broker_is_cut_and_says_so(recorded, kafka):
     recorded.run(SELECT.replace("planted-literal", "é" * 1_000_000))
-    assert recorded.export(sink(kafka.address))["sent"] == 1
+    assert recorded.export(sink(kafka.address, **{"message.max.bytes": "100000"}))["sent"] == 1
     event = json.loads(kafka.messages(TOPIC)[0].value())
     assert (event["truncated"], event["upstream_tables"]) == (["query"], ["public.sales"])
+    assert (event["query"]["truncated"], event["query"]["full_length"] > 1_000_000) == (True, True)
     barest = json.loads(encode_event(recorded.items()[0], 100))
     assert {"query", "sources", "column_lineage"} <= set(barest["truncated"])
     EVENT.validate(barest)

@@ -2,8 +2,9 @@ import pytest
 
 from lineage.model.execution import Viewer
 from lineage.store import Removed
+from lineage.store.flows.blind_spots import complete_since
 from lineage.store.settings import RetentionSettings
-from tests.support.stores import DAY, EVERYONE, Site, context, parents, shape, sources
+from tests.support.stores import DAY, EVERYONE, SECOND, Site, context, parents, shape, sources
 
 READ = shape(["raw"])
 LOAD = shape(into="raw")
@@ -113,6 +114,63 @@ def test_an_unsettled_execution_goes_only_with_a_gateway_that_never_came_back(si
     running, abandoned = (each.run(READ, status="running", transaction="open", settled=None) for each in (live, dead))
     age(live, 31)
     assert (live.record(running)["status"], live.record(abandoned)) == ("running", Removed(abandoned))
+
+
+def flood(gateway, statements, batches, sql="x" * 200):
+    for _ in range(batches):
+        names = gateway.write(*(gateway.execution(each, context("busy"), sql=sql) for each in statements))
+        gateway.clock.tick(SECOND)
+        gateway.maintain()
+    return names
+
+
+def test_the_tenant_that_uses_most_pays_and_is_told(tmp_path):
+    with Site(tmp_path / "store.sqlite") as site:
+        gateway = site.gateway(max_megabytes=3)
+        quiet = gateway.write(*(gateway.execution(READ, context("quiet")) for _ in range(5000)))
+        first, last = (flood(gateway, [READ] * 20, batches, "x" * 100_000) for batches in (1, 4))
+
+        assert gateway.store.counters(gateway.journal)["store_bytes"] < 3.3 * 2**20
+        assert len(gateway.store.queries(Viewer("quiet"), limit=9999)["queries"]) == len(quiet)
+        assert (gateway.record(first[0]), gateway.record(last[-1])["status"]) == (Removed(first[0]), "ok")
+        with gateway.store.database.read() as tx:
+            assert complete_since(tx, Viewer("quiet")) < gateway.clock.now - 4 * SECOND
+            assert complete_since(tx, EVERYONE) == complete_since(tx, Viewer("busy")) > gateway.clock.now - 3 * SECOND
+
+
+def test_a_tenant_keeps_to_its_own_limit(site):
+    gateway = site.gateway(tenant_megabytes=0.5)
+    quiet = gateway.run(READ, context("quiet"))
+    flood(gateway, [READ] * 10, 10, "x" * 10_000)
+    assert 40 <= len(gateway.store.queries(Viewer("busy"), limit=999)["queries"]) <= 52
+    assert gateway.record(quiet)["status"] == "ok"
+
+
+def test_an_old_record_keeps_its_own_versions_and_not_all_that_came_after(tmp_path):
+    with Site(tmp_path / "store.sqlite") as site:
+        gateway = site.gateway(max_megabytes=1.5)
+        gateway.transaction(LOAD, who=context("busy"))
+        quiet = gateway.run(shape(["raw"], "own"), context("quiet"))
+        before = gateway.record(quiet), gateway.record(quiet, Viewer("quiet"))
+        flood(gateway, [LOAD] * 500, 40, "")
+
+        assert (gateway.record(quiet), gateway.record(quiet, Viewer("quiet"))) == before
+        assert gateway.store.counters(gateway.journal)["store_bytes"] < 1.8 * 2**20
+        assert gateway.versions("raw", version=2) is None
+        assert gateway.store.verify().differences == []
+
+
+def test_the_operator_is_told_how_long_records_last(tmp_path, caplog):
+    with Site(tmp_path / "store.sqlite") as site:
+        gateway = site.gateway(max_megabytes=2)
+        assert (gateway.store.holds_hours(), site.open(days=0).holds_hours()) == (720, None)
+        for _ in range(40):
+            flood(gateway, [READ] * 10, 1, "x" * 10_000)
+            gateway.clock.tick(59 * SECOND)
+        minutes_held = len(gateway.store.queries(EVERYONE, limit=999)["queries"]) / 10
+
+        assert gateway.store.holds_hours() * 60 == pytest.approx(minutes_held, rel=0.25)
+        assert caplog.text.count("although retention.days is 30") == 1
 
 
 def test_a_negative_limit_is_refused():
