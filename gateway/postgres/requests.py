@@ -38,7 +38,7 @@ class UncountableQuery(Exception):
 
 
 class Requests:
-    __slots__ = ("_needed", "_partial", "_portals", "_skip", "_statements", "_transcript", "_unanswered")
+    __slots__ = ("_held", "_needed", "_partial", "_portals", "_skip", "_statements", "_transcript", "_unanswered")
 
     def __init__(
         self, transcript: Transcript, unanswered: Unanswered, statements: PreparedStatements, portals: Portals
@@ -50,19 +50,23 @@ class Requests:
         self._partial = bytearray()  # the start of a message, until it has `_needed` bytes
         self._needed = 0
         self._skip = 0  # what is still to come of a message that is only passed on
+        self._held: Callable[[], None] | None = None  # handles a long statement; `_partial` is what came behind it
 
     @property
     def between_messages(self) -> bool:
-        return not (self._needed or self._skip)
+        return not (self._needed or self._skip or self._held)
 
     def feed(self, data: bytes) -> None:
         offset = self._skip
-        if self._needed:
+        if handle_long := self._held:
+            data, self._partial, self._held = bytes(self._partial) + data, bytearray(), None
+            handle_long()
+        elif self._needed:
             self._partial += data
             if len(self._partial) < self._needed:
                 return
-            if self._needed > _HEAD_BYTES + 1 and data:
-                raise LongStatement(partial(self._transcript.read_ahead, self._long_text()))
+            if self._needed > _HEAD_BYTES + 1:
+                raise LongStatement(partial(self._transcript.read_ahead, self._hold_long()))
             data, self._partial, self._needed = bytes(self._partial), bytearray(), 0
         size = len(data)
         last_header = size - HEADER_BYTES
@@ -85,14 +89,24 @@ class Requests:
         if len(self._unanswered) > MAX_UNANSWERED_REQUESTS:
             raise LostPlace
 
-    def _long_text(self) -> bytes:
-        """The text of the Query or Parse that has just become whole."""
-        start, stop = HEADER_BYTES, self._needed - 1
-        if self._partial[0] == wire.PARSE:
-            start = self._partial.index(0, start, self._needed) + 1
-            stop = self._partial.index(0, start, self._needed)
-        with memoryview(self._partial) as message:  # Every copy of so long a text holds the other clients up.
-            return bytes(message[start:stop])
+    def _hold_long(self) -> bytes:
+        """Take out the Query or Parse that has just become whole, and give its text.
+
+        Every copy of so long a text holds the other clients up, so this is the only one.
+        """
+        message, start, stop = self._partial, HEADER_BYTES, self._needed - 1
+        kind, length = header(message)
+        if kind == wire.PARSE:
+            start = message.index(0, start, self._needed) + 1
+            stop = message.index(0, start, self._needed)
+        with memoryview(message) as view:
+            text = bytes(view[start:stop])
+        if kind == wire.PARSE:
+            self._held = partial(self._parse_text, bytes(message[HEADER_BYTES : start - 1]), text, length)
+        else:
+            self._held = partial(self._query_text, text, length)
+        self._partial, self._needed = message[self._needed :], 0
+        return text
 
     def _read(self, text: bytes, length: int, event: int) -> ClientSql:
         text, summary = self._transcript.read(text) if length <= MAX_STATEMENT_BYTES else (b"", summaries.UNREAD)
@@ -109,13 +123,19 @@ class Requests:
         return number
 
     def _query(self, body: bytes, length: int) -> None:
-        sql = self._read(body[:-1], length, capture.QUERY)
+        self._query_text(body[:-1], length)
+
+    def _query_text(self, text: bytes, length: int) -> None:
+        sql = self._read(text, length, capture.QUERY)
         if sql.event == capture.OVERSIZED and self._transcript.must_be_complete:
             raise UncountableQuery
         self._unanswered.add_until_ready(Request(wire.QUERY, sql, self._send(sql, sql.summary.count)))
 
     def _parse(self, body: bytes, length: int) -> None:
         name, text = body.split(b"\0", 2)[:2]
+        self._parse_text(name, text, length)
+
+    def _parse_text(self, name: bytes, text: bytes, length: int) -> None:
         name, sql = name[:NAME_BYTES], self._read(text, length, capture.EXECUTE)
         self._statements.expect(name, sql)
         self._unanswered.add(Request(wire.PARSE, sql, statement=name))
