@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
+from itertools import filterfalse
 
 import orjson
 
@@ -57,15 +58,16 @@ class BatchBuilder:
         """Who is asking. Of the claims, a later one overrides an earlier, and the login's pinned labels all."""
         labels: dict[str, str] = {}
         client: Json = {}
+        errors: tuple[str, ...] = ()
         for claim in claims:
             labels |= claim.labels
             client |= claim.client
-        errors = tuple(dict.fromkeys(error for claim in claims for error in claim.errors))
+            errors = tuple(dict.fromkeys(errors + claim.errors)) if claim.errors else errors
         if pinned := self._pinned.get(user):
             overridden = [name for name, value in pinned.items() if labels.get(name, value) != value]
             errors += tuple(f"{name}: pinned for this login" for name in overridden)
             labels |= pinned
-        schema = next((schema for schema in namespace.search_path if schema not in _NOT_A_HOME), None)
+        schema = next(filterfalse(_NOT_A_HOME.__contains__, namespace.search_path), None)
         dialect = self.upstreams[upstream].dialect
         fields = (tenant, upstream, dialect, namespace.database, schema, user, labels, errors, client, role)
         return StatementContext(_key((*fields, settings)), *fields, settings=settings)

@@ -59,20 +59,21 @@ class Interpreter:
         self._journalled: int = self._accounted
 
     def handle(self, frame: Frame) -> None:
-        position, following, at, total, _, kind, key, _ = frame
+        position, following, at, total, _, kind, key, payload = frame
         follows_on, self.position, self._journalled = position == self.position, following, total
         try:
             if self._erasures and at > self._erasures[0].at:
                 self._forget(at)
-            if kind == capture.STARTED:
-                self._restart(at)
-                return
-            if not follows_on:
+            if not follows_on and kind != capture.STARTED:
                 self._step_over_damage(at)
-            if kind == capture.RELAY_ENDED:  # Trino's queries go on through the other relays.
+            if capture.OPENED <= kind < capture.TRINO_SENT:
+                self._postgres.handle(position, at, kind, key, payload)
+            elif kind == capture.STARTED:
+                self._restart(at)
+            elif kind == capture.RELAY_ENDED:  # Trino's queries go on through the other relays.
                 self._postgres.abandon(at, relay=key)
-                return
-            (self._postgres if kind < capture.TRINO_SENT else self._trino).handle(frame)
+            elif kind >= capture.TRINO_SENT:
+                self._trino.handle(frame)
         except Exception as error:
             log_internal_error("an event was not understood", error)
             self._postgres.interrupt(at, key)

@@ -20,6 +20,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from lineage.model.names import Dialect
 from lineage.sqltext.context_comments import separate_context
 from lineage.sqltext.lexer import Token, comment_body
@@ -48,34 +50,42 @@ class _Place(NamedTuple):
     holes_before: int
 
 
-class _Part(NamedTuple):
+class _Part(Struct):
     spans: list[tuple[_Place, _Place]]
     comments: list[int]  # the numbers of their holes
     form: NormalForm
     command: Command | None
 
 
-class _Template(NamedTuple):
+class _Template(Struct):
     parts: list[_Part]
     outer_comments: list[int]
     whole: slice | None  # where the statement is, in the usual message that has one and nothing beyond its semicolon
 
     def fill(self, text: str, holes: list[str]) -> Sequence[Statement]:
         shifts = [0, *accumulate(map(len, holes))]
-        outer = tuple([comment_body(holes[hole]) for hole in self.outer_comments])
+        outer = _bodies(holes, self.outer_comments)
         return [
             Statement(
-                joined(text, [(start + shifts[i], end + shifts[j]) for (start, i), (end, j) in spans]),
-                tuple([comment_body(holes[hole]) for hole in comments]),
+                joined(text, [(start + shifts[i], end + shifts[j]) for (start, i), (end, j) in part.spans]),
+                _bodies(holes, part.comments),
                 outer,
-                form,
-                command,
+                part.form,
+                part.command,
             )
-            for spans, comments, form, command in self.parts
+            for part in self.parts
         ]
 
 
-class _Skeleton(NamedTuple):
+def _bodies(holes: list[str], comments: list[int]) -> tuple[str, ...]:
+    return tuple([comment_body(holes[hole]) for hole in comments])
+
+
+def _values(holes: list[str], pinned: list[int]) -> tuple[str, ...]:
+    return tuple([holes[hole] for hole in pinned])
+
+
+class _Skeleton(Struct):
     pinned: list[int]
     templates: dict[tuple[str, ...], _Template]  # by the values of the pinned holes
 
@@ -93,7 +103,7 @@ class _Cache:
         skeleton = self.skeletons.get(key)
         if skeleton is None or skeleton.pinned != pinned:
             skeleton = self.skeletons[key] = _Skeleton(pinned, {})
-        skeleton.templates[tuple(holes[hole] for hole in pinned)] = template
+        skeleton.templates[_values(holes, pinned)] = template
 
 
 _cache = _Cache()
@@ -117,15 +127,13 @@ def _statements(text: str, dialect: Dialect, backslash: bool) -> Sequence[Statem
     holes = cut[1::3]
     del cut[1::3]
     key = (dialect, backslash, *cut)
-    if skeleton := _cache.skeletons.get(key):
-        pinned, templates = skeleton
-        if template := templates.get(tuple([holes[hole] for hole in pinned]) if pinned else ()):
-            parts, _, whole = template
-            if whole is None:
-                return template.fill(text, holes)
-            _, comments, form, command = parts[0]
-            bodies = tuple([comment_body(holes[hole]) for hole in comments]) if comments else ()
-            return (Statement(text[whole].strip(BLANKS), bodies, (), form, command),)
+    skeleton = _cache.skeletons.get(key)
+    if skeleton and (template := skeleton.templates.get(_values(holes, skeleton.pinned) if skeleton.pinned else ())):
+        if template.whole is None:
+            return template.fill(text, holes)
+        part = template.parts[0]
+        bodies = _bodies(holes, part.comments) if part.comments else ()
+        return (Statement(text[template.whole].strip(BLANKS), bodies, (), part.form, part.command),)
     message = Message(text, dialect, backslash)
     _remember(message, key, _Holes(text, cut[::2], holes))
     return message.statements()

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
+
 
 @dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
 class NormalForm:
@@ -18,9 +20,8 @@ class NormalForm:
     has_do_body: bool = False
 
 
-@dataclass(slots=True)
-class Statement:
-    """One statement of a message. Not frozen only because that would triple the cost of making one."""
+class Statement(Struct):
+    """One statement of a message. One is made for every run, and a Struct is made in a third of a dataclass's time."""
 
     sql: str
     comments: tuple[str, ...]  # the bodies of the comments at its two ends

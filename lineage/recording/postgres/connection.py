@@ -14,7 +14,7 @@ from lineage.model.lineage import Gap
 from lineage.recording.batch_builder import BatchBuilder
 from lineage.recording.postgres import effects
 from lineage.recording.postgres.identity import Identity
-from lineage.recording.postgres.payloads import bare_statement, read_description, rows_in
+from lineage.recording.postgres.payloads import read_description, rows_in, sole_statement
 from lineage.recording.postgres.sent import SentStatement
 from lineage.recording.postgres.temporary_tables import TemporaryTableTimes
 from lineage.recording.postgres.transaction import Transaction
@@ -28,7 +28,6 @@ _SYNTAX_ERROR = "42601"
 _NOT_FETCHED = ("25P02", "34000", "42601", "55000")  # A fetch that is refused is no failure of the cursor's query.
 _LONGEST_CACHED = 4096
 _LONGEST_SEPARATOR = 1000  # how many characters behind one statement of a message the next is looked for
-_ONE_SNAPSHOT = ("repeatable read", "serializable")  # All statements of such a transaction see the same data.
 _TRANSACTION_TAGS = (b"COMMIT", b"ROLLBACK", b"PREPARE TRANSACTION")
 # These cannot run in a transaction, and do not wait for a Sync.
 _COMMITTED_AT_ONCE = frozenset(
@@ -79,13 +78,9 @@ class Connection:
         self._temporary_tables = TemporaryTableTimes()
         self._description: Description | None = None
 
-    @property
-    def backslash(self) -> bool:
-        return self.identity.reported.get("standard_conforming_strings") == "off"
-
     def on_query(self, number: int, at: int, payload: bytes) -> None:
         text = payload.decode(errors="replace")
-        statements = sqltext.statements(text, "postgres", self.backslash)
+        statements = sqltext.statements(text, "postgres", self.identity.backslash)
         if len(statements) == 1:
             self.running[number] = SentStatement.of(number, at, statements[0])
             return
@@ -98,10 +93,11 @@ class Connection:
             offset = sent.offset + len(statement.sql)
 
     def on_execute(self, number: int, at: int, payload: bytes) -> None:
-        if (statement := bare_statement(payload) if len(payload) <= _LONGEST_CACHED else None) is not None:
-            self.running[number] = SentStatement(number, at, statement, statement, ())
+        if (statement := sole_statement(payload) if len(payload) <= _LONGEST_CACHED else None) is not None:
+            self.running[number] = SentStatement.of(number, at, statement)
         else:
-            self.running[number] = SentStatement.prepared(number, at, payload.decode(errors="replace"), self.backslash)
+            text = payload.decode(errors="replace")
+            self.running[number] = SentStatement.prepared(number, at, text, self.identity.backslash)
 
     def on_oversized(self, number: int, at: int, payload: bytes) -> None:
         gap = Gap("statement_too_long", f"The message has {int(payload):,} bytes, more than the gateway reads.")
@@ -110,7 +106,8 @@ class Connection:
     def on_replaced(self, position: int, at: int, payload: bytes) -> None:
         sent, text = self._addressed(payload)
         if sent:
-            self.running[sent.number] = actual = SentStatement.prepared(sent.number, sent.started, text, self.backslash)
+            actual = SentStatement.prepared(sent.number, sent.started, text, self.identity.backslash)
+            self.running[sent.number] = actual
             actual.stamps, actual.execution = sent.stamps, sent.execution
             if actual.execution:
                 actual.execution.sql = self._builder.sql(actual.statement)
@@ -119,7 +116,7 @@ class Connection:
     def on_prepared(self, position: int, at: int, payload: bytes) -> None:
         sent, text = self._addressed(payload)
         if sent:
-            sent.name_prepared(text, self.backslash)
+            sent.name_prepared(text, self.identity.backslash)
 
     def on_bound(self, position: int, at: int, payload: bytes) -> None:
         sent, text = self._addressed(payload)
@@ -317,7 +314,7 @@ class Connection:
         started, committed_at = sent.started, transaction.committed_at
         snapshot = transaction.snapshot or (started if started > committed_at else committed_at + 1)
         unit = transaction.unit = transaction.unit or sent.number
-        if transaction.explicit and not transaction.snapshot and shape.kind != "session" and self._keeps_snapshot():
+        if self.identity.keeps_snapshot and transaction.explicit and shape.kind != "session":
             transaction.snapshot = snapshot
         if self._temporary_tables:
             snapshot = self._temporary_tables.snapshot_for(shape.lineage) or snapshot
@@ -330,12 +327,6 @@ class Connection:
         execution.stamps = tuple(sent.stamps) if sent.stamps else ()
         execution.parameters_hash = sent.parameters_hash
         return execution
-
-    def _keeps_snapshot(self) -> bool:
-        setting = self.identity.setting
-        return (
-            setting("transaction_isolation") or setting("default_transaction_isolation") or ""
-        ).lower() in _ONE_SNAPSHOT
 
     def _ready(self, status: int, at: int) -> None:
         transaction = self.transaction

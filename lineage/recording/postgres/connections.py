@@ -10,7 +10,6 @@ import orjson
 
 from lineage import capture
 from lineage.capture import Opened
-from lineage.journal import Frame
 from lineage.model.execution import Batch, Execution
 from lineage.recording.batch_builder import BatchBuilder
 from lineage.recording.internal_errors import log_internal_error
@@ -57,8 +56,7 @@ class PostgresConnections:
             if connection := saved.load(builder, f"{_PREFIX}{key}", data, unsettled, units):
                 self._connections[key] = connection
 
-    def handle(self, frame: Frame) -> None:
-        position, _, at, _, _, kind, key, payload = frame
+    def handle(self, position: int, at: int, kind: int, key: int, payload: bytes) -> None:
         connection = self._connections.get(key)
         self._changed.add(key)
         # A connection is unknown if its OPENED was lost, and with that its tenant. Its statements count as lost.

@@ -16,6 +16,8 @@ from lineage.session.settings import LABEL_PREFIX, SessionSettings, SettingValue
 from lineage.sqltext import Statement, parse_search_path
 from lineage.sqltext.literals import quote_name
 
+_ONE_SNAPSHOT = ("repeatable read", "serializable")  # All statements of such a transaction see the same data.
+
 
 class SessionDefaults(NamedTuple):
     """What RESET returns to."""
@@ -34,9 +36,11 @@ class Identity:
 
     __slots__ = (
         *("_builder", "_claims", "_commented", "_plain", "_result_settings", "_seen", "_seen_when_ready", "_settings"),
-        *("defaults", "namespace", "opened", "reported", "when_ready"),
+        *("backslash", "defaults", "keeps_snapshot", "namespace", "opened", "reported", "when_ready"),
     )
 
+    backslash: bool  # standard_conforming_strings is off
+    keeps_snapshot: bool  # as of the latest `context`
     namespace: Namespace
     _claims: list[Claims]
     _plain: StatementContext  # of a statement without comments
@@ -49,11 +53,12 @@ class Identity:
     ) -> None:
         self.opened = opened
         self.defaults = defaults
-        self.reported = dict(opened.reported)  # the settings of which the server tells the client
+        self.reported: dict[str, str] = {}  # the settings of which the server tells the client
         self.when_ready: SettingValues = {}  # see `result_settings`
         self._seen_when_ready: SettingValues | None = None
         self._builder = builder
         self._settings = settings
+        self.report(opened.reported)
         self._recompute()
 
     def current_namespace(self) -> Namespace:
@@ -75,6 +80,7 @@ class Identity:
 
     def report(self, values: Mapping[str, str]) -> None:
         self.reported.update(values)
+        self.backslash = self.reported.get("standard_conforming_strings") == "off"
         self._seen = None
 
     def on_ready(self) -> None:
@@ -96,6 +102,8 @@ class Identity:
             is_role_known=role is not None,
             replication_role=replication_role and replication_role.lower(),
         )
+        isolation = self.setting("transaction_isolation") or self.setting("default_transaction_isolation") or ""
+        self.keeps_snapshot = isolation.lower() in _ONE_SNAPSHOT
         application = self.setting("application_name") or opened.reported.get("application_name")
         self._claims = [
             Claims({}, tuple(opened.label_errors), {"application_name": application} if application else {}),

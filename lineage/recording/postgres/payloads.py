@@ -10,10 +10,10 @@ from lineage.model.caching import cache_within
 
 
 @lru_cache(maxsize=1024)
-def bare_statement(text: bytes) -> sqltext.Statement | None:
-    """The statement of a prepared text. None if it has a command, a comment or a backslash, which need more care."""
+def sole_statement(text: bytes) -> sqltext.Statement | None:
+    """The statement of a prepared text. None if it has several, or a backslash, whose meaning a setting decides."""
     found = () if b"\\" in text else sqltext.statements(text.decode(errors="replace"), "postgres")
-    return found[0] if len(found) == 1 and not (found[0].command or found[0].comments or found[0].context) else None
+    return found[0] if len(found) == 1 else None
 
 
 @lru_cache(maxsize=1024)

@@ -106,7 +106,7 @@ def load(
     connection = Connection(builder, identity, settings, builder.catalogs.session(key, saved.opened.upstream))
     identity.report(saved.reported)
     identity.when_ready, connection.state_lost = saved.when_ready, saved.state_lost
-    connection.running = {each.number: _load_statement(each, unsettled, connection.backslash) for each in saved.running}
+    connection.running = {each.number: _load_statement(each, unsettled, identity.backslash) for each in saved.running}
     _restore_transaction(connection.transaction, saved, unsettled, units.get(saved.transaction.unit, ()))
     return connection
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct, structs
 
 from lineage import sqltext
 from lineage.labels import Claims
@@ -17,8 +19,7 @@ UNKNOWN_STATEMENT = Gap("unknown_statement", "The gateway did not see the text o
 _NO_TEXT = Statement("", (), (), NormalForm("", "", "", 0, session_or_catalog=False), None)
 
 
-@dataclass(slots=True, eq=False)
-class SentStatement:
+class SentStatement(Struct, eq=False):
     number: int
     started: int
     statement: Statement
@@ -33,9 +34,11 @@ class SentStatement:
 
     @classmethod
     def of(cls, number: int, at: int, statement: Statement) -> SentStatement:
-        if statement.command is None and not (statement.comments or statement.outer_comments or statement.context):
-            return cls(number, at, statement, statement, ())
-        claims = [*comment_claims(statement), *context_claims(statement)]
+        claims: Sequence[Claims] = ()
+        if statement.comments or statement.outer_comments or statement.context:
+            claims = comment_claims(statement) + context_claims(statement)
+        if statement.command is None:
+            return cls(number, at, statement, statement, claims)
         if isinstance(statement.command, Declare):
             claims = [*comment_claims(statement.command.statement), *claims]
         unread = UNKNOWN_STATEMENT if isinstance(statement.command, Execute) else None
@@ -54,7 +57,8 @@ class SentStatement:
         if not statements:
             return cls.unreadable(number, at, UNKNOWN_STATEMENT)
         masked = "; ".join(statement.form.masked for statement in statements)
-        whole = replace(statements[0], sql=text, form=replace(statements[0].form, masked=masked), command=None)
+        form = replace(statements[0].form, masked=masked)
+        whole = structs.replace(statements[0], sql=text, form=form, command=None)
         gap = Gap("several_statements", "A prepared statement cannot hold several statements.")
         return cls(number, at, whole, whole, [*comment_claims(whole), *context_claims(whole)], gap)
 

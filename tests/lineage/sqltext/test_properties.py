@@ -1,7 +1,7 @@
-from dataclasses import replace
 from random import Random
 
 import pytest
+from msgspec import structs
 
 from lineage.sqltext import (
     ExecuteImmediate,
@@ -92,7 +92,7 @@ def test_execute_immediate_gives_back_any_query():
     for _ in range(200):
         inner = "SELECT '" + awkward(random).replace("'", "''") + "' /*c*/"
         (outer,) = statements("EXECUTE IMMEDIATE '" + inner.replace("'", "''") + "' USING 1", "trino")
-        assert outer.command == ExecuteImmediate(replace(statements(inner, "trino")[0], sql=inner))
+        assert outer.command == ExecuteImmediate(structs.replace(statements(inner, "trino")[0], sql=inner))
 
 
 @pytest.mark.parametrize("function", [statements, classify, mask_secrets])
