@@ -39,9 +39,10 @@ class TrinoRelay:
         self._settings = settings
         self._tls = server_tls(settings)
         self._engine = Engine(upstream, settings)
-        self.tracker = (
-            None if journal is None else Tracker(journal, upstream.name, tenants, time.monotonic, hash_parameters)
-        )
+        self.tracker: Tracker | None = None
+        if journal is not None:
+            field = settings.principal_field
+            self.tracker = Tracker(journal, upstream.name, tenants, time.monotonic, hash_parameters, field)
         self._proxy = Proxy(upstream.name, settings, self._engine, self.tracker)
         self._state = ServerState()
 
@@ -55,7 +56,7 @@ class TrinoRelay:
         if self._tls and checked:  # The listener keeps its context, which hands each handshake to the new one.
             self._tls.sni_callback = lambda connection, *_: setattr(connection, "context", checked)
         if self.tracker:
-            self.tracker.tenants = tenants
+            self.tracker.tenants, self.tracker.principal_field = tenants, settings.principal_field
 
     async def start(self, listening: list[socket.socket] | None = None) -> None:
         """uvicorn's own Server would take over the process's signals, and exit on a busy port."""

@@ -14,6 +14,7 @@ class TrinoSettings:
     # Forwarded and X-Forwarded-*: send none, send the gateway's own, or pass on those of a load balancer in front.
     forwarded_headers: Literal["drop", "send", "pass"] = "drop"
     keep_host: bool = True  # false sends the engine's own name as Host, for a load balancer that routes by it
+    principal_field: str = "sub"  # the claim of a bearer token that names the login, as in Trino's principal-field
     max_connections: int = 10_000
     connect_seconds: float = 10.0  # seconds to reach the engine
     handshake_seconds: float = 10.0  # seconds for a client to send its headers, and between two pieces of its body
@@ -23,6 +24,8 @@ class TrinoSettings:
     def __post_init__(self) -> None:
         if self.tls_key and not self.tls_certificate:
             raise ValueError("tls_key needs tls_certificate")
+        if not self.principal_field:
+            raise ValueError("principal_field must name a claim")
         for name in ("max_connections", "connect_seconds", "handshake_seconds", "abandon_seconds"):
             if getattr(self, name) <= 0:
                 raise ValueError(f"{name} must be more than 0")

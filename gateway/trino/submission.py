@@ -107,10 +107,10 @@ class Submission:
         texts = {name: _prepared_text(value) for name, value in offered.items() if _mentions(sql, name)}
         return {name: _masked(text) for name, text in texts.items() if text is not None}
 
-    def login(self) -> str:
+    def login(self, principal_field: str = "sub") -> str:
         """Whom the engine has let in. The user header counts last: the engine checks it only later, if at all."""
         scheme, _, credential = (first(self._headers, b"authorization") or b"").partition(b" ")
-        authenticated = _authenticated_name(scheme.lower(), credential.strip())
+        authenticated = _authenticated_name(scheme.lower(), credential.strip(), principal_field)
         return authenticated or self.header(b"original-user") or self.header(b"user") or ""
 
     def role(self) -> str | None:
@@ -199,18 +199,25 @@ def _prepared_text(value: str) -> str | None:
     return plain.decode(errors="replace") if 0 < len(plain) <= MAX_STATEMENT_BYTES else None
 
 
-class _Token(msgspec.Struct):
-    sub: str
-
-
-def _authenticated_name(scheme: bytes, credential: bytes) -> str | None:
+def _authenticated_name(scheme: bytes, credential: bytes, principal_field: str) -> str | None:
     """A token's signature is the engine's to check, and nothing is recorded unless the engine accepts it."""
-    with suppress(ValueError, IndexError, RecursionError, msgspec.DecodeError):
+    with suppress(ValueError, RecursionError, msgspec.DecodeError):
         if scheme == b"basic":
             return base64.b64decode(credential + b"==").partition(b":")[0].decode("latin-1")
         if scheme == b"bearer":
-            return msgspec.json.decode(base64.urlsafe_b64decode(credential.split(b".")[1] + b"=="), type=_Token).sub
+            return _principal(credential, principal_field)
     return None
+
+
+def _principal(token: bytes, principal_field: str) -> str | None:
+    """A service's token has no `email`, and Trino lets it in by another authenticator, whose field is `sub`.
+
+    With refresh tokens on, Trino hands its clients a token of five parts that only it can decrypt. That names nobody.
+    """
+    _, payload, _ = token.split(b".")
+    claims = msgspec.json.decode(base64.urlsafe_b64decode(payload + b"=="), type=dict[str, object])
+    names = (claims.get(field) for field in (principal_field, "sub"))
+    return next((name for name in names if name and isinstance(name, str)), None)
 
 
 def _label_name(header: bytes) -> str:

@@ -26,6 +26,7 @@ from lineage.model.execution import StatementStatus
 
 logger = logging.getLogger(__name__)
 
+_NO_LOGIN = "tenant_id: the login is not known, so the tenant is the default; send X-Trino-User"
 MAX_QUERIES = 100_000
 _IN_MEMORY = nullcontext()
 
@@ -87,12 +88,14 @@ class Tracker:
         tenants: Tenants,
         clock: Callable[[], float],
         hash_parameters: bool = False,
+        principal_field: str = "sub",
     ) -> None:
         self._journal = journal
         self._upstream = upstream
         self.tenants = tenants
         self._clock = clock
         self._hash_parameters = hash_parameters
+        self.principal_field = principal_field
         self._queries: OrderedDict[str, _Query] = OrderedDict()  # the one polled longest ago first
         self._shared: SharedQueries[_Query] | None = None
 
@@ -229,8 +232,9 @@ class Tracker:
             return None
 
     def _describe(self, submission: Submission, query_id: str) -> TrinoSent:
-        login, sql = submission.login(), submission.sql()
+        login, sql = submission.login(self.principal_field), submission.sql()
         tenant, label_errors = self.tenants.tenant_for(login, submission.claimed_tenant())
+        label_errors += () if login else (_NO_LOGIN,)
         return TrinoSent(
             self._upstream,
             query_id,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -20,6 +21,10 @@ _UNREACHABLE = "the engine cannot be reached"
 _FIRST_BACK_OFF = 0.25
 _LONGEST_BACK_OFF = 10.0
 _WAIT_WHILE_FAILING = 0.5
+
+
+class LoginError(Exception):
+    """No login could be tried. The message says why, and holds no secret."""
 
 
 class Budget:
@@ -119,6 +124,8 @@ class Pacer:
 
 def describe_failure(error: BaseException) -> str:
     """The cause in a few words. An engine's own message may quote a query or a login, so it is left out."""
+    if isinstance(error, LoginError):
+        return str(error)
     code = getattr(error, "sqlstate", None) or getattr(error, "error_name", None)
     if str(code).startswith("28") or "error 401" in str(error):
         return "the login was refused"
@@ -132,4 +139,6 @@ def describe_failure(error: BaseException) -> str:
         return "the server's certificate is not trusted"
     if isinstance(error, OSError) or "Connection" in type(error).__name__ or str(code).startswith("57P"):
         return _UNREACHABLE
+    if status := re.match(r"error (\d{3})\b", str(error)):  # as Trino's client words it
+        return f"the engine answered HTTP {status[1]}"
     return f"the engine answered {code}" if code else type(error).__name__

@@ -4,6 +4,7 @@ A server is reused when its variable is set: TEST_POSTGRES15_URL, TEST_POSTGRES1
 TEST_TRINO_POSTGRES_URL, the database behind Trino's catalog `pg`.
 """
 
+import base64
 import hashlib
 import os
 import signal
@@ -13,6 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+import jwt
 import psycopg
 import trino
 
@@ -25,11 +27,14 @@ TRINO_CATALOGS = {
     "memory": {"connector.name": "memory"},
     "tpcds": {"connector.name": "tpcds"},
 }
-# Plain HTTP is open. A request that is forwarded as HTTPS needs TRINO_LOGIN.
+# Plain HTTP is open. A request that is forwarded as HTTPS needs TRINO_LOGIN, or a token signed with TRINO_JWT_KEY.
 TRINO_LOGIN = ("alice", "planted-trino-password")
+TRINO_JWT_KEY = b"a key of the tests that is long enough for HMAC with SHA-256"
 TRINO_SETTINGS = {
     "http-server.process-forwarded": "true",
-    "http-server.authentication.type": "PASSWORD",
+    "http-server.authentication.type": "PASSWORD,JWT",
+    "http-server.authentication.jwt.key-file": "etc/jwt.key",
+    "http-server.authentication.jwt.principal-field": "email",
     "http-server.authentication.allow-insecure-over-http": "true",
     "internal-communication.shared-secret": "tests",
     "protocol.v1.alternate-header-name": "Presto",
@@ -38,7 +43,12 @@ _DIGEST = hashlib.pbkdf2_hmac("sha1", TRINO_LOGIN[1].encode(), b"salt", 1000)
 TRINO_FILES = {
     "password-authenticator.properties": "password-authenticator.name=file\nfile.password-file=etc/passwords\n",
     "passwords": f"{TRINO_LOGIN[0]}:1000:{b'salt'.hex()}:{_DIGEST.hex()}\n",
+    "jwt.key": base64.b64encode(TRINO_JWT_KEY).decode(),
 }
+
+
+def trino_token(**claims):
+    return jwt.encode(claims, TRINO_JWT_KEY)
 
 
 def unique_name(prefix="t"):
@@ -96,13 +106,13 @@ def postgres_server(version):
 
 
 @contextmanager
-def trino_variables():
+def trino_variables(more_catalogs=None):
     """Start Trino, with a PostgreSQL of its own, unless one is named. Yields the variables that lead to it."""
     if "TEST_TRINO_URL" in os.environ:
         yield {name: os.environ[name] for name in ("TEST_TRINO_URL", "TEST_TRINO_POSTGRES_URL")}
         return
     with postgres_server(15) as postgres, fresh_database(postgres) as database:
-        catalogs = {**TRINO_CATALOGS, "pg": postgres_catalog(postgres, database.name)}
+        catalogs = {**TRINO_CATALOGS, "pg": postgres_catalog(postgres, database.name), **(more_catalogs or {})}
         with start_trino(catalogs, settings=TRINO_SETTINGS, files=TRINO_FILES) as server:
             yield {"TEST_TRINO_URL": server.url(), "TEST_TRINO_POSTGRES_URL": database.url}
 

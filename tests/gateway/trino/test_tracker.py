@@ -209,6 +209,26 @@ def test_the_tenant_comes_from_the_login(wire, events, headers, user, tenant, er
     assert (sent["user"], sent["tenant"], len(sent["label_errors"]), sent["labels"]) == (user, tenant, errors, [])
 
 
+ENCRYPTED = "authorization", "Bearer eyJhbGciOiJBMjU2S1cifQ.eyJzdWIiOiJib2IifQ.aXY.Y2lwaGVy.dGFn"
+
+
+@pytest.mark.parametrize(
+    ("headers", "user", "tenant", "errors"),
+    [
+        ([bearer(sub="8f3a", email="alice"), ("x-trino-user", "bob")], "alice", "acme", 0),
+        ([bearer(sub="bob")], "bob", "globex", 0),
+        ([bearer(sub="bob", email=["alice"])], "bob", "globex", 0),
+        ([ENCRYPTED, ("x-trino-user", "alice")], "alice", "acme", 0),
+        ([ENCRYPTED], "", "default", 1),
+    ],
+)
+def test_a_tokens_login_is_the_claim_that_trino_takes(wire, events, headers, user, tenant, errors):
+    wire.tracker.principal_field = "email"
+    wire.post(headers=headers)
+    [sent] = events()
+    assert (sent["user"], sent["tenant"], len(sent["label_errors"])) == (user, tenant, errors)
+
+
 def test_label_headers_give_label_names(wire, events):
     names = ["x-lineage-user-question", "x-lineage-note.net-price", "traceparent", "x-other"]
     wire.post(headers=[(name, "caf\xe9") for name in names])
