@@ -22,6 +22,7 @@ from lineage.analysis.temporary import filled
 from lineage.analysis.tokens import NodeCursor, SqlText, quoted
 from lineage.analysis.types import Type, read_type, spell
 from lineage.analysis.values import Field, known_prefix
+from lineage.model import lake
 from lineage.model.catalog import TEMP_SCHEMA, Change, Contents, Define, Refetch, Relation
 from lineage.model.names import TableName, dotted
 
@@ -80,6 +81,8 @@ class CreateAnalyzer:
         statement.if_not_exists = optional
         if self.environment.dialect == "postgres":
             statement.changes = self._with_logic(statement.changes, elements or [], options)
+        else:
+            statement.changes = [_as_trino_makes_it(change, options) for change in statement.changes]
         if exists:  # Trino's catalog is read after the statement has run
             self.findings.gap("conditional", f"{dotted(*name[1:])} is in the catalog, and may have been there before")
             statement.changes = [Refetch(name)]
@@ -155,6 +158,15 @@ class CreateAnalyzer:
     def _columns_of(self, cursor: NodeCursor) -> dict[str, str] | None:
         relation = self.environment.find(cursor.qualified_name())
         return dict(relation.columns) if relation else None
+
+
+def _as_trino_makes_it(change: Change, options: NodeCursor) -> Change:
+    """A materialized view starts out unfilled. `partitioned_by` may be Hive's, or Delta Lake's, which appends."""
+    if not isinstance(change, Define):
+        return change
+    is_partitioned = any(item.name == "partitioned_by" for node in options.nodes for item in node.items)
+    gaps = (lake.UNREFRESHED,) if change.relation.kind == "materialized_view" else ()
+    return Define(replace(change.relation, has_partition_columns=is_partitioned, gaps=gaps))
 
 
 def type_text(cursor: NodeCursor) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from lineage.analysis import table_procedures
 from lineage.analysis.create import CreateAnalyzer, RelationKind, type_text
 from lineage.analysis.declarations.alterations import alter_logic, conversion_in, pass_on, rename_constraint
 from lineage.analysis.declarations.columns import at_table_constraint
@@ -15,6 +16,7 @@ from lineage.analysis.repair.keywords import words
 from lineage.analysis.report import ResolvedStatement
 from lineage.analysis.temporary import filled
 from lineage.analysis.tokens import NodeCursor
+from lineage.model import lake
 from lineage.model.catalog import (
     TEMP_SCHEMA,
     Change,
@@ -36,7 +38,7 @@ _UNRELATED = words(
     ROUTINE SEQUENCE STATISTICS SUBSCRIPTION SYSTEM TABLESPACE TEXT TRIGGER UNIQUE"""
 )
 # Actions of ALTER TABLE that leave its columns as they are.
-_HARMLESS = words("CLUSTER DISABLE ENABLE EXECUTE FORCE INHERIT NO OWNER REPLICA RESET SET VALIDATE ATTACH DETACH")
+_HARMLESS = words("CLUSTER DISABLE ENABLE FORCE INHERIT NO OWNER REPLICA RESET SET VALIDATE ATTACH DETACH")
 
 
 class DdlAnalyzer(CreateAnalyzer):
@@ -105,6 +107,8 @@ class DdlAnalyzer(CreateAnalyzer):
         only = cursor.take("ONLY")
         parts = cursor.qualified_name()
         cursor.take("*")
+        if cursor.take("EXECUTE"):
+            return table_procedures.execute(self.resolver(cursor), parts, cursor)
         relation = self.environment.find(parts)
         if relation is None and optional and self.environment.dialect == "postgres":
             return ResolvedStatement("ddl")
@@ -175,7 +179,10 @@ def _with_columns(relation: Relation, columns: dict[str, str]) -> Relation:
     contents = relation.contents
     if contents is not None:
         contents = replace(contents, origins={k: v for k, v in contents.origins.items() if k in columns})
-    return replace(relation, columns=columns, contents=contents)
+    is_unordered = relation.has_partition_columns and columns.keys() - relation.columns.keys()
+    return replace(
+        relation, columns=columns, contents=contents, gaps=(lake.UNORDERED,) if is_unordered else relation.gaps
+    )
 
 
 def _redefined(before: Relation, after: Relation) -> list[Change]:

@@ -117,6 +117,7 @@ class Findings:
 
     tables: set[TableName] = field(default_factory=set)  # the base tables that are read
     scanned: set[TableName] = field(default_factory=set)  # those read now, and not only as a temporary table's copy
+    past: set[TableName] = field(default_factory=set)  # those of which a snapshot is read
     views: set[TableName] = field(default_factory=set)  # the views and temporary tables that were looked through
     expanded: dict[TableName, list[Field] | None] = field(default_factory=dict)  # None while a view is being read
     uses: dict[ColumnRole, dict[BaseColumn, None]] = field(default_factory=lambda: {role: {} for role in ROLES})
@@ -215,6 +216,7 @@ class Findings:
     def _add_reading(self, part: Findings) -> None:
         self.tables |= part.tables
         self.scanned |= part.scanned
+        self.past |= part.past
         self.views |= part.views
         self.joins |= part.joins
         self.filters |= part.filters

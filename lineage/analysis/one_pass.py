@@ -58,7 +58,8 @@ def analyze_once(
             lineage = structs.replace(lineage, coverage="opaque")
     is_spelled = whole.inferred.met_masked_literal and any(code == "dynamic_sql" for code, _ in whole.gaps)
     settings = tuple(whole.inferred.settings)
-    return Analysis(lineage, tuple(changes), report.result(statement), is_spelled and verb != "do", settings), whole
+    wants_literals = statement.wants_literals or (is_spelled and verb != "do")
+    return Analysis(lineage, tuple(changes), report.result(statement), wants_literals, settings), whole
 
 
 def _resolve(subject: SqlText | Defined, analyzer: StatementAnalyzer) -> ResolvedStatement:

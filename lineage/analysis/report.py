@@ -44,6 +44,7 @@ class ResolvedStatement:
     changes: list[Change] = field(default_factory=list)
     if_not_exists: bool = False
     with_no_data: bool = False
+    wants_literals: bool = False  # as in `Analysis`
 
 
 class Report:
@@ -70,6 +71,7 @@ class Report:
             views=[self._table(view) for view in views],
             view_datasets=[self._dataset(view) for view in views if view.schema != TEMP_SCHEMA],
             copied_datasets=[self._dataset_of(table) for table in sorted(findings.tables - findings.scanned)],
+            past_datasets=[self._dataset_of(table) for table in sorted(findings.past)],
             target=self._target(target) if target else None,
             writes=[self._write(write) for write in writes if write.table.schema != TEMP_SCHEMA],
             returning=outputs if target else [],

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from lineage.analysis import table_procedures
 from lineage.analysis.ddl import DdlAnalyzer
 from lineage.analysis.effects.changes import RowChange
 from lineage.analysis.effects.events import fire_event_triggers
@@ -21,7 +22,8 @@ from lineage.analysis.resolve.calls import Output
 from lineage.analysis.resolve.scope import Scope
 from lineage.analysis.tokens import STRING, NodeCursor
 from lineage.analysis.values import CONSTANT, Field
-from lineage.model.catalog import Refetch
+from lineage.model import lake
+from lineage.model.catalog import Define, Refetch
 from lineage.sqltext import string_value
 
 QUERY_OR_WRITE = QUERY_STARTS | WRITE_STARTS | {"("}
@@ -89,8 +91,6 @@ class StatementAnalyzer(DdlAnalyzer):
 
     def procedure(self, cursor: NodeCursor) -> list[Output]:
         """Follow what comes after CALL."""
-        if self.environment.dialect == "trino":
-            raise Opaque("procedure", "what a CALL statement reads and writes is not seen")
         tree, notes = parse_expression(cursor.until(()), cursor.source)
         calls = [each.this for each in tree.expressions]
         if len(calls) != 1 or type(calls[0]) is not exp.Anonymous or placeholder_of(calls[0]):
@@ -98,6 +98,8 @@ class StatementAnalyzer(DdlAnalyzer):
         return resolver_for(self.environment, notes, self.findings).procedure(calls[0], self.scope)
 
     def _call(self, cursor: NodeCursor) -> ResolvedStatement:
+        if self.environment.dialect == "trino":
+            return table_procedures.call(self.resolver(cursor), cursor)
         outputs = [each.field for each in self.procedure(cursor)]
         return ResolvedStatement("other", outputs, describable=bool(outputs))
 
@@ -174,6 +176,9 @@ class StatementAnalyzer(DdlAnalyzer):
             resolver = type(resolver)(owned, resolver.notes, self.findings)
             write.columns = {each.name: each.value for each in resolver.view_fields(view, in_view=False) if each.name}
         self.findings.writes.append(write)
+        if view and lake.UNREFRESHED in view.gaps:
+            del self.findings.gaps[lake.UNREFRESHED]
+            return ResolvedStatement("write", target=write, changes=[Define(replace(view, gaps=()), is_new=False)])
         return ResolvedStatement("write", target=write)
 
     def _truncate(self, cursor: NodeCursor) -> ResolvedStatement:

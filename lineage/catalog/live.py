@@ -50,6 +50,10 @@ class KnownCatalog(ABC):
     def failure(self, database: str) -> str | None:
         """Why the database cannot be read, while it cannot."""
 
+    def is_unreadable(self, name: CatalogKey) -> bool:
+        """Whether the engine has this table, and failed to describe it when it was last asked."""
+        return False
+
     def default_search_path(self, database: str, login: str) -> tuple[str, ...]:
         """As the last reading found it."""
         return ()

@@ -17,6 +17,7 @@ from lineage.catalog.pacing import Budget, Pacer
 from lineage.catalog.settings import AnalysisSettings
 from lineage.catalog.trino import Reading, TrinoReader
 from lineage.model.clock import now
+from lineage.model.lake import metadata_suffix
 from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
 
@@ -35,6 +36,7 @@ class TrinoCatalog(LiveCatalog):
         self._pacers: dict[str, Pacer] = {}
         self._read_at: dict[CatalogKey, int] = {}  # of relations, and of schemas that were read whole
         self._listed_at: dict[CatalogKey, int] = {}  # when the reading of each such schema ended
+        self._undescribed: set[CatalogKey] = set()  # The last reading of each found it there, but without columns.
         self._budget = Budget(burst=20.0, share=0.25, least=0.01)
         self._overdue_budget = Budget(burst=60.0, share=0.5, least=0.01)
         self.max_age = self._refresh_interval
@@ -44,10 +46,15 @@ class TrinoCatalog(LiveCatalog):
 
     def is_known_absent(self, name: CatalogKey, at: int) -> bool:
         schema = _schema_of(name)
-        return schema in self._read_at and self._listed_at.get(schema, at + 1) <= at
+        is_covered = schema in self._read_at and _is_in_listings(name) and name not in self._undescribed
+        return is_covered and self._listed_at.get(schema, at + 1) <= at
 
     def is_unread(self, name: CatalogKey) -> bool:
         return not self.history.versions(name) and not self._last_read(name)
+
+    def is_unreadable(self, name: CatalogKey) -> bool:
+        """A listing alone does not tell, since the table may have been dropped just after it."""
+        return name in self._undescribed and self._read_at.get(name, 0) > 0
 
     def trusted_until(self, database: str, *, urgent: bool) -> int:
         return 0
@@ -68,8 +75,8 @@ class TrinoCatalog(LiveCatalog):
                 self._read(name)
 
     def refresh(self, database: str, names: Collection[CatalogKey], at: int, *, urgent: bool) -> None:
-        fresh_since = at if urgent else at - self._refresh_interval
         for name in names:
+            fresh_since = at if urgent or name in self._undescribed else at - self._refresh_interval
             began, budget = now(), self._overdue_budget if self.is_overdue(name, at) else self._budget
             if self._last_read(name) < fresh_since and budget.opens_at <= began:
                 self._read(name)
@@ -88,9 +95,10 @@ class TrinoCatalog(LiveCatalog):
         if len(self._read_at) > _MAX_NAMES:
             self._read_at.clear()
             self._listed_at.clear()
+            self._undescribed.clear()
 
     def _last_read(self, name: CatalogKey) -> int:
-        return self._read_at.get(name, self._read_at.get(_schema_of(name), 0))
+        return self._read_at.get(name, self._read_at.get(_schema_of(name), 0) if _is_in_listings(name) else 0)
 
     def _read(self, name: CatalogKey) -> None:
         if name.database not in self._pacers:
@@ -105,10 +113,13 @@ class TrinoCatalog(LiveCatalog):
         names = {wanted, *reading.entries}
         if reading.whole_schema:
             schema = _schema_of(wanted)
-            names.update(name for name in self.history.names() if name.name and _schema_of(name) == schema)
+            names.update(name for name in self.history.names() if _is_in_listings(name) and _schema_of(name) == schema)
             self._read_at[schema], self._listed_at[schema] = at, ended
         found: dict[CatalogKey, Entry] = dict(reading.entries.items())
-        for name in names:
+        self._undescribed.update(reading.undescribed)
+        self._read_at.update((name, at if name == wanted else 0) for name in reading.undescribed)
+        for name in names.difference(reading.undescribed):
+            self._undescribed.discard(name)
             entry = _with_known_path(found.get(name), self.history.entry(name, at))
             self.history.record({name: entry}, at, ended)
             self._read_at[name] = at
@@ -116,6 +127,11 @@ class TrinoCatalog(LiveCatalog):
 
 def _schema_of(name: CatalogKey) -> CatalogKey:
     return schema_name(name.database, name.schema)
+
+
+def _is_in_listings(name: CatalogKey) -> bool:
+    """No listing of a schema has `orders$snapshots`, although a statement can read it."""
+    return bool(name.name) and not metadata_suffix(name.name)
 
 
 def _with_known_path(entry: Entry | None, known: Entry | None) -> Entry | None:

@@ -33,6 +33,7 @@ class CatalogSource:
         self._upstream = upstream
         self._visible = visible
         self._snapshot = Snapshot()
+        self._trino = TrinoReader(upstream)
         self._read_schemas: set[tuple[str, str]] = set()
 
     @staticmethod
@@ -52,9 +53,8 @@ class CatalogSource:
         return self._start(entries, constraints)
 
     def from_trino(self, catalogs: Collection[str]) -> StartingCatalog:
-        reader = TrinoReader(self._upstream)
         with self._reading():
-            views = [view for catalog in reader.catalogs() if catalog in catalogs for view in reader.views(catalog)]
+            views = [view for each in self._trino.catalogs() if each in catalogs for view in self._trino.views(each)]
         shown = self._shown(dict.fromkeys(views, Entry()))
         return self._start({}, {})._replace(views=tuple(view for view in views if view in shown))
 
@@ -67,14 +67,15 @@ class CatalogSource:
 
     def ask_trino(self, name: TableName) -> Entries:
         """A relation with the rest of a small schema, or for a schema's name all that it holds."""
-        reader, schema = TrinoReader(self._upstream), (name.database, name.schema)
+        reader, schema = self._trino, (name.database, name.schema)
         if schema in self._read_schemas:
             return {} if name.name else {name: Entry()}
         with self._reading():
             if not name.name:
                 entries, is_whole = reader.relations(*schema), True
             else:
-                entries, is_whole = reader.read(name, with_schema=True)
+                reading = reader.read(name, with_schema=True)
+                entries, is_whole = reading.entries, reading.whole_schema and not reading.undescribed
         self._read_schemas.update([schema] if is_whole else [])
         return {**self._shown(dict(entries.items())), **({} if name.name else {name: Entry()})}
 

@@ -22,6 +22,7 @@ MISMATCH = Gap("mismatch", "the engine described the result differently from the
 _ABOUT_NAMED_TABLES = frozenset(
     (
         *("unknown_column", "unknown_columns", "ambiguous_column", "conditional"),
+        *("time_travel", "metadata_values", "unrefreshed_view"),
         *("catalog_read_later", STALE, MISMATCH.code),
     )
 )

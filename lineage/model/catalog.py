@@ -97,6 +97,8 @@ class Relation:
     bindings: Mapping[TableName, Binding] = field(default_factory=dict)  # by the names that `sql` uses
     contents: Contents | None = None  # of a temporary table
     logic: TableLogic = NO_LOGIC
+    has_partition_columns: bool = False  # as a Hive table has, which keeps them behind any column that is added
+    gaps: tuple[tuple[str, str], ...] = ()  # those of any statement that uses it; each a code and a detail
 
     def following(self, change: Rename | RenameColumn) -> Relation:
         """This relation, still tied to the same tables and columns after `change`; itself if it is not concerned."""

@@ -154,6 +154,7 @@ class PublicLineage(JsonValue, frozen=True, kw_only=True):
     views: list[str]  # with temporary tables, which are looked through as views are
     view_datasets: list[str]
     copied_datasets: list[str] = []  # the sources that it reads only as a temporary table holds them
+    past_datasets: list[str] = []  # the sources of which it reads a snapshot, and so an unknown version
     target: Target | None
     writes: list[Write]
     returning: list[ColumnLineage]
@@ -209,6 +210,11 @@ class Lineage(PublicLineage, frozen=True, kw_only=True):
     @property
     def direct(self) -> DirectLineage:
         return self.views_as_tables or DirectLineage(self.sources, self.column_lineage, self.returning, self.writes)
+
+    @property
+    def older_datasets(self) -> list[str]:
+        """The sources of which it may read data that they no longer hold."""
+        return [*self.copied_datasets, *self.past_datasets]
 
     def public_members(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in PublicLineage.__struct_fields__}

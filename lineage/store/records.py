@@ -125,7 +125,15 @@ def _consumers(tx: Transaction, viewer: Viewer, writer: StoredExecution, spells:
         search.where(sees, spell.since, writer.unit, writer.id)
         places.update(search.newest(tx, _MOST_CONSUMERS + 1))
     newest = sorted(places, reverse=True)[: _MOST_CONSUMERS + 1]
-    return [_consumer(stored) for stored in executions.load(tx, [place.id for place in newest])]
+    readers, written = executions.load(tx, [place.id for place in newest]), {spell.dataset for spell in spells}
+    return [_consumer(stored) for stored in readers if not _reads_only_snapshots(stored, written)]
+
+
+def _reads_only_snapshots(reader: StoredExecution, written: set[str]) -> bool:
+    """Then its time does not tell whether it saw the write."""
+    lineage = reader.execution.shape.lineage
+    read = written.intersection(source.dataset for source in lineage.sources)
+    return bool(read) and read.issubset(lineage.past_datasets)
 
 
 def _reading(tx: Transaction, spell: Lifetime, only_inserted: bool) -> list[TermMatch]:

@@ -54,6 +54,7 @@ class Placeholder(StrEnum):
     LATERAL = "#lateral"  # LATERAL (query): (query)
     MATCH = "#match"  # t MATCH_RECOGNIZE (...): (t, ROW of partition keys, ROW of sort keys, PATTERN[, ALL ROWS])
     ORDINALITY = "#ordinality"  # WITH ORDINALITY: (), as the last argument of FUNCTIONS
+    PAST = "#past"  # t FOR VERSION AS OF 7, and FOR TIMESTAMP AS OF: (t)
     SAMPLED = "#sampled"  # t TABLESAMPLE SYSTEM (p): (t, ROW(p))
     TABLE_FUNCTION = "#table_function"  # TABLE(f(a)): (f, a)
 

@@ -130,9 +130,11 @@ class RelationRepair(WindowRepair):
         else:
             self.table_name(cursor)
             if cursor.take("FOR", "VERSION", "AS", "OF") or cursor.take("FOR", "TIMESTAMP", "AS", "OF"):
-                start = len(self.tokens)
-                self.expression(cursor)
-                del self.tokens[start:]
+                end = len(self.tokens)
+                self.expression(cursor)  # Trino takes only a constant here.
+                del self.tokens[end:]
+                self.wrap(end - 1, Placeholder.PAST)
+                self.close()
 
     def _at_function(self, cursor: NodeCursor) -> bool:
         ahead = 1

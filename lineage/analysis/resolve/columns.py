@@ -85,7 +85,7 @@ class ColumnResolver(ABC):
                 level.touched.add(matches[0][0])
                 return matches[0][1].value
             if self._is_system_column(name, level.items):
-                return CONSTANT
+                return self._system_column(name)
             possible += [(level, item, lookup) for item, lookup in level.lookups()]
         if not possible:
             return None
@@ -101,6 +101,12 @@ class ColumnResolver(ABC):
     def _is_system_column(self, name: str, items: list[FromItem]) -> bool:
         is_system = name.startswith("$") if self.trino else name in _SYSTEM_COLUMNS
         return is_system and any(item.is_table for item in items)
+
+    def _system_column(self, name: str) -> Value:
+        """It tells where a row is kept. Only Trino's `$partition`, such as `country=se`, is made of its values."""
+        if name == "$partition":
+            return self.unknown("metadata_values", "$partition shows the values of its table's partition columns")
+        return CONSTANT
 
     def _qualified(self, parts: list[str], scope: Scope) -> Value | None:
         if self.trino:
@@ -138,7 +144,7 @@ class ColumnResolver(ABC):
         if fields := item.named(name):
             return fields[0].value if len(fields) == 1 else self._ambiguous([name])
         if self._is_system_column(name, [item]):
-            return CONSTANT
+            return self._system_column(name)
         if lookups := item.lookups():
             return lookups[0](name) if len(lookups) == 1 else self._ambiguous([name])
         return None

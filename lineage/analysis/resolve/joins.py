@@ -87,6 +87,8 @@ class JoinResolver(FunctionResolver):
             return self.functions(node.expressions, lateral, name, columns)
         if placeholder == Placeholder.TABLE_FUNCTION:
             return FromItem(None, self.table_function(node.expressions, lateral))
+        if placeholder == Placeholder.PAST:
+            return self.past_relation(parts_of(node.expressions[0]), lateral)
         if placeholder == Placeholder.MATCH:
             return FromItem(None, self.match_recognize(node, lateral.parent or lateral))
         assert placeholder == Placeholder.LATERAL

@@ -17,6 +17,7 @@ from lineage.analysis.resolve.expressions import ExpressionResolver
 from lineage.analysis.resolve.scope import Cte, FromItem, IndexedFields, Scope
 from lineage.analysis.types import parse_type
 from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, known_prefix, unknown_columns
+from lineage.model import lake
 from lineage.model.catalog import TEMP_SCHEMA, BaseColumn, Binding, Contents, Relation
 from lineage.model.names import Dialect, TableName, dotted
 
@@ -31,7 +32,36 @@ class TableResolver(ExpressionResolver):
         if bound := self.environment.binding(parts):
             return self._bound_relation(*bound)
         name, relation = self.locate(parts)
+        if self.trino:
+            self._read_through_metadata(name)
         return FromItem(name.name, self.scan(name, relation), name, is_table=True)
+
+    def past_relation(self, parts: list[str], scope: Scope) -> FromItem:
+        """A snapshot has the columns of its own time, which the catalog does not tell. So only those named are known.
+
+        Trino passes over FOR VERSION AS OF on anything but a table.
+        """
+        is_cte = len(parts) == 1 and scope.cte(parts[0])
+        if is_cte or ((relation := self.environment.find(parts)) and relation.kind != "table"):
+            return self.named_relation(parts, scope)
+        name, _ = self.locate(parts)
+        self.read_snapshot(name)
+        return FromItem(name.name, self.table_fields(name, None), name, is_table=True)
+
+    def read_snapshot(self, table: TableName) -> None:
+        self.findings.tables.add(table)
+        self.findings.scanned.add(table)
+        self.findings.past.add(table)
+        detail = f"which version of {dotted(*table[1:])} the snapshot holds, and with which columns, is not known"
+        self.findings.gap("time_travel", detail)
+
+    def _read_through_metadata(self, name: TableName) -> None:
+        """`SELECT * FROM "people$partitions"` shows values of `people`, in columns that differ by connector."""
+        if (suffix := lake.metadata_suffix(name.name)) in lake.SHOWING_VALUES:
+            table = name._replace(name=name.name.removesuffix(f"${suffix}"))
+            self.findings.tables.add(table)
+            self.findings.scanned.add(table)
+            self.findings.gap("metadata_values", f"{dotted(*name[1:])} shows values of {dotted(*table[1:])}")
 
     def cte_fields(self, cte: Cte, name: str) -> list[Field]:
         cte.references += 1
@@ -48,6 +78,7 @@ class TableResolver(ExpressionResolver):
             where = "the catalog has no" if self.environment.definitions else "there is no catalog to describe the"
             self.findings.gap("unknown_table", f"{where} relation {dotted(*parts)}")
             return self.environment.new_name(parts), None
+        self.findings.gaps.update(dict.fromkeys(relation.gaps))
         if not self.in_view:
             self.findings.bindings[relation.name] = Binding(relation.name, {name: name for name in relation.columns})
         return relation.name, relation

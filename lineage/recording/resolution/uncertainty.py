@@ -23,11 +23,12 @@ _UNFOLLOWED = Gap(
 
 def unavailable_gaps(attempt: Attempt, database: str) -> list[Gap]:
     catalog = attempt.as_of.catalog
-    if catalog.knows_database(database) and attempt.fits:
-        return []
-    databases = sorted({database, *(name.database for name in attempt.analyzed.lookups)})
-    failures = {name: why for name in databases if (why := catalog.failure(name))}
-    details = [f"the catalog of {name} could not be read: {why}" for name, why in failures.items()]
+    unreadable = _listed(filter(catalog.is_unreadable, attempt.as_of.shared & attempt.analyzed.lookups.keys()))
+    details = [f"the engine could not describe {unreadable}"] if unreadable else []
+    if not (catalog.knows_database(database) and attempt.fits):
+        databases = sorted({database, *(name.database for name in attempt.analyzed.lookups)})
+        failures = {name: why for name in databases if (why := catalog.failure(name))}
+        details += [f"the catalog of {name} could not be read: {why}" for name, why in failures.items()]
     return [Gap("catalog_unavailable", detail) for detail in details]
 
 

@@ -18,7 +18,9 @@ from lineage.store.aliases import aliases
 from lineage.store.search import LATEST, Place, Search, TermMatch
 
 # With one of these gaps, a statement may have read any column of the tables that it names.
-_COLUMNS_UNKNOWN = frozenset({"unknown_table", "unknown_column", "unknown_columns", "ambiguous_column"})
+_COLUMNS_UNKNOWN = frozenset(
+    {"unknown_table", "unknown_column", "unknown_columns", "ambiguous_column", "time_travel", "metadata_values"}
+)
 
 
 class Exposure(NamedTuple):

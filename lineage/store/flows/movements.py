@@ -82,8 +82,8 @@ def carried(output: ColumnLineage, direct: Sequence[ColumnLineage]) -> list[Inpu
 def read_period(execution: Execution) -> Period:
     """The time from which the data that a statement read may be."""
     since = execution.snapshot or execution.started
-    if execution.shape.lineage.copied_datasets and since >= execution.started:
-        since = 0  # It reads a temporary table, and when that was filled is not known.
+    if execution.shape.lineage.older_datasets and since >= execution.started:
+        since = 0  # It reads a temporary table or a snapshot, and when that was filled is not known.
     if execution.duration is None:
         return Period(since, execution.settled or FOR_EVER)
     return Period(since, execution.started + execution.duration + 1)

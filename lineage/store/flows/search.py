@@ -45,7 +45,7 @@ def windows(
     found: dict[Period, list[int]] = defaultdict(list)
     for key, shape in shapes:
         periods = joined(period for holding in meets(shape) for period in holding.periods)
-        if periods and shape.lineage.copied_datasets:  # A temporary table keeps what its source has lost.
+        if periods and shape.lineage.older_datasets:  # A temporary table or a snapshot keeps what its source has lost.
             periods = [Period(periods[0].since, FOR_EVER)]
         for period in periods:
             found[period].append(key)

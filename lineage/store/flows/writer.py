@@ -92,8 +92,10 @@ def _with_partitions(tx: Transaction, execution: Execution, endings: list[Flow])
 @cache_within(4, size_of)
 def _work_of(shape: Shape) -> _Work | None:
     lineage, copies = shape.lineage, movements_of(shape).copies
-    emptied = [effect.dataset for effect in effects_of(shape) if effect.action in ("replace", "empty")]
-    refilled = {*emptied, *lineage.copied_datasets}
+    replaced = [effect.dataset for effect in effects_of(shape) if effect.action in ("replace", "empty")]
+    # A table that goes back to one of its snapshots may hold anything that it held before.
+    emptied = [dataset for dataset in replaced if dataset not in lineage.past_datasets]
+    refilled = {*emptied, *lineage.older_datasets}
     renames = [flow for change in shape.changes for flow in _renames(change)]
     moves = _flows("copy", [(each.target, each.inputs) for each in copies], refilled=refilled)
     uncounted = _flows(

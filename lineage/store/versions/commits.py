@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from lineage.database import clean
@@ -15,6 +15,7 @@ _ACTIONS: dict[str, Action | None] = {
     "create_table_as": "replace",
     "create_materialized_view": "replace",
     "refresh": "replace",
+    "rollback": "replace",
     "truncate": "empty",
     "create_table": "create",
     "create_view": None,
@@ -66,7 +67,12 @@ def datasets_read(shape: Shape) -> tuple[str, ...]:
     """CREATE VIEW names its tables and reads nothing, and an engine's own tables have no versions."""
     if shape.kind not in ("read", "write"):
         return ()
-    return tuple(dict.fromkeys(clean(source.dataset) for source in shape.lineage.sources))
+    return _pinned(shape.lineage, (source.dataset for source in shape.lineage.sources))
+
+
+def _pinned(lineage: Lineage, datasets: Iterable[str]) -> tuple[str, ...]:
+    """The time of a statement tells which version it read, unless it read `FOR VERSION AS OF` another."""
+    return tuple(dict.fromkeys(clean(dataset) for dataset in datasets if dataset not in lineage.past_datasets))
 
 
 def effects_of(shape: Shape) -> list[Effect]:
@@ -109,7 +115,7 @@ def _effect(lineage: Lineage, write: Write, action: Action) -> Effect:
     return Effect(
         action,
         clean(write.dataset),
-        reads=tuple(dict.fromkeys(map(clean, lineage.upstream_of(write)))) if is_fed else (),
+        reads=_pinned(lineage, lineage.upstream_of(write)) if is_fed else (),
         counted=action == "change" and is_target and not write.inferred and len(stated) == 1,
         restores=write.dataset in lineage.copied_datasets,
         inferred=write.inferred,

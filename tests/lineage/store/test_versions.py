@@ -194,3 +194,14 @@ def test_verify_finds_a_damaged_row_and_recording_goes_on(gateway, damage, compl
     assert any(dataset("mart") in line and complaint in line for line in gateway.store.verify().differences)
     names = gateway.write(*(gateway.execution(each) for each in (APPEND, LOAD, shape(into="elsewhere"))))
     assert gateway.record(names[2])["target"]["version"] == 1
+
+
+def test_a_snapshot_is_pinned_to_no_version(gateway):
+    past = {"past_datasets": [dataset("mart")]}
+    write = gateway.run(APPEND)
+    read = gateway.record(gateway.run(shape(["mart", "lookup"], **past)))
+    copy = gateway.record(gateway.run(shape(["mart"], "restored", "create_table_as", **past)))
+    assert (parents(read), sources(read), parents(copy)) == ({"lookup": 0}, {"lookup": (0, 0)}, {})
+    assert consumers(gateway.record(write)) == []
+    gateway.run(shape(["mart"], "mart", "rollback", **past))
+    assert sources(gateway.record(gateway.run(shape(["mart"])))) == {"mart": (2, 2)}

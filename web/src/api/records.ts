@@ -207,6 +207,7 @@ export interface QueryRecord {
   views: string[];
   view_datasets: string[];
   copied_datasets?: string[];
+  past_datasets?: string[];
   target: Target | null;
   writes: Write[];
   returning: ColumnLineage[];

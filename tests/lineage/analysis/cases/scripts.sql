@@ -214,6 +214,7 @@ MERGE INTO t USING b AS s ON t.id = s.id WHEN MATCHED THEN UPDATE SET x = y WHEN
 -- case time_travel on=trino
 SELECT y FROM b FOR TIMESTAMP AS OF TIMESTAMP '2024-01-01' old;
 --> y: b.y
+--> gap time_travel
 -- case truncate_cascade
 TRUNCATE ONLY t, b CASCADE;
 --> truncate public.t
