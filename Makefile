@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --constr
 # The tests start hundreds of processes. Without cached bytecode, each one compiles the whole project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test kills soak fuzz superset agents lint format bench constraints web web-check schemas screenshots
+.PHONY: demo test kills soak fuzz superset agents lake lint format bench constraints web web-check schemas screenshots
 .PHONY: deployment test-setup clients engines dbt openmetadata
 
 demo: $(VENV)/.core  ## A real PostgreSQL, the gateway and scripted agents. ARGS=--trino adds Trino.
@@ -52,6 +52,10 @@ agents: engines  ## The examples on real LangChain, LlamaIndex and pydantic-ai, 
 
 deployment: $(VENV)/.dev clients  ## The files in config/, judged by a real Kubernetes API server, promtool and HAProxy.
 	$(BIN)/pytest tests/config/check_validators.py $(ARGS)
+
+lake: engines  ## Iceberg and Hive on a real Trino, with real dbt-trino and a handover. Too slow for CI.
+	$(BIN)/python -m tests.support.environments dbt-trino
+	$(BIN)/pytest tests/live/lake/check_*.py $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

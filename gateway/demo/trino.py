@@ -17,7 +17,6 @@ from gateway.demo.process import free_port, get_json, running, scratch_directory
 Properties = Mapping[str, str]
 
 _VERSION = 434
-_PLUGINS = ("memory", "tpch", "tpcds", "postgresql", "password-authenticators")
 _TPCH = {"tpch": {"connector.name": "tpch", "tpch.column-naming": "STANDARD"}}
 _JAVA_OPTIONS = (
     "-Xmx3G",
@@ -71,14 +70,15 @@ def start_trino(
     prefix = trino_prefix()
     home = prefix / "opt" / "trino-server"
     server = TrinoServer(port or free_port())
+    catalogs = {**_TPCH, **catalogs}
     with scratch_directory("trino") as directory:
         (directory / "etc" / "catalog").mkdir(parents=True)
         (directory / "plugin").mkdir()
-        for plugin in _PLUGINS:
+        for plugin in {"password-authenticators", *(catalog["connector.name"] for catalog in catalogs.values())}:
             (directory / "plugin" / plugin).symlink_to(home / "plugin" / plugin)
         etc = {
             "config.properties": _properties({**_coordinator(server, directory), **(settings or {})}),
-            **{f"catalog/{name}.properties": _properties(catalog) for name, catalog in {**_TPCH, **catalogs}.items()},
+            **{f"catalog/{name}.properties": _properties(catalog) for name, catalog in catalogs.items()},
             **(files or {}),
         }
         for name, text in etc.items():

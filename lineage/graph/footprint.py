@@ -219,7 +219,7 @@ def _add_write(footprint: Footprint, lineage: Lineage, write: Write, reads: Read
     footprint.writes |= dict.fromkeys(
         written, EdgeRole(transformation=CREATES if operation.startswith("create") else "")
     )
-    if operation.startswith(("create", "refresh", "truncate")):
+    if operation.startswith(("create", "refresh", "truncate")) and dataset == write.dataset:  # Not dbt's working table.
         footprint.emptied.add(dataset)
     if operation not in ("delete", "truncate"):
         footprint.loads += written

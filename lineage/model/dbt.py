@@ -15,6 +15,7 @@ from __future__ import annotations
 import re
 
 _SUFFIX = re.compile(r"(?<=\S)__dbt_(?:tmp|backup)\d*\b")  # Some adapters add a number.
+_STAGING_COLUMN = re.compile(r"dbt_(?:change_type|unique_key(?:_\d+)?)")
 
 
 def model_name(text: str) -> str:
@@ -24,6 +25,11 @@ def model_name(text: str) -> str:
 
 def is_temporary_name(name: str) -> bool:
     return model_name(name) != name
+
+
+def is_staging_column(column: str) -> bool:
+    """Whether it is one by which a snapshot's working table steers the MERGE, and which the snapshot never gets."""
+    return _STAGING_COLUMN.fullmatch(column) is not None
 
 
 def is_swap_step(old: str, new: str) -> bool:

@@ -10,13 +10,12 @@ from lineage.database import Database, Transaction
 from lineage.database.values import unpack_ids
 from lineage.graph.settings import GraphSettings
 from lineage.model.execution import Execution, Json
-from lineage.store import executions, gateways, records
+from lineage.store import executions, gateways, model_names
 from lineage.store.flows.tags import Tagger
 from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SECOND, SILENCE
 from lineage.store.search import HIDDEN_KINDS
 from lineage.store.versions.commits import datasets_of
 from lineage.store.versions.history import History, Timelines
-from lineage.store.versions.pins import pins_of
 
 _LEASE = 60 * SECOND
 
@@ -133,8 +132,7 @@ class Exports:
         items, tagger = [], Tagger(tx, self.graph_settings(), [stored.execution for stored in found])
         for stored in found:
             execution = stored.execution
-            pins = pins_of(History(timelines, execution.context.tenant), execution, stored.id, stored.unit)
-            record = records.settled(stored, pins, tagger).to_dict()
+            record = model_names.exported(History(timelines, execution.context.tenant), stored, tagger)
             items.append(Settled(record, execution, f"{stored.journal}{execution.number:x}"))
         return items
 

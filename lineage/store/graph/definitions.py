@@ -13,10 +13,12 @@ from lineage.model import dbt
 from lineage.model.execution import Definition
 from lineage.model.lineage import Lineage
 from lineage.store.graph import endings, gap_log, partition_links, word_index
-from lineage.store.graph.keys import dataset_key, key_of, type_at
+from lineage.store.graph.keys import dataset_key, key_of, key_range, type_at
 from lineage.store.graph.tables import defined_edges, defined_nodes, keys_in, node_row, put_edges, put_nodes
 
 _HAS_EDGES = """SELECT src FROM graph_edges WHERE src IN ? UNION SELECT dst FROM graph_edges WHERE dst IN ?"""
+_POSITIONS = """SELECT node, dataset, max(position) FROM graph_nodes
+WHERE dataset IN ? AND node + 0 BETWEEN ? AND ? GROUP BY node, dataset"""
 
 
 def define(tx: Transaction, definitions: Iterable[Definition], at: int) -> None:
@@ -28,10 +30,23 @@ def define(tx: Transaction, definitions: Iterable[Definition], at: int) -> None:
     }
     if existing := [definition for definition in latest.values() if not definition.dropped]:
         _replace(tx, existing, at)
+        retire_undefined_columns(tx, [definition.dataset for definition in existing])
     if dropped := [dataset_key(dataset) for dataset, definition in latest.items() if definition.dropped]:
         tx.run("UPDATE graph_nodes SET dropped = 1 WHERE dataset IN ? AND dropped = 0", dropped)
         for dataset in dropped:
             endings.drop_dataset(tx, dataset, at)
+
+
+def retire_undefined_columns(tx: Transaction, datasets: Collection[str]) -> None:
+    """Mark the columns that statements have named in these datasets, and that their definitions lack.
+
+    Such a column was one of an old snapshot, or of a working table that dbt has dropped. Its edges stay, like those of
+    any staging table. Should a later definition have it after all, the catalog's row brings it back.
+    """
+    rows = tx.rows(_POSITIONS, list(map(dataset_key, datasets)), *key_range("column")) if datasets else []
+    defined = {dataset for _, dataset, position in rows if position}
+    if undefined := [node for node, dataset, position in rows if dataset in defined and not position]:
+        tx.run("UPDATE graph_nodes SET dropped = 1 WHERE node IN ? AND dropped = 0", undefined)
 
 
 def forget(tx: Transaction, datasets: Collection[int], at: int) -> list[NodeRow]:

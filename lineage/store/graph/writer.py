@@ -47,7 +47,14 @@ def write(tx: Transaction, batch: Batch, journal_id: str) -> None:
         definitions.define(tx, defined, at)
         table_logic.define(tx, defined, at)
         renames.return_readers_of_columns(tx, at)
+    definitions.retire_undefined_columns(tx, _given_other_columns(counted, writer.vacated))
     routines.define(tx, batch.routines, at)
+
+
+def _given_other_columns(executions: Sequence[Execution], vacated: set[str]) -> set[str]:
+    """The datasets for which a snapshot or one of dbt's working tables has stood."""
+    past = {dataset for shape in {each.shape for each in executions} for dataset in shape.lineage.past_datasets}
+    return past | {dbt.model_name(name) for name in vacated if dbt.is_temporary_name(name)}
 
 
 def totals_of(tx: Transaction, executions: Sequence[Execution], journal_id: str) -> BatchTotals:

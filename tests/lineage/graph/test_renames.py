@@ -221,3 +221,37 @@ def test_a_dbt_model_is_among_the_writes_after_every_run(traffic):
         traffic.create("m__dbt_tmp", "x", "SELECT x FROM a")
         traffic.rename("m__dbt_tmp", "m")
         assert len(statements(traffic, column("a.x"))) == 1
+
+
+@pytest.mark.parametrize("defined", ["before", "in the batch", "afterwards"])
+def test_the_columns_of_a_dropped_working_table_are_not_the_models(traffic, defined):
+    def define_if(when):
+        if defined == when:
+            traffic.define("snap")
+
+    traffic.create("snap", "id", "SELECT id FROM a")
+    define_if("before")
+    for _ in range(2):
+        traffic.flush()
+        traffic.create("snap__dbt_tmp", "change_type id", "SELECT x AS change_type, id FROM a")
+        traffic.run("INSERT INTO snap SELECT id FROM snap__dbt_tmp WHERE change_type = 1")
+        traffic.drop("snap__dbt_tmp")
+        define_if("in the batch")
+        traffic.flush()
+        define_if("afterwards")
+        graph = traffic.graph()
+        assert graph.find(ACME, "snap")["results"][0]["columns"] == ["id"]
+        assert "column:snap.id" in ids(graph.impact(ACME, column("a.x")))
+
+
+def test_a_rebuild_may_give_a_model_a_column_before_the_catalog_does(traffic):
+    traffic.create("m", "id", "SELECT id FROM a")
+    traffic.define("m")
+    traffic.flush()
+    traffic.create("m__dbt_tmp", "id x", "SELECT id, x FROM a")
+    traffic.rename("m", "m__dbt_backup")
+    traffic.rename("m__dbt_tmp", "m")
+    traffic.drop("m__dbt_backup")
+    traffic.flush()
+    traffic.define("m")
+    assert traffic.graph().find(ACME, "m")["results"][0]["columns"] == ["id", "x"]
