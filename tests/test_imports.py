@@ -38,7 +38,7 @@ ALLOWED = {
     "lineage.store": "lineage.database lineage.graph lineage.traces",
     "lineage.graph": "lineage.database",
     "lineage.stamps": "lineage.catalog lineage.store",
-    "lineage.analysis": "lineage.catalog lineage.session lineage.sqltext",
+    "lineage.analysis": "lineage.catalog lineage.session lineage.sqlfiles lineage.sqltext",
     "lineage.session": "lineage.catalog lineage.sqltext",
     "lineage.catalog": "lineage.sqltext",
     "lineage.sqlfiles": "lineage.sqltext",

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import sys
-from pathlib import Path
+import warnings
 from typing import TYPE_CHECKING
 
 import click
 
-from gateway.commands.options import echo_json, json_option
-from gateway.errors import GatewayError
-from gateway.files import decode, read_text
+from gateway.commands.options import echo_json, json_option, variables_option
+from gateway.errors import GatewayError, one_line, printable
 from lineage.model.names import Dialect
 
 if TYPE_CHECKING:
     from lineage.analysis import Catalog
+    from lineage.analysis.files import PlacedAnalysis
 
 
 @click.command()
-@click.argument("file", metavar="FILE|-")
+@click.argument("files", metavar="FILE|FOLDER|-...", nargs=-1, required=True)
 @click.option(
     "--dialect",
     type=click.Choice(["postgres", "trino"], case_sensitive=False),
@@ -26,47 +25,70 @@ if TYPE_CHECKING:
     show_default=True,
     help="The engine that the SQL is written for.",
 )
-@click.option("--catalog", metavar="FILE|URL", help="A JSON file of tables and views, or a server to read them from.")
+@click.option("--catalog", metavar="FILE|URL", help="A schema dump, a JSON catalog, or a server to read it from.")
 @click.option("--database", metavar="NAME", help="The session's database; on Trino, its catalog.")
 @click.option("--search-path", metavar="SCHEMAS", help="Where unqualified names are looked up, comma-separated.")
+@variables_option
+@click.option("--strict", is_flag=True, help="Exit with 1 if any lineage has a gap.")
 @json_option
 def analyze(
-    file: str, dialect: Dialect, catalog: str | None, database: str | None, search_path: str | None, as_json: bool
+    files: tuple[str, ...],
+    dialect: Dialect,
+    catalog: str | None,
+    database: str | None,
+    search_path: str | None,
+    variables: dict[str, str],
+    strict: bool,
+    as_json: bool,
 ) -> None:
-    """Print the lineage of SQL text, with no gateway running.
+    """Print the lineage of SQL files, with no gateway running. Nothing in them is run.
 
-    Each statement sees the tables, views and search path that those before it leave behind.
+    It takes psql scripts, dumps, folders of migrations and dbt's compiled folder. Each statement sees the tables, views
+    and search path that those before it leave behind.
     """
-    from gateway.terminal.tree import analysis_tree, print_tree
-    from lineage.analysis import analyze_script
-    from lineage.sqltext import parse_search_path, statements
+    from lineage.analysis.files import analyze_files
+    from lineage.analysis.scripts import Script
+    from lineage.sqlfiles import read_files
 
-    name = "standard input" if file == "-" else file
-    sql = decode(sys.stdin.buffer.read(), name) if file == "-" else read_text(Path(file))
-    found = statements(sql, dialect)
-    if not found:
-        raise GatewayError(f"{name} holds no SQL statement")
-    path = parse_search_path(search_path) if search_path else None
-    analyses = [each.to_dict() for each in analyze_script(sql, dialect, _catalog(catalog), database, path)]
+    statements = list(read_files(files, dialect, variables))
+    definitions, lacks = _catalog(catalog, dialect, database)
+    results = analyze_files(statements, Script(dialect, definitions, database, search_path or None))
+    if not results:
+        names = ", ".join("standard input" if file == "-" else file for file in files)
+        raise GatewayError(f"{names} {'holds' if len(files) == 1 else 'hold'} no SQL statement")
+    for notice in (*lacks, *(f"{each.place}: \\! was not run" for each in statements if each.is_shell_escape)):
+        click.echo(f"Warning: {one_line(notice)}", err=True)
     if as_json:
-        echo_json(analyses)
-        return
-    for number, (statement, analysis) in enumerate(zip(found, analyses, strict=True)):
+        echo_json([each.to_dict() for each in results])
+    else:
+        _print(results, dialect)
+    if strict and (lacks or any(each.analysis.lineage.gaps for each in results)):
+        raise click.exceptions.Exit(1)
+
+
+def _print(results: list[PlacedAnalysis], dialect: Dialect) -> None:
+    from gateway.terminal.tree import analysis_tree, print_tree
+
+    for number, each in enumerate(results):
         if number:
             click.echo()
-        print_tree(analysis_tree(statement.sql, dialect, analysis))
+        if len(results) > 1:
+            click.secho(printable(f"{each.place}  makes {each.model}" if each.model else str(each.place)), dim=True)
+        print_tree(analysis_tree(each.sql, dialect, each.analysis.to_dict()))
 
 
-def _catalog(location: str | None) -> Catalog | None:
+def _catalog(location: str | None, dialect: Dialect, database: str | None) -> tuple[Catalog | None, list[str]]:
+    """The catalog, and what it is known to lack."""
     from lineage.analysis import Catalog, CatalogError
 
     if location is None:
-        return None
+        return None, []
     try:
-        if "://" not in location:
-            return Catalog.load(location)
-        from lineage.catalog.export import read_catalog
+        if "://" in location:
+            from lineage.catalog.export import read_catalog
 
-        return Catalog.from_dict(read_catalog(location))
+            return Catalog.from_dict(read_catalog(location)), []
+        with warnings.catch_warnings(record=True, category=UserWarning, action="always") as caught:
+            return Catalog.load(location, dialect, database), [str(each.message) for each in caught]
     except CatalogError as error:
         raise GatewayError(str(error)) from None

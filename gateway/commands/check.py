@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gateway.commands.options import echo_json, json_option, with_client
+from gateway.commands.options import echo_json, json_option, variables_option, with_client
 from gateway.errors import GatewayError
 from lineage.model.errors import BadParameter
 
@@ -26,28 +26,25 @@ _MOST_A_PAGE = 100_000
 @click.option("--database", metavar="NAME", help="The database that it is for; on Trino, the session's catalog.")
 @click.option("--upstream", metavar="NAME", help="The upstream that it is for.")
 @click.option("--search-path", metavar="SCHEMAS", help="The schemas in which it starts, comma-separated.")
-@click.option("--variable", "variables", metavar="NAME=VALUE", multiple=True, help="Set a psql variable.")
+@variables_option
 @_since_option
 @click.option("--format", "style", type=click.Choice(["text", "github"]), default="text", help="github: annotations.")
 @json_option
 @with_client
 def check(
-    client: Client, files: tuple[str, ...], variables: tuple[str, ...], style: str, as_json: bool, **asked: str | None
+    client: Client, files: tuple[str, ...], variables: dict[str, str], style: str, as_json: bool, **asked: str | None
 ) -> None:
     """Show what a migration would break, and who depends on that. Nothing is run.
 
     The exit status is 1 if something would break, or if the migration cannot be understood.
     """
     from gateway.terminal import check as terminal
-    from lineage.sqlfiles import ScriptError, read_files
+    from lineage.sqlfiles import ScriptError, only_if_known, read_files
 
     if as_json and style != "text":
         raise click.UsageError("give --json or --format, not both")
-    if wrong := next((each for each in variables if "=" not in each), None):
-        raise click.UsageError(f"--variable: expected NAME=VALUE, and not {wrong!r}")
-    values = {name: value for name, _, value in (each.partition("=") for each in variables)}
     try:
-        script = _JoinedScript(read_files(files, variables=values, skip_down=True))
+        script = _JoinedScript(only_if_known(read_files(files, variables=variables, skip_down=True)))
         with terminal.progress("Checking the migration against the recorded statements"):
             reply = script.checked_by(client, asked)
     except ScriptError as error:

@@ -22,6 +22,17 @@ _STORE_FLAGS = ("config", "data_dir", "store", "postgres", "tenant", "all_tenant
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+def _by_name(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    if wrong := [each for each in given if "=" not in each]:
+        raise click.UsageError(f"--variable: expected NAME=VALUE, and not {wrong[0]!r}")
+    return {name: value for name, _, value in (each.partition("=") for each in given)}
+
+
+variables_option = click.option(
+    "--variable", "variables", metavar="NAME=VALUE", multiple=True, callback=_by_name, help="Set a psql variable."
+)
+
+
 def with_settings(command: Command) -> Command:
     """Adds --config, --data-dir and --store, and passes `settings`, with any other flag that is a setting applied."""
 

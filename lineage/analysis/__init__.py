@@ -10,7 +10,8 @@ deadline                     when routines stop being followed, so that the rest
 observing/                   what each name stands for and what the engine would refuse, for `check`
 report                       the public analysis
 one_pass                     all of the above, for one statement or routine
-analyzer, scripts            the entry points
+analyzer, scripts, files     the entry points
+catalog_file, dumps          a catalog from JSON, or from DDL
 """
 
 from lineage.analysis.analyzer import analyze_routine, analyze_statement

@@ -1,4 +1,4 @@
-"""A catalog that is read from a JSON file."""
+"""A catalog that is read from a file."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from lineage.model.catalog import Relation
 from lineage.model.database_logic import Database, DatabaseLogic, DatabaseRole, Domain, SessionSetting
 from lineage.model.documents import CatalogError, entries_of, object_at
 from lineage.model.logic_file import LOGIC_SECTIONS, database_logic, with_table_logic
-from lineage.model.names import TableName
+from lineage.model.names import Dialect, TableName
 from lineage.model.routines import Operator, Routine
 from lineage.model.text import decode
 
@@ -30,16 +30,21 @@ class Catalog:
         relations: Iterable[Relation] = (),
         types: Mapping[TableName, Mapping[str, str]] | None = None,
         logic: DatabaseLogic | None = None,
+        schemas: Iterable[tuple[str, str]] = (),  # each a database and a schema, even if that is empty
     ) -> None:
         self._relations = {relation.name: relation for relation in relations}
         self._types = dict(types or {})
         self._logic = logic or DatabaseLogic()
-        self._schemas = {name[:2] for name in (*self._relations, *self._types, *self._logic.routines_by_name)}
+        names = (*self._relations, *self._types, *self._logic.routines_by_name)
+        self._schemas = {*schemas, *(name[:2] for name in names)}
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Catalog:
+    def load(cls, path: str | PathLike[str], dialect: Dialect = "postgres", database: str | None = None) -> Catalog:
+        """A JSON catalog; or else DDL, such as a schema dump or a folder of migrations, for `database`."""
         try:
-            return cls.from_dict(json.loads(decode(Path(path).read_bytes()), object_pairs_hook=_without_repeats))
+            content = None if Path(path).is_dir() else Path(path).read_bytes()
+            if content is not None and (Path(path).suffix.lower() == ".json" or _starts_as_json(content)):
+                return cls.from_dict(json.loads(decode(content), object_pairs_hook=_without_repeats))
         except OSError as error:
             raise CatalogError(f"{path}: {error.strerror}") from None
         except UnicodeDecodeError as error:
@@ -50,6 +55,9 @@ class Catalog:
             raise CatalogError(f"{path}: it is nested too deeply to be a catalog") from None
         except ValueError as error:
             raise CatalogError(f"{path}: {error}") from None
+        from lineage.analysis.dumps import load_dump  # It analyses the DDL, which itself takes a catalog.
+
+        return load_dump(str(path), content, dialect, database)
 
     @classmethod
     def from_dict(cls, document: Any) -> Catalog:
@@ -102,6 +110,11 @@ class Catalog:
 
     def setting(self, name: SessionSetting) -> str | None:
         return None
+
+
+def _starts_as_json(content: bytes) -> bool:
+    """In any of the encodings that a catalog may have. No SQL starts with a brace or a square bracket."""
+    return content.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] in (b"{", b"[")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

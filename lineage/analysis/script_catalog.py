@@ -61,8 +61,7 @@ class ScriptCatalog(EntryDefinitions):
         return Entry(relation) if relation else None
 
     def readers(self, name: TableName) -> Iterable[CatalogKey]:
-        """The views of a catalog file are bound to nothing, so only the script's own can be."""
-        return self.overlay.entries
+        return self._keys()
 
     def members(self, database: str, schema: str) -> list[CatalogKey]:
         inside = sorted(key for key in self._keys() if (key.database, key.schema) == (database, schema) and key.name)

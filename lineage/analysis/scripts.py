@@ -33,7 +33,7 @@ def analyze(
     `database` may be left out when the catalog holds only one. On Trino it is the session's catalog, and `search_path`
     holds the session's schema, which may be left out likewise.
     """
-    script = _Script(dialect, catalog, database, search_path)
+    script = Script(dialect, catalog, database, search_path)
     sql = sql.removeprefix("\ufeff")
     classified = sqltext.classify(sql, script.dialect)
     if len(classified) != 1:
@@ -50,13 +50,13 @@ def analyze_script(
     search_path: Sequence[str] | None = None,
 ) -> list[Analysis]:
     """One analysis a statement, as if each succeeded and was committed."""
-    script = _Script(dialect, catalog, database, search_path)
+    script = Script(dialect, catalog, database, search_path)
     return [
         script.run(each.sql, each.command) for each in sqltext.statements(sql.removeprefix("\ufeff"), script.dialect)
     ]
 
 
-class _Script:
+class Script:
     """One session, whose statements all succeed in one transaction that never ends."""
 
     def __init__(
@@ -74,10 +74,21 @@ class _Script:
             search_path = sqltext.parse_search_path(search_path)
         self.dialect = dialect
         self._settings = SessionSettings({})
-        self._catalog = ScriptCatalog(catalog, dialect, self._settings)
+        self.catalog = ScriptCatalog(catalog, dialect, self._settings)
         self._database = database
         self._default_path = _DEFAULT_PATHS[dialect] if search_path is None else tuple(search_path)
         self._prepared: dict[str, sqltext.Statement] = {}
+
+    def connect(self, database: str) -> None:
+        """Start another session, which sees what this one made."""
+        self._run_session_command("", sqltext.Discard("all"))
+        self._database = database
+        self._prepared.clear()
+
+    def leave_file(self) -> None:
+        """A dump empties the search path for its own sake, and would hide every table from the files after it."""
+        if not any(self._settings.search_path(self._default_path)):
+            self._settings.reset("search_path")
 
     def run(self, sql: str, command: sqltext.Command | None) -> Analysis:
         match command:
@@ -93,7 +104,7 @@ class _Script:
         if sqltext.is_session(command):
             return self._run_session_command(sql, command)
         analysis = self._analyze(sql)
-        self._catalog.apply(analysis.changes)
+        self.catalog.apply(analysis.changes)
         return analysis
 
     def _run_session_command(self, sql: str, command: sqltext.Command | None) -> Analysis:
@@ -102,7 +113,7 @@ class _Script:
             case sqltext.Use(catalog, schema):
                 self._database, self._default_path = catalog or self._database, (schema,)
             case sqltext.Discard("temp" | "all"):
-                self._catalog.overlay.discard_temporary()
+                self.catalog.overlay.discard_temporary()
             case sqltext.SetConfig():  # It is a SELECT, so it has outputs.
                 analysis = self._analyze(sql)
                 return replace(analysis, lineage=structs.replace(analysis.lineage, kind="session"))
@@ -112,7 +123,7 @@ class _Script:
         return analyze_statement(
             sql,
             self.dialect,
-            self._catalog.definitions,
+            self.catalog.definitions,
             database=self._database,
             search_path=[schema for schema in self._settings.search_path(self._default_path) if schema != "$user"],
             dataset=lambda name: dotted(self.dialect, *name),

@@ -19,7 +19,7 @@ from lineage.check.values import UNCHECKED, Job
 from lineage.model.analysis import Analysis
 from lineage.model.catalog import Define
 from lineage.session.settings import SessionSettings
-from lineage.sqlfiles import Place, ScriptError, ScriptStatement, read_script
+from lineage.sqlfiles import Place, ScriptError, ScriptStatement, only_if_known, read_script
 
 _DDL = ("ALTER", "CREATE", "DROP")
 _NAME_NOTHING = ("unknown_table", "unknown_column")
@@ -37,7 +37,7 @@ class Migration:
 
     def run(self, at_line: Callable[[int], None]) -> None:
         """Raises ScriptError."""
-        script = list(read_script(self._job.sql, self._dialect, skip_down=True))
+        script = list(only_if_known(read_script(self._job.sql, self._dialect, skip_down=True)))
         if not script:
             raise ScriptError(Place("", 1), "there is no SQL statement")
         for statement in _kept(script, self._commands):

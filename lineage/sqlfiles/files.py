@@ -10,8 +10,8 @@ from pathlib import Path
 
 from lineage.model.errors import BadParameter
 from lineage.model.names import Dialect
-from lineage.model.text import decode
 from lineage.sqlfiles.psql import ScriptReader, Session
+from lineage.sqlfiles.recognition import require_sql, text_of
 from lineage.sqlfiles.values import Place, ScriptError, ScriptStatement
 from lineage.sqlfiles.variables import Variables
 
@@ -43,6 +43,11 @@ def read_files(
             yield from reader.read(Path(path))
 
 
+def read_content(content: bytes, name: str, dialect: Dialect) -> Iterator[ScriptStatement]:
+    """As `read_files`, for a file that has been read already, since a pipe can be read only once."""
+    return _FileReader(Session(dialect, Variables({}), skips_down=True)).read_bytes(content, name)
+
+
 class _FileReader:
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -70,14 +75,9 @@ class _FileReader:
         self._open.pop()
 
     def read_bytes(self, content: bytes, name: str) -> Iterator[ScriptStatement]:
-        try:
-            text = decode(content)
-        except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise ScriptError(Place(name, line), "this is not UTF-8 or UTF-16 text; save the file as UTF-8") from None
-        if "\0" in text:
-            raise BadParameter(f"{name} is not a text file of SQL")
-        return ScriptReader(text, name, self._session).statements()
+        statements = list(ScriptReader(text_of(content, name), name, self._session).statements())
+        require_sql([each for each in statements if each.place.file == name], name)
+        return iter(statements)
 
     def _include(self, place: Place, name: str, is_relative: bool) -> Iterator[ScriptStatement]:
         """psql looks for the file of `\\i` where it was started. That is often the script's folder, so try that too."""

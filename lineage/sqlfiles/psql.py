@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from lineage.model.names import Dialect
-from lineage.sqlfiles.values import SHELL_ESCAPE, Place, ScriptError, ScriptStatement
-from lineage.sqlfiles.variables import REFERENCE, NotKnown, Variables
+from lineage.sqlfiles.values import SHELL_ESCAPE, Place, ScriptError, ScriptStatement, Unknown
+from lineage.sqlfiles.variables import REFERENCE, NotKnown, TooMuchText, Variables
 from lineage.sqltext import Token
 from lineage.sqltext.lexer import tokens_from
 from lineage.sqltext.splitting import pieces
@@ -18,11 +18,12 @@ from lineage.sqltext.splitting import pieces
 _COMMAND = re.compile(r"""\\([A-Za-z_+]+|.?)((?:'(?:[^'\\\n]|\\.)*+'|"[^"\n]*+"|`[^`\n]*+`|[^\\\n])*+)(?:\\\\)?""")
 _REST_OF_LINE = re.compile(r".*")
 _END_OF_DATA = re.compile(r"^\\\.[ \t]*$", re.MULTILINE)
+_LOOK_BACK = 500  # tokens, in search of the bracket around a colon
 _SENDS = frozenset({"g", "gx", "gset", "watch", "crosstabview"})
 _INCLUDES = {"i": False, "include": False, "ir": True, "include_relative": True}  # whether relative to the script
 # These only show something, or set how psql shows it.
 _SHOWS = re.compile(
-    r"(d\w*|l|list|z|s[fv])\+?|[aCfhHopstTwx?]|conninfo|copyright|echo|encoding|errverbose|help|html|out|password"
+    r"(d\w*|l|list|z|s[fv])\+?|[aCfhHopstTwx?]|bind|conninfo|copyright|echo|encoding|errverbose|help|html|out|password"
     r"|print|pset|qecho|(un)?restrict|setenv|timing|warn|write"
 )
 # dbmate, goose and sql-migrate keep the way back in the same file.
@@ -49,6 +50,7 @@ class _Pending:
     tokens: list[Token] = field(default_factory=list)
     parts: list[str] = field(default_factory=list)  # of its text
     line: int = 0
+    unknowns: list[Unknown] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -58,6 +60,7 @@ class _Condition:
     place: Place
     holds: bool  # for the branch that is being read
     is_settled: bool  # No later branch can be taken.
+    unknown: Unknown | None = None  # If only a run would tell which branch is taken, all that may be are read.
 
 
 def read_script(
@@ -82,7 +85,7 @@ class ScriptReader:
         try:
             while self._position < len(self._text):
                 yield from self._read_on()
-        except NotKnown as cause:
+        except (NotKnown, TooMuchText) as cause:
             raise ScriptError(self._place(self._counted), str(cause)) from None
         yield from self._send()
         if self._conditions:
@@ -101,12 +104,12 @@ class ScriptReader:
         """Read tokens until one is followed by something that is not SQL, after which the lexer must start anew."""
         for token in tokens_from(self._text, self._position, self._session.dialect):
             if token.kind == "unterminated":
-                raise ScriptError(self._place(token.start), "a string, quoted name or comment is never closed")
-            if token.key == "\\":
+                self._add(token, token.text)
+                self._note("syntax_error", "a string, quoted name or comment is never closed", token.start)
+            elif token.key == "\\":
                 yield from self._backslash(token)
-            elif token.key == ":" and (reference := REFERENCE.match(self._text, token.start)) and self._is_active:
-                self._place(token.start)
-                self._add(token._replace(end=reference.end()), self._session.variables.filled(reference))
+            elif token.key == ":" and self._is_active and (reference := self._reference_at(token.start)):
+                self._add(token._replace(end=reference.end()), self._value_of(reference))
             elif token.key == ";" and self._ends_statement(token):
                 self._position = token.end
                 yield from self._send()
@@ -115,6 +118,30 @@ class ScriptReader:
             if self._position != token.end:
                 return
         self._position = len(self._text)
+
+    def _reference_at(self, position: int) -> re.Match[str] | None:
+        """psql leaves an unset `:name` alone, and in `a[1:n]` or `json_object('k':v)` that is meant."""
+        reference = REFERENCE.match(self._text, position)
+        name = reference and (reference["bare"] or reference["name"] or reference["literal"])
+        is_unset = name and name not in self._session.variables.values
+        return None if is_unset and _takes_colon(self._pending.tokens[-_LOOK_BACK:]) else reference
+
+    def _value_of(self, reference: re.Match[str]) -> str:
+        """Most variables stand for values, so the rest of the statement can be followed with NULL in their place."""
+        self._place(reference.start())
+        try:
+            return self._session.variables.filled(reference)
+        except NotKnown as cause:
+            self._note("script_variable", str(cause), reference.start())
+            return f"NULL /* {reference[0]} */"
+
+    def _note(self, code: str, reason: str, position: int) -> None:
+        if reason not in (each.reason for each in self._pending.unknowns):
+            self._pending.unknowns.append(Unknown(code, reason, self._place(position)))
+
+    def _statement(self, sql: str, place: Place, pending: _Pending) -> ScriptStatement:
+        unknowns = (*(each.unknown for each in self._conditions if each.unknown), *pending.unknowns)
+        return ScriptStatement(sql, place, tuple(pending.comments), self._session.database, unknowns)
 
     def _add(self, token: Token, text: str) -> None:
         pending, space, self._position = self._pending, self._text[self._position : token.start], token.end
@@ -138,7 +165,7 @@ class ScriptReader:
         if not pending.tokens:
             return
         place, keys = Place(self._file, pending.line), [token.key for token in pending.tokens]
-        yield ScriptStatement("".join(pending.parts), place, tuple(pending.comments), self._session.database)
+        yield self._statement("".join(pending.parts), place, pending)
         if keys[0] == "copy" and ("from", "stdin") in pairwise(keys):
             self._skip_data(place)
 
@@ -175,8 +202,11 @@ class ScriptReader:
             self._conditions.pop()
             return
         condition = self._conditions[-1]
-        condition.holds = not condition.is_settled and (name == "else" or self._session.variables.truth(arguments))
-        condition.is_settled |= condition.holds
+        try:
+            condition.holds = not condition.is_settled and (name == "else" or self._session.variables.truth(arguments))
+            condition.is_settled |= condition.holds
+        except NotKnown as cause:
+            condition.holds, condition.unknown = True, Unknown("script_variable", str(cause), place)
 
     def _command(self, place: Place, name: str, arguments: str) -> Iterator[ScriptStatement]:
         if name in _SENDS:
@@ -186,19 +216,25 @@ class ScriptReader:
         elif name in _INCLUDES:
             yield from self._include(place, arguments, is_relative=_INCLUDES[name])
         elif name == "!":
-            yield ScriptStatement(SHELL_ESCAPE, place, tuple(self._pending.comments), self._session.database)
+            yield self._statement(SHELL_ESCAPE, place, _Pending(self._pending.comments))
         elif name == "copy":
             yield from self._copy(place, arguments)
         elif name == "gexec":
-            raise ScriptError(place, "\\gexec runs statements that a query makes, and those cannot be known")
-        elif not _SHOWS.fullmatch(name):
-            self._change_state(place, name, arguments)
+            unknown = Unknown("dynamic_sql", "\\gexec runs statements that a query makes, which cannot be known", place)
+            self._pending.unknowns.append(unknown)
+            yield from self._send() if self._pending.tokens else [self._statement("\\gexec", place, self._pending)]
+            self._pending = _Pending()
+        elif not (_SHOWS.fullmatch(name) or self._change_state(name, arguments)):
+            unknown = Unknown("unsupported_syntax", f"\\{name[:40]} is no psql command that can be followed", place)
+            yield self._statement(f"\\{name[:40]}", place, _Pending(unknowns=[unknown]))
 
-    def _change_state(self, place: Place, name: str, arguments: str) -> None:
+    def _change_state(self, name: str, arguments: str) -> bool:
+        """False if it is no such command."""
         variables, variable = self._session.variables, next(iter(arguments.split()), "")
         if name == "set":
             words = variables.arguments(arguments)
-            variables.values[variable] = None if words is None else "".join(words[1:])
+            is_known = words is not None and not any(each.unknown for each in self._conditions)
+            variables.values[variable] = "".join(words[1:]) if words and is_known else None
         elif name == "unset":
             variables.values.pop(variable, None)
         elif name in ("getenv", "prompt") and variable:
@@ -206,11 +242,13 @@ class ScriptReader:
         elif name in ("c", "connect"):
             self._session.database = _database(self._known_words(arguments)) or self._session.database
         elif name in ("q", "quit"):
-            self._position, self._conditions = len(self._text), []
+            if not any(each.unknown for each in self._conditions):
+                self._position, self._conditions = len(self._text), []
         elif name in ("r", "reset", "gdesc"):
             self._pending = _Pending()
         else:
-            raise ScriptError(place, f"\\{name[:40]} is no psql command that can be followed")
+            return False
+        return True
 
     def _known_words(self, arguments: str) -> list[str]:
         if (words := self._session.variables.arguments(arguments)) is None:
@@ -236,12 +274,24 @@ class ScriptReader:
             depth += (token.key == "(") - (token.key == ")")
             if previous in ("from", "to") and not depth:
                 sql = f"COPY {arguments[: token.start].strip()} {'STDIN' if previous == 'from' else 'STDOUT'}"
-                yield ScriptStatement(sql, place, (), self._session.database)
+                yield self._statement(sql, place, _Pending())
                 if token.key == "stdin":
                     self._skip_data(place)
                 return
             previous = "" if depth else token.key
         raise ScriptError(place, "\\copy needs FROM or TO")
+
+
+def _takes_colon(before: list[Token]) -> bool:
+    """Whether SQL itself has a colon after these tokens: in a subscript, or after the key of a JSON object."""
+    depth = 0
+    for index in range(len(before) - 1, 0, -1):
+        key, opened_by = before[index].key, before[index - 1].key
+        depth += (key in (")", "]")) - (key in ("(", "["))
+        if depth < 0:
+            is_container = opened_by != "array" if key == "[" else opened_by in ("json_object", "json_objectagg")
+            return is_container and (before[-1].kind != "symbol" or before[-1].key in (")", "]", "["))
+    return False
 
 
 def _database(arguments: list[str]) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from lineage.model.errors import BadParameter
@@ -17,11 +18,20 @@ class Place(NamedTuple):
         return f"{self.file}:{self.line}" if self.file else f"line {self.line}"
 
 
+class Unknown(NamedTuple):
+    """Something about a statement that only a run of its script would tell."""
+
+    code: str  # that of a gap
+    reason: str
+    place: Place
+
+
 class ScriptStatement(NamedTuple):
     sql: str  # from its first word to before its semicolon, with variables filled in
     place: Place
     comments: tuple[str, ...] = ()  # those before it, as they were written
     database: str | None = None  # that the last `\connect` named
+    unknowns: tuple[Unknown, ...] = ()
 
     @property
     def is_shell_escape(self) -> bool:
@@ -34,3 +44,11 @@ class ScriptError(BadParameter):
         super().__init__(f"{place}: {reason}", parameter="sql", line=place.line, reason=reason)
         self.place = place
         self.reason = reason
+
+
+def only_if_known(statements: Iterable[ScriptStatement]) -> Iterator[ScriptStatement]:
+    """For a caller that would rather refuse a script than follow it in part. Raises ScriptError."""
+    for statement in statements:
+        for unknown in statement.unknowns:
+            raise ScriptError(unknown.place, unknown.reason)
+        yield statement

@@ -19,25 +19,29 @@ class NotKnown(Exception):
     """What the script means depends on something that only a run would tell."""
 
 
+class TooMuchText(Exception):
+    pass
+
+
 class Variables:
     def __init__(self, given: Mapping[str, str]) -> None:
         self.values: dict[str, str | None] = dict(given)  # None for one that a program or a query would set
         self._filled = 0
 
     def filled(self, reference: re.Match[str]) -> str:
-        """What a match of `REFERENCE` stands for. An unset `:name` stays, since `a[1:n]` is a slice."""
+        """What a match of `REFERENCE` stands for. Raises NotKnown unless that is known, or is surely a string."""
         if reference["tested"]:
             return "TRUE" if reference["tested"] in self.values else "FALSE"
         name = reference["bare"] or reference["literal"] or reference["name"]
-        if name not in self.values and not reference["literal"]:
-            return reference[0]
         if (value := self.values.get(name)) is None:
             if reference["literal"]:  # Whatever it holds, it is a string.
                 return "'?'"
+            if name not in self.values:
+                raise NotKnown(f"the variable {name} is not set; give it as --variable {name}=VALUE")
             raise NotKnown(f"the variable {name} gets its value from a program or a query, and neither is run")
         self._filled += len(value)
         if self._filled > _MOST_FILLED:
-            raise NotKnown("its variables expand to too much text")
+            raise TooMuchText("its variables expand to too much text")
         quote = "'" if reference["literal"] else '"' if reference["name"] else ""
         return quote + (value.replace(quote, quote * 2) if quote else value) + quote
 
@@ -53,7 +57,7 @@ class Variables:
             elif piece["quoted"] is not None:
                 words[-1].append(re.sub(r"\\(.)|''", _unescaped, piece["quoted"]))
             else:
-                words[-1].append(self.filled(piece) if name or piece["tested"] else piece[0])
+                words[-1].append(self.filled(piece) if name in self.values or piece["tested"] else piece[0])
         return ["".join(word) for word in words if word]
 
     def truth(self, text: str) -> bool:

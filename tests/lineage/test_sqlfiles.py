@@ -5,11 +5,11 @@ import codecs
 import pytest
 
 from lineage.model.errors import BadParameter
-from lineage.sqlfiles import ScriptError, read_files, read_script
+from lineage.sqlfiles import ScriptError, only_if_known, read_files, read_script
 
 
 def read(text, **options):
-    return [(each.place.line, each.sql) for each in read_script(text, **options)]
+    return [(each.place.line, each.sql) for each in only_if_known(read_script(text, **options))]
 
 
 def write(folder, files):
@@ -48,7 +48,7 @@ def test_statements_and_their_lines(text, statements):
 def test_given_variables_and_the_way_back():
     text = "-- migrate:up\nDROP TABLE :t;\n-- migrate:down\nCREATE TABLE t ();"
     assert read(text, variables={"t": "old"}, skip_down=True) == [(2, "DROP TABLE old")]
-    assert len(read(text)) == 2
+    assert len(list(read_script(text))) == 2
 
 
 def test_connect_names_the_database_and_keeps_no_password():
@@ -63,8 +63,9 @@ def test_connect_names_the_database_and_keeps_no_password():
         ("SELECT 1;\nSELECT 'a", 2, "never closed"),
         ("\n\\i /etc/hostname", 2, "no file is opened"),
         ("\\set t `echo x`\n\nDROP TABLE :t", 3, "neither is run"),
-        ("SELECT true AS go \\gset\n\\if :go\n\\endif", 2, "cannot be told"),
+        ("SELECT true AS go \\gset\n\\if :go\nDROP TABLE t;\n\\endif", 2, "cannot be told"),
         ("SELECT 'DROP TABLE t'\n\\gexec", 2, "cannot be known"),
+        ("SELECT a[1:n],\n:missing", 2, "--variable missing=VALUE"),
         ("\\if true\n", 1, "no \\endif"),
         ("\\else", 1, "no \\if"),
         ("\\frobnicate", 1, "no psql command"),

@@ -1,5 +1,6 @@
 """Two real runs of dbt: the first creates a table, a view and an incremental model, and the second replaces them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from tests.support.engines import fresh_database
 from tests.support.environments import tool_programs
-from tests.support.gateway import running_gateway
+from tests.support.gateway import run_cli, running_gateway
 from tests.support.pgclients import run
 from tests.support.resolving import inputs
 
@@ -22,10 +23,13 @@ def shop(postgres15):
 
 
 @pytest.fixture(scope="module")
-def gateway(shop, tmp_path_factory):
-    directory = tmp_path_factory.mktemp("dbt")
-    project = shutil.copytree(Path(__file__).with_name("dbt_project"), directory / "project")
-    with running_gateway(directory, shop.url) as gateway, gateway.connect() as connection:
+def project(tmp_path_factory):
+    return shutil.copytree(Path(__file__).with_name("dbt_project"), tmp_path_factory.mktemp("dbt") / "project")
+
+
+@pytest.fixture(scope="module")
+def gateway(shop, project):
+    with running_gateway(project.parent, shop.url) as gateway, gateway.connect() as connection:
         env = {"PGPORT": str(gateway.postgres_port), "PGPASSWORD": shop.server.password, "PGDATABASE": shop.name}
         for sale in [(1, "north", 8), (2, "north", 7)]:
             connection.execute("INSERT INTO sales VALUES (%s, %s, %s, 2025)", sale)
@@ -58,6 +62,16 @@ def ids(graph, node_type):
 def test_the_models_hold_the_right_rows(gateway, shop):
     assert shop.run("SELECT * FROM marts.leaders") == [("north", 15)]
     assert shop.run("SELECT * FROM marts.ledger ORDER BY id") == [(1, 800), (2, 700)]
+
+
+def test_analyze_follows_the_compiled_folder_from_model_to_model(gateway, shop, project, name):
+    (project / "sources.sql").write_text("CREATE TABLE public.sales (id int, region text, revenue numeric, year int)")
+    done = run_cli("analyze", "target/compiled", "--catalog", "sources.sql", "--json", cwd=project)
+    items = {Path(item["file"]).stem: item for item in json.loads(done.stdout)}
+    assert list(items) == ["leaders", "ledger", "totals"]
+    leaders = items["leaders"]  # It sorts before the model that it reads.
+    assert (leaders["model"], leaders["coverage"]) == (f'"{shop.name}"."marts"."leaders"', "complete")
+    assert [source["dataset"] for source in leaders["sources"]] == [name("marts.totals")]
 
 
 def test_every_statement_is_recorded_and_understood(gateway):

@@ -1,0 +1,75 @@
+"""The lineage of the statements that `lineage.sqlfiles` has read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from lineage import sqltext
+from lineage.analysis.scripts import Script
+from lineage.model.analysis import Analysis
+from lineage.model.execution import Json
+from lineage.model.lineage import Lineage
+from lineage.sqlfiles import Place, ScriptStatement
+from lineage.sqlfiles.dbt import Model, Models
+
+
+class PlacedAnalysis(NamedTuple):
+    place: Place
+    sql: str
+    analysis: Analysis
+    model: str | None = None  # the relation that dbt makes of this query
+
+    def to_dict(self) -> Json:
+        model = {"model": self.model} if self.model else {}
+        return {**self.place._asdict(), "sql": self.sql, **model, **self.analysis.to_dict()}
+
+
+def analyze_files(statements: Sequence[ScriptStatement], script: Script) -> list[PlacedAnalysis]:
+    """In the order given. But each of dbt's models is analysed after those that it reads, as dbt would run them."""
+    found = Models()
+    models = {file: found.of(file) for file in {each.place.file for each in statements}}
+    results: list[list[PlacedAnalysis]] = [[] for _ in statements]
+    previous = None
+    for index in _run_order(statements, models):
+        statement, model = statements[index], models[statements[index].place.file]
+        if previous and previous.place.file != statement.place.file:
+            script.leave_file()
+        if statement.database and statement.database != (previous and previous.database):
+            script.connect(statement.database)
+        results[index] = list(_analyses(statement, model, script))
+        previous = statement
+    return [each for result in results for each in result]
+
+
+def _run_order(statements: Sequence[ScriptStatement], models: dict[str, Model | None]) -> list[int]:
+    """Whatever stands before the first model stays there, since it may be a dump of the models' sources."""
+    ranks = [model.rank if (model := models[each.place.file]) else None for each in statements]
+    ranked = sorted((rank, index) for index, rank in enumerate(ranks) if rank is not None)
+    first = min((index for _, index in ranked), default=0)
+    later = [index for index in range(first, len(ranks)) if ranks[index] is None]
+    return [*range(first), *(index for _, index in ranked), *later]
+
+
+def _analyses(statement: ScriptStatement, model: Model | None, script: Script) -> Iterator[PlacedAnalysis]:
+    """A variable may hold several statements, or none."""
+    if statement.is_shell_escape:
+        return
+    for each in sqltext.statements(statement.sql, script.dialect):
+        analysis = _with_unknowns(script.run(each.sql, each.command), statement)
+        if model and analysis.kind == "read":
+            script.run(f"CREATE TABLE IF NOT EXISTS {model.relation} AS {each.sql}", None)
+        yield PlacedAnalysis(statement.place, each.sql, analysis, model.relation if model else None)
+
+
+def _with_unknowns(analysis: Analysis, statement: ScriptStatement) -> Analysis:
+    lineage = analysis.lineage
+    if statement.unknowns and lineage.coverage == "opaque":  # The parser's complaint would only be their echo.
+        first, *others = statement.unknowns
+        lineage = Lineage.opaque(first.code, first.reason, lineage.kind)
+    else:
+        others = list(statement.unknowns)
+    for unknown in others:
+        lineage = lineage.with_gap(unknown.code, unknown.reason)
+    return replace(analysis, lineage=lineage)
