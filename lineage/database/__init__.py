@@ -1,6 +1,6 @@
 """One SQL text for SQLite and PostgreSQL. The store, the versions and the graph are written against this."""
 
-from lineage.database.base import Database, Row, StoreError, StoreUnavailable, Transaction
+from lineage.database.base import Database, Row, StoreError, StoreUnavailable, StoreWentBack, Transaction
 from lineage.database.values import clean, decode, encode, ident
 
 __all__ = [
@@ -8,6 +8,7 @@ __all__ = [
     "Row",
     "StoreError",
     "StoreUnavailable",
+    "StoreWentBack",
     "Transaction",
     "clean",
     "decode",

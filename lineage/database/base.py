@@ -27,6 +27,10 @@ class StoreError(Unavailable):
     """The store cannot do what was asked. The message is one line, and holds no password or user's text."""
 
 
+class StoreWentBack(StoreError):
+    """The store lacks a batch that it had taken, so it has been replaced by an older copy."""
+
+
 class StoreUnavailable(StoreError):
     """The store is unreachable, locked or full, so a retry may succeed."""
 

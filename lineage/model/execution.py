@@ -202,4 +202,6 @@ class Batch:
     metrics: dict[str, int] = field(default_factory=dict)  # increments to the gateway's counters
     routines: list[RoutineDefinition] = field(default_factory=list)
     long_transactions: list[LongTransaction] = field(default_factory=list)
+    follows: int = 0  # the position of the batch before. A store that lacks that one has gone back in time.
+    store_went_back: bool = False  # This is the first batch since, and its losses are what the store lost.
     earlier_ddl: Sequence[Execution] = ()  # where the store writes a batch in parts: that of the parts before this one

@@ -6,5 +6,6 @@ postgres/, trino/       match statements with their replies, and follow transact
 resolution/             gives each statement its lineage, with the catalog as it was then
 lookahead               finds the DDL that is still to come in the journal
 long_transactions       lets go of the statements of a transaction that has too many to hold
+rollbacks               goes on after the store has been replaced by an older copy
 batch_builder, shapes   the executions of the next batch, and the values that they share
 """

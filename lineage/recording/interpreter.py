@@ -57,6 +57,7 @@ class Interpreter:
         # The statements in the journal up to `position`, and those that found no room in it, as of the last batch.
         self._accounted, self._dropped = orjson.loads(checkpoint.state.get(_COUNTS, b"[0,0]"))
         self._journalled: int = self._accounted
+        self._store_went_back = False
 
     def handle(self, frame: Frame) -> None:
         position, following, at, total, _, kind, key, payload = frame
@@ -78,6 +79,13 @@ class Interpreter:
             log_internal_error("an event was not understood", error)
             self._postgres.interrupt(at, key)
 
+    def skip_lost_batches(self, position: int, at: int, *, knows_connections: bool) -> None:
+        """The checkpoint is from before `position`, up to which the journal has been erased."""
+        self._postgres.interrupt(at, keep_state=knows_connections)
+        self._trino.abandon(at)
+        self._settle_orphans(at)
+        self.position, self._store_went_back = position, True
+
     def learn(self, erasures: list[Erasure]) -> None:
         self._erasures += erasures
 
@@ -91,7 +99,9 @@ class Interpreter:
         """The reader has come to the journal's end at `position`, where the writer had counted `journalled`."""
         if position > self.position:
             self._step_over_damage(at)
-            self.position, self._journalled = position, max(self._journalled, journalled)
+        elif not self._store_went_back:
+            return
+        self.position, self._journalled = position, max(self._journalled, journalled)
 
     def batch(self, watermark: int) -> Batch:
         batch = Batch(self.position, watermark)
@@ -107,8 +117,12 @@ class Interpreter:
         """Count the losses. A statement gets its record in the batch that reads it, so any other is lost."""
         dropped = self._reader.dropped
         missing = self._journalled - self._accounted - batch.metrics.get("recorded", 0)
+        batch.store_went_back, self._store_went_back = self._store_went_back, False
+        if batch.store_went_back:
+            logger.error("the store has been replaced by an older copy; the %d records that it lacks are gaps", missing)
         if missing > 0:
-            batch.losses.append(Loss(batch.watermark, missing, "journal_unreadable"))
+            reason = "store_went_back" if batch.store_went_back else "journal_unreadable"
+            batch.losses.append(Loss(batch.watermark, missing, reason))
         if dropped > self._dropped:  # This count is the relay's as of now, however far behind the batch is.
             batch.losses.append(Loss(time.time_ns() // 1000, dropped - self._dropped, "not_journalled"))
         if (self._journalled, dropped) != (self._accounted, self._dropped):
@@ -118,7 +132,10 @@ class Interpreter:
     def _restart(self, at: int) -> None:
         self._postgres.abandon(at)
         self._trino.abandon(at)
-        # What no session has claimed belongs to an upstream that is no longer configured.
+        self._settle_orphans(at)
+
+    def _settle_orphans(self, at: int) -> None:
+        """What no session has claimed belongs to an upstream that is no longer configured, or its end was lost."""
         orphans = [each for each in self._inherited if each.settled is None]
         for execution in orphans:
             execution.status = "unknown" if execution.status == "running" else execution.status

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,8 +23,9 @@ from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
 from lineage.recording.interpreter import Interpreter
 from lineage.recording.long_transactions import numbers_set_aside
+from lineage.recording.rollbacks import Written
 from lineage.recording.settings import RecorderSettings
-from lineage.store import Store, StoreError, StoreUnavailable
+from lineage.store import Checkpoint, Store, StoreError, StoreUnavailable, StoreWentBack
 
 logger = logging.getLogger(__name__)
 
@@ -59,19 +61,38 @@ def run(
         closing(Bell(journal_directory)) as bell,
         closing(_retry(open_store, stop, on_failure=ready)) as store,
     ):
-        checkpoint = _retry(lambda: store.attach(reader.id, numbers_set_aside), stop, on_failure=ready)
-        reader.position = checkpoint.position
+        written = Written(journal_directory, reader.id)
         parameter_key = _retry(store.parameter_key, stop, on_failure=ready)
-        watermark = _retry(lambda: store.watermark(reader.id), stop, on_failure=ready)
-        interpreter = Interpreter(reader, checkpoint, upstreams, settings, analysis, labels, parameter_key)
-        del checkpoint  # It holds a copy of every catalog, and this function lasts as long as the process.
-        with closing(interpreter.catalogs) as catalogs:
-            catalogs.warm()
-            catalogs.read_while_behind()
-            bell.listen()
-            bell.ring_when(stop)
-            ready()
-            _Recorder(reader, bell, interpreter, store, stop, watermark).run()
+        new_interpreter = partial(
+            Interpreter,
+            upstreams=upstreams,
+            settings=settings,
+            analysis=analysis,
+            labels=labels,
+            parameter_key=parameter_key,
+        )
+        bell.listen()
+        bell.ring_when(stop)
+        while True:
+            watermark = _retry(lambda: store.watermark(reader.id), stop, on_failure=ready)
+            interpreter = _retry(lambda: _resume(reader, store, written, new_interpreter), stop, on_failure=ready)
+            with closing(interpreter.catalogs) as catalogs, suppress(StoreWentBack):
+                catalogs.warm()
+                catalogs.read_while_behind()
+                ready()
+                _Recorder(reader, bell, interpreter, store, written, stop, watermark).run()
+                return
+
+
+def _resume(
+    reader: JournalReader, store: Store, written: Written, new: Callable[[JournalReader, Checkpoint], Interpreter]
+) -> Interpreter:
+    checkpoint = store.attach(reader.id, numbers_set_aside)
+    interpreter = new(reader, written.resume(checkpoint))
+    reader.position = written.position
+    if written.is_ahead_of(checkpoint):
+        interpreter.skip_lost_batches(written.position, clock.now(), knows_connections=written.knows_connections)
+    return interpreter
 
 
 class _Recorder:
@@ -81,6 +102,7 @@ class _Recorder:
         bell: Bell,
         interpreter: Interpreter,
         store: Store,
+        written: Written,
         stop: threading.Event,
         watermark: int,
     ) -> None:
@@ -88,6 +110,7 @@ class _Recorder:
         self._bell = bell
         self._interpreter = interpreter
         self._store = store
+        self._written = written
         self._stop = stop
         self._frames: deque[Frame] = deque()  # read, and not yet handled
         self._last_erasure = watermark  # The saved connections have been through all earlier ones.
@@ -131,7 +154,9 @@ class _Recorder:
                 self._last_erasure = erasures[-1].at
 
     def _write(self, batch: Batch) -> None:
+        self._written.complete(batch)
         _retry(lambda: self._store.write(self._reader.id, batch), self._stop)
+        self._written.note(batch)
         for execution in batch.executions:
             execution.stored = True
         with suppress(OSError):  # Tried again after the next batch.
@@ -167,6 +192,8 @@ def _retry(action: Callable[[], T], stop: threading.Event, on_failure: Callable[
     while True:
         try:
             result = action()
+        except StoreWentBack:
+            raise
         except StoreError as error:
             if str(error) != logged:
                 logger.error("recording waits for the store: %s", logged := str(error))

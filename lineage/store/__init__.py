@@ -14,16 +14,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lineage.database import StoreError, StoreUnavailable
+    from lineage.database import StoreError, StoreUnavailable, StoreWentBack
     from lineage.model.filters import Filters
     from lineage.store.lookup import Removed
     from lineage.store.store import Checkpoint, Store, open_store
 
-__all__ = ["Checkpoint", "Filters", "Removed", "Store", "StoreError", "StoreUnavailable", "open_store"]
+__all__ = ["Checkpoint", "Filters", "Removed", "Store", "StoreError", "StoreUnavailable", "StoreWentBack", "open_store"]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    errors = ("StoreError", "StoreUnavailable")
+    errors = ("StoreError", "StoreUnavailable", "StoreWentBack")
     return getattr(import_module("lineage.database" if name in errors else "lineage.store.store"), name)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from lineage.database import Database, StoreError, StoreUnavailable, Transaction, ident
+from lineage.database import Database, StoreError, StoreUnavailable, StoreWentBack, Transaction, ident
 from lineage.model.execution import Batch, Definition, Execution, Loss, RoutineDefinition
 from lineage.store import batch_parts, executions, former_names, gateways, meta, sequencer, trace_labels
 from lineage.store.erasure import marks
@@ -18,6 +18,7 @@ from lineage.store.gateways import NUMBER_MASK, Gateway
 from lineage.store.graph import writer as graph_writer
 from lineage.store.inheritance import Inheritance, split_definitions
 from lineage.store.migrations import refuse_newer
+from lineage.store.versions import skips
 from lineage.store.versions.commits import Commit, commits_of
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ class Writer:
             raise StoreError("the journal has used up its statement numbers: start the gateway with a new one")
         try:
             return self._write(journal, batch, now, _add)
-        except StoreUnavailable:
+        except (StoreUnavailable, StoreWentBack):
             raise
         except Exception as error:
             # The journal would bring the same batch for ever, so find what fails and leave only that out.
@@ -55,10 +56,14 @@ class Writer:
             tx.follow_indexes()  # a plan made while the tables were small must not outlast that
             refuse_newer(meta.get(tx, "schema_version"))
             gateway = gateways.enrol(tx, journal)
+            if gateway.position < batch.follows:
+                raise StoreWentBack("the store has been replaced by an older copy")
             alone = sequencer.is_alone(tx, gateway, now)
             digest = _digest(batch)
             if batch.position < gateway.position or digest == gateway.batch:
                 return alone
+            if batch.store_went_back:
+                skips.add(tx, sum(loss.statements for loss in batch.losses))
             advanced = batch.position > gateway.position or bool(batch.executions or batch.long_transactions)
             whole, added = batch, _add_parts(tx, gateway, batch, add)
             batch = added.batch

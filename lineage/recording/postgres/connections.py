@@ -74,13 +74,14 @@ class PostgresConnections:
                 self._changed.add(key)
                 self._close(key, at, unanswered=None)
 
-    def interrupt(self, at: int, key: int | None = None) -> None:
-        """Events are missing, of one connection or of any."""
+    def interrupt(self, at: int, key: int | None = None, *, keep_state: bool = False) -> None:
+        """Events are missing, of one connection or of any. With `keep_state`, only their records are."""
         for each in set(self._connections) if key is None else self._connections.keys() & {key}:
             self._changed.add(each)
             with self._dropped_on_error(each, at) as connection:
                 connection.on_interrupted(0, at, b"")
-                connection.forget_state()
+                if not keep_state:
+                    connection.forget_state()
 
     def forget(self, person: int) -> None:
         self._changed.update(key for key, each in self._connections.items() if forgetting.forget(each, person))

@@ -64,13 +64,14 @@ def _advance(history: History, commit: Commit, written: dict[str, tuple[int, str
     if "derived" in [head.content for head in heads]:
         return False
     for head in heads:
-        history.append(_after(head, commit, *written[head.dataset]))
+        history.append(_after(history, head, commit, *written[head.dataset]))
     return True
 
 
-def _after(previous: Version, commit: Commit, writer: int, query_id: str = "") -> Version:
+def _after(history: History, previous: Version, commit: Commit, writer: int, query_id: str = "") -> Version:
     at = max(commit.at, previous.at)
-    return Version(previous.dataset, 0, previous.number + 1, at, commit.at, commit.unit, writer, query_id)
+    number = history.timelines.skip.next_number(previous)
+    return Version(previous.dataset, 0, number, at, commit.at, commit.unit, writer, query_id)
 
 
 @dataclass(slots=True)
@@ -170,7 +171,7 @@ class _Replay:
 
     def _begin(self, dataset: str, step: Step) -> _Draft:
         previous = self._history.head(dataset)
-        draft = self._drafts[dataset] = _Draft(_after(previous, self._commit, step.execution), previous)
+        draft = self._drafts[dataset] = _Draft(_after(self._history, previous, self._commit, step.execution), previous)
         draft.version.inferred = step.effect.inferred
         return draft
 

@@ -10,11 +10,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from lineage.database import Transaction, clean, ident
 from lineage.model.execution import Viewer
 from lineage.store.gateways import NUMBER_BITS
 from lineage.store.inheritance import Inheritance
+from lineage.store.versions import skips
 from lineage.store.versions.model import COLUMNS, FIELDS, Version
 from lineage.store.versions.timeline import Timeline
 
@@ -29,6 +31,10 @@ class Timelines:
         self.shared = shared
         self.inheritance = Inheritance(tx)
         self._loaded: dict[str, dict[str, Timeline]] = {}
+
+    @cached_property
+    def skip(self) -> skips.Skip:
+        return skips.load(self.tx)
 
     def load(self, datasets: Iterable[str]) -> None:
         missing = {ident(dataset): dataset for dataset in datasets if dataset not in self._loaded}
@@ -149,6 +155,8 @@ class History:
         """The version that a read saw, and whether the next was committed before that read ended."""
         version = self.at(dataset, snapshot)
         following = self.numbered(dataset, version.number + 1)
+        if following is None and self.timelines.skip.numbers:
+            following = self.numbered(dataset, self.timelines.skip.next_number(version))
         return version, following is not None and following.committed < ended
 
     def append(self, version: Version) -> None:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from lineage.database import Database, Row, Transaction
+from lineage.store.versions import skips
 from lineage.store.versions.history import EVERYONE
 from lineage.store.versions.model import SELECT, Parent, RawSource, Version, union
 
@@ -56,8 +58,12 @@ class _Page:
     def _check_unbroken(self, numbers: set[int], after: int) -> None:
         swept, head = self.tx.rows("SELECT swept, head FROM timelines WHERE id = ?", self.timeline)[0]
         last = max(numbers) if len(numbers) == _PAGE else head
-        if missing := next((n for n in range(max(after, swept) + 1, last + 1) if n not in numbers), None):
-            self._differ(missing, "its row is missing")
+        start, skip = max(after, swept), skips.load(self.tx)
+        for earlier, later in pairwise([start, *sorted(n for n in numbers if start < n <= last), last + 1]):
+            missing = range(earlier + 1, later)
+            if missing and not (later <= last and skip.explains(missing, is_partly_swept=earlier == swept)):
+                self._differ(missing[0], "its row is missing")
+                return
 
     def _readable(self, row: Row) -> Version | None:
         try:
