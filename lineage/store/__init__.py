@@ -1,9 +1,9 @@
 """Records, versions and the graph, on SQLite or PostgreSQL.
 
-`store.Store` is the entry. A batch goes in through `writer`: its statements to `executions` and `shared_values`, its
-edges to `graph`, and its commits through `sequencer` to `versions`. Records come out through `lookup`, `search` and
-`exports`, and leave through `retention`. `flows` follows values from column to column, for tags and audits. `schema`
-defines the tables, and all SQL on them is in this package.
+`store.Store` is the entry. A batch goes in through `writer`: its statements to `executions`, `contexts` and `shapes`,
+its edges to `graph`, and its commits through `sequencer` to `versions`. Records come out through `lookup`, `search` and
+`exports`, and leave through `retention`. `flows` follows values from column to column, for tags and audits, and
+`texts` finds substrings. `schema` defines the tables, and all SQL on them is in this package.
 
 Names load on first use, so that a process can read `settings` without loading the store.
 """

@@ -15,11 +15,10 @@ from typing import Any
 
 from lineage.database import Transaction, clean, ident
 from lineage.model.execution import Execution, ResultCheck, Shape, StatementContext, query_id
-from lineage.store import parameter_hashes, settlements
+from lineage.store import contexts, parameter_hashes, settlements, shapes
 from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SILENCE, Gateway
 from lineage.store.literals import literals_of, text_of
 from lineage.store.settlements import BUCKET_BITS as BUCKET_BITS
-from lineage.store.shared_values import CONTEXTS, SHAPES
 
 SNAPSHOT = "coalesce(nullif(e.snapshot, 0), e.started)"
 UNIT = "coalesce(nullif(e.unit, 0), e.id)"
@@ -103,26 +102,28 @@ def save(tx: Transaction, gateway: Gateway, executions: Sequence[Execution]) -> 
             clean(each.error_code) if each.error_code else "", _engine_id(each.engine_id) if each.engine_id else "",
         ))  # fmt: skip
     tx.load("executions", _COLUMNS, rows)
-    _save_groups(tx, groups)
+    context_ids = _save_groups(tx, groups)
     remove_empty_groups(tx, old_groups)
     _save_stamps(tx, base, [each for each in executions if each.stamps])
     parameter_hashes.save(tx, base, executions)
-    settlements.save(tx, gateway, executions, text_sizes)
+    settlements.save(tx, gateway, executions, text_sizes, context_ids)
 
 
 def _engine_id(text: str) -> str:
     return clean(text[:256])  # it is indexed
 
 
-def _save_groups(tx: Transaction, groups: _Groups) -> None:
-    contexts = CONTEXTS.save(tx, {group.context for group in groups.values()})
-    shapes = SHAPES.save(tx, {shape for _, shape, _ in groups})
+def _save_groups(tx: Transaction, groups: _Groups) -> dict[str, int]:
+    """Gives the id of each context, by its key."""
+    context_ids = contexts.save(tx, {group.context for group in groups.values()})
+    shape_ids = shapes.save(tx, {shape for _, shape, _ in groups})
     rows = [
-        (group.id, group.first_id, group.last_id, bucket, contexts[group.context], shapes[shape],
+        (group.id, group.first_id, group.last_id, bucket, context_ids[group.context], shape_ids[shape],
          ident(group.context.tenant), shape.kind)
         for (_, shape, bucket), group in groups.items()
     ]  # fmt: skip
     tx.load("execution_groups", _GROUP_COLUMNS, rows)
+    return {context.key: key for context, key in context_ids.items()}
 
 
 def _save_stamps(tx: Transaction, base: int, executions: Sequence[Execution]) -> None:
@@ -135,11 +136,11 @@ def _save_stamps(tx: Transaction, base: int, executions: Sequence[Execution]) ->
     tx.many("INSERT INTO stamps VALUES (?, ?, ?, ?, 'new', ?) ON CONFLICT (stamp) DO NOTHING", rows)
 
 
-def change_contexts(tx: Transaction, gateway: Gateway, contexts: Mapping[StoredExecution, StatementContext]) -> None:
+def change_contexts(tx: Transaction, gateway: Gateway, changes: Mapping[StoredExecution, StatementContext]) -> None:
     """Move some of a gateway's executions to new groups that have these contexts. All else about them stays."""
     groups: _Groups = {}
     moves = []
-    for stored, context in contexts.items():
+    for stored, context in changes.items():
         key, execution = stored.id, stored.execution
         if (shared := (context.key, execution.shape, execution.started >> BUCKET_BITS)) not in groups:
             groups[shared] = _new_group(gateway, key, context, execution.shape)
@@ -171,8 +172,8 @@ def remove_empty_groups(tx: Transaction, groups: set[int]) -> list[StatementCont
         " RETURNING context, shape",
         groups,
     )
-    SHAPES.remove_unused(tx, [shape for _, shape in rows])
-    return CONTEXTS.remove_unused(tx, [context for context, _ in rows])
+    shapes.remove_unused(tx, [shape for _, shape in rows])
+    return contexts.remove_unused(tx, [context for context, _ in rows])
 
 
 def load(tx: Transaction, ids: Sequence[int]) -> list[StoredExecution]:
@@ -185,10 +186,10 @@ def load(tx: Transaction, ids: Sequence[int]) -> list[StoredExecution]:
         f" WHERE e.id IN ? AND grp.id = e.group_id AND g.id = e.id >> {NUMBER_BITS}",
         ids,
     )
-    contexts = CONTEXTS.load(tx, (row[0] for row in rows))
-    shapes = SHAPES.load(tx, (row[1] for row in rows))
+    by_context = contexts.load(tx, (row[0] for row in rows))
+    by_shape = shapes.load(tx, (row[1] for row in rows))
     found = {
-        row[0]: StoredExecution(row[0], journal, _execution(contexts[context], shapes[shape], row), gateway_seen)
+        row[0]: StoredExecution(row[0], journal, _execution(by_context[context], by_shape[shape], row), gateway_seen)
         for context, shape, journal, gateway_seen, *row in rows
     }
     return [found[key] for key in ids if key in found]

@@ -26,7 +26,7 @@ def filtered(tx: Transaction, viewer: Viewer, filters: Filters, cursor: str | No
         search.before = min(search.before, Place.parse(cursor))
     _filter_outcome(search, filters, now)
     _filter_kinds(search, filters.kind)
-    _filter_labels(search, filters)
+    _filter_labels(tx, search, filters)
     for name in filters.names:
         _filter_names(tx, search, [name])
     if filters.tag:
@@ -66,12 +66,12 @@ def _filter_kinds(search: Search, text: str | None) -> None:
         search.where("grp.kind IN ?", kinds)
 
 
-def _filter_labels(search: Search, filters: Filters) -> None:
+def _filter_labels(tx: Transaction, search: Search, filters: Filters) -> None:
     for name in ("agent", "session_id", "user", "user_id", "source", "consumer", "answer_id", "trace_id"):
         if value := getattr(filters, name):
             search.having("context", search_terms.exact(name, value.lower() if name == "trace_id" else value))
     if filters.q:
-        search.asking(filters.q)
+        search.asking(tx, filters.q)
 
 
 def _filter_names(tx: Transaction, search: Search, names: Sequence[Name]) -> None:

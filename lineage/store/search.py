@@ -17,11 +17,14 @@ from lineage.model.errors import BadParameter, bad_parameter
 from lineage.model.execution import Viewer
 from lineage.model.filters import ShapeWindow
 from lineage.store.executions import BUCKET_BITS, SNAPSHOT
+from lineage.store.texts import index as text_index
 
 HIDDEN_KINDS = ("catalog", "session")
 LATEST = 2**63 - 1
 _MOST_OWNERS = 1000  # a filter that more shapes or contexts pass is too common to lead the search
-_LONGEST_TEXT = 4000  # SQLite refuses a longer LIKE pattern
+_LONGEST_TEXT = 4000
+_QUESTION = f"""(
+    SELECT {text_index.FOLDED} FROM contexts c CROSS JOIN texts t WHERE c.id = grp.context AND t.id = c.question)"""
 _IN_WINDOW = f"(grp.shape + 0 IN ? AND (e.duration IS NULL OR e.started + e.duration >= ?) AND {SNAPSHOT} < ?)"
 _CURSOR = re.compile(r"([0-9a-f]{1,15})-([0-7]?[0-9a-f]{1,15})")
 
@@ -98,12 +101,11 @@ class Search:
         self._leads.append(("shape", _Sql("SELECT id AS owner FROM shapes WHERE id IN ?", (shapes,))))
         return self
 
-    def asking(self, text: str) -> Search:
-        pattern = "%" + re.sub(r"[%_!]", r"!\g<0>", text[:_LONGEST_TEXT].casefold()) + "%"
-        self._leads.append(
-            ("context", _Sql("SELECT id AS owner FROM contexts WHERE question LIKE ? ESCAPE '!'", (pattern,)))
-        )
-        return self.where("(SELECT question FROM contexts WHERE id = grp.context) LIKE ? ESCAPE '!'", pattern)
+    def asking(self, tx: Transaction, text: str) -> Search:
+        text = text[:_LONGEST_TEXT].casefold()
+        if (questions := text_index.find(tx, "question", text, self.viewer.tenants, _MOST_OWNERS)) is not None:
+            self._leads.append(("context", _Sql("SELECT id AS owner FROM contexts WHERE question IN ?", (questions,))))
+        return self.where(f"{text_index.POSITION[tx.engine]}({_QUESTION}, ?) > 0", text)
 
     def listed(self) -> Search:
         return self.where("grp.kind NOT IN ('catalog', 'session')")

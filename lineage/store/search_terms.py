@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 
 from lineage.database import Transaction, ident
+from lineage.database.values import unpack
 from lineage.model.execution import Shape, StatementContext
 from lineage.model.lineage import Lineage, SourceTable, Write
 from lineage.model.names import split_dotted
@@ -66,6 +67,16 @@ def of_shape(shape: Shape) -> set[int]:
         parts = split_dotted(dataset)
         found.update(column(*owner, name) for name in names for owner in ((), parts[-1:], parts))
     return found
+
+
+def add(tx: Transaction, terms: Mapping[int, Collection[int]]) -> None:
+    """By the id of a shape or a context."""
+    tx.load("search_terms", ("term", "owner"), sorted((term, owner) for owner, own in terms.items() for term in own))
+
+
+def remove(tx: Transaction, packed: Mapping[int, bytes]) -> None:
+    rows = sorted((term, owner) for owner, own in packed.items() for term in unpack(own))
+    tx.many("DELETE FROM search_terms WHERE term = ? AND owner = ?", rows)
 
 
 def in_use(tx: Transaction, terms: Collection[int]) -> set[int]:

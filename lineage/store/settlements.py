@@ -14,8 +14,8 @@ from typing import NamedTuple
 from lineage.database import Transaction, encode, ident
 from lineage.database.values import pack_ids, unpack_ids
 from lineage.model.execution import Execution, Viewer
+from lineage.store import shapes
 from lineage.store.gateways import Gateway
-from lineage.store.shared_values import CONTEXTS, SHAPES
 
 BUCKET_BITS = 16  # 66 ms. A list sorts one bucket at a time.
 MIXED = 0  # the tenant of the settlements that schema version 1 made, which hold any tenant's records
@@ -24,9 +24,7 @@ _MOST_EXECUTIONS = 500
 _MOST_BYTES = 250_000
 # With their index entries.
 _SETTLEMENT_BYTES, _EXECUTION_BYTES, _GROUP_BYTES, _VALUE_BYTES = 130, 60, 170, 150
-_FIRST_BUCKETS = (
-    "SELECT id, (SELECT min(bucket) FROM execution_groups WHERE {column} = {table}.id) FROM {table} WHERE id IN ?"
-)
+_FIRST_BUCKETS = "SELECT id, (SELECT min(bucket) FROM execution_groups WHERE {0} = {0}s.id) FROM {0}s WHERE id IN ?"
 _ADD_SIZE = (
     "INSERT INTO tenant_sizes VALUES (?, ?, ?) ON CONFLICT (tenant) DO UPDATE SET size = tenant_sizes.size"
     " + excluded.size, removed_until = greatest(tenant_sizes.removed_until, excluded.removed_until)"
@@ -42,12 +40,18 @@ class Settlement(NamedTuple):
     executions: tuple[int, ...]
 
 
-def save(tx: Transaction, gateway: Gateway, executions: Sequence[Execution], text_sizes: Sequence[int]) -> None:
-    """For those of the executions that are settled. They and their groups have been saved."""
+def save(
+    tx: Transaction,
+    gateway: Gateway,
+    executions: Sequence[Execution],
+    text_sizes: Sequence[int],
+    contexts: Mapping[str, int],
+) -> None:
+    """For those of the executions that are settled. They have been saved, and `contexts` has the ids by key."""
     sizes = {each: size + _EXECUTION_BYTES for each, size in zip(executions, text_sizes, strict=True) if each.settled}
     if not sizes:
         return
-    _charge_shared_rows(tx, sizes)
+    _charge_shared_rows(tx, sizes, contexts)
     rows, base, added = [], gateway.base, Counter[int]()
     for some in (piece for own in _by_tenant(sizes) for piece in _in_pieces(own, sizes)):
         gateway.settled += len(some)
@@ -60,17 +64,21 @@ def save(tx: Transaction, gateway: Gateway, executions: Sequence[Execution], tex
     tx.many(_ADD_SIZE, [(tenant, size, 0) for tenant, size in added.items()])
 
 
-def _charge_shared_rows(tx: Transaction, sizes: dict[Execution, int]) -> None:
+def _charge_shared_rows(tx: Transaction, sizes: dict[Execution, int], contexts: Mapping[str, int]) -> None:
     """A group, a context or a shape counts for the first execution that uses it."""
-    groups = {(each.context, each.shape, each.started >> BUCKET_BITS): each for each in reversed(sizes)}
+    groups = {(each.context.key, each.shape, each.started >> BUCKET_BITS): each for each in reversed(sizes)}
     for execution in groups.values():
         sizes[execution] += _GROUP_BYTES
     latest_first = sorted(groups.values(), key=lambda each: -each.started)
-    for shared in CONTEXTS, SHAPES:
-        users = {ident(shared.table, getattr(each, shared.group_column).key): each for each in latest_first}
-        for key, bucket in tx.rows(_FIRST_BUCKETS.format(table=shared.table, column=shared.group_column), list(users)):
-            if bucket == (user := users[key]).started >> BUCKET_BITS:
-                sizes[user] += _VALUE_BYTES + len(encode(getattr(user, shared.group_column)))
+    for user in _first_users(tx, "context", {contexts[each.context.key]: each for each in latest_first}):
+        sizes[user] += _VALUE_BYTES + sum(map(len, user.context.labels.values()))
+    for user in _first_users(tx, "shape", {shapes.id_of(each.shape): each for each in latest_first}):
+        sizes[user] += _VALUE_BYTES + len(encode(user.shape))
+
+
+def _first_users(tx: Transaction, column: str, users: Mapping[int, Execution]) -> list[Execution]:
+    rows = tx.rows(_FIRST_BUCKETS.format(column), list(users))
+    return [users[key] for key, bucket in rows if bucket == users[key].started >> BUCKET_BITS]
 
 
 def _by_tenant(settled: Iterable[Execution]) -> Iterator[list[Execution]]:

@@ -42,6 +42,7 @@ from lineage.store.migrations import migrate, refuse_newer
 from lineage.store.retention import Retention
 from lineage.store.search import Search
 from lineage.store.settings import RetentionSettings
+from lineage.store.texts import index as text_index
 from lineage.store.trace_labels import Received, SpansOfTrace
 from lineage.store.versions.history import History
 from lineage.store.versions.verify import Verification, verify
@@ -50,6 +51,7 @@ from lineage.store.writer import Writer
 log = logging.getLogger(__name__)
 
 _LAST_VERSION = 2**62
+_INDEXING_SECONDS = 0.1
 _LeftOut = Callable[[Mapping[str, bytes]], Iterable[int]]
 
 
@@ -164,6 +166,7 @@ class Store:
                 sequencer.drain(tx, gateways.enrol(tx, journal_id), now, self._shared)
             self._retention.run(now)
             self._short_hold.check(now)
+            self._index_texts()
             self._failing = False
         except StoreUnavailable:
             raise
@@ -171,6 +174,14 @@ class Store:
             if not self._failing:
                 log.error("retention has stopped: %s", error if isinstance(error, StoreError) else type(error).__name__)
             self._failing = True
+
+    def _index_texts(self) -> None:
+        deadline, more = time.monotonic() + _INDEXING_SECONDS, True
+        while more and time.monotonic() < deadline:
+            with self.database.write() as tx:
+                tx.lock()
+                tx.follow_indexes()
+                more = text_index.build_one(tx)
 
     def add_spans(self, tenant: str, spans: Mapping[str, Sequence[TraceSpan]]) -> Received:
         """Take a tenant's spans, given by trace id. It may be repeated. Any thread of any gateway may call it."""

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from lineage.database import Transaction, ident
 from lineage.database.values import decode_as
 from lineage.model.execution import Shape, StatementContext, Viewer
-from lineage.store import settlements
+from lineage.store import contexts, settlements
 from lineage.store.executions import BUCKET_BITS
-from lineage.store.shared_values import CONTEXTS
 
 FIRST_SHAPE = -(2**63)
 
@@ -60,7 +59,7 @@ class Traffic:
         """For each shape, the latest `limit` of those in which it was sent."""
         sql, bucket = _CONTEXTS.format(own=self._own), self._since >> BUCKET_BITS
         keys = {shape: tx.column(sql, shape, bucket, *self._tenants, limit) for shape in shapes}
-        found = CONTEXTS.load(tx, (key for each in keys.values() for key in each))
+        found = contexts.load(tx, (key for each in keys.values() for key in each))
         return {shape: [found[key] for key in each] for shape, each in keys.items()}
 
     def observed_since(self, tx: Transaction) -> int | None:

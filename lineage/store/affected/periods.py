@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 from lineage.database import Transaction, ident
 from lineage.model.execution import Shape, Viewer
-from lineage.store import executions, settlements
+from lineage.store import executions, settlements, shapes
 from lineage.store.executions import BUCKET_BITS, SNAPSHOT, UNIT, StoredExecution
 from lineage.store.search import LATEST
-from lineage.store.shared_values import SHAPES
 
 Columns = frozenset[str] | None  # None stands for whole rows: some are missing or too many, so even count(*) is wrong.
 
@@ -70,7 +69,7 @@ def includes(columns: Columns, others: Columns) -> bool:
 
 
 def shapes_with(tx: Transaction, term: int) -> dict[int, Shape]:
-    return dict(SHAPES.load(tx, tx.column("SELECT owner FROM search_terms WHERE term = ?", term)))
+    return shapes.load(tx, tx.column("SELECT owner FROM search_terms WHERE term = ?", term))
 
 
 def first_commit(tx: Transaction, viewer: Viewer, shape: int, sent: range, wanted: Condition) -> StoredExecution | None:

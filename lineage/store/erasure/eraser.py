@@ -11,12 +11,13 @@ from lineage.database import Database, Transaction
 from lineage.model.erasure import person_key
 from lineage.store.erasure import marks, questions, scope, sessions, spans, statements
 from lineage.store.graph import word_index
+from lineage.store.texts import index as text_index
 
 _GROUPS_A_STEP = 500
 # Those in which an erased text, or a hash of one, has stood.
 _TABLES = (
     *("contexts", "executions", "parameter_hashes", "recorder_state", "traces"),
-    *("graph_nodes", "graph_words", "graph_vocabulary"),
+    *("graph_nodes", "graph_words", "graph_vocabulary", "texts", "text_grams"),
 )
 
 
@@ -54,6 +55,7 @@ class Eraser:
                 count += statements.erase_groups(tx, found.groups[start : start + _GROUPS_A_STEP])
         with self._writing() as tx:
             questions.unlink_runs(tx, tenant, kept)
+            text_index.forget_removed(tx)
         return Erased(found.is_known or bool(asked), count, len(kept))
 
     def compact(self) -> None:

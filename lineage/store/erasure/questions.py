@@ -13,17 +13,20 @@ from lineage.store import lookup
 from lineage.store.graph import pruning, word_index
 from lineage.store.graph.keys import key_of, key_range
 from lineage.store.graph.word_index import WordRow
+from lineage.store.texts.table import NODE_NAME
 
 _REINDEXED = 10_000  # the latest questions, among which a word's new place is looked for
 _OTHER_ASKERS = "SELECT node FROM question_askers WHERE node IN ? AND tenant = ? AND person <> ?"
-_LATEST = "SELECT node, name FROM graph_nodes WHERE node BETWEEN ? AND ? AND tenant = ? ORDER BY seen DESC LIMIT ?"
+_LATEST = f"""SELECT node, {NODE_NAME} FROM (
+    SELECT * FROM graph_nodes WHERE node BETWEEN ? AND ? AND tenant = ? ORDER BY seen DESC LIMIT ?
+) n ORDER BY seen DESC"""
 # Where a question's rows name its last run: the table, and the column that holds the question's key.
 _LAST_RUNS = (("graph_edges", "dst"), ("graph_edges", "src"), ("graph_node_gaps", "node"))
 
 
 def outliving_records(tx: Transaction, tenant: str, user_id: str) -> set[str]:
     """The person's questions whose records retention has removed."""
-    sql = """SELECT n.name FROM question_askers a CROSS JOIN graph_nodes n
+    sql = f"""SELECT {NODE_NAME} FROM question_askers a CROSS JOIN graph_nodes n
              WHERE a.person = ? AND n.node = a.node AND n.tenant = a.tenant"""
     return {f"question:{name}" for name in tx.column(sql, person_key(tenant, user_id))}
 
@@ -35,7 +38,6 @@ def erase(tx: Transaction, tenant: str, user_id: str, asked: Collection[str], by
     tx.run("DELETE FROM question_askers WHERE person = ?", person)
     gone = {key: node for key, node in nodes.items() if key not in kept}
     pruning.remove_nodes(tx, tenant, list(gone))
-    tx.run("DELETE FROM graph_edges WHERE dst IN ? AND tenant = ?", list(gone), tenant)
     _remove_words(tx, tenant, gone)
     return kept
 

@@ -14,14 +14,12 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lineage.database import Transaction, encode
-from lineage.database.values import decode_as
+from lineage.database import Transaction
 from lineage.graph.ids import label_id
 from lineage.model.execution import StatementContext
-from lineage.store import search_terms
+from lineage.store import contexts, search_terms
 from lineage.store.erasure.statements import free_texts
 from lineage.store.search import HIDDEN_KINDS
-from lineage.store.shared_values import CONTEXTS
 
 _CONTEXTS_A_STEP = 5000
 
@@ -66,25 +64,24 @@ def find(tx: Transaction, tenant: str, user_id: str) -> Scope:
 
 def contexts_having(tx: Transaction, label: str, values: Iterable[str]) -> dict[int, StatementContext]:
     terms = [search_terms.exact(label, value) for value in values]
-    return dict(CONTEXTS.load(tx, tx.column("SELECT owner FROM search_terms WHERE term IN ?", terms)))
+    return contexts.load(tx, tx.column("SELECT owner FROM search_terms WHERE term IN ?", terms))
 
 
 def _holding(tx: Transaction, tenant: str, texts: Collection[str]) -> Iterator[tuple[int, StatementContext]]:
     """No index leads from a note to its contexts, so this reads them all."""
-    sql, last = "SELECT id, body FROM contexts WHERE id > ? ORDER BY id LIMIT ?", -(2**63)
-    spelt = encode(tenant)
-    while texts and (rows := tx.rows(sql, last, _CONTEXTS_A_STEP)):
-        last = rows[-1][0]
-        for key, context in ((key, decode_as(StatementContext, body)) for key, body in rows if spelt in body):
+    last = -(2**63)
+    while texts and (page := contexts.page(tx, last, _CONTEXTS_A_STEP)):
+        last = max(page)
+        for key, context in page.items():
             if context.tenant == tenant and any(text in texts for text in free_texts(context)):
                 yield key, context
 
 
-def _groups(tx: Transaction, contexts: dict[int, StatementContext]) -> list[_Group]:
-    rows = tx.rows("SELECT id, context, kind FROM execution_groups WHERE context IN ?", list(contexts))
-    return [_Group(key, contexts[context], kind not in HIDDEN_KINDS) for key, context, kind in rows]
+def _groups(tx: Transaction, by_id: dict[int, StatementContext]) -> list[_Group]:
+    rows = tx.rows("SELECT id, context, kind FROM execution_groups WHERE context IN ?", list(by_id))
+    return [_Group(key, by_id[context], kind not in HIDDEN_KINDS) for key, context, kind in rows]
 
 
 def _questions(groups: Iterable[_Group]) -> set[str]:
-    contexts = {group.context for group in groups if group.is_query}
-    return {node for context in contexts if (node := label_id("question", context.labels.get("user_question")))}
+    asking = {group.context for group in groups if group.is_query}
+    return {node for context in asking if (node := label_id("question", context.labels.get("user_question")))}

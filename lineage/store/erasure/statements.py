@@ -9,8 +9,7 @@ import msgspec
 from lineage.database import Transaction, ident
 from lineage.model.erasure import is_free_text, without_free_text
 from lineage.model.execution import StatementContext
-from lineage.store import parameter_hashes
-from lineage.store.shared_values import CONTEXTS
+from lineage.store import contexts, parameter_hashes
 
 _IN_GROUPS = """
 SELECT e.id FROM execution_groups grp CROSS JOIN executions e
@@ -33,11 +32,11 @@ def erased(context: StatementContext) -> StatementContext:
 def erase_groups(tx: Transaction, groups: Sequence[int]) -> int:
     """Gives the number of executions that were in them."""
     context_of = tx.mapping("SELECT id, context FROM execution_groups WHERE id IN ?", groups)
-    successors = {key: erased(context) for key, context in CONTEXTS.load(tx, context_of.values()).items()}
-    new_ids = CONTEXTS.save(tx, successors.values())
+    successors = {key: erased(context) for key, context in contexts.load(tx, context_of.values()).items()}
+    new_ids = contexts.save(tx, successors.values())
     moves = [(new_ids[successors[context]], group) for group, context in context_of.items()]
     tx.many("UPDATE execution_groups SET context = ? WHERE id = ?", moves)
-    CONTEXTS.remove_unused(tx, successors)
+    contexts.remove_unused(tx, successors)
     ids = tx.column(_IN_GROUPS, groups)
     erase_values(tx, ids)
     return len(ids)

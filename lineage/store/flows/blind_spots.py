@@ -24,7 +24,7 @@ from lineage.store.flows.writer import is_moving
 from lineage.store.graph.reader import Reader
 from lineage.store.inheritance import FOR_EVER
 from lineage.store.search import Search, TermMatch
-from lineage.store.shared_values import SHAPES
+from lineage.store.shapes import id_of
 
 _SHOWN = 100
 _STEPS, _A_STEP = 4, 500
@@ -124,7 +124,7 @@ def _sample(tx: Transaction, search: Search) -> _Sample:
         found += (latest := executions.load(tx, [place.id for place in search.newest(tx, _A_STEP)]))
         if len(latest) < _A_STEP:
             return _Sample(found, is_cut=step > 0)
-        search.where("grp.shape + 0 NOT IN ?", {ident(SHAPES.table, each.execution.shape.key) for each in latest})
+        search.where("grp.shape + 0 NOT IN ?", {id_of(each.execution.shape) for each in latest})
     return _Sample(found, is_cut=True)
 
 

@@ -14,7 +14,7 @@ from lineage.store import search_terms
 from lineage.store.flows.model import joined
 from lineage.store.flows.spread import Holding, Spread
 from lineage.store.inheritance import FOR_EVER
-from lineage.store.shared_values import SHAPES
+from lineage.store.shapes import load as load_shapes
 
 _SHAPES_A_STEP = 2000
 
@@ -35,7 +35,7 @@ def shapes_with(tx: Transaction, terms: list[int]) -> list[int]:
 
 def loaded(tx: Transaction, shapes: list[int]) -> Iterator[tuple[int, Shape]]:
     for start in range(0, len(shapes), _SHAPES_A_STEP):
-        yield from SHAPES.load(tx, shapes[start : start + _SHAPES_A_STEP]).items()
+        yield from load_shapes(tx, shapes[start : start + _SHAPES_A_STEP]).items()
 
 
 def windows(

@@ -3,7 +3,7 @@
 Writing: `writer` takes a batch inside the store's transaction. `batch_totals` adds up its statements, and `renames`,
 `moving` and `endings` apply its DDL. `definitions`, `partition_links`, `routines` and `table_logic` store what the
 catalog says, and `gap_log` what is not known. `pruning` is retention's part. `tables` merges rows, under the `keys` of
-their nodes.
+their nodes, and `read_sets` makes one row of the edges that lead to a question.
 
 Reading: `reader` gives one viewer the nodes and edges that its `visibility` allows, and of many `partitions` those that
 matter. `details`, `dependent_definitions` and `blind_spots` complete a reply, and `word_search` reads the `word_index`.

@@ -11,13 +11,15 @@ from typing import NamedTuple
 from lineage.database import clean
 from lineage.graph import footprint, gaps
 from lineage.graph.footprint import EdgeRole
-from lineage.graph.requesters import Requester, requester_of
+from lineage.graph.requesters import Requester
 from lineage.graph.rows import CHECKED, COMPLETE, DAY, NEVER, NodeRow, Run, rank_verdict
 from lineage.model.caching import cache_within, size_of
-from lineage.model.execution import Execution, Shape, StatementContext, query_id
+from lineage.model.execution import Execution, Shape, query_id
 from lineage.model.lineage import STALE
 from lineage.store.graph.gap_log import GapRow, NodeGapRow
+from lineage.store.graph.grouping import ended, grouped
 from lineage.store.graph.keys import dataset_key, key_of, type_at
+from lineage.store.graph.read_sets import key_of_set
 from lineage.store.graph.tables import node_row
 from lineage_client.graph.ids import type_of
 
@@ -74,6 +76,7 @@ class KeyedFootprint(NamedTuple):
     query: int | None
     query_links: list[Link]  # from what it reads, and to what it writes
     reads: list[tuple[int, EdgeRole]]
+    read_set: int
     datasets: list[int]  # those that it reads
     written: list[int]  # datasets, columns and derivations
     loads: list[int]
@@ -84,6 +87,7 @@ class KeyedFootprint(NamedTuple):
 class BatchTotals:
     journal_id: str
     known: set[Owned] = field(default_factory=set)  # the store has these already
+    plain: set[Owned] = field(default_factory=set)  # the questions that are not led to by read sets
     nodes: dict[Owned, NodeRow] = field(default_factory=dict)
     edges: dict[tuple[int, int, str, int], EdgeTotals] = field(default_factory=dict)  # by dst, src, tenant and day
     questions: dict[tuple[str, str], set[int]] = field(default_factory=lambda: defaultdict(set))  # to what they read
@@ -96,24 +100,57 @@ class BatchTotals:
         self,
         executions: Iterable[Execution],
         stored: Callable[[set[int], set[str]], Iterable[Owned]],
+        with_plain_edges: Callable[[set[int]], Iterable[Owned]],
         needing_shortcuts: Callable[[set[Shape]], set[Shape]],
     ) -> None:
         """Count executions that succeeded or failed. `stored` finds nodes by their keys and tenants."""
-        groups = _grouped(executions)
-        shapes = {shape for _, shape in groups}
+        groups, asked = grouped(executions)
+        shapes = {group.shape for group in groups}
         shortcuts = needing_shortcuts(shapes)
         footprints = {shape: _keyed(shape, shape in shortcuts) for shape in shapes}
         keys = {node.blank.node for keyed in footprints.values() for node in keyed.nodes}
-        keys.update(key_of(requester.question) for requester, _ in groups if requester.question)
-        self.known.update(stored(keys, {requester.tenant for requester, _ in groups}))
-        for (requester, shape), group in groups.items():
-            keyed, good = footprints[shape], [execution for execution in group if execution.status == "ok"]
-            evidence = self._evidence(group, good, keyed)
-            if not any(gap.code == STALE for gap in shape.lineage.gaps):  # An edge would outlive the doubt about it.
-                self._add_edges(self._links(keyed, requester, evidence), requester.tenant, evidence)
-            if good:
-                self._add_nodes(keyed, requester, evidence)
-                self._add_gaps(keyed, requester, good[-1], evidence.last_run if good[-1] is group[-1] else None)
+        keys.update(key_of(group.requester.question) for group in asked if group.requester.question)
+        self.known.update(stored(keys, {group.requester.tenant for group in groups}))
+        self.plain.update(with_plain_edges({key for key, _ in self.known if type_at(key) == "question"}))
+        for (requester, shape, _), runs in groups.items():
+            self._add_statement(footprints[shape], requester, runs)
+        for (requester, shape, _), runs in asked.items():
+            self._add_question(footprints[shape], requester, runs)
+
+    def _add_statement(self, keyed: KeyedFootprint, requester: Requester, group: list[Execution]) -> None:
+        good = [execution for execution in group if execution.status == "ok"]
+        evidence = self._evidence(group, good, keyed)
+        if not _is_stale(group[0].shape):
+            self._add_edges(self._links(keyed, requester, evidence), requester.tenant, evidence)
+        if good:
+            self._add_nodes(keyed, requester, evidence)
+            self._add_gaps(keyed, requester, good[-1], evidence.last_run if good[-1] is group[-1] else None)
+
+    def _add_question(self, keyed: KeyedFootprint, requester: Requester, group: list[Execution]) -> None:
+        """Only what is the question's own, since an agent may bring a new one with every statement."""
+        assert requester.question
+        tenant, question = requester.tenant, key_of(requester.question)
+        good = [execution for execution in group if execution.status == "ok"]
+        evidence = self._evidence(group, good, keyed)
+        # Retention finds a question's edges by its node, and a failure makes no node.
+        if keyed.reads and (good or self._has(question, tenant)) and not _is_stale(group[0].shape):
+            links = [(key_of(agent), question, _FEEDS) for agent in requester.agents]
+            self._add_edges(links + self._links_to_question(keyed, question, tenant, evidence), tenant, evidence)
+        if not good:
+            return
+        self.questions[tenant, requester.question].update(keyed.datasets)
+        if keyed.reads:
+            self._add_node(_label_node(requester.question), tenant, evidence)
+        if good[-1].shape.lineage.gaps or good[-1].check == "mismatch":
+            self._add_gaps(keyed, requester, good[-1], evidence.last_run if good[-1] is group[-1] else None)
+
+    def _links_to_question(self, keyed: KeyedFootprint, question: int, tenant: str, evidence: Evidence) -> list[Link]:
+        if (question, tenant) in self.plain:
+            return [(question, node, role) for node, role in keyed.reads]
+        # The evidence of a read set's own edges is never shown, so one run that has made them is enough.
+        first = self.edges.get((keyed.read_set, keyed.reads[0][0], tenant, evidence.seen // DAY))
+        members = [] if first and first.made else [(keyed.read_set, node, role) for node, role in keyed.reads]
+        return [*members, (question, keyed.read_set, _FEEDS)]
 
     def _evidence(self, group: list[Execution], good: list[Execution], keyed: KeyedFootprint) -> Evidence:
         shape, last_run = group[0].shape, self._packed(group[-1])
@@ -142,13 +179,6 @@ class BatchTotals:
     def _links(self, keyed: KeyedFootprint, requester: Requester, evidence: Evidence) -> list[Link]:
         consumers = [key_of(consumer) for consumer in requester.consumers]
         links = [*keyed.links]
-        if requester.question and keyed.reads:
-            question = key_of(requester.question)
-            # Retention finds a question's edges by its node, and a failure makes no node.
-            if evidence.runs or self._has(question, requester.tenant):
-                links += [(key_of(agent), question, _FEEDS) for agent in requester.agents]
-            else:
-                consumers.remove(question)
         # No evidence is shown for a query's edges, so its first run is all that they need.
         if keyed.query and evidence.runs and not self._has(keyed.query, requester.tenant):
             links += keyed.query_links
@@ -166,22 +196,24 @@ class BatchTotals:
             edges[key] = totals if earlier is None else _merged(earlier, totals)
 
     def _add_nodes(self, keyed: KeyedFootprint, requester: Requester, evidence: Evidence) -> None:
-        tenant, runs, seen = requester.tenant, evidence.runs, evidence.seen
-        for blank, is_read, is_made in (*keyed.nodes, *map(_label_node, _labelled(keyed, requester))):
-            row = self.nodes.get(key := (blank.node, tenant), blank)
-            verdict = max(row.verdict, rank_verdict(evidence.grade, seen // DAY, is_made))
-            last_run = max(row.last_run, evidence.last_effect) if is_made else row.last_run
-            facts = verdict, max(row.seen, seen), last_run, row.reads + runs * is_read, row.writes + runs * is_made
-            self.nodes[key] = NodeRow(row.node, tenant, row.name, row.folded, row.dataset, row.kind, row.detail, *facts)
+        tenant, seen = requester.tenant, evidence.seen
+        for node in (*keyed.nodes, *map(_label_node, _labelled(keyed, requester))):
+            self._add_node(node, tenant, evidence)
         if keyed.query and (keyed.written or requester.is_test):
             # A write that changed no row depends on its columns all the same.
             row = self.nodes[keyed.query, tenant]
             kind = row.kind if keyed.written else "test"
             self.nodes[keyed.query, tenant] = row._replace(kind=kind, last_run=max(row.last_run, evidence.last_run))
-        if requester.question:
-            self.questions[tenant, requester.question].update(keyed.datasets)
         for dataset in keyed.emptied:
             self.emptied[dataset] = max(seen, self.emptied.get(dataset, 0))
+
+    def _add_node(self, node: KeyedNode, tenant: str, evidence: Evidence) -> None:
+        blank, is_read, is_made = node
+        row, runs, seen = self.nodes.get(key := (blank.node, tenant), blank), evidence.runs, evidence.seen
+        verdict = max(row.verdict, rank_verdict(evidence.grade, seen // DAY, is_made))
+        last_run = max(row.last_run, evidence.last_effect) if is_made else row.last_run
+        facts = verdict, max(row.seen, seen), last_run, row.reads + runs * is_read, row.writes + runs * is_made
+        self.nodes[key] = NodeRow(row.node, tenant, row.name, row.folded, row.dataset, row.kind, row.detail, *facts)
 
     def _add_gaps(self, keyed: KeyedFootprint, requester: Requester, last: Execution, run: str | None) -> None:
         """A gap in a read says nothing against the table that it reads, unless the engine contradicted the catalog."""
@@ -199,8 +231,9 @@ class BatchTotals:
             self.node_gaps += [NodeGapRow(node, tenant, statement, run) for node in nodes]
 
 
-def ended(execution: Execution) -> int:
-    return execution.started + (execution.duration or 0)
+def _is_stale(shape: Shape) -> bool:
+    """Then it makes no edge, which would outlive the doubt about it."""
+    return any(gap.code == STALE for gap in shape.lineage.gaps)
 
 
 def _labelled(keyed: KeyedFootprint, requester: Requester) -> tuple[str, ...]:
@@ -229,6 +262,7 @@ def _keyed(shape: Shape, shortcuts: bool) -> KeyedFootprint:
         query=query or None,
         query_links=query_links,
         reads=reads,
+        read_set=key_of_set(reads),
         datasets=[keys[node] for node in touched.used if type_of(node) == "dataset"],
         written=written,
         loads=[keys[node] for node in touched.loads],
@@ -264,16 +298,3 @@ def _merged(one: EdgeTotals, other: EdgeTotals) -> EdgeTotals:
         one.stated | other.stated,
         one.partition_step,
     )
-
-
-def _grouped(executions: Iterable[Execution]) -> dict[tuple[Requester, Shape], list[Execution]]:
-    # Contexts and shapes hash by identity, so this first pass is all that a repeated statement costs.
-    by_context: dict[tuple[StatementContext, Shape], list[Execution]] = defaultdict(list)
-    for execution in executions:
-        by_context[execution.context, execution.shape].append(execution)
-    groups: dict[tuple[Requester, Shape], list[Execution]] = defaultdict(list)
-    for (context, shape), group in by_context.items():
-        groups[requester_of(context), shape] += group
-    for group in groups.values():
-        group.sort(key=ended)
-    return groups

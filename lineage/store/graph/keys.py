@@ -24,6 +24,7 @@ TYPE_NUMBERS = {
     "routine": 11,
     "test": 12,
     "definition": 13,
+    "read_set": 14,
 }
 _TYPES_BY_NUMBER = {number: node_type for node_type, number in TYPE_NUMBERS.items()}
 

@@ -12,7 +12,7 @@ from collections.abc import Collection, Mapping, Sequence
 from lineage.database import Transaction, clean
 from lineage.graph.rows import CATALOG, CREATES, NAME_REUSED, NEVER, EdgeRow, NodeRow, Run, fold
 from lineage.graph.words import Field
-from lineage.store.graph import gap_log, word_index
+from lineage.store.graph import gap_log, read_sets, word_index
 from lineage.store.graph.keys import dataset_key, key_of, type_at
 from lineage.store.graph.tables import put_edges, put_nodes
 from lineage.store.graph.word_index import WordRow
@@ -35,6 +35,7 @@ def move_dataset(tx: Transaction, old: str, new: str) -> None:
 def move_nodes(tx: Transaction, ids: Mapping[int, str], dataset: str, strangers: list[str]) -> None:
     """Give nodes new ids, merging them with any that have those ids already."""
     keys = {old: key_of(new) for old, new in ids.items()}
+    read_sets.dissolve(tx, ids)
     delete, where = "DELETE FROM graph_{} WHERE {} IN ? AND tenant NOT IN ? RETURNING *", (list(ids), strangers)
     nodes = [NodeRow(*row) for row in tx.rows(delete.format("nodes", "node"), *where)]
     put_nodes(tx, (_as(row, ids[row.node], dataset) for row in nodes))
@@ -54,6 +55,7 @@ def move_readers(
     strangers: list[str],
 ) -> None:
     """Move only the edges to what last read these nodes no later than `until`. The nodes themselves stay."""
+    read_sets.dissolve(tx, ids)
     taken = tx.rows(_TAKE_READERS, list(ids), list(apart_from), [*strangers, CATALOG], Run.lower_bound(until + 1))
     edges = [EdgeRow(*row) for row in taken]
     _put_moved(tx, edges, {old: key_of(new) for old, new in ids.items()})

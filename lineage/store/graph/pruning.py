@@ -8,8 +8,10 @@ from functools import cache, partial
 
 from lineage.database import Row, Transaction
 from lineage.graph.rows import DAY, EVIDENCE_DAYS
-from lineage.store.graph import gap_log, word_index
+from lineage.store.graph import gap_log, read_sets, word_index
 from lineage.store.graph.keys import HASH_BITS, TYPE_NUMBERS, key_range, type_at
+from lineage.store.texts import table as texts
+from lineage.store.texts.table import NODE_NAME
 
 _NODES_A_STEP = 500
 _SLICE_BITS = 12
@@ -39,7 +41,7 @@ def oldest_of_latest(tx: Transaction, most: int) -> int:
 def sweep(tx: Transaction, now: int, before: int) -> bool:
     """Remove some that have no evidence left, or were last seen before a time. Tells whether there may be more."""
     before = max(before, (now // DAY - EVIDENCE_DAYS + 1) * DAY)
-    sql = f"SELECT tenant, node, name FROM graph_nodes WHERE {_EXPIRES} AND seen < ? ORDER BY seen LIMIT ?"
+    sql = f"SELECT tenant, node, {NODE_NAME} FROM graph_nodes n WHERE {_EXPIRES} AND seen < ? ORDER BY seen LIMIT ?"
     rows = tx.rows(sql, before, _NODES_A_STEP)
     gap_log.expire(tx, before)
     by_tenant: dict[str, list[Row]] = defaultdict(list)
@@ -51,28 +53,26 @@ def sweep(tx: Transaction, now: int, before: int) -> bool:
 
 
 def remove_nodes(tx: Transaction, tenant: str, keys: Sequence[int]) -> None:
-    """With their gaps and the edges that leave them."""
+    """With their gaps, edges and texts."""
     tx.run("DELETE FROM graph_nodes WHERE node IN ? AND tenant = ?", keys, tenant)
     tx.run("DELETE FROM graph_edges WHERE src IN ? AND tenant = ?", keys, tenant)
+    sources = tx.column("DELETE FROM graph_edges WHERE dst IN ? AND tenant = ? RETURNING src", keys, tenant)
+    read_sets.remove_unused(tx, sources)
+    texts.remove_unused(tx, keys)
     tx.run("DELETE FROM graph_node_gaps WHERE node IN ? AND tenant = ?", keys, tenant)
     tx.run("DELETE FROM question_askers WHERE node IN ? AND tenant = ?", keys, tenant)
 
 
 def datasets_of_question(tx: Transaction, tenant: str, question: int) -> set[int]:
     """Those to which its words lead."""
-    sql = "SELECT src FROM graph_edges WHERE dst = ? AND src BETWEEN ? AND ? AND tenant = ?"
-    read = tx.column(sql, question, *key_range("dataset"), tenant)
+    read = read_sets.datasets_read(tx, tenant, [question])[question]
     return {each for dataset in read for each in _with_tables_beneath(tx, dataset)}
 
 
 def _remove(tx: Transaction, tenant: str, nodes: Sequence[Row]) -> None:
-    keys = [key for _, key, _ in nodes]
-    remove_nodes(tx, tenant, keys)
-    datasets_read: dict[int, list[int]] = defaultdict(list)
-    for dst, src in tx.rows("DELETE FROM graph_edges WHERE dst IN ? AND tenant = ? RETURNING dst, src", keys, tenant):
-        if type_at(src) == "dataset":
-            datasets_read[dst].append(src)
     asked = {key: f"question:{name}" for _, key, name in nodes if type_at(key) == "question"}
+    datasets_read = read_sets.datasets_read(tx, tenant, list(asked))
+    remove_nodes(tx, tenant, [key for _, key, _ in nodes])
     beneath = cache(partial(_with_tables_beneath, tx))
     questions = [(node, {each for read in datasets_read[key] for each in beneath(read)}) for key, node in asked.items()]
     word_index.remove_words(tx, [row for question in questions for row in word_index.of_question(tenant, *question)])

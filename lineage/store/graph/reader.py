@@ -16,23 +16,26 @@ from lineage.graph.present import EdgeFacts, Presenter
 from lineage.graph.rows import DAY, EVIDENCE_DAYS, NodeRow, Run
 from lineage.graph.settings import GraphSettings
 from lineage.model.execution import Json
+from lineage.store.graph import name_search, read_sets
 from lineage.store.graph.keys import TYPE_NUMBERS, key_of, key_range, type_at
 from lineage.store.graph.partitions import Partitions
-from lineage.store.graph.tables import HOLDS, LAST_DAY, NOT_OF_DEFINITION
+from lineage.store.graph.read_sets import Ends
+from lineage.store.graph.tables import HOLDS, JOIN_TEXTS, LAST_DAY, NOT_OF_DEFINITION
 from lineage.store.graph.visibility import ANY, Filter, Visibility
+from lineage.store.texts.table import NODE_NAME
 from lineage_client.graph.graph import Direction, ends, searchable, shortest
 from lineage_client.graph.ids import CONSUMERS, name_of, type_of
 
-_NODES = """
-SELECT node, min(tenant), min(name), '', min(dataset), max(kind), max(detail), max(verdict), max(seen), max(last_run),
-       CAST(sum(reads) AS BIGINT), CAST(sum(writes) AS BIGINT), max(created), min(dropped), max(position),
-       max(expression), max(is_partition)
-FROM graph_nodes n WHERE node IN ? AND {visible} GROUP BY node
+_NODES = f"""
+SELECT node, min(tenant), min({NODE_NAME}), '', min(dataset), max(kind), max(detail), max(verdict), max(seen),
+       max(last_run), CAST(sum(reads) AS BIGINT), CAST(sum(writes) AS BIGINT), max(created), min(dropped),
+       max(position), max(expression), max(is_partition)
+FROM graph_nodes n WHERE node IN ? AND {{visible}} GROUP BY node
 """
 _EDGES = """
 SELECT src, dst, max(carries), max(shapes_rows), max(transformation), max(stated), max(partition_step), min(since),
        max(past), max(last_run), {join}({last_day} || earlier, '|')
-FROM graph_edges WHERE {near} IN ? AND {far} BETWEEN ? AND ? AND {where}
+FROM {edges}
 GROUP BY {near}, {far} HAVING max(made) = 1 ORDER BY {near}, {far} LIMIT ?
 """
 _LIVE = Filter(f"({HOLDS} OR made = 0)")  # One tenant's failures count on an edge that another has made.
@@ -46,10 +49,8 @@ WHERE dataset IN ? AND node + 0 BETWEEN ? AND ? AND {{own}} AND (tenant <> ''
 ORDER BY dataset, node LIMIT ?
 """
 _ENDS = {"down": ("src", "dst"), "up": ("dst", "src")}  # the near end of an edge, and the far one
-_JOIN = {"sqlite": "group_concat", "postgres": "string_agg"}
 # Spelt so that the engine tests each row against a hash of the list, and does not look up every pair of ends.
 _AMONG = {"sqlite": "{} + 0 IN ?", "postgres": "({} IN (SELECT unnest(?::bigint[]))) IS TRUE"}
-_POSITION = {"sqlite": "instr", "postgres": "strpos"}
 _ENTITY_EDGES = 10_000
 
 
@@ -157,9 +158,9 @@ class Reader:
     def feeders(self, ids: Collection[str], far_type: str) -> dict[str, set[Hashable]]:
         by_key = {key_of(node): node for node in ids}
         feeders: dict[str, set[Hashable]] = defaultdict(set)
-        shown = Filter(HOLDS) & self.visibility.edges("src")
-        sql = f"SELECT dst, src FROM graph_edges WHERE dst IN ? AND src BETWEEN ? AND ? AND {shown.sql}"
-        for dst, src in self.tx.rows(sql, list(by_key), *key_range(far_type), *shown.parameters) if ids else ():
+        edges = self._stored_edges("up", Ends(list(by_key), *key_range(far_type)))
+        edges &= Filter(HOLDS) & self.visibility.edges("src")
+        for dst, src in self.tx.rows(f"SELECT dst, src FROM {edges.sql}", *edges.parameters) if ids else ():
             feeders[by_key[dst]].add(src)
         return feeders
 
@@ -182,10 +183,7 @@ class Reader:
             return []
         if node_type == "entity":
             return shortest([n["id"] for n in self._entities(self.settings.entities) if text in searchable(n)], limit)
-        sql = f"""SELECT min(name) FROM graph_nodes n WHERE node BETWEEN ? AND ?
-                  AND {_POSITION[self.tx.engine]}(folded, ?) > 0 AND {self.visibility.nodes.sql}
-                  GROUP BY node ORDER BY length(min(name)), 1 LIMIT ?"""
-        found = self.tx.column(sql, *key_range(node_type), text, *self.visibility.nodes.parameters, limit)
+        found = name_search.shortest_names(self.tx, self.visibility, node_type, text, limit)
         ids = {f"{node_type}:{name}" for name in found}
         if node_type == "dataset":
             declared = self.nodes([f"dataset:{name}" for name in self.settings.datasets])
@@ -230,9 +228,23 @@ class Reader:
             return []
         near, far = _ENDS[direction]
         where = among & (ANY if self._historical else _LIVE) & self.visibility.edges(far)
-        sql = _EDGES.format(near=near, far=far, where=where.sql, join=_JOIN[self.tx.engine], last_day=LAST_DAY)
-        keys = [key_of(node) for node in ids]
-        return self._presented(self.tx.rows(sql, keys, *key_range(far_type), *where.parameters, limit))
+        whole = Ends([key_of(node) for node in ids], *key_range(far_type))
+        to_questions = (direction, far_type) == ("down", "question")
+        rows: list[Row] = []
+        for piece in read_sets.in_pieces(self.tx, whole, self.visibility.own) if to_questions else [whole]:
+            edges = self._stored_edges(direction, piece) & where
+            sql = _EDGES.format(near=near, far=far, edges=edges.sql, join=JOIN_TEXTS[self.tx.engine], last_day=LAST_DAY)
+            rows += self.tx.rows(sql, *edges.parameters, limit - len(rows))
+            if len(rows) == limit:
+                break
+        return self._presented(rows)
+
+    def _stored_edges(self, direction: Direction, wanted: Ends) -> Filter:
+        """What follows FROM, up to and with a condition."""
+        if "question" in map(type_at, [wanted.first] if direction == "down" else wanted.near):
+            return read_sets.expanded(self.tx, direction, wanted, self.visibility.own)
+        near, far = _ENDS[direction]
+        return Filter(f"graph_edges WHERE {near} IN ? AND {far} BETWEEN ? AND ?", *wanted)
 
     def _presented(self, rows: Sequence[Row]) -> list[Json]:
         nodes = self.at({key for row in rows for key in row[:2]})

@@ -8,7 +8,7 @@ from dataclasses import replace
 from lineage.database import Transaction
 from lineage.graph.rows import NEVER
 from lineage.model.execution import Execution, StatementContext
-from lineage.store.graph import gap_log, pruning, word_index, writer
+from lineage.store.graph import gap_log, pruning, read_sets, word_index, writer
 from lineage.store.graph.batch_totals import BatchTotals, EdgeTotals
 from lineage.store.graph.keys import key_of, type_at
 from lineage.store.graph.tables import put_edges, put_nodes
@@ -28,10 +28,10 @@ def move(tx: Transaction, journal_id: str, new_contexts: Mapping[Execution, Stat
 def _add(tx: Transaction, before: BatchTotals, after: BatchTotals) -> None:
     put_nodes(tx, [row for row in after.nodes.values() if _is_labelled(row.node)])
     gap_log.put(tx, [], [row for row in after.node_gaps if _is_labelled(row.node)])
-    asked = [row for key, datasets in after.questions.items() for row in word_index.of_question(*key, datasets)]
-    word_index.put_words(tx, asked)
+    word_index.put_words(tx, word_index.of_questions(after.questions))
     changed = {key: each for key, each in after.edges.items() if _is_labelled(key[0]) and each != before.edges.get(key)}
     put_edges(tx, [key + _less(totals, before.edges.get(key)) for key, totals in changed.items()])
+    put_edges(tx, [key + totals for key, totals in after.edges.items() if type_at(key[0]) == "read_set"])
 
 
 def _take_away(tx: Transaction, before: BatchTotals, after: BatchTotals) -> None:
@@ -39,12 +39,13 @@ def _take_away(tx: Transaction, before: BatchTotals, after: BatchTotals) -> None
     gone = {key: each for key, each in before.edges.items() if _is_labelled(key[0]) and key not in after.edges}
     put_edges(tx, [key + _less(_without_runs(totals), totals) for key, totals in gone.items()])
     tx.many(_UNUSED_EDGE, {(dst, src, tenant) for dst, src, tenant, _ in gone})
+    read_sets.remove_unused(tx, [src for _, src, _, _ in gone])
     for node, tenant in {(dst, tenant) for dst, _, tenant, _ in gone}:
         if not tx.value("SELECT 1 FROM graph_edges WHERE dst = ? AND tenant = ? LIMIT 1", node, tenant):
             pruning.remove_nodes(tx, tenant, [node])
     for (tenant, question), datasets in before.questions.items():
-        sql = "SELECT src FROM graph_edges WHERE dst = ? AND src IN ? AND tenant = ?"
-        unread = datasets - set(tx.column(sql, key_of(question), datasets, tenant))
+        node = key_of(question)
+        unread = datasets - read_sets.datasets_read(tx, tenant, [node])[node]
         word_index.remove_words(tx, word_index.of_question(tenant, question, unread))
 
 

@@ -10,7 +10,7 @@ from lineage.database import Transaction
 from lineage.graph import footprint, gaps
 from lineage.graph.rows import CATALOG, COMPLETE, NEVER, EdgeRow
 from lineage.model.execution import RoutineDefinition
-from lineage.store.graph import gap_log
+from lineage.store.graph import gap_log, read_sets
 from lineage.store.graph.endings import end_edges
 from lineage.store.graph.keys import key_of, key_range, type_at
 from lineage.store.graph.tables import (
@@ -66,8 +66,10 @@ def _define(tx: Transaction, definition: RoutineDefinition, at: int) -> None:
     former, edges = end_definition(tx, routine, at), defined_edges(touched, at)
     put_edges(tx, edges)
     if lost := Lost.between(former, edges, lambda key: key == routine):
+        read_sets.dissolve(tx, [routine])
         end_inferred(tx, tx.column(_CALLERS, routine), lost, at)
     if definition.dropped:
+        read_sets.dissolve(tx, [routine])
         end_edges(tx, at, "src = ? AND tenant <> ?", routine, CATALOG)
     else:
         tx.run("DELETE FROM graph_nodes WHERE node = ? AND tenant = ?", routine, CATALOG)

@@ -13,7 +13,7 @@ from lineage.graph import footprint, gaps
 from lineage.graph.rows import CATALOG
 from lineage.model import dbt
 from lineage.model.execution import Definition, TableDefinition
-from lineage.store.graph import gap_log, routines
+from lineage.store.graph import gap_log, read_sets, routines
 from lineage.store.graph.keys import dataset_key, key_of, key_range, type_at
 from lineage.store.graph.tables import HOLDS, defined_edges, defined_nodes, put_edges, put_missing_nodes
 
@@ -57,4 +57,5 @@ def _replace(tx: Transaction, dataset: str, stored: list[int], logic: Sequence[T
     put_edges(tx, edges)
     # A statement's edges do not say which of a table's definitions gave them, so all of those count as one.
     if lost := routines.Lost.between(former, edges, lambda key: type_at(key) == "definition"):
+        read_sets.dissolve(tx, [dataset_key(dataset)])
         routines.end_inferred(tx, tx.column(_USERS, dataset_key(dataset), dataset_key(dataset)), lost, at)

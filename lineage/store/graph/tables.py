@@ -6,13 +6,14 @@ them matters, and a rename can move rows by writing them again under their new k
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from operator import itemgetter
 
 from lineage.database import Row, Transaction, clean
 from lineage.graph.footprint import Footprint
 from lineage.graph.rows import CATALOG, EVIDENCE_DAYS, NEVER, EdgeRow, NodeRow, fold
 from lineage.store.graph.keys import HASH_BITS, TYPE_NUMBERS, dataset_key, key_of, type_at
+from lineage.store.texts import table as texts
 from lineage_client.graph.ids import name_of
 
 HOLDS = f"since < {NEVER}"
@@ -24,6 +25,7 @@ LAST_DAY = (
     + " || ',' || ".join(f"graph_edges.{name}" for name in ("day", "runs", "row_count", "failures"))
     + " || '],'"
 )
+JOIN_TEXTS = {"sqlite": "group_concat", "postgres": "string_agg"}
 _EARLIER_LENGTH = EVIDENCE_DAYS * 30
 
 
@@ -63,13 +65,20 @@ _MERGE_EDGE = _merging(
 )
 
 
-def put_nodes(tx: Transaction, rows: Iterable[NodeRow]) -> None:
-    tx.load("graph_nodes", NodeRow._fields, sorted(rows, key=itemgetter(0)), _MERGE_NODE)
+def put_nodes(tx: Transaction, rows: Iterable[NodeRow], known: Container[tuple[int, str]] = ()) -> None:
+    """`known` has keys and tenants of rows whose texts the store is known to have."""
+    _load_nodes(tx, list(rows), _MERGE_NODE, known)
 
 
 def put_missing_nodes(tx: Transaction, rows: Iterable[NodeRow]) -> None:
     """For nodes that something only names, which must not bring a dropped one back."""
-    tx.load("graph_nodes", NodeRow._fields, sorted(rows, key=itemgetter(0)), "ON CONFLICT DO NOTHING")
+    _load_nodes(tx, list(rows), "ON CONFLICT DO NOTHING", ())
+
+
+def _load_nodes(tx: Transaction, rows: list[NodeRow], conflict: str, known: Container[tuple[int, str]]) -> None:
+    stored = [(*row[:2], "", "", *row[4:]) if type_at(row.node) == "question" else row for row in rows]  # see `texts`
+    tx.load("graph_nodes", NodeRow._fields, sorted(stored, key=itemgetter(0)), conflict)
+    texts.add_nodes(tx, (row for row in rows if (row.node, row.tenant) not in known))
 
 
 def put_edges(tx: Transaction, rows: Iterable[Row]) -> None:

@@ -31,7 +31,7 @@ ANY = Filter("TRUE")
 class Visibility:
     def __init__(self, viewer: Viewer, sees_unused: bool) -> None:
         """A viewer who `sees_unused` is shown the catalog's relations before any statement has used them."""
-        tenants = self._tenants = viewer.tenants
+        tenants = self.tenants = viewer.tenants
         self.hides_unused = tenants is not None and not sees_unused
         # The rows of the viewer's tenants, and all of the catalog's.
         self.own = ANY if tenants is None else Filter("tenant IN ?", [*tenants, CATALOG])
@@ -40,4 +40,4 @@ class Visibility:
 
     def edges(self, far: str) -> Filter:
         """The edges whose `far` end, `src` or `dst`, may be shown."""
-        return Filter(_SHOWN.format(far=far), *[self._tenants] * 3) if self.hides_unused else self.own
+        return Filter(_SHOWN.format(far=far), *[self.tenants] * 3) if self.hides_unused else self.own

@@ -7,7 +7,8 @@ a word by every tenant's text, and so tell one tenant about another's.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from lineage.database import Transaction
@@ -77,9 +78,18 @@ def of_nodes(rows: Iterable[NodeRow]) -> Iterator[WordRow]:
 
 
 def of_question(tenant: str, question: str, datasets: Iterable[int]) -> list[WordRow]:
-    # A number in a question is a value to filter by. Keeping those would grow the index with the traffic.
-    asked, node = [word for word in words_of(name_of(question)) if word.isalpha()], key_of(question)
-    return [WordRow(word, dataset, tenant, _ASKED, node) for dataset in datasets for word in asked]
+    return of_questions({(tenant, question): datasets})
+
+
+def of_questions(questions: Mapping[tuple[str, str], Iterable[int]]) -> list[WordRow]:
+    """The datasets are given by tenant and question. Of questions that share a word, the lowest key has it."""
+    nodes: dict[tuple[int, str], dict[str, int]] = defaultdict(dict)
+    for node, (tenant, question) in sorted(((key_of(each[1]), each) for each in questions), reverse=True):
+        # A number in a question is a value to filter by. Keeping those would grow the index with the traffic.
+        asked = dict.fromkeys(filter(str.isalpha, words_of(name_of(question))), node)
+        for dataset in questions[tenant, question]:
+            nodes[dataset, tenant] |= asked
+    return [WordRow(word, *place, _ASKED, node) for place, words in nodes.items() for word, node in words.items()]
 
 
 def _texts(row: NodeRow) -> dict[Field, str]:

@@ -18,12 +18,14 @@ from lineage.store.graph import (
     endings,
     gap_log,
     partition_links,
+    read_sets,
     renames,
     routines,
     table_logic,
     word_index,
 )
-from lineage.store.graph.batch_totals import BatchTotals, ended
+from lineage.store.graph.batch_totals import BatchTotals
+from lineage.store.graph.grouping import ended
 from lineage.store.graph.keys import dataset_key, key_of, type_at
 from lineage.store.graph.tables import keys_in, put_edges, put_nodes
 
@@ -94,7 +96,8 @@ class _Writer:
 
     def totals(self, executions: Sequence[Execution]) -> BatchTotals:
         totals = BatchTotals(self.journal_id)
-        totals.add(executions, partial(self.tx.rows, _STORED), self._with_unknown_views)
+        stored, plain = partial(self.tx.rows, _STORED), partial(read_sets.with_plain_edges, self.tx)
+        totals.add(executions, stored, plain, self._with_unknown_views)
         return totals
 
     def add(self, executions: Sequence[Execution]) -> None:
@@ -102,9 +105,8 @@ class _Writer:
             return
         tx, totals = self.tx, self.totals(executions)
         new = [row for key, row in totals.nodes.items() if key not in totals.known]
-        asked = [row for key, datasets in totals.questions.items() for row in word_index.of_question(*key, datasets)]
-        word_index.put_words(tx, [*word_index.of_nodes(new), *asked])
-        put_nodes(tx, totals.nodes.values())
+        word_index.put_words(tx, [*word_index.of_nodes(new), *word_index.of_questions(totals.questions)])
+        put_nodes(tx, totals.nodes.values(), totals.known)
         put_edges(tx, [key + rest for key, rest in totals.edges.items()])
         partition_links.show_parents(tx, [(row.node, row.tenant) for row in new if type_at(row.node) == "dataset"])
         gap_log.put(tx, totals.gaps, totals.node_gaps)

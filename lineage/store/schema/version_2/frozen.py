@@ -17,11 +17,15 @@ from typing import Any
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _NAME_PART = re.compile(r'"((?:[^"]|"")*)"(?=\.|\Z)|([^.]*)')
 _DBT_SUFFIX = re.compile(r"(?<=\S)__dbt_(?:tmp|backup)\d*\b")
-_TYPE_NUMBERS = {"dataset": 0, "derivation": 1, "test": 12}
+_TYPE_NUMBERS = {"dataset": 0, "derivation": 1, "question": 8, "test": 12}
+
+
+def clean(text: str) -> str:
+    return _UNSTORABLE.sub("\ufffd", text)
 
 
 def ident(*parts: str) -> int:
-    text = "\0".join(_UNSTORABLE.sub("\ufffd", part) for part in parts)
+    text = "\0".join(map(clean, parts))
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
