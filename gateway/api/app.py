@@ -31,8 +31,14 @@ _Identify = Callable[[Request], Viewer]
 
 
 def create_app(
-    service: Service, authenticator: Authenticator, settings: ApiSettings, health: Callable[[], Health]
+    service: Service,
+    authenticator: Authenticator,
+    settings: ApiSettings,
+    health: Callable[[], Health],
+    upgrade: Callable[[], str | None] = lambda: None,
 ) -> Starlette:
+    """`upgrade` says how far an upgrade of the store is, while there is one."""
+
     def identify(request: Request, scope: str | None = None) -> Viewer:
         return service.viewer(authenticator.tenant(request.headers.get("authorization"), scope))
 
@@ -44,7 +50,7 @@ def create_app(
     mcp = LazyApp(load_mcp)
     routes: list[BaseRoute] = [
         *page.routes(),
-        *_open_routes(settings, health),
+        *_open_routes(settings, health, upgrade),
         _metrics_route(service, None if settings.public_metrics else identify, health),
         Route("/mcp", mcp),
         _trace_route(service, authenticator),
@@ -87,7 +93,7 @@ def _trace_route(service: Service, authenticator: Authenticator) -> Route:
     return Route("/v1/traces", respond, methods=["POST"])
 
 
-def _open_routes(settings: ApiSettings, health: Callable[[], Health]) -> list[Route]:
+def _open_routes(settings: ApiSettings, health: Callable[[], Health], upgrade: Callable[[], str | None]) -> list[Route]:
     """These run on the event loop, so they answer even while every thread waits for the store."""
     description = openapi.document(ROUTES, settings.public_metrics)
 
@@ -99,7 +105,7 @@ def _open_routes(settings: ApiSettings, health: Callable[[], Health]) -> list[Ro
             raise Unavailable("The relay has stalled, and queries are waiting.")
         if not health().ready:
             raise Unavailable("The gateway is starting, restarting its relay, or stopping.")
-        return json_response({"status": "ready"})
+        return json_response({"status": "ready"} | ({"store": under_way} if (under_way := upgrade()) else {}))
 
     async def describe(_: Request) -> Response:
         return json_response(description)

@@ -115,12 +115,12 @@ def _operating(public_metrics: bool) -> Json:
     def operation(name: str, summary: str, responses: Json, public: bool = True) -> Json:
         return {"operationId": name, "summary": summary, "responses": responses} | ({"security": []} if public else {})
 
-    alive = members(status=TEXT)
+    alive, ready = members(status=TEXT), members({"store": TEXT}, status=TEXT)
     guarded = {} if public_metrics else {401: _COMMON_PROBLEMS[401], 403: "The token is for one tenant."}
     return {
         "/healthz": operation("health", "The API process is alive.", _responses(alive, {})),
         "/readyz": operation(
-            "readiness", "Every listener accepts.", _responses(alive, {503: "Not yet, or no longer."})
+            "readiness", "Every listener accepts.", _responses(ready, {503: "Not yet, or no longer."})
         ),
         "/metrics": operation("metrics", "Prometheus text.", _responses(TEXT, guarded, "text/plain"), public_metrics),
         "/openapi.json": operation("openapi", "This document.", _responses({"type": "object"}, {})),

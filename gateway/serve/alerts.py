@@ -10,7 +10,7 @@ from lineage.export.follower import Follower
 
 
 def _followers(settings: Settings, journal_id: str) -> list[Follower]:
-    store = partial(open_store, settings)
+    store = partial(open_store, settings, upgrade=False)
     return [
         Follower(alert.export_name, journal_id, store, partial(AlertSink, alert, journal_id, store))
         for alert in settings.alerts

@@ -6,6 +6,7 @@ import asyncio
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from socket import socket
 
 import uvicorn
@@ -18,6 +19,7 @@ from gateway.serve import child
 from gateway.serve.messages import API
 from gateway.settings import Settings
 from gateway.tokens import signing_secret
+from gateway.upgrade import describe
 from gateway.wiring import open_service
 
 _LAST_REQUEST_SECONDS = 0.5
@@ -58,8 +60,9 @@ class _Server(uvicorn.Server):
 
 def run(settings: Settings, link: child.Link) -> None:
     authenticator = Authenticator(settings.jwt, signing_secret(settings.jwt, settings.data_dir))
+    service = open_service(settings, upgrade=not settings.enabled)  # Otherwise that is the recorder's work.
     config = uvicorn.Config(
-        create_app(open_service(settings), authenticator, settings.api, lambda: link.state),
+        create_app(service, authenticator, settings.api, lambda: link.state, partial(describe, settings.data_dir)),
         log_config=None,
         access_log=False,  # A query string may hold a user's question.
         server_header=False,

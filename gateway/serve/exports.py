@@ -17,7 +17,8 @@ def main(name: str, open_sink: Callable[[Settings, str], Sink]) -> None:
     """`open_sink` takes the settings and the journal's id."""
 
     def followers(settings: Settings, journal_id: str) -> list[Follower]:
-        return [Follower(name, journal_id, partial(open_store, settings), partial(open_sink, settings, journal_id))]
+        store = partial(open_store, settings, upgrade=False)
+        return [Follower(name, journal_id, store, partial(open_sink, settings, journal_id))]
 
     run_followers(name, followers)
 

@@ -3,21 +3,55 @@
 from __future__ import annotations
 
 import gc
+import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
+from gateway import upgrade
 from gateway.serve import child
 from gateway.settings import Settings
 from gateway.wiring import open_store
 from lineage.journal.files import status_of
 from lineage.recording import recorder
 from lineage.stamps.watcher import Watcher
-from lineage.store import StoreUnavailable
+from lineage.store import Store, StoreError, StoreUnavailable
+
+_BRIEF_UPGRADE_SECONDS = 1.0
+
+
+class _Opening:
+    """Opens the store, and upgrades it if need be. Clients wait only for an upgrade that is over in a moment."""
+
+    def __init__(self, settings: Settings, stop: threading.Event, let_clients_in: Callable[[], None]) -> None:
+        self._settings = settings
+        self._stop = stop
+        self._timer = threading.Timer(_BRIEF_UPGRADE_SECONDS, let_clients_in)
+        self._began = 0.0
+
+    def __call__(self) -> Store:
+        try:
+            store = open_store(self._settings, progress=self._report)
+        except StoreError:
+            if self._began:
+                upgrade.note(self._settings.data_dir, "an attempt failed and the log says why", self._began)
+            raise
+        self._timer.cancel()
+        upgrade.clear(self._settings.data_dir)
+        return store
+
+    def _report(self, step: str) -> None:
+        if self._stop.is_set():
+            raise StoreUnavailable("the upgrade of the store was stopped, and begins anew at the next start")
+        if not self._began:
+            self._began = time.time()
+            self._timer.start()
+        upgrade.note(self._settings.data_dir, step, self._began)
 
 
 def run(settings: Settings, link: child.Link) -> None:
     with suppress(StoreUnavailable):  # The recorder waits for a store that is away. Any other fault is reported.
-        open_store(settings).close()
+        open_store(settings, upgrade=False).close()
     link.stand_by()
     databases = (upstream for upstream in settings.engines.values() if upstream.dialect == "postgres")
     watchers = [Watcher(settings.stamped_databases(upstream)) for upstream in databases]
@@ -35,7 +69,7 @@ def run(settings: Settings, link: child.Link) -> None:
     gc.set_threshold(50_000)  # A batch holds thousands of short-lived objects, and next to no cycles.
     recorder.run(
         settings.journal_directory,
-        partial(open_store, settings),
+        _Opening(settings, link.stop, ready),
         settings.engines,
         settings.recorder,
         settings.analysis,

@@ -14,7 +14,7 @@ from gateway.serve.worker import Worker
 
 log = logging.getLogger(__name__)
 
-_PREPARE_SECONDS = 600.0  # A new release may have a large store to upgrade.
+_PREPARE_SECONDS = 600.0
 _PLAN_SECONDS = 60.0
 _LEAVE_SECONDS = 15.0
 _RESUME_FROM_DISK = ("copier", "recorder")  # Their successors go on from wherever they are killed.

@@ -104,6 +104,10 @@ class Transaction(ABC):
         """Have the rest of the transaction join by index lookups, in the order in which the text names the tables."""
 
     @abstractmethod
+    def take_time(self) -> None:
+        """Let the rest of the transaction take hours, as an upgrade may."""
+
+    @abstractmethod
     def has_table(self, name: str) -> bool: ...
 
     @abstractmethod

@@ -139,6 +139,9 @@ class _SqliteTransaction(Transaction):
     def follow_indexes(self) -> None:
         """SQLite knows no other kind of join, and never reorders a CROSS JOIN."""
 
+    def take_time(self) -> None:
+        """SQLite sets no limit."""
+
     def has_table(self, name: str) -> bool:
         return self.row("SELECT 1 FROM sqlite_master WHERE name = ?", name) is not None
 

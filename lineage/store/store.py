@@ -38,7 +38,7 @@ from lineage.store.exports import Exports
 from lineage.store.filtering import filtered
 from lineage.store.gateways import SECOND
 from lineage.store.lookup import Removed
-from lineage.store.migrations import migrate, refuse_newer
+from lineage.store.migrations import Progress, migrate, refuse_newer
 from lineage.store.retention import Retention
 from lineage.store.search import Search
 from lineage.store.settings import RetentionSettings
@@ -73,11 +73,13 @@ def open_store(
     shared: str | None = None,
     retention: RetentionSettings | None = None,
     clock: Callable[[], int] = _now,
+    upgrade: bool = True,
+    progress: Progress = lambda _: None,
 ) -> Store:
     """Open, and create or migrate, a SQLite file or the store at a `postgresql://` URL."""
     database = database_at(location)
     try:
-        migrate(database)
+        migrate(database, upgrade=upgrade, progress=progress)
     except BaseException:
         database.close()
         raise

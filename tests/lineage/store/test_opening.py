@@ -9,7 +9,7 @@ import pytest
 from gateway.demo.process import free_port
 from lineage.database import sqlite
 from lineage.store import StoreError, StoreUnavailable, open_store
-from lineage.store.migrations import MIGRATIONS, migrate
+from lineage.store.migrations import MIGRATIONS, StoreOutdated, migrate
 from tests.support.stores import EVERYONE, Site, shape
 
 
@@ -34,6 +34,25 @@ def test_a_failed_migration_leaves_nothing(site, gateway):
         migrate(gateway.store.database, (*MIGRATIONS, add_column, add_column))
     site.open()
     migrate(gateway.store.database, (*MIGRATIONS, add_column))
+
+
+def test_an_upgrade_reports_each_step_and_can_be_stopped_or_left_to_another(tmp_path):
+    def stop(step):
+        if "(texts)" in step:
+            raise StoreUnavailable("stopped")
+
+    path, steps = tmp_path / "store.sqlite", []
+    with closing(sqlite.SqliteDatabase(path)) as database:
+        migrate(database, MIGRATIONS[:1], progress=steps.append)
+    assert steps == []
+    with pytest.raises(StoreUnavailable, match="stopped"):
+        open_store(path, progress=stop)
+    with pytest.raises(StoreOutdated, match="schema version 1"):
+        open_store(path, upgrade=False)
+    open_store(path, progress=steps.append).close()
+    total = len(steps) - 1
+    assert (steps[1], steps[-1]) == (f"step 1 of {total} (plain names)", f"step {total} of {total} (saving)")
+    open_store(path, upgrade=False).close()
 
 
 def test_a_sqlite_store_is_private_and_has_a_url(tmp_path):
