@@ -19,11 +19,12 @@ from gateway.api.auth import Authenticator
 from gateway.api.bodies import read_members
 from gateway.api.health import Health
 from gateway.api.lazy_app import LazyApp, RunnableApp
+from gateway.api.oauth_metadata import MCP_PATH, ProtectedResource
 from gateway.api.responses import json_response, problem, problem_for
 from gateway.api.routes import ROUTES
 from gateway.api.routing import Endpoint
 from gateway.api.settings import ApiSettings
-from lineage.model.errors import Forbidden, LineageError, Unavailable
+from lineage.model.errors import Forbidden, LineageError, Unauthorized, Unavailable
 from lineage.model.execution import Viewer
 from lineage.service import Service
 
@@ -48,11 +49,14 @@ def create_app(
         return McpEndpoint(service, identify)
 
     mcp = LazyApp(load_mcp)
+    resource = ProtectedResource(authenticator.provider, settings.public_url)
+    on_error = partial(_on_error, resource)
     routes: list[BaseRoute] = [
         *page.routes(),
         *_open_routes(settings, health, upgrade),
         _metrics_route(service, None if settings.public_metrics else identify, health),
-        Route("/mcp", mcp),
+        Route(MCP_PATH, mcp),
+        *resource.routes(),
         _trace_route(service, authenticator),
         *(_route(endpoint, service, partial(identify, scope=endpoint.scope)) for endpoint in ROUTES),
     ]
@@ -60,7 +64,7 @@ def create_app(
         routes=routes,
         lifespan=lambda _: mcp.running(),
         middleware=[Middleware(GZipMiddleware, minimum_size=16_384, compresslevel=1)],
-        exception_handlers={LineageError: _on_error, HTTPException: _on_error, Exception: _on_error},
+        exception_handlers={LineageError: on_error, HTTPException: on_error, Exception: on_error},
     )
 
 
@@ -122,7 +126,9 @@ def _metrics_route(service: Service, identify: _Identify | None, health: Callabl
     return Route("/metrics", respond)
 
 
-async def _on_error(_: Request, error: Exception) -> Response:
+async def _on_error(resource: ProtectedResource, request: Request, error: Exception) -> Response:
+    if isinstance(error, Unauthorized):
+        return problem(error.status, str(error), resource.challenge(request))
     if isinstance(error, LineageError):
         return problem_for(error)
     if isinstance(error, HTTPException):

@@ -43,6 +43,11 @@ class Authenticator:
         self._secret = secret
         self._keys = KeySet(settings.jwks_url, settings.jwks_refresh_seconds) if settings.jwks_url else None
 
+    @property
+    def provider(self) -> str | None:
+        """The issuer from which a client can get a token. With no keys of a provider, `issuer` is the gateway's own."""
+        return self._settings.issuer if self._keys else None
+
     def tenant(self, authorization: str | None, scope: str | None = None) -> str:
         """The tenant whose lineage an `Authorization` header may read, or use `scope` on; `*` stands for all."""
         grant = self.grant(authorization)

@@ -3,6 +3,9 @@
 The first statement of its kind is posted at once. Its repeats, by the same login and agents and of the same columns,
 are counted, and posted as one when `gather_seconds` have passed. The counts are in the store before the export's cursor
 moves past them, so a kill loses none.
+
+People read these posts, so none is repeated to learn whether the webhook works. One that is refused waits, and holds no
+other up. It is given up only once the webhook has taken another between two refusals of it.
 """
 
 from __future__ import annotations
@@ -19,8 +22,8 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from lineage.export import http
-from lineage.export.follower import Receipt
-from lineage.export.outage import ExportError
+from lineage.export.follower import Loss, Receipt
+from lineage.export.refusals import Refused
 from lineage.export.settings import AlertSettings
 from lineage.model.execution import Json
 from lineage.store import Store, alerts
@@ -31,6 +34,8 @@ log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 10.0
 _NAMED_COLUMNS = 10
 _LONGEST_NAME = 200
+_TRIES_AFTER_ANOTHER = 8
+_MOST_OVERTAKEN = 3  # under a 500, which a server in trouble may answer at random
 
 
 class Subject(NamedTuple):
@@ -51,6 +56,7 @@ class Gathered(Struct, frozen=True):
     query_id: str  # of the latest
     timestamp: str
     posted: float = 0.0  # when this subject was last posted, or 0 if not lately
+    overtaken: int = 0  # how often the webhook refused it, took another, and refused it again
 
 
 class AlertSink:
@@ -67,6 +73,7 @@ class AlertSink:
         self._store = open_store()
         self._client = httpx.Client(headers=http.HEADERS, timeout=_TIMEOUT_SECONDS, verify=ssl.create_default_context())
         self._gathered: dict[Subject, Gathered] | None = None  # None until it is read from the store
+        self._refused: dict[Subject, Refused] = {}  # in the latest round of posts
         self._has_checked_tag = False
 
     def send(self, items: Sequence[Settled]) -> Iterator[Receipt]:
@@ -77,21 +84,23 @@ class AlertSink:
             gathered[subject] = replace(earlier, count=earlier.count + 1, **latest)
         self._save(gathered)
         yield from (Receipt(item.key) for item in items)
-        # If this fails, the delivery stays unconfirmed, and so the status shows the export as held up.
-        self.send_due()
 
-    def send_due(self) -> None:
+    def send_due(self) -> Iterator[Loss]:
         """A subject that has had no repeat is forgotten, so that its next statement is posted at once."""
         gathered, now = dict(self._load()), self._clock()
+        due = [each for each in gathered.values() if not 0 <= now - each.posted < self._alert.gather_seconds]
+        due.sort(key=lambda each: each.subject not in self._refused)  # They go first, so that another can follow them.
+        self._refused = {}
         try:
-            for each in [each for each in gathered.values() if not 0 <= now - each.posted < self._alert.gather_seconds]:
-                if each.count:
-                    self._post(each)
-                    gathered[each.subject] = replace(each, count=0, posted=now)
-                else:
+            for each in due:
+                if not each.count:
                     del gathered[each.subject]
+                elif self._offer(gathered, each.subject, now):
+                    yield from self._try_refused_again(gathered, now)
         finally:
             self._save(gathered)
+        for refusal in self._refused.values():
+            raise refusal
 
     def close(self) -> None:
         self._client.close()
@@ -114,11 +123,27 @@ class AlertSink:
             log.warning("the alert %s watches the tag %s, which nothing has yet", self._alert.name, self._alert.tag)
         self._has_checked_tag = True
 
-    def _post(self, gathered: Gathered) -> None:
-        """No refusal is final: every body has one form, so it is the webhook that needs mending."""
-        response = http.exchange(self._client, "POST", self._alert.webhook, body_of(self._alert, gathered))
-        if not response.is_success:
-            raise ExportError(http.refusal(self._alert.webhook, response), http.retry_after(response))
+    def _try_refused_again(self, gathered: dict[Subject, Gathered], now: float) -> Iterator[Loss]:
+        """The webhook has just taken another alert, so it is working."""
+        for subject in list(self._refused):
+            if not any(self._offer(gathered, subject, now) for _ in range(_TRIES_AFTER_ANOTHER)):
+                each = gathered[subject] = replace(gathered[subject], overtaken=gathered[subject].overtaken + 1)
+                if self._refused[subject].blames_body or each.overtaken >= _MOST_OVERTAKEN:
+                    gathered[subject] = Gathered(subject, 0, "", "", now)
+                    yield Loss(each.query_id, each.count, str(self._refused.pop(subject)))
+
+    def _offer(self, gathered: dict[Subject, Gathered], subject: Subject, now: float) -> bool:
+        """Whether the webhook took it."""
+        response = http.exchange(self._client, "POST", self._alert.webhook, body_of(self._alert, gathered[subject]))
+        if response.is_success:
+            gathered[subject] = Gathered(subject, 0, "", "", now)
+            self._refused.pop(subject, None)
+            return True
+        error = http.failure(http.refusal(self._alert.webhook, response), response.status_code, response.headers)
+        if not isinstance(error, Refused):
+            raise error
+        self._refused[subject] = error
+        return False
 
     def _load(self) -> dict[Subject, Gathered]:
         if self._gathered is None:

@@ -14,6 +14,7 @@ _SHORT_TEXT = 4096
 _DISPENSABLE = (
     *("labels", "returning", "joins", "transformations", "column_lineage", "writes"),
     *("source_lineage", "parents", "gaps", "followed", "views", "view_datasets", "sources", "upstream_tables"),
+    "partition_of",
 )
 
 
@@ -28,6 +29,8 @@ def event_key(record: Json) -> bytes:
 def encode_event(item: Settled, most_bytes: int) -> bytes:
     """A message over the broker's limit would block all that follow it, so it is cut, and `truncated` says where."""
     event = {"event_id": event_id(item), "event_type": EVENT_TYPE, **item.record}
+    if item.partition_of:
+        event["partition_of"] = item.partition_of
     body = orjson.dumps(event)
     if len(body) <= most_bytes:
         return body

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ssl
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,15 +12,12 @@ import httpx
 import orjson
 
 from lineage.export.outage import ExportError
+from lineage.export.refusals import Refused
 from lineage.export.settings import ReceiverSettings
 
 HEADERS = {"Content-Type": "application/json", "User-Agent": "lineage-gateway"}
-_BAD_BODY = (400, 413, 422)
+_MAY_BE_THE_BODY = (400, 413, 422, 500)  # Marquez and DataHub answer 500 to an event that they cannot store.
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
-
-
-class Refused(ExportError):
-    """The receiver says that the body is at fault."""
 
 
 def origin(url: str) -> str:
@@ -41,9 +39,12 @@ def refusal(url: str, response: httpx.Response) -> str:
     return f"{origin(url)} answers {response.status_code} {_PHRASES.get(response.status_code, '')}".rstrip()
 
 
-def retry_after(response: httpx.Response) -> float:
-    asked = response.headers.get("Retry-After", "")
-    return float(asked) if asked.isdecimal() else 0.0
+def failure(message: str, status: int, headers: Mapping[str, str]) -> ExportError:
+    """A server that says when to come back is speaking of itself, whatever its status."""
+    asked = headers.get("Retry-After", "")
+    if status in _MAY_BE_THE_BODY and not asked:
+        return Refused(message, blames_body=status != 500)
+    return ExportError(message, float(asked) if asked.isdecimal() else 0.0)
 
 
 class Receiver:
@@ -89,10 +90,8 @@ class Receiver:
     def _failure(self, response: httpx.Response) -> ExportError:
         status = response.status_code
         message = refusal(self._origin, response)
-        if status in _BAD_BODY:
-            return Refused(message)
         if status in (401, 403):
             return ExportError(f"{message}; check {self._section}.token")
         if status in (404, 405) or response.is_redirect:
             return ExportError(f"{message}; check {self._section}.url")
-        return ExportError(message, retry_after(response))
+        return failure(message, status, response.headers)

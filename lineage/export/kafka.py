@@ -13,6 +13,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from lineage.export.event import encode_event, event_key
 from lineage.export.follower import Receipt
 from lineage.export.outage import ExportError
+from lineage.export.refusals import Courier, Refused
 from lineage.export.settings import KafkaSettings
 from lineage.store.exports import Settled
 
@@ -24,6 +25,8 @@ PRODUCER = {
     "compression.type": "lz4",
     "partitioner": "murmur2_random",  # as Java's clients, so that another producer puts a key in the same partition
 }
+# The errors that are about a message. A topic's own size limit may be lower than the producer's.
+REFUSALS = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE, KafkaError.INVALID_RECORD)
 _DEFAULT_MESSAGE_BYTES = 1_000_000
 _FRAMING_BYTES = 256
 _POLL_SECONDS = 0.5
@@ -65,17 +68,39 @@ class KafkaSink:
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
+        self._courier = Courier(self._post)
+        self._refusals: dict[str, KafkaError] = {}
         self._open()
         self._most_bytes = int(settings.properties.get("message.max.bytes", _DEFAULT_MESSAGE_BYTES)) - _FRAMING_BYTES
 
     def send(self, items: Sequence[Settled]) -> Iterator[Receipt]:
+        waiting = {item.key: item for item in items}
+        try:
+            for key in self._acknowledgements(items):
+                if item := waiting.pop(key, None):
+                    self._courier.note_taken(item)
+                    yield Receipt(key)
+        except Refused:
+            # A broker refuses a whole batch for one message, so those at fault must be found.
+            for item, refusal in self._courier.deliver([[item] for item in waiting.values()]):
+                yield Receipt(item.key, refusal)
+
+    def close(self) -> None:
+        self._producer.purge()
+        self._producer.flush(0)
+
+    def _post(self, items: Sequence[Settled]) -> None:
+        for _ in self._acknowledgements(items):
+            pass
+
+    def _acknowledgements(self, items: Sequence[Settled]) -> Iterator[str]:
         if self._cluster.fatal:
             self.close()
             self._open()
         elif not self._queued:
             self._producer.poll(0)
             self._cluster.last_error = None  # Brokers close idle connections, which is reported but is no fault.
-        waiting = {item.key for item in items}
+        waiting, self._refusals = {item.key for item in items}, {}
         for item in items:
             if item.key not in self._queued and not self._produce(item):
                 break
@@ -87,13 +112,12 @@ class KafkaSink:
                 deadline = time.monotonic() + _ACKNOWLEDGE_SECONDS
                 if waiting <= self._queued:  # No message has failed.
                     self._cluster.last_error = None
-                yield from map(Receipt, acknowledged)
+                yield from acknowledged
+            elif not self._queued and waiting <= self._refusals.keys():
+                self._cluster.on_error(self._refusals[min(waiting)])
+                raise Refused(str(self._cluster.failure(self._settings.topic)))
             elif self._cluster.last_error or not self._queued or time.monotonic() > deadline:
                 raise self._cluster.failure(self._settings.topic)
-
-    def close(self) -> None:
-        self._producer.purge()
-        self._producer.flush(0)
 
     def _open(self) -> None:
         self._cluster = Cluster(self._settings)
@@ -110,8 +134,8 @@ class KafkaSink:
             self._cluster.last_error = "the producer's queue is full"
             return False
         except KafkaException as error:
-            self._cluster.on_error(error.args[0])
-            return False
+            self._failed(item.key, error.args[0])
+            return item.key in self._refusals
         self._queued.add(item.key)
         return True
 
@@ -119,7 +143,13 @@ class KafkaSink:
         if error is None:
             self._acknowledged.append(key)
         else:
-            self._queued.discard(key)
+            self._failed(key, error)
+
+    def _failed(self, key: str, error: KafkaError) -> None:
+        self._queued.discard(key)
+        if error.code() in REFUSALS:
+            self._refusals[key] = error
+        else:
             self._cluster.on_error(error)
 
     def _take_acknowledged(self) -> list[str]:

@@ -59,6 +59,8 @@ def describe(record: Json, upstreams: Mapping[str, Upstream], disclosure: Disclo
     capped = {name: _capped(items) for name, items in lists.items() if items}
     rest = {
         "db.query.summary": summary or None,
+        "db.user": record["user"],
+        "user.id": record["user_id"],
         "gen_ai.agent.name": agents[-1] if agents else None,
         "gen_ai.conversation.id": record["session_id"],
         **{f"lineage.{name}": record[name] for name in _PLAIN},

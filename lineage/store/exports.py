@@ -4,26 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from lineage.database import Database, Transaction
 from lineage.database.values import unpack_ids
+from lineage.graph.rows import CATALOG
 from lineage.graph.settings import GraphSettings
 from lineage.model.execution import Execution, Json
+from lineage.model.names import split_dotted
 from lineage.store import executions, gateways, model_names
 from lineage.store.flows.tags import Tagger
 from lineage.store.gateways import NUMBER_BITS, NUMBER_MASK, SECOND, SILENCE
+from lineage.store.graph.keys import dataset_key, key_range
+from lineage.store.inheritance import Inheritance
 from lineage.store.search import HIDDEN_KINDS
 from lineage.store.versions.commits import datasets_of
 from lineage.store.versions.history import History, Timelines
 
 _LEASE = 60 * SECOND
+_OF_LATE = 100  # statements
+_OWN_CURSOR = "name = ? AND gateway IN (SELECT id FROM gateways WHERE journal = ?)"
+_COLUMNS = """SELECT name, kind FROM graph_nodes
+              WHERE dataset = ? AND node + 0 BETWEEN ? AND ? AND tenant = ? AND position > 0 ORDER BY position"""
 
 
 class Settled(NamedTuple):
     record: Json  # as its own tenant sees it
     execution: Execution  # for exact times, and for the context and shape that many records share
     key: str  # the same on every delivery, and unique across gateways and upstreams
+    columns_of: Callable[[str], Mapping[str, str]]  # a dataset's, with their types, as the catalog has them now
+    partition_of: Mapping[str, str]  # for each partition that it read or wrote, the table at the top
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +105,29 @@ class Exports:
             sql = "UPDATE export_cursors SET error = ? WHERE name = ? AND gateway = ?"
             tx.run(sql, message, delivery.name, delivery.gateway)
 
+    def show_error(self, name: str, journal_id: str, message: str | None) -> None:
+        """For an export that holds things back, and so can fail or recover with no delivery."""
+        with self.database.write() as tx:
+            tx.run(f"UPDATE export_cursors SET error = ? WHERE {_OWN_CURSOR}", message, name, journal_id)
+
+    def count_lost(self, name: str, journal_id: str, records: int) -> None:
+        """Such an export may also give records up after its cursor has passed them."""
+        with self.database.write() as tx:
+            tx.lock()
+            tx.run(
+                "INSERT INTO export_cursors (name, gateway, lost) VALUES (?, ?, ?)"
+                " ON CONFLICT (name, gateway) DO UPDATE SET lost = export_cursors.lost + excluded.lost",
+                *(name, gateways.enrol(tx, journal_id).id, records),
+            )
+
+    def newest(self, delivery: Delivery) -> list[Settled]:
+        """The last record that the delivery's gateway has settled, unless only hidden statements have of late."""
+        with self.database.read() as tx:
+            tx.follow_indexes()
+            end = tx.value("SELECT ready_settled FROM gateways WHERE id = ?", delivery.gateway)
+            ids, _ = _settled_ids(tx, _Backlog(delivery.gateway, max(end - _OF_LATE, delivery.end), end), _OF_LATE)
+            return self._items(tx, ids)[-1:]
+
     def status(self, journal_id: str, names: Iterable[str] | None = None) -> dict[str, Json]:
         """How far the named exports, or all that have a cursor, have come with this gateway's statements."""
         with self.database.read() as tx:
@@ -128,13 +163,30 @@ class Exports:
     def _items(self, tx: Transaction, ids: list[int]) -> list[Settled]:
         found = [each for each in executions.load(tx, ids) if each.execution.shape.kind not in HIDDEN_KINDS]
         timelines = Timelines(tx, self.shared)
-        timelines.load(name for shape in {each.execution.shape for each in found} for name in datasets_of(shape))
+        datasets = {shape: datasets_of(shape) for shape in {each.execution.shape for each in found}}
+        timelines.load(chain.from_iterable(datasets.values()))
+        inheritance, columns_of = Inheritance(tx), cache(self._columns)
+        inheritance.load("child", chain.from_iterable(datasets.values()))
+        has_partitions = not inheritance.has_no_links
         items, tagger = [], Tagger(tx, self.graph_settings(), [stored.execution for stored in found])
         for stored in found:
             execution = stored.execution
             record = model_names.exported(History(timelines, execution.context.tenant), stored, tagger)
-            items.append(Settled(record, execution, f"{stored.journal}{execution.number:x}"))
+            tops = _top_tables(inheritance, datasets[execution.shape], execution.started) if has_partitions else {}
+            items.append(Settled(record, execution, f"{stored.journal}{execution.number:x}", columns_of, tops))
         return items
+
+    def _columns(self, dataset: str) -> dict[str, str]:
+        with self.database.read() as tx:
+            tx.follow_indexes()
+            rows = tx.rows(_COLUMNS, dataset_key(dataset), *key_range("column"), CATALOG)
+        return {split_dotted(name)[-1]: data_type for name, data_type in rows}
+
+
+def _top_tables(inheritance: Inheritance, datasets: Iterable[str], at: int) -> dict[str, str]:
+    """A partition has one parent, which may be a partition too."""
+    chains = {dataset: inheritance.chain("child", dataset, at) for dataset in datasets}
+    return {dataset: links[-1].parent for dataset, links in chains.items() if links and links[0].is_partition}
 
 
 def _settlements(tx: Transaction, backlog: _Backlog, limit: int) -> list[_Settlement]:

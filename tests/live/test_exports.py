@@ -66,12 +66,15 @@ def test_statements_of_both_engines_reach_every_receiver(site):
 
     events = {event["query_id"]: event for event in (json.loads(each.value()) for each in site.kafka.messages(TOPIC))}
     spans = {attributes(span)["lineage.query_id"]: span for span in site.otlp.spans}
-    runs = {each["run"]["facets"]["externalQuery"]["externalQueryId"]: each for each in site.openlineage.events}
+    statements = [each for each in site.openlineage.events if each["run"]["facets"]]
+    runs = {each["run"]["facets"]["externalQuery"]["externalQueryId"]: each for each in statements}
     for query_id, system in zip(ids, ("postgresql", "trino"), strict=True):
         schema_validator("event.json").validate(events[query_id])
         assert events[query_id]["user_question"] == AGENT["user_question"]
         assert (spans[query_id].trace_id.hex(), attributes(spans[query_id])["db.system.name"]) == (TRACE_ID, system)
         assert (runs[query_id]["eventType"], len(runs[query_id]["inputs"])) == ("COMPLETE", 1)
+    assert set(site.openlineage.runs.values()) == {"COMPLETE"}
+    assert len(site.openlineage.fields["tpch.tiny.nation"]) == 4
     assert not [event for event in events.values() if event["kind"] == "session"]
 
     with subprocess.Popen([*COMMAND, "consume"], env=os.environ | gateway.env, stderr=subprocess.PIPE) as consumer:
@@ -84,6 +87,17 @@ def test_statements_of_both_engines_reach_every_receiver(site):
     assert server.edges[sales, totals]["columnsLineage"][1]["function"] == "SUM"
     for seen in (site.otlp.everything, site.openlineage.everything, server.everything, log, gateway.log.encode()):
         assert b"planted" not in seen
+
+
+def test_a_new_table_reaches_marquez_with_all_its_columns_and_their_edges(site):
+    run(site.gateway, "CREATE TABLE best AS SELECT revenue AS amount, 1 AS place FROM sales")
+    run(site.gateway, "INSERT INTO best (place) SELECT total FROM totals")
+    site.gateway.wait_for_exports("openlineage")
+    schema = f"{site.database.name}.public"
+    assert site.openlineage.fields[f"{schema}.best"] == ["amount", "place"]
+    assert site.openlineage.fields[f"{schema}.sales"] == ["region", "revenue"]
+    assert (f"{schema}.sales.revenue", f"{schema}.best.amount") in site.openlineage.edges
+    assert (f"{schema}.totals.total", f"{schema}.best.place") in site.openlineage.edges
 
 
 def test_a_receiver_that_is_down_holds_up_its_own_export_alone(site):

@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 
 from lineage import Catalog, analyze
 from lineage.export.follower import Follower
-from lineage.model.execution import Shape, StatementContext
+from lineage.model.execution import Definition, Shape, StatementContext
 from lineage.model.upstream import Upstream
 from lineage.sqltext import statements
 from tests.support.stores import Gateway
@@ -78,6 +78,12 @@ class Recorded:
         shape, context = shape_of(sql), context_of(**labels or {})
         executions = [self.gateway.execution(shape, context, sql=sql, **outcome) for _ in range(count)]
         return self.gateway.write(*executions)
+
+    def define(self, *names, **fields):
+        """As the recorder does once it has read the catalog."""
+        columns = {name: dict.fromkeys(TABLES[name], "text") for name in names}
+        found = [Definition(f"postgres.shop.public.{name}", "table", columns[name], **fields) for name in names]
+        self.gateway.write(definitions=found)
 
     def items(self):
         """All that has settled, as an export is given it."""

@@ -1,6 +1,7 @@
 """A stand-in for OpenMetadata, which checks every body with OpenMetadata's own models.
 
 As the server does, it replaces on PUT, drops mappings of unknown columns, and keeps one query for each checksum.
+A bot's PUT keeps the title and description that are there. `lineage_bot` has the rights of the bot of that name.
 `python -m tests.support.openmetadata` installs the models ahead of a run.
 """
 
@@ -73,6 +74,7 @@ def _quoted(name):
 
 class OpenMetadata(HttpReceiver):
     token = "planted-openmetadata-token"
+    lineage_bot = False
 
     def __init__(self):
         super().__init__()
@@ -117,6 +119,8 @@ class OpenMetadata(HttpReceiver):
 
     def _get(self, path):
         match path.split("/"):
+            case ["services", kind, "name", name] if unquote(name) in self.entities[f"services/{kind}"]:
+                return 200, self.entities[f"services/{kind}"][unquote(name)]
             case ["lineage", "getLineageEdge", source, target] if (source, target) in self._edges:
                 return 200, {"edge": self._edges[source, target]}
             case [collection, "name", name] if unquote(name) in self.entities[collection]:
@@ -144,6 +148,12 @@ class OpenMetadata(HttpReceiver):
             assert len({_quoted(part["name"]) for part in parts}) == len(parts), "repeated names"
         own_name = body.get("name") or md5(body["query"].encode()).hexdigest()
         name = f"{body[parent_field]}.{_quoted(own_name)}" if parent_field else _quoted(own_name)
+        known = self.entities[collection].get(name)
+        if self.lineage_bot and not known and collection != "queries":
+            return 403, {"code": 403, "message": "operations [Create] not allowed"}
+        if known and not parent_field:  # Some versions are said to refuse an update of a service with no connection.
+            return 400, {"code": 400, "message": "InvalidServiceConnectionException"}
+        body |= {field: known[field] for field in ("displayName", "description") if known and known.get(field)}
         if collection == "queries" and any(
             each["query"] == body["query"] and other != name for other, each in self.entities[collection].items()
         ):

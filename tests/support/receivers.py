@@ -5,9 +5,13 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 
 
 class Request(NamedTuple):
@@ -27,7 +31,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.headers.get("Content-Encoding") == "gzip":
             body = gzip.decompress(body)
         status, reply = self.server.receiver.take(Request(self.command, self.path, self.headers, body))
-        content = b"" if reply is None else json.dumps(reply).encode()
+        content = reply if isinstance(reply, bytes) else b"" if reply is None else json.dumps(reply).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
@@ -86,12 +90,54 @@ class HttpReceiver:
 
 
 class OpenLineageReceiver(HttpReceiver):
-    @property
-    def events(self):
-        return [json.loads(body) for body in self.bodies("/api/v1/lineage")]
+    """Takes what both Marquez and DataHub would, and keeps what Marquez would.
+
+    `fields` has each dataset's, by its name. `edges` has pairs of columns, and `runs` each run's latest state.
+    """
+
+    def __init__(self, tls=None):
+        super().__init__(tls)
+        self.events, self.fields, self.edges, self.runs = [], {}, set(), {}
+
+    def answer(self, request):
+        event = json.loads(request.body)
+        parent = event["run"]["facets"].get("parent")
+        producers = [event["producer"], *([parent["_producer"]] if parent else [])]
+        if not all(urlsplit(each).netloc and urlsplit(each).path.strip("/") for each in producers):
+            return 500, None  # DataHub names the orchestrator by the end of this path.
+        if any(len(name) > 255 for each in event["inputs"] + event["outputs"] for name in _field_names(each)):
+            return 500, None  # Marquez's column is too short for it.
+        self.events.append(event)
+        if parent:
+            self.runs.setdefault(parent["run"]["runId"], event["eventType"])
+        self.runs[event["run"]["runId"]] = event["eventType"]
+        for each in event["inputs"]:  # A read adds to a dataset's fields, and a write replaces them.
+            self.fields[each["name"]] = [*dict.fromkeys(self.fields.get(each["name"], []) + _field_names(each))]
+        readable = {(each["name"], field) for each in event["inputs"] for field in self.fields[each["name"]]}
+        for each in event["outputs"]:
+            self.fields[each["name"]] = _field_names(each)
+            self._link(readable, each)
+        return 201, None
+
+    def _link(self, readable, output):
+        for field, lineage in output.get("facets", {}).get("columnLineage", {}).get("fields", {}).items():
+            for source in lineage["inputFields"]:
+                if field in self.fields[output["name"]] and (source["name"], source["field"]) in readable:
+                    self.edges.add((f"{source['name']}.{source['field']}", f"{output['name']}.{field}"))
+
+
+def _field_names(dataset):
+    return [field["name"] for field in dataset.get("facets", {}).get("schema", {}).get("fields", ())]
 
 
 class OtlpReceiver(HttpReceiver):
+    """`rejects` is the number of spans that a successful answer says it has left out."""
+
+    rejects = 0
+
+    def answer(self, request):
+        return 200, ExportTraceServiceResponse(partial_success={"rejected_spans": self.rejects}).SerializeToString()
+
     @property
     def resource_spans(self):
         requests = map(ExportTraceServiceRequest.FromString, self.bodies("/v1/traces"))

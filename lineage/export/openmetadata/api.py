@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from hashlib import md5
 from urllib.parse import quote
 
+import httpx
+
 from lineage.export.http import Receiver
 from lineage.export.naming import digest
+from lineage.export.outage import ExportError
 from lineage.export.settings import OpenMetadataSettings
 from lineage.model.execution import Json
 
@@ -19,6 +22,10 @@ _ANY_RESERVED = re.compile("|".join(_RESERVED))
 
 class Missing(Exception):
     """An entity is not in OpenMetadata, or not yet."""
+
+
+class NotAllowed(ExportError):
+    """The token is valid, and its bot may not create this kind of entity."""
 
 
 def entity_name(name: str) -> str:
@@ -51,6 +58,7 @@ class Table:
 class Api:
     def __init__(self, settings: OpenMetadataSettings) -> None:
         self._receiver = Receiver("openmetadata", settings)
+        self._last_edge: tuple[Table, Table] | None = None  # the last that was written
 
     def table(self, name: str) -> Table | None:
         found = self._get(f"/tables/name/{quote(name, safe='')}?fields=columns")
@@ -69,17 +77,33 @@ class Api:
         edge = {"fromEntity": source.reference, "toEntity": target.reference, "lineageDetails": details}
         if self._receiver.request("PUT", "/lineage", {"edge": edge}, expect=(404,)).status_code == 404:
             raise Missing(f"{source.name}, {target.name} or their pipeline")
+        self._last_edge = source, target
 
-    def put_service(self, kind: str, name: str, service_type: str) -> None:
-        """A service depends on nothing, so a 404 here means a wrong URL."""
-        self._receiver.request("PUT", f"/services/{kind}Services", {"name": name, "serviceType": service_type})
+    def ensure_service(self, kind: str, name: str, service_type: str) -> None:
+        """A PUT of a service that exists would replace what its owner has set, and needs a right that few bots have.
+
+        A service depends on nothing, so a 404 for a new one means a wrong URL.
+        """
+        collection = f"services/{kind}Services"
+        if self._get(f"/{collection}/name/{quote(name, safe='')}") is None:
+            self._put(collection, {"name": name, "serviceType": service_type})
 
     def put(self, collection: str, body: Json) -> str:
         """Create or update an entity, and give its id."""
-        response = self._receiver.request("PUT", f"/{collection}", body, expect=(404,))
+        response = self._put(collection, body, expect=(404,))
         if response.status_code == 404:
             raise Missing(f"the parent of a new entry in {collection}")
         return str(self._receiver.json(response)["id"])
+
+    def rewrite_last_edge(self) -> bool:
+        """Shows that the server takes writes, and changes nothing. False if there is no edge to show it with."""
+        if self._last_edge is None or (details := self.edge(*self._last_edge)) is None:
+            return False
+        try:
+            self.put_edge(*self._last_edge, details)
+        except Missing:
+            return False
+        return True
 
     def add_query(self, body: Json) -> None:
         """A text has one entity, and a second PUT would replace its tables. So a known query only gains tables."""
@@ -95,6 +119,13 @@ class Api:
 
     def close(self) -> None:
         self._receiver.close()
+
+    def _put(self, collection: str, body: Json, expect: tuple[int, ...] = ()) -> httpx.Response:
+        response = self._receiver.request("PUT", f"/{collection}", body, expect=(403, *expect))
+        if response.status_code == 403:
+            advice = "lineage-bot may not, so give openmetadata.token the token of ingestion-bot"
+            raise NotAllowed(f"OpenMetadata answers 403 Forbidden to a new entry in {collection}; {advice}")
+        return response
 
     def _get(self, path: str) -> Json | None:
         response = self._receiver.request("GET", path, expect=(404,))

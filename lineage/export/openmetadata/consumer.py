@@ -7,16 +7,17 @@ import threading
 import time
 from collections import Counter, OrderedDict
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple, Self
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
-from lineage.export.http import Refused
 from lineage.export.kafka import PRODUCER, Cluster
 from lineage.export.openmetadata.api import Missing
 from lineage.export.openmetadata.event import Malformed, decode
 from lineage.export.openmetadata.writer import Writer
 from lineage.export.outage import ExportError, Outage
+from lineage.export.refusals import Retrial
 from lineage.export.settings import KafkaSettings, OpenMetadataSettings
 from lineage.model.execution import Json
 
@@ -26,9 +27,10 @@ _CONSUMER = {
     "auto.offset.reset": "earliest",
     "auto.commit.interval.ms": 1000,
     "topic.metadata.refresh.interval.ms": 5000,  # A topic that is made later is noticed this soon.
-    "session.timeout.ms": 10_000,
     "fetch.wait.max.ms": 100,
 }
+# Under `group.protocol=consumer` the broker sets this, and librdkafka refuses to start if a client does.
+_CLASSIC_GROUP = {"session.timeout.ms": 10_000}
 # librdkafka commits in the background, but only the offsets that it is told to store.
 _COMMITTING = {"enable.auto.commit": True, "enable.auto.offset.store": False}
 _POLL_SECONDS = 0.2
@@ -82,8 +84,12 @@ class Member:
         self._settings = settings
         self._topic, self._parked, self._rejected = kafka.topic, f"{kafka.topic}-parked", f"{kafka.topic}-rejected"
         self._writer = Writer(settings)
+        self._retrial = Retrial(self._writer.write, self._prove_working)
+        self._takes_writes = False  # whether the latest proof had a write in it
         self._reading, self._writing = Cluster(kafka), Cluster(kafka)
-        self._consumer = self._reading.client(Consumer, _CONSUMER, **_COMMITTING, **{"group.id": settings.group})
+        is_classic = str(kafka.properties.get("group.protocol", "classic")).lower() == "classic"
+        defaults = _CONSUMER | _CLASSIC_GROUP if is_classic else _CONSUMER
+        self._consumer = self._reading.client(Consumer, defaults, **_COMMITTING, **{"group.id": settings.group})
         self._producer = self._new_producer()
         self._outage, self._kafka_outage = Outage("the consumer"), Outage("reading from Kafka")
         self._paused_until: dict[tuple[str, int], float] = {}  # by topic and partition
@@ -185,15 +191,30 @@ class Member:
             return "without lineage"
         if parking is None and self._handled.get(identity):
             return "repeated"
+        park = partial(self._park, message, parking, identity, event["event_id"])
         try:
-            self._writer.write(event)
-            outcome = "written"
+            refusal = self._write(event)
         except Missing as missing:
-            outcome = self._park(message, parking, identity, event["event_id"], f"OpenMetadata lacks {missing}")
-        except Refused as refusal:
-            outcome = self._reject(message, str(refusal))
+            outcome = park(f"OpenMetadata lacks {missing}")
+        else:
+            if refusal is None:
+                outcome = "written"
+            elif self._takes_writes:
+                outcome = self._reject(message, refusal)
+            else:  # A server whose database is read-only answers, and refuses every write. A later try will tell.
+                outcome = park(refusal)
         self._handled.put(identity, event["event_id"])
         return outcome
+
+    def _write(self, event: Json) -> str | None:
+        """Why OpenMetadata refuses this event while it takes other requests, if it does."""
+        if self._retrial.offer(event) is None:
+            return None
+        (verdict,) = self._retrial.judge([event])
+        return verdict.refusal
+
+    def _prove_working(self) -> None:
+        self._takes_writes = self._writer.prove_working()
 
     def _park(self, message: Message, parking: _Parking | None, identity: str, event_id: str, reason: str) -> str:
         now = time.time()

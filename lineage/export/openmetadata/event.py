@@ -77,6 +77,11 @@ class _Event(Struct):
     duration_ms: float | None = None
     masked_sql: str | None = None
     fingerprint: str | None = None
+    partition_of: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        for dataset in self.partition_of.values():
+            _Table(dataset)
 
 
 _DECODER = msgspec.json.Decoder(_Event)

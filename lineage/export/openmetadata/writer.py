@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import html
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from itertools import pairwise
 
 from lineage.export import naming
-from lineage.export.openmetadata.api import Api, Missing, Table, entity_name, full_name
+from lineage.export.openmetadata.api import Api, Missing, NotAllowed, Table, entity_name, full_name
 from lineage.export.openmetadata.edges import merged
 from lineage.export.settings import OpenMetadataSettings
 from lineage.model.execution import Json
@@ -30,11 +31,20 @@ class Writer:
         self._settings = settings
         self._api = Api(settings)
         self._made: dict[str, str] = {}  # the ids of our own containers and pipelines, by the digest of their bodies
+        self._is_checked = False
         self.unknown_columns = 0  # mappings left out, since OpenMetadata's table has no such column
 
     def check(self) -> None:
         """Under a wrong URL every table would seem to be missing, so this comes first."""
-        self._service("pipeline", AGENTS_SERVICE, "CustomPipeline")
+        with suppress(NotAllowed):  # The URL is right, and such a bot can still write edges and queries.
+            self._agents_service()
+        self._is_checked = True
+
+    def prove_working(self) -> bool:
+        """Raises unless OpenMetadata answers. True if it is also seen to take a write."""
+        self._made.pop(AGENTS_SERVICE, None)
+        self.check()
+        return self._api.rewrite_last_edge()
 
     def identity(self, event: Json) -> str | None:
         """The same for events that would write the same. None for one that has nothing to write."""
@@ -45,9 +55,10 @@ class Writer:
 
     def write(self, event: Json) -> None:
         """Writes all that it can, and then raises Missing if a table was not there."""
-        self.check()
-        names = {dataset: self._table_name(dataset) for dataset in _sources(event) + _written(event)}
-        tables = {dataset: table for dataset, name in names.items() if (table := self._api.table(name))}
+        if not self._is_checked:
+            self.check()
+        datasets = dict.fromkeys(_sources(event) + _written(event))
+        tables = {dataset: table for dataset in datasets if (table := self._table(event, dataset))}
         try:
             if sources := [dataset for dataset in _sources(event) if dataset in tables]:
                 self._writes(event, sources, tables)
@@ -56,18 +67,24 @@ class Writer:
         except Missing:
             self._made.clear()  # Somebody has deleted one of them.
             raise
-        if missing := [name for dataset, name in names.items() if dataset not in tables]:
-            raise Missing(f"the table {missing[0]}")
+        if missing := [event["partition_of"].get(dataset, dataset) for dataset in datasets if dataset not in tables]:
+            raise Missing(f"the table {self._table_name(missing[0])}")
 
     def close(self) -> None:
         self._api.close()
 
+    def _table(self, event: Json, dataset: str) -> Table | None:
+        """OpenMetadata's ingestion leaves PostgreSQL's partitions out, so the partitioned table stands for them."""
+        table = self._api.table(self._table_name(dataset))
+        if table is None and (partitioned := event["partition_of"].get(dataset)):
+            return self._api.table(self._table_name(partitioned))
+        return table
+
     def _writes(self, event: Json, sources: list[str], tables: Tables) -> None:
         for write in event["writes"]:
-            feeding = _feeding(event, write)
+            feeding, target = _feeding(event, write), tables.get(write["dataset"])
             for source in sources:
-                if source in feeding and source != write["dataset"] and write["dataset"] in tables:
-                    target = tables[write["dataset"]]
+                if source in feeding and target and target != tables[source]:
                     self._link(source, tables[source], target, write["column_lineage"], self._details(event))
 
     def _read(self, event: Json, sources: list[str], tables: Tables) -> None:
@@ -79,7 +96,7 @@ class Writer:
             "dialect": event["query"]["dialect"],
             "queryDate": round(datetime.fromisoformat(event["timestamp"]).timestamp() * 1000),
             "duration": event["duration_ms"],
-            "queryUsedIn": [tables[source].reference for source in sources],
+            "queryUsedIn": [table.reference for table in dict.fromkeys(tables[source] for source in sources)],
             "triggeredBy": details.get("pipeline"),
             "processedLineage": True,
         }
@@ -129,6 +146,7 @@ class Writer:
         return _present({"sqlQuery": self._sql(event), "description": description, "pipeline": pipeline})
 
     def _pipeline(self, agents: list[str]) -> Json:
+        self._agents_service()
         tasks = naming.unique_names(map(entity_name, agents))
         chain = [{"name": name, "downstreamTasks": [after]} for name, after in pairwise(tasks)]
         body = {
@@ -145,9 +163,12 @@ class Writer:
             return {"displayName": _title(question), "description": html.escape(question, quote=False)}
         return {"displayName": _title(naming.summary(event))}
 
+    def _agents_service(self) -> None:
+        self._service("pipeline", AGENTS_SERVICE, "CustomPipeline")
+
     def _service(self, kind: str, name: str, service_type: str) -> None:
         if name not in self._made:
-            self._api.put_service(kind, name, service_type)
+            self._api.ensure_service(kind, name, service_type)
             self._made[name] = name
 
     def _put_once(self, collection: str, body: Json) -> str:

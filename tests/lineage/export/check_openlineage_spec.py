@@ -13,7 +13,7 @@ import pytest
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError
 from referencing import Registry, Resource
 
-from lineage.export.openlineage import Runs
+from lineage.export.openlineage.events import Runs
 from lineage.export.settings import OpenLineageSettings
 from tests.support.exporting import AGENT, INSERT, SCHEMAS, SELECT, TWO_WRITES, UPSTREAMS
 
@@ -48,7 +48,8 @@ def validate(event):
 
 def events(recorded):
     runs = Runs(OpenLineageSettings(include_question=True), UPSTREAMS)
-    return [event for item in recorded.items() for event in runs.events(item)]
+    statements = [runs.of(item) for item in recorded.items()]
+    return [event for each in statements for run in (each, each.parent) if run for event in (run.start, run.end)]
 
 
 @pytest.mark.parametrize("sql", STATEMENTS)
@@ -56,7 +57,7 @@ def test_events_and_their_facets_are_valid(recorded, sql):
     for outcome in OUTCOMES:
         for labels in (AGENT, {}):
             recorded.run(sql, labels, **outcome)
-    assert len([validate(event) for event in events(recorded)]) == 12
+    assert len([validate(event) for event in events(recorded)]) == 18
 
 
 def test_the_check_sees_a_broken_facet(recorded):

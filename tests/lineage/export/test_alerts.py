@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -17,15 +18,19 @@ NAMES = "SELECT name FROM customers"
 ALERT = {"name": "a", "tag": "pii", "webhook": "https://hooks.example/secret"}
 
 
-def test_repeats_are_gathered_and_outlast_a_restart_and_an_outage(recorded):
+def alert_follower(recorded, webhook, clock=lambda: 1000.0):
     def open_store():
         store = recorded.site.open()
         store.graph_settings = TAGGED
         return store
 
+    alert = AlertSettings("a", "pii", f"{webhook.url}/hook")
+    return recorded.follower(partial(AlertSink, alert, recorded.gateway.journal, open_store, clock))
+
+
+def test_repeats_are_gathered_and_outlast_a_restart_and_an_outage(recorded):
     def follower():
-        alert = AlertSettings("a", "pii", f"{webhook.url}/hook")
-        return recorded.follower(partial(AlertSink, alert, recorded.gateway.journal, open_store, lambda: now))
+        return alert_follower(recorded, webhook, lambda: now)
 
     def posted():
         return [(body["query_id"], body["count"]) for body in map(json.loads, webhook.bodies("/hook"))]
@@ -45,10 +50,41 @@ def test_repeats_are_gathered_and_outlast_a_restart_and_an_outage(recorded):
         webhook.fail_next(429)
         with pytest.raises(ExportError, match="429"):
             second_run.step()
+        assert "429" in recorded.status["error"]
         second_run.step()
         second_run.step()
+        assert recorded.status["error"] is None
         assert posted()[2:] == [(repeats[-1], 3)]
         second_run.close()
+
+
+@pytest.mark.parametrize(("status", "others"), [(400, 1), (500, 3)])
+def test_a_refused_alert_waits_for_others_to_get_through_and_is_then_lost(recorded, caplog, status, others):
+    with HttpReceiver() as webhook, closing(alert_follower(recorded, webhook)) as follower:
+        *_, bad = recorded.run(NAMES, {"agent_pipeline": "bad"}, count=2)
+        webhook.fault = lambda request: b'"bad"' in request.body and status
+        for number in range(others):
+            with pytest.raises(ExportError, match=str(status)):
+                follower.step()
+            assert (recorded.status["lost"], len(webhook.accepted)) == (0, number)
+            recorded.run(NAMES, {"agent_pipeline": f"agent_{number}"})
+        follower.step()
+        assert len(webhook.accepted) == others
+    assert recorded.status.items() >= {"lost": 2, "lag": 0, "error": None}.items()
+    assert caplog.text.count(bad) == 1
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_webhook_that_refuses_everything_loses_no_alert(recorded, status):
+    with HttpReceiver() as webhook, closing(alert_follower(recorded, webhook)) as follower:
+        ids = [recorded.run(NAMES, {"agent_pipeline": agent})[0] for agent in "abc"]
+        webhook.fail_next(*[status] * 7)  # It recovers in the middle of a round.
+        for _ in range(2):
+            with pytest.raises(ExportError):
+                follower.step()
+        follower.step()
+        assert sorted(json.loads(body)["query_id"] for body in webhook.bodies("/hook")) == sorted(ids)
+    assert recorded.status["lost"] == 0
 
 
 def test_exported_records_and_spans_have_their_tags(recorded):

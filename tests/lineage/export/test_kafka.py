@@ -71,6 +71,25 @@ def test_an_error_that_the_producer_gives_up_on_is_retried_from_the_cursor(recor
     assert "authorization failed" in caplog.text
 
 
+def test_an_event_that_cannot_be_cut_to_fit_is_lost_and_holds_no_other_up(recorded, kafka, caplog):
+    (bad,) = recorded.run(SELECT, {"user_question": "x" * 5000})
+    good = recorded.run(SELECT, count=3)
+    status = recorded.export(sink(kafka.address, **{"message.max.bytes": 4000}))
+    assert (status["sent"], status["lost"], status["lag"], set(ids_in(kafka))) == (3, 1, 0, set(good))
+    assert [bad in message and "too large" in message for message in caplog.messages] == [True]
+
+
+@pytest.mark.parametrize("code", [KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.INVALID_RECORD])
+def test_a_broker_that_refuses_every_message_for_a_while_loses_none(recorded, kafka, code):
+    ids = recorded.run(SELECT)
+    with recorded.following(sink(kafka.address)):
+        recorded.wait_until_delivered()
+        kafka.fail_produce_requests(*[code] * 6)
+        ids += recorded.run(SELECT)
+        assert recorded.wait_until_delivered()["lost"] == 0
+    assert set(ids_in(kafka)) == set(ids)
+
+
 def test_the_cause_of_an_outage_stays_the_same_on_every_try(recorded):
     recorded.run(SELECT)
     with closing(sink(f"127.0.0.1:{free_port()}")()) as each:

@@ -6,8 +6,9 @@ import pytest
 from gateway.demo.process import free_port
 from lineage.export.openlineage import OpenLineageSink
 from lineage.export.settings import OpenLineageSettings
+from lineage.model.execution import Definition
 from tests.support.certificates import self_signed
-from tests.support.exporting import AGENT, INSERT, SELECT, TWO_WRITES, UPSTREAMS, schema_validator
+from tests.support.exporting import AGENT, INSERT, SELECT, TABLES, TWO_WRITES, UPSTREAMS, schema_validator
 from tests.support.receivers import OpenLineageReceiver
 
 ENGINE = "postgres://db.internal:5432"
@@ -23,6 +24,10 @@ def sink(url, **settings):
     return lambda: OpenLineageSink(OpenLineageSettings(url=url, **settings), UPSTREAMS)
 
 
+def names(datasets):
+    return [{"namespace": each["namespace"], "name": each["name"]} for each in datasets]
+
+
 def roles(fields):
     return {
         f"{each['name'].rpartition('.')[2]}.{each['field']}": [
@@ -35,14 +40,16 @@ def roles(fields):
 def test_a_write_starts_and_completes_with_its_direct_and_indirect_roles(recorded, receiver):
     (query_id,) = recorded.run(INSERT, AGENT, duration=25_000)
     recorded.export(sink(receiver.url))
-    start, end = receiver.events
+    start, end, *_ = receiver.events
     assert [(each["eventType"], each["eventTime"][-7:]) for each in (start, end)] == [
         ("START", "00.001Z"),
         ("COMPLETE", "00.026Z"),
     ]
     assert (start["run"], start["job"], UUID(end["run"]["runId"]).version) == (end["run"], end["job"], 7)
-    assert end["inputs"] == [{"namespace": ENGINE, "name": f"shop.public.{name}"} for name in ("customers", "sales")]
-    assert start["outputs"] == [{"namespace": ENGINE, "name": "shop.public.totals"}]
+    assert names(end["inputs"]) == [
+        {"namespace": ENGINE, "name": f"shop.public.{name}"} for name in ("customers", "sales")
+    ]
+    assert names(start["outputs"]) == [{"namespace": ENGINE, "name": "shop.public.totals"}]
     lineage = end["outputs"][0]["facets"]["columnLineage"]
     assert {name: roles(field["inputFields"]) for name, field in lineage["fields"].items()} == {
         "region": {"sales.region": ["DIRECT IDENTITY"]},
@@ -60,6 +67,56 @@ def test_a_write_starts_and_completes_with_its_direct_and_indirect_roles(recorde
     assert facets["lineageGateway_agent"]["agentPipeline"] == ["router_agent", "sql_agent"]
     assert end["job"]["facets"]["sql"]["query"].endswith("c.segment = ? GROUP BY s.region")
     assert b"planted" not in receiver.everything
+
+
+def test_marquez_draws_the_column_edges_and_keeps_every_field(recorded, receiver):
+    recorded.define("sales", "customers", "totals")
+    recorded.run(INSERT)
+    recorded.run("SELECT total FROM totals")
+    recorded.export(sink(receiver.url))
+    result = receiver.events[-1]["outputs"][0]["name"]
+    assert receiver.edges == {
+        ("shop.public.sales.region", "shop.public.totals.region"),
+        ("shop.public.sales.revenue", "shop.public.totals.total"),
+        ("shop.public.totals.total", f"{result}.total"),
+    }
+    assert all(receiver.fields[f"shop.public.{name}"] == [*TABLES[name]] for name in ("sales", "customers", "totals"))
+    start, end = (event["outputs"][0]["facets"] for event in receiver.events[:2])
+    assert (start, end["schema"]["fields"][0]) == ({"schema": end["schema"]}, {"name": "region", "type": "text"})
+    assert b"partialSchemas" not in receiver.everything
+
+
+def test_a_table_that_the_catalog_lacks_has_the_columns_used_and_is_named_as_partial(recorded, receiver):
+    recorded.define("sales", "customers")
+    recorded.run(INSERT)
+    recorded.export(sink(receiver.url))
+    assert (receiver.fields["shop.public.totals"], len(receiver.edges)) == (["region", "total"], 2)
+    schema_validator("agent-facet.json").validate(agent := receiver.events[1]["run"]["facets"]["lineageGateway_agent"])
+    assert agent["partialSchemas"] == [{"namespace": ENGINE, "name": "shop.public.totals"}]
+
+
+def test_the_agents_run_is_ended_once(recorded, receiver):
+    recorded.run(SELECT, AGENT, count=3)
+    receiver.fail_next(None, None, 503, None, 503)
+    with recorded.following(sink(receiver.url)):
+        recorded.wait_until_delivered()
+    assert (list(receiver.runs.values()), len(receiver.events)) == (["COMPLETE"] * 4, 8)
+
+
+def test_a_name_too_long_for_marquez_loses_its_own_record_alone(recorded, receiver):
+    recorded.define("sales")
+    recorded.gateway.write(definitions=[Definition("postgres.shop.public.audit", "table", {"n" * 256: "text"})])
+    recorded.run("SELECT id FROM audit")
+    recorded.run(SELECT)
+    assert recorded.export(sink(receiver.url)).items() >= {"sent": 1, "lost": 1, "lag": 0}.items()
+
+
+def test_a_run_that_is_given_up_after_its_start_does_not_stay_running(recorded, receiver):
+    recorded.run(INSERT, AGENT)
+    recorded.run("TRUNCATE audit")
+    receiver.fault = lambda request: b"AGGREGATION" in request.body and 413
+    assert recorded.export(sink(receiver.url))["lost"] == 1
+    assert list(receiver.runs.values()) == ["COMPLETE"] * 3
 
 
 def test_a_select_has_one_synthetic_output_for_each_tenant_and_shape(recorded, receiver):
@@ -121,20 +178,6 @@ def test_passing_faults_repeat_no_event(recorded, receiver):
     with recorded.following(sink(receiver.url)):
         recorded.wait_until_delivered()
     assert [event["eventType"] for event in receiver.events] == ["START", "COMPLETE"] * 3
-
-
-def test_a_record_that_a_working_receiver_refuses_is_counted_and_passed(recorded, receiver, caplog):
-    (bad,) = recorded.run(INSERT)
-    recorded.run(SELECT)
-    receiver.fault = lambda request: bad.encode() in request.body and 422
-    assert recorded.export(sink(receiver.url)).items() >= {"sent": 1, "lost": 1, "lag": 0}.items()
-    assert bad in caplog.text
-
-
-def test_a_receiver_that_turns_to_refusing_everything_loses_nothing(recorded, receiver):
-    recorded.run(SELECT, count=3)
-    receiver.fault = lambda request: len(receiver.accepted) >= 2 and 400
-    assert recorded.export(sink(receiver.url)).items() >= {"lost": 0, "lag": 3}.items()
 
 
 @pytest.mark.parametrize(

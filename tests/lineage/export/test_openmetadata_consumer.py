@@ -34,9 +34,9 @@ def publish(recorded, kafka):
 
 
 @contextmanager
-def consuming(brokers, server, **settings):
+def consuming(brokers, server, properties=None, **settings):
     options = OpenMetadataSettings(url=server.url, token=server.token, **settings)
-    member, stop = Member(KafkaSettings((brokers,)), options), threading.Event()
+    member, stop = Member(KafkaSettings((brokers,), properties=properties or {}), options), threading.Event()
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(member.run, stop)
         try:
@@ -103,6 +103,35 @@ def test_what_can_never_be_written_is_set_aside_with_its_reason(kafka, server, p
         "OpenMetadata lacks the table postgres.shop.public.audit",
     ]
     assert kafka.committed(GROUP, TOPIC) == 7
+
+
+def test_an_event_that_always_gets_a_500_is_set_aside_once_others_are_written(kafka, server, publish):
+    publish(SELECT)
+    publish(COPY)
+    server.fault = lambda request: request.path == "/api/v1/queries" and 500
+    with consuming(kafka.address, server, retry_seconds=0.1) as member:
+        wait_for(lambda: member.counts["rejected"])
+    assert (reasons(kafka), len(server.edges)) == ([f"{server.url} answers 500 Internal Server Error"], 1)
+
+
+@pytest.mark.parametrize(("status", "methods"), [(400, ("GET", "PUT")), (500, ("PUT",))])
+def test_an_outage_that_refuses_the_only_waiting_event_sets_nothing_aside(kafka, server, publish, status, methods):
+    publish(COPY)
+    with consuming(kafka.address, server) as member:
+        wait_for(lambda: member.counts["written"])
+        server.fault = lambda request: request.method in methods and status
+        publish(SELECT)
+        wait_for(lambda: len(server.refused) >= 9)
+        server.fault = lambda request: None
+        wait_for(lambda: member.counts.total() == 2)
+    assert +member.counts == {"written": 2}
+
+
+def test_the_new_group_protocol_can_be_chosen(kafka, server, publish):
+    publish(COPY)
+    with consuming(kafka.address, server, {"group.protocol": "consumer"}) as member:
+        wait_for(lambda: member.counts["written"])
+    assert len(server.edges) == 1
 
 
 def test_a_wrong_broker_is_named(server, caplog):

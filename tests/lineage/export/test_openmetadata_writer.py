@@ -9,7 +9,7 @@ from lineage.export.openmetadata.event import Malformed, decode
 from lineage.export.openmetadata.writer import Writer
 from lineage.export.outage import ExportError
 from lineage.export.settings import OpenMetadataSettings
-from tests.support.exporting import AGENT, INSERT, SELECT, TABLES, TWO_WRITES
+from tests.support.exporting import AGENT, INSERT, SELECT, TABLES, TWO_WRITES, schema_validator
 from tests.support.openmetadata import OpenMetadata
 
 SALES, CUSTOMERS, TOTALS, AUDIT = (f"pg.shop.public.{name}" for name in ("sales", "customers", "totals", "audit"))
@@ -150,6 +150,30 @@ def test_a_missing_table_is_named_after_the_other_edges_are_written(server, mess
     with pytest.raises(Missing, match=CUSTOMERS):
         write(server, message(INSERT))
     assert server.edges.keys() == {(SALES, TOTALS)}
+
+
+def test_a_partition_that_was_not_ingested_counts_as_its_partitioned_table(server, recorded, message):
+    del server.entities["tables"][AUDIT], server.entities["tables"][CUSTOMERS]
+    recorded.define("audit", parents=("postgres.shop.public.customers",), is_partition=True)
+    recorded.define("customers", parents=("postgres.shop.public.sales",), is_partition=True)
+    event = message("INSERT INTO totals (total) SELECT id FROM audit")
+    schema_validator("event.json").validate(json.loads(event))
+    write(server, event, message("INSERT INTO audit (id) SELECT id FROM sales"))
+    assert {ends: columns(edge) for ends, edge in server.edges.items()} == {(SALES, TOTALS): {"total": ["id"]}}
+
+
+def test_a_service_is_made_once_and_never_updated(server, message):
+    for _ in range(2):
+        write(server, message(SELECT, AGENT))
+    assert [len(server.bodies(f"/api/v1/services/{kind}Services")) for kind in ("pipeline", "database")] == [1, 1]
+
+
+def test_the_lineage_bot_writes_what_it_may_and_is_told_which_token_the_rest_needs(server, message):
+    server.lineage_bot = True
+    write(server, message(INSERT), message(SELECT), result_nodes=False)
+    assert (len(server.edges), len(server.entities["queries"])) == (2, 1)
+    with pytest.raises(ExportError, match=r"403 Forbidden to a new entry in services/pipelineServices.*ingestion-bot"):
+        write(server, message(INSERT, AGENT))
 
 
 def test_a_deleted_pipeline_is_made_again(server, message):

@@ -26,7 +26,7 @@ def sink(**disclosure):
 
 
 def test_a_statement_is_a_client_span_under_its_callers(recorded, receiver):
-    (query_id,) = recorded.run(SELECT, AGENT, duration=1800, rows=4)
+    (query_id,) = recorded.run(SELECT, AGENT | {"user_id": "u7"}, duration=1800, rows=4)
     recorded.export(sink())
     (span,), started = receiver.spans, recorded.items()[0].execution.started
     assert (span.name, span.kind, span.status.code) == ("SELECT sales", span.SPAN_KIND_CLIENT, 0)
@@ -35,6 +35,8 @@ def test_a_statement_is_a_client_span_under_its_callers(recorded, receiver):
     assert attributes(span) == DATABASE | {
         "db.query.summary": "SELECT sales",
         "db.query.text": "SELECT region, SUM(revenue) FROM sales WHERE year = ? AND region <> ? GROUP BY region",
+        "db.user": "agent",
+        "user.id": "u7",
         "gen_ai.agent.name": "sql_agent",
         "gen_ai.conversation.id": "sess-1",
         "lineage.query_id": query_id,
@@ -81,6 +83,28 @@ def test_a_refused_span_comes_again_as_the_same_span_and_is_measured_once(record
         f"{receiver.url} does not take spans: status 401"
     ]
     assert receiver.metrics[0].histogram.data_points[0].count == 1
+
+
+def test_spans_that_a_success_rejects_are_lost_and_not_sent_again(recorded, receiver, caplog):
+    ids, receiver.rejects = recorded.run(SELECT, count=5), 2
+    assert recorded.export(sink()).items() >= {"sent": 3, "lost": 2, "lag": 0}.items()
+    (message,) = caplog.messages
+    assert len(receiver.spans) == 5
+    assert "leaves out 2 of its records" in message and not any(each in message for each in ids)
+
+
+def test_a_redirect_is_no_delivery(recorded, receiver):
+    recorded.run(SELECT)
+    receiver.fault = lambda request: 308
+    status = recorded.export(sink())
+    assert (status["lag"], status["error"]) == (1, f"{receiver.url} does not take spans: status 308")
+
+
+def test_a_span_that_sampling_leaves_out_does_not_show_that_the_receiver_works(recorded, receiver):
+    recorded.run(SELECT)
+    recorded.run(SELECT, {"traceparent": f"00-{TRACE_ID}-{PARENT_ID}-00"})
+    receiver.fault = lambda request: 400
+    assert recorded.export(sink()).items() >= {"lost": 0, "lag": 2}.items()
 
 
 def test_sampling_thins_the_spans_and_not_the_histogram(recorded, receiver, monkeypatch):
