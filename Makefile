@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --constr
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test kills soak fuzz superset agents lake lint format bench constraints web web-check schemas screenshots
-.PHONY: deployment test-setup clients engines dbt openmetadata
+.PHONY: deployment receivers test-setup clients engines dbt openmetadata
 
 demo: $(VENV)/.core  ## A real PostgreSQL, the gateway and scripted agents. ARGS=--trino adds Trino.
 	@$(BIN)/lineage-gateway demo $(ARGS)
@@ -56,6 +56,11 @@ deployment: $(VENV)/.dev clients  ## The files in config/, judged by a real Kube
 lake: engines  ## Iceberg and Hive on a real Trino, with real dbt-trino and a handover. Too slow for CI.
 	$(BIN)/python -m tests.support.environments dbt-trino
 	$(BIN)/pytest tests/live/lake/check_*.py $(ARGS)
+
+receivers: engines  ## Real OTLP collectors and a real Prometheus, with a real gateway.
+	@$(INSTALL) opentelemetry-exporter-otlp-proto-grpc
+	$(BIN)/python -m tests.support.programs
+	$(BIN)/pytest tests/live/receivers/check_telemetry.py $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

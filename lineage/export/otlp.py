@@ -81,7 +81,11 @@ class SpanSender:
             call = stub.Export
 
             def export(**arguments: object) -> None:
-                self._rejected = call(**arguments).partial_success.rejected_spans
+                try:
+                    self._rejected = call(**arguments).partial_success.rejected_spans
+                except Exception as error:  # The exporter's log leaves out a failure that it has seen lately.
+                    self._log.cause = str(error.code()) if hasattr(error, "code") else None
+                    raise
 
             stub.Export = export
             return stub

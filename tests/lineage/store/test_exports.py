@@ -29,6 +29,18 @@ def test_records_come_once_each_in_the_order_in_which_they_settled(gateway):
     assert status(gateway)["kafka"] == {"sent": 521, "lag": 0, "lag_seconds": 0, "lost": 0, "error": None}
 
 
+def test_an_export_can_look_past_its_batch_and_report_without_one(gateway):
+    exports = gateway.store.exports
+    *_, newest = gateway.write(*(gateway.execution(READ) for _ in range(150)))
+    gateway.run(shape(kind="session"))
+    (item,) = exports.newest(exports.claim("alert", gateway.journal, 10))
+    assert item.record["query_id"] == newest
+    for _ in range(2):
+        exports.count_lost("alert", gateway.journal, 3)
+    exports.show_error("alert", gateway.journal, "refused")
+    assert status(gateway)["alert"].items() >= {"lost": 6, "error": "refused", "lag": 151}.items()
+
+
 def test_a_delivery_comes_again_until_it_is_confirmed_and_shows_its_own_tenants_view(gateway):
     exports = gateway.store.exports
     gateway.run(shape(into="raw"), context("other"))
