@@ -19,6 +19,7 @@ STATEMENTS = (
     "-- @\nSELECT E'@', '@''@' FROM pg_class /* @ */",
     "INSERT INTO t VALUES ('@', #), ('@', #), ('@', #)",
     "SELECT '@'\n'@'; /*@*/ SELECT '@'",
+    "SELECT a -- @\nFROM t WHERE b = 'ary'",
     "SELECT $$'@'$$, $a$ /*@*/ $a$ FROM t",
     """SELECT * FROM "'@'", "--@"\n""",
     "SELECT set_config('lineage.@', '@', false), set_config('@', '@', false)",
@@ -26,22 +27,8 @@ STATEMENTS = (
     *("SET lineage.note = '@'", "SET /*@*/ a.b = '@'", "SET a = '@'", "/*@*/ BEGIN", "/*@*/ EXECUTE p('@')"),
     *("DO /*@*/ '@'", "ALTER ROLE r /*@*/ PASSWORD '@'", "COPY t TO PROGRAM '@'", "PREPARE p AS SELECT '@'"),
 )
-WORDS = (
-    "",
-    "x",
-    "how do I set a.b",
-    "password: x",
-    "p://u:s@h",
-    "; SELECT 1",
-    "'",
-    "\\",
-    "*/",
-    "/*",
-    "$$",
-    '"',
-    "\n",
-    "\0",
-)
+WORDS = ("", "x", "how do I set a.b", "password: x", "p://u:s@h", "x is the secret", "; SELECT 1")
+WORDS += ("'", "\\", "*/", "/*", "$$;$$", '";"', "\n", "\0")
 PIECES = (" ", ";", "#", "'", '"', "$", "(", ")", "--", "/*", "*/", "\\", "E", "x", " password ", " FROM t#")
 
 

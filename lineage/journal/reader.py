@@ -160,15 +160,16 @@ def _parse(data: bytes, base: int, *, more: bool) -> tuple[list[Frame], int]:
     unpack, header, seal = _HEADER.unpack_from, _HEADER.size, SEAL.size
     new = tuple.__new__  # Twice as fast as calling Frame, and the recorder pays this for every event.
     offset, size = 0, len(data)
-    while offset + header <= size:
+    while (payload := offset + header) <= size:
         mark, length, checksum, time, total, statements, kind, key = unpack(data, offset)
-        stop = offset + seal + length
-        if mark == MARK and stop > size and more and offset:
-            return frames, offset
-        if mark == MARK and offset + header <= stop <= size and crc32(data[offset + seal : stop]) == checksum:
-            fields = base + offset, base + stop, time, total, statements, kind, key, data[offset + header : stop]
+        sealed = offset + seal
+        stop = sealed + length
+        if mark == MARK and payload <= stop <= size and crc32(data[sealed:stop]) == checksum:
+            fields = base + offset, base + stop, time, total, statements, kind, key, data[payload:stop]
             frames.append(new(Frame, fields))
             offset = stop
+        elif mark == MARK and stop > size and more and offset:
+            return frames, offset
         else:
             found = data.find(MARK, offset + 1)
             offset = found if found >= 0 else size - 1

@@ -27,7 +27,7 @@ _MISREAD = re.compile(rb"'|/\*|\$(?![0-9])")
 def outline(text: bytes) -> bytes | None:
     """None if the text has no string or comment, or one that mentions a secret."""
     parts = _CONTENT.split(text)
-    if len(parts) == 1 or 0 in text or mentions_secret(b"".join(parts[2::3])):
+    if len(parts) == 1 or 0 in text or mentions_secret(b"'".join(parts[2::3])):
         return None
     del parts[2::3]
     return b"\0".join(parts)

@@ -80,3 +80,10 @@ def test_masked_literals_stay_out_of_the_store_while_their_statement_runs(port, 
     found = questions(tmp_path, tape(port, ["select 'planted'"]), literals="mask", restarts=True)
     assert found[0][0] == "select ?"
     assert not any(b"planted" in path.read_bytes() for path in tmp_path.glob("store.sqlite*"))
+
+
+def test_a_comment_that_repeats_is_joined_to_the_settings_of_each_run(port, tmp_path):
+    asked = "/*user_question='Why'*/ select 1"
+    track(tmp_path, tape(port, [asked, asked, "set lineage.user_id = 'ana'", asked, "reset all", asked]))
+    found = [each for each in record(tmp_path)[0] if each["user_question"] == "Why"]
+    assert [each["user_id"] for each in found] == [None, None, "ana", None]
