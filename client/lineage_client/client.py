@@ -160,19 +160,25 @@ class Client:
         limit: int | None = None,
         query_id: str | None = None,
         stamp: str | UUID | None = None,
+        column: str | None = None,
+        cursor: str | None = None,
     ) -> Json:
         """For each field of a stamped row, the statement that last changed it, and up to `limit` changes.
 
         With `query_id` or `stamp`, it is the row that had this key when that statement changed it.
+        With `column` it has only that field, whose `next_cursor` leads to earlier changes.
         """
+        page: Json = {"limit": limit, "column": column, "cursor": cursor}
         text = json.dumps(dict(key), default=_key)
         return self._get(
-            "/api/v1/provenance", dataset=dataset, key=text, limit=limit, query_id=query_id, stamp=stamp and str(stamp)
+            "/api/v1/provenance", dataset=dataset, key=text, query_id=query_id, stamp=stamp and str(stamp), **page
         )
 
-    def rows_changed(self, query_id: str, *, limit: int | None = None, cursor: str | None = None) -> Json:
-        """One page of the stamped rows that a statement changed."""
-        return self._get("/api/v1/provenance", query_id=query_id, limit=limit, cursor=cursor)
+    def rows_changed(
+        self, query_id: str, *, limit: int | None = None, cursor: str | None = None, **parameters: str | int | None
+    ) -> Json:
+        """One page of the stamped rows that a statement changed. The other parameters are `q`, `offset` and `count`."""
+        return self._get("/api/v1/provenance", query_id=query_id, limit=limit, cursor=cursor, **parameters)
 
     def resolve_stamp(self, stamp: str | UUID) -> Json:
         """The statement behind a value of the column `lineage_stamp`."""

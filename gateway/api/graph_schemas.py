@@ -14,6 +14,8 @@ _INHERITED_TAGS = array(members(tag=TEXT, **{"from": nullable(TEXT)}))
 _NODE = members(
     {
         "inherited_tags": _INHERITED_TAGS,
+        "column_tags": TEXTS,
+        "dropped": FLAG,
         "freshness": _FRESHNESS,
         "partition_of": nullable(TEXT),
         "is_partition": FLAG,
@@ -48,7 +50,15 @@ _EDGE = members(
     evidence=_EVIDENCE,
 )
 _STATEMENTS = array(members({"test": FLAG}, query_id=TEXT, sql=TEXT, at=TEXT, indirect=FLAG))
-_HIT = members(dataset=TEXT, score={"type": "number"}, matched=TEXTS, questions=TEXTS, columns=TEXTS, how_to_query=TEXT)
+_HIT = members(
+    dataset=TEXT,
+    score={"type": "number"},
+    matched=TEXTS,
+    matched_columns=TEXTS,
+    questions=TEXTS,
+    columns=TEXTS,
+    how_to_query=TEXT,
+)
 
 GRAPH = members({"node": TEXT}, nodes=array(_NODE), edges=array(_EDGE), truncated=FLAG, pending=COUNT)
 IMPACT = members(

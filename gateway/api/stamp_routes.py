@@ -3,18 +3,27 @@
 from typing import Annotated
 
 from gateway.api.routing import Routes, about
-from gateway.api.schemas import TEXT, TEXTS, array, members, nullable, ref
+from gateway.api.schemas import COUNT, FLAG, TEXT, TEXTS, array, members, nullable, ref
 from lineage.model.execution import Json, Viewer
 from lineage.service import Service
 
 routes = Routes()
 
 _CHANGE = {"origin": TEXT, "query_id": nullable(TEXT), "written_at": nullable(TEXT), "operation": nullable(TEXT)}
-_FIELD = members(None, **_CHANGE, history=array(members(None, **_CHANGE)))
+_FIELD = members(
+    {"maybe_rewritten": FLAG},
+    **_CHANGE,
+    history=array(members(None, **_CHANGE)),
+    history_total=COUNT,
+    next_cursor=nullable(TEXT),
+)
 _KEY = {"type": "object"}
-_ROW = members(dataset=TEXT, key=_KEY, fields={"type": "object", "additionalProperties": _FIELD})
+_ROW = members(dataset=TEXT, key=_KEY, columns=TEXTS, fields={"type": "object", "additionalProperties": _FIELD})
 _ROWS = members(
-    query_id=TEXT, rows=array(members(dataset=TEXT, key=_KEY, columns=TEXTS, stamp=TEXT)), next_cursor=nullable(TEXT)
+    {"counts": {"type": "object", "additionalProperties": COUNT}},
+    query_id=TEXT,
+    rows=array(members(dataset=TEXT, key=_KEY, columns=TEXTS, stamp=TEXT)),
+    next_cursor=nullable(TEXT),
 )
 _STATEMENT = members(stamp=TEXT, query_id=TEXT, record=ref("Record"))
 
@@ -38,7 +47,11 @@ def get_row_provenance(
     query_id: Annotated[str | None, about("A statement's id, or its `query_id` label.")] = None,
     stamp: Annotated[str | None, about("A value of the column `lineage_stamp`.")] = None,
     limit: Annotated[int, about("Changes a field, or rows a page.", ge=1, le=1000)] = 100,
-    cursor: Annotated[str | None, about("With `query_id`: the `next_cursor` of the page before.")] = None,
+    cursor: Annotated[str | None, about("With `query_id` or `column`: the last page's `next_cursor`.")] = None,
+    column: Annotated[str | None, about("With `key`: only this field.")] = None,
+    q: Annotated[str, about("With `query_id`: only the rows whose key holds this text, in any case.")] = "",
+    offset: Annotated[int, about("With `query_id`: skip this many rows.", ge=0, le=10**12)] = 0,
+    count: Annotated[bool, about("With `query_id`: also count the rows of each table, on all pages.")] = False,
 ) -> Json:
     """Where the fields of a row came from, the rows that a statement changed, or the statement behind a stamp.
 
@@ -46,13 +59,23 @@ def get_row_provenance(
     that key when that statement changed it.
     """
     return service.stamps.lookup(
-        viewer, dataset=dataset, key=key, query_id=query_id, stamp=stamp, limit=limit, cursor=cursor
+        viewer,
+        dataset=dataset,
+        key=key,
+        query_id=query_id,
+        stamp=stamp,
+        limit=limit,
+        cursor=cursor,
+        column=column,
+        q=q,
+        offset=offset,
+        count=count,
     )
 
 
 @routes.get(
     "/api/v1/provenance/tables",
-    reply=members(tables=array(members(dataset=TEXT, key_columns=TEXTS)), warnings=TEXTS),
+    reply=members(tables=array(members(dataset=TEXT, key_columns=TEXTS)), warnings=TEXTS, readers={"type": "object"}),
     problems={503: "No database can be read. `detail` says why."},
 )
 def list_stamped_tables(service: Service, viewer: Viewer) -> Json:

@@ -23,6 +23,8 @@ def row_tree(row: Json, history: bool = False) -> Tree:
         earlier = [change for change in field["history"] if change["stamp"] != field["stamp"]] if history else []
         for change in earlier:
             _add_origin(branch.add(styled_line(("Earlier", "bold"), "  ", _change(change))), change)
+        if history and field["history_truncated"]:
+            add_fact(branch, "More", "Earlier changes are left out. Raise --limit to see them.")
     for earlier in row["earlier_rows"]:
         ended = f"{earlier['operation']} at {earlier['written_at']}; see it with --stamp {earlier['stamp']}"
         add_fact(tree, "Another row had this key", ended)

@@ -59,6 +59,8 @@ class Presenter:
             node |= self._routine(row)
         elif owner is not None:
             node |= self._column(row, owner) if node_type == "column" else self._derivation(row, owner)
+        if node_type != "derivation" and (row.dropped or (owner and owner.dropped)):
+            node["dropped"] = True
         return node
 
     def entity(self, name: str, keys: Sequence[str]) -> Json:

@@ -12,9 +12,9 @@ from lineage.model.execution import Json
 from lineage.model.names import split_dotted
 from lineage.store.graph import word_index, word_search
 from lineage.store.graph.details import add_details
-from lineage.store.graph.keys import key_of
+from lineage.store.graph.keys import key_of, type_at
 from lineage.store.graph.reader import Reader
-from lineage.store.graph.word_search import DeclaredText
+from lineage.store.graph.word_search import DeclaredText, Occurrence
 from lineage_client.graph.graph import Direction, ends
 
 _WEIGHTS = {Field.NAME: 3.0, Field.TAGS: 2.5, Field.COLUMNS: 2.0, Field.DESCRIPTION: 1.5, Field.QUESTIONS: 1.5}
@@ -70,10 +70,13 @@ def rank(reader: Reader, matches: Matches, limit: int) -> Json:
 
     hits = sorted(nodes, key=order)[:limit]
     add_details(reader, [nodes[key] for key in hits])
-    questions = _explain(reader, matches, hits)
+    occurrences = word_search.occurrences(reader, matches.forms, hits)
+    for found in occurrences:
+        matches.reasons[found.dataset].add(found.field.name.lower())
+    questions, columns = _questions(reader, occurrences, hits), _matched_columns(reader, occurrences)
     results = [
         {"dataset": nodes[key]["name"], "score": scores[key], "matched": sorted(matches.reasons[key])}
-        | {"questions": questions[key]}
+        | {"questions": questions[key], "matched_columns": columns[key]}
         | _details(reader, nodes[key])
         for key in hits
     ]
@@ -87,11 +90,21 @@ def _declared_texts(reader: Reader) -> Iterator[DeclaredText]:
         yield DeclaredText(key_of(node), Field.TAGS, " ".join(dataset["tags"]))
 
 
-def _explain(reader: Reader, matches: Matches, hits: list[int]) -> dict[int, list[str]]:
-    """Note where the words stood, and give each hit's earlier questions that share the most of them."""
+def _matched_columns(reader: Reader, occurrences: list[Occurrence]) -> defaultdict[int, list[str]]:
+    """For each hit, the columns with a word in their name, comment or tags: those with the most words first."""
+    counts = Counter((found.dataset, found.node) for found in occurrences if type_at(found.node) == "column")
+    nodes = reader.at({column for _, column in counts})
+    ranked = [(-count, nodes[key]["column"], hit) for (hit, key), count in counts.items() if key in nodes]
+    columns = defaultdict(list)
+    for _, column, hit in sorted(ranked):
+        columns[hit].append(column)
+    return columns
+
+
+def _questions(reader: Reader, occurrences: list[Occurrence], hits: list[int]) -> dict[int, list[str]]:
+    """Each hit's earlier questions that share the most words with this one."""
     asked: dict[int, Counter[int]] = {hit: Counter() for hit in hits}
-    for found in word_search.occurrences(reader, matches.forms, hits):
-        matches.reasons[found.dataset].add(found.field.name.lower())
+    for found in occurrences:
         if found.field == Field.QUESTIONS:
             asked[found.dataset][found.node] += 1
     texts = {key: row.name for key, row in reader.rows({key for counts in asked.values() for key in counts}).items()}
@@ -112,7 +125,7 @@ def _details(reader: Reader, dataset: Json) -> Json:
             name: dataset[name]
             for name in ("description", "tags", "verdict", "verdict_reasons", "historical", "freshness", "authority")
         },
-        "inherited_tags": dataset["inherited_tags"],
+        **{name: dataset[name] for name in ("inherited_tags", "column_tags", "dropped") if name in dataset},
         "location": dict(zip(("upstream", "database", "schema", "table"), name_parts, strict=False)),
         "columns": columns[:_COLUMNS],
         "evidence": {"reads": row.reads, "writes": row.writes, "last_seen": dataset["last_seen"]},

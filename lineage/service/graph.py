@@ -13,7 +13,7 @@ from lineage.graph.settings import Authority, GraphSettings
 from lineage.model.errors import NotFound, Pending, bad_parameter
 from lineage.model.execution import Json, Viewer
 from lineage.model.filters import ShapeWindow
-from lineage.service import find, lists, overview
+from lineage.service import find, lists, overview, renamed
 from lineage.service.impact import impact
 from lineage.service.similarity import Similarity, texts_of_datasets
 from lineage.store import Filters, Store
@@ -81,7 +81,7 @@ class GraphService:
     ) -> Json:
         node = f"{names.known_type(node_type)}:{name}"
         read = partial(trace, node=node, directions=_DIRECTIONS[direction], depth=depth, columns=columns, limit=limit)
-        reply = self._reply(viewer, read, historical=historical)
+        reply = self._reply(viewer, read, about=node, historical=historical)
         return reply | {"runs": self._runs(viewer, reply, runs) if runs else []}
 
     def provenance(
@@ -95,7 +95,7 @@ class GraphService:
         limit: int = DEFAULT_NODES,
     ) -> Json:
         read = partial(trace, node=node, directions=_DIRECTIONS["up"], depth=depth, columns=columns, limit=limit)
-        return self._reply(viewer, read, historical=historical)
+        return self._reply(viewer, read, about=node, historical=historical)
 
     def impact(
         self,
@@ -110,7 +110,7 @@ class GraphService:
     ) -> Json:
         """With `since`, only the consumers and statements that have run since then. Tables stay, whenever built."""
         read = partial(impact, node=node, depth=depth, columns=columns, limit=limit)
-        return self._reply(viewer, read, historical=historical, since=since)
+        return self._reply(viewer, read, about=node, historical=historical, since=since)
 
     def near_datasets(self, viewer: Viewer, name: str) -> list[str]:
         """The names of datasets that someone who typed this may have meant."""
@@ -157,20 +157,22 @@ class GraphService:
         viewer: Viewer,
         read: Callable[[Reader], Json],
         *,
+        about: str = "",
         listed_under: str = "nodes",
         historical: bool = False,
         since: int | None = None,
     ) -> Json:
-        """Wait for the recorder, read, and complete the nodes that the reply lists."""
+        """Wait for the recorder, read, and complete the nodes that the reply lists. `about` is the one asked for."""
         pending = self._pending()
         try:
             with self.reading(viewer, historical, since) as reader:
                 reply = read(reader)
                 add_details(reader, reply[listed_under])
-        except NotFound:
+        except NotFound as error:
             if pending:
                 raise Pending("The recorder has not caught up with this gateway's traffic yet. Ask again.") from None
-            raise
+            with self.reading(viewer) as reader:
+                raise renamed.explained(reader, about, error) from None
         return reply | {"pending": pending}
 
     @contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from lineage.model.execution import Json
+from lineage.store.flows.tags import declared
 from lineage.store.graph.keys import key_of
 from lineage.store.graph.reader import Reader
 from lineage_client.graph.ids import PUBLIC_TYPES, type_of
@@ -36,19 +37,20 @@ def everything(reader: Reader, columns: bool, all_partitions: bool, limit: int) 
 
 
 def chains(reader: Reader, authority: str | None, tag: str | None, columns: bool, limit: int) -> Json:
-    """The datasets that have this authority and tag, with their ancestors and descendants."""
-    if tag is None and authority in ("authoritative", "derived"):
-        texts = [pattern.removesuffix("*") for pattern in getattr(reader.settings, authority)]
-    else:
-        texts = [tag or ""]
-    found = reader.nodes({node for text in texts for node in reader.matching("dataset", text.casefold(), MOST_NODES)})
-    roots = [
-        node
-        for node, dataset in sorted(found.items())
-        if authority in (None, dataset["authority"])
-        and (tag is None or tag.casefold() in map(str.casefold, dataset["tags"]))
-    ]
+    """The datasets that have this authority and tag, with their ancestors and descendants. A column's tag counts."""
+    found = reader.nodes(_named_like(reader, authority) if tag is None else _tagged(reader, tag))
+    roots = [node for node, dataset in sorted(found.items()) if authority in (None, dataset["authority"])]
     return Walk(reader, depth=None, columns=columns, limit=limit).run(roots[: limit + 1], ["up", "down"]).reply()
+
+
+def _named_like(reader: Reader, authority: str | None) -> set[str]:
+    patterns = getattr(reader.settings, authority) if authority in ("authoritative", "derived") else [""]
+    texts = [pattern.removesuffix("*").casefold() for pattern in patterns]
+    return {node for text in texts for node in reader.matching("dataset", text, MOST_NODES)}
+
+
+def _tagged(reader: Reader, tag: str) -> set[str]:
+    return {f"dataset:{each.column.dataset}" for each in declared(reader.tx, reader.settings) if each.has_tag(tag)}
 
 
 def _by_id(reader: Reader, keys: list[int]) -> dict[str, Json]:

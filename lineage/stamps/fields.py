@@ -23,6 +23,10 @@ EXPLANATIONS = {
     "before_stamping": "This value dates from before stamping, or from the day that its column was added.",
     "hidden": "The change that set this field is not one that this token may see.",
 }
+_REWRITTEN = (
+    "The column has been altered and the table rewritten since this change. That fires no trigger, so after "
+    "ALTER COLUMN ... USING the field may now hold another value."
+)
 _FROM_RECORD = ("query_id", "tenant_id", "user_question", "source", "note")
 _LISTS = ("agent_pipeline", "parents", "source_lineage")
 
@@ -72,14 +76,31 @@ def _query_id(record: Json | Removed | None) -> str | None:
     return record["query_id"] if record else None
 
 
-def field(row: Row, column: Column, visibility: Visibility, limit: int) -> Json:
+def field(row: Row, column: Column, visibility: Visibility, limit: int, before: int | None = None) -> Json:
+    """With `before`, the history is a page of only that many of the oldest changes. New changes do not shift it."""
     changes = [change for change in row.changes if change.touches(column.number)]
     seen = [index for index, change in enumerate(changes) if visibility.sees(change)]
-    history = [_described(changes, index, column, visibility) for index in reversed(seen[-limit:])]
-    latest = (
-        history[0] if changes and visibility.sees(changes[-1]) else _blank("hidden" if changes else "before_stamping")
-    )
-    return {**latest, "since": latest["written_at"], "history": history, "history_truncated": len(seen) > limit}
+    earlier = len(seen[:before]) - limit
+    latest = _latest(row, changes, column, visibility)
+    return latest | {
+        "since": latest["written_at"],
+        "history": [_described(changes, index, column, visibility) for index in reversed(seen[:before][-limit:])],
+        "history_total": len(seen),
+        "history_truncated": earlier > 0,
+        "next_cursor": str(earlier) if earlier > 0 else None,
+    }
+
+
+def _latest(row: Row, changes: Sequence[Change], column: Column, visibility: Visibility) -> Json:
+    if not changes or not visibility.sees(changes[-1]):
+        return _blank("hidden" if changes else "before_stamping")
+    latest = _described(changes, len(changes) - 1, column, visibility)
+    if changes[-1].ends_row or row.rewrites.get(column.number, 0) < changes[-1].write.xid:
+        return latest
+    return latest | {
+        "maybe_rewritten": True,
+        "explanation": " ".join(filter(None, [latest["explanation"], _REWRITTEN])),
+    }
 
 
 def _blank(origin: str) -> Json:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -18,6 +18,7 @@ from lineage.model.upstream import Upstream
 from lineage.stamps.history import Change, ColumnThen, Operation, Write, in_order
 from lineage.stamps.keys import KeyLookup
 from lineage.stamps.literals import split_row, to_json
+from lineage.stamps.rewrites import latest_rewrites
 from lineage.stamps.tables import (
     SCHEMA,
     STAMP_COLUMN,
@@ -53,13 +54,18 @@ WHERE key_hash = hashtextextended($2::text COLLATE "C", $1) AND key = $2 AND tab
 """
 _MOVED_TO = f"SELECT key FROM {SCHEMA}.changes WHERE stamp = $1::uuid AND n = -$2::bigint"
 _TRUNCATIONS = f"SELECT {_WRITE} FROM {SCHEMA}.writes w WHERE table_id = $1 AND emptied"
+_KEY_HOLDS = "strpos(lower(substr(key, 2, length(key) - 2)), lower({}::text)) > 0"  # without the literal's brackets
 _OF_STAMPS = f"""
 SELECT {_WRITE}, table_id, n, operation::text, key, changed
 FROM (SELECT * FROM {SCHEMA}.writes WHERE stamp = ANY($1::uuid[]) AND stamp >= $2 AND table_id = ANY($5)
       ORDER BY stamp) w,
 LATERAL (SELECT * FROM {SCHEMA}.changes WHERE stamp = w.stamp AND n > CASE stamp WHEN $2 THEN $3::bigint ELSE 0 END
-         ORDER BY n LIMIT $4) c
-ORDER BY w.stamp, n LIMIT $4
+         AND {_KEY_HOLDS.format("$6")} ORDER BY n LIMIT $4::bigint + $7::bigint) c
+ORDER BY w.stamp, n LIMIT $4 OFFSET $7
+"""
+_COUNTS = f"""
+SELECT table_id, count(*) FROM {_JOINED}
+WHERE stamp = ANY($1::uuid[]) AND n > 0 AND table_id = ANY($2) AND {_KEY_HOLDS.format("$3")} GROUP BY table_id
 """
 
 
@@ -72,6 +78,19 @@ class RowPosition(NamedTuple):
 
     stamp: str = "00000000-0000-0000-0000-000000000000"
     n: int = 0
+
+
+class RowSelection(NamedTuple):
+    """Which of a statement's rows to list."""
+
+    limit: int
+    after: RowPosition = RowPosition()
+    offset: int = 0
+    text: str = ""  # that the key holds, in any letter case
+
+    @property
+    def text_in_literal(self) -> str:
+        return self.text.replace("\\", "\\\\").replace('"', '""')
 
 
 class ChangedRow(NamedTuple):
@@ -99,6 +118,11 @@ class Row:
     key: Json
     changes: list[Change]  # oldest first
     earlier_rows: Sequence[Change] = ()  # the deletions of other rows that had this key before the row moved to it
+    rewrites: Mapping[int, int] = field(default_factory=dict)  # as `latest_rewrites` gives them
+
+
+def login_of(upstream: Upstream) -> str:
+    return unquote(urlsplit(upstream.url).username or "ROLE")
 
 
 @asynccontextmanager
@@ -113,10 +137,9 @@ async def reading(upstream: Upstream, database: str) -> AsyncIterator[Reader]:
     except asyncpg.InvalidCatalogNameError:
         raise NotFound(f"Upstream {upstream.name} has no such database.") from None
     except asyncpg.InsufficientPrivilegeError as error:
-        login = unquote(urlsplit(upstream.url).username or "ROLE")
         raise StampError(
             f"The gateway's login lacks a grant: {error.args[0]}. "
-            f"`lineage-gateway stamp TABLE --reader {login} --apply` gives those on tables and schemas."
+            f"`lineage-gateway stamp TABLE --reader {login_of(upstream)} --apply` gives those on tables and schemas."
         ) from None
     except asyncpg.PostgresError as error:
         raise StampError(f"Cannot read the stamps on upstream {upstream.name}: {error.args[0]}.") from None
@@ -130,6 +153,7 @@ class Reader:
     def __init__(self, connection: Connection, stampings: dict[int, Stamping]) -> None:
         self._connection = connection
         self._stampings = stampings
+        self._oids = {stamping.id: oid for oid, stamping in stampings.items()}
 
     async def tables(self) -> list[StampedTable]:
         return [StampedTable(await read_table(self._connection, oid), each) for oid, each in self._stampings.items()]
@@ -167,7 +191,11 @@ class Reader:
                 return Row(stamped, _key(literal, stamped.table.key), [])
             literal, changes = await history.to_end_of_row(literal, changes, marked[-1])
         earlier_rows = [each for each in changes[: _last_arrival(changes)] if each.operation in ("delete", "truncate")]
-        return Row(stamped, _key(literal, stamped.table.key), await history.from_start_of_row(changes), earlier_rows)
+        changes, rewrites = (
+            await history.from_start_of_row(changes),
+            await latest_rewrites(self._connection, stamped.table),
+        )
+        return Row(stamped, _key(literal, stamped.table.key), changes, earlier_rows, rewrites)
 
     async def exists(self, stamped: StampedTable, key: Json) -> bool:
         """Whether the table has the row now."""
@@ -183,11 +211,20 @@ class Reader:
             return key.literal
         return await key.in_history(history.table_id) or key.literal
 
-    async def changed_rows(self, stamps: Sequence[str], after: RowPosition, limit: int) -> list[ChangedRow]:
-        oids = {stamping.id: oid for oid, stamping in self._stampings.items()}
-        rows = await self._connection.fetch(_OF_STAMPS, stamps, *after, limit, list(oids))
-        tables = {each: await read_table(self._connection, oids[each]) for each in {row["table_id"] for row in rows}}
+    async def changed_rows(self, stamps: Sequence[str], wanted: RowSelection) -> list[ChangedRow]:
+        rows = await self._connection.fetch(
+            _OF_STAMPS, stamps, *wanted.after, wanted.limit, list(self._oids), wanted.text_in_literal, wanted.offset
+        )
+        tables = {each: await self._table(each) for each in {row["table_id"] for row in rows}}
         return [_changed_row(row, tables[row["table_id"]]) for row in rows]
+
+    async def count_rows(self, stamps: Sequence[str], wanted: RowSelection) -> list[tuple[Table, int]]:
+        """On all pages together."""
+        counts = await self._connection.fetch(_COUNTS, stamps, list(self._oids), wanted.text_in_literal)
+        return [(await self._table(table_id), count) for table_id, count in counts]
+
+    async def _table(self, table_id: int) -> Table:
+        return await read_table(self._connection, self._oids[table_id])
 
 
 class _KeyHistory:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 from uuid import UUID
 
 from lineage.catalog.postgres_login import home_database
@@ -19,7 +19,17 @@ from lineage.model.upstream import Upstream
 from lineage.stamps import fields
 from lineage.stamps.databases import StampedDatabases
 from lineage.stamps.literals import parse_key
-from lineage.stamps.reader import Reader, Row, RowPosition, StampedTable, Unreachable, reading
+from lineage.stamps.reader import (
+    ChangedRow,
+    Reader,
+    Row,
+    RowPosition,
+    RowSelection,
+    StampedTable,
+    Unreachable,
+    login_of,
+    reading,
+)
 from lineage.stamps.tables import STAMP_COLUMN, StampError, Table
 from lineage.store import Removed, Store
 
@@ -30,6 +40,12 @@ _MOST_CONNECTIONS = 4
 _CURSOR = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.([0-9]{1,18})")
 _BEHIND = "The recorder has not caught up with this gateway's traffic yet. Ask again."
 _NO_ROW = "No row with this key has a change that this token may see."
+
+
+class _HistoryPage(NamedTuple):
+    limit: int
+    column: str | None  # the field whose history is paged
+    before: int | None
 
 
 class StampService:
@@ -63,6 +79,10 @@ class StampService:
         stamp: str | None = None,
         limit: int = 100,
         cursor: str | None = None,
+        column: str | None = None,
+        q: str = "",
+        offset: int = 0,
+        count: bool = False,
     ) -> Json:
         """By `dataset` and `key` (a JSON object), by `query_id`, or by `stamp`.
 
@@ -71,11 +91,14 @@ class StampService:
         if query_id and stamp:
             raise bad_parameter("stamp", "give query_id or stamp, not both")
         if dataset and key:
-            return self._row(viewer, dataset, parse_key(key), self._stamps(viewer, query_id, stamp), limit)
+            page = _history_page(limit, column, cursor)
+            return self._row(viewer, dataset, parse_key(key), self._stamps(viewer, query_id, stamp), page)
         if dataset or key:
             raise bad_parameter("key" if dataset else "dataset", "required to look up a row")
         if query_id:
-            return self._rows(viewer, query_id, limit, cursor)
+            if "\0" in q:
+                raise bad_parameter("q", "holds a character that PostgreSQL cannot store")
+            return self._rows(viewer, query_id, RowSelection(limit, _position(cursor), offset, q), count)
         if stamp:
             return self._statement(viewer, stamp)
         raise bad_parameter("dataset", "give dataset and key, or query_id, or stamp")
@@ -98,11 +121,15 @@ class StampService:
                 warnings.append(f"{where} of upstream {upstream.name} is left out. {error}")
                 continue
             for each in found:
-                tables.append(_table(upstream, database, each) | {"key_columns": [key.name for key in each.table.key]})
+                tables.append(_table(upstream, database, each))
         if warnings and not tables:
             raise StampError(" ".join(warnings))
         shown = [table for table in tables if self._sees_all(viewer) or self._has_used(viewer, table["dataset"])]
-        return {"tables": shown, "warnings": warnings}
+        return {"tables": shown, "warnings": warnings, "readers": self._readers() if self._sees_all(viewer) else {}}
+
+    def _readers(self) -> dict[str, str]:
+        """By upstream, the login that `stamp --reader` must name."""
+        return {name: login_of(each) for name, each in self._upstreams.items() if each.dialect == "postgres"}
 
     def _databases(self) -> Iterator[tuple[Upstream, str]]:
         """The URL's own database is always tried, since the watcher finds nothing on a server that it cannot reach."""
@@ -119,7 +146,7 @@ class StampService:
             return set(self._store().stamps_of(self._query(viewer, query_id)["query_id"]))
         return {_parse_stamp(stamp)} if stamp else None
 
-    def _row(self, viewer: Viewer, dataset: str, key: Json, changed_by: set[str] | None, limit: int) -> Json:
+    def _row(self, viewer: Viewer, dataset: str, key: Json, changed_by: set[str] | None, page: _HistoryPage) -> Json:
         upstream, name = self._locate(dataset)
         must_be_seen = changed_by is not None or not self._sees_all(viewer)
 
@@ -141,7 +168,8 @@ class StampService:
         return _table(upstream, name.database, row.stamped) | {
             "key": key if hides_key else row.key,
             "deleted": fields.deleted(row, visibility),
-            "fields": {column.name: fields.field(row, column, visibility, limit) for column in row.stamped.fields},
+            "columns": [column.name for column in row.stamped.fields],
+            "fields": _fields(row, visibility, page),
             "earlier_rows": fields.earlier_rows(row, visibility),
         }
 
@@ -177,14 +205,21 @@ class StampService:
             visible, own = visible | unclaimed, own | unclaimed
         return fields.Visibility(visible, own, record)
 
-    def _rows(self, viewer: Viewer, query_id: str, limit: int, cursor: str | None) -> Json:
-        after = _position(cursor)
+    def _rows(self, viewer: Viewer, query_id: str, wanted: RowSelection, count: bool) -> Json:
         record = self._query(viewer, query_id)
         answer: Json = {"query_id": record["query_id"], "rows": [], "next_cursor": None}
+        answer |= {"counts": {}} if count else {}
         if not (stamps := self._store().stamps_of(record["query_id"])):
             return answer
         upstream, database = self._upstream(record["upstream"]), record["database"]
-        changed_rows = self._read(upstream, database, lambda reader: reader.changed_rows(stamps, after, limit + 1))
+        limit = wanted.limit
+
+        async def read(reader: Reader) -> list[ChangedRow]:
+            for table, rows in await reader.count_rows(stamps, wanted) if count else ():
+                answer["counts"][_dataset(upstream, database, table)] = rows
+            return await reader.changed_rows(stamps, wanted._replace(limit=limit + 1))
+
+        changed_rows = self._read(upstream, database, read)
         answer["rows"] = [
             {
                 "dataset": _dataset(upstream, database, row.table),
@@ -243,6 +278,21 @@ def _parse_stamp(text: str) -> str:
         raise bad_parameter("stamp", f"expected a UUID, as the column {STAMP_COLUMN} holds") from None
 
 
+def _history_page(limit: int, column: str | None, cursor: str | None) -> _HistoryPage:
+    if not column or not cursor:
+        return _HistoryPage(limit, column, None)
+    if not re.fullmatch("[0-9]{1,18}", cursor):
+        raise bad_parameter("cursor", "not one that this route gave")
+    return _HistoryPage(limit, column, int(cursor))
+
+
+def _fields(row: Row, visibility: fields.Visibility, page: _HistoryPage) -> Json:
+    columns = [column for column in row.stamped.fields if page.column in (None, column.name)]
+    if not columns:
+        raise bad_parameter("column", f"expected one of {', '.join(each.name for each in row.stamped.fields)}")
+    return {column.name: fields.field(row, column, visibility, page.limit, page.before) for column in columns}
+
+
 def _position(cursor: str | None) -> RowPosition:
     if not cursor:
         return RowPosition()
@@ -258,6 +308,7 @@ def _dataset(upstream: Upstream, database: str, table: Table) -> str:
 def _table(upstream: Upstream, database: str, stamped: StampedTable) -> Json:
     return {
         "dataset": _dataset(upstream, database, stamped.table),
+        "key_columns": [key.name for key in stamped.table.key],
         "keeps_values": stamped.stamping.keeps_values,
         "stamp_column": STAMP_COLUMN if stamped.stamping.has_column else None,
         "stamped_since": fields.shown_time(stamped.stamping.since),

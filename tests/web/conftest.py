@@ -21,6 +21,23 @@ CREATE FUNCTION forecast() RETURNS TABLE (amount numeric) LANGUAGE plpgsql AS $$
 BEGIN RETURN QUERY EXECUTE 'SELECT ' || pg_backend_pid() || '.0'; END $$;
 INSERT INTO customers SELECT n, 'Customer ' || n, 'retail' FROM generate_series(1, 10) n;
 INSERT INTO sales SELECT n, 1 + n % 10, 'r' || n % 4, 2025, n FROM generate_series(1, 1000) n;
+
+CREATE SCHEMA raw; CREATE SCHEMA stg; CREATE SCHEMA works;
+CREATE TABLE raw.people (id int, email text, fax text);
+COMMENT ON COLUMN raw.people.email IS '#private';
+CREATE TABLE stg.people (id int, email text);
+CREATE TABLE works.orders (id int, amount numeric, quantity int);
+CREATE TABLE works.ticks (n int);
+CREATE TABLE works.order_log (amount numeric);
+CREATE VIEW works.cents AS SELECT amount * 100 AS cents FROM works.orders;
+CREATE FUNCTION works.log_orders() RETURNS void LANGUAGE sql
+    AS 'INSERT INTO works.order_log SELECT amount FROM works.orders';
+INSERT INTO raw.people VALUES (1, 'a@example.com');
+"""
+CONFIG = """
+tenants.logins.postgres = "*"
+graph.authoritative = ["{database}.public.customers"]
+graph.datasets."{database}.works.ticks".stale_after_hours = 1e-9
 """
 
 
@@ -54,7 +71,7 @@ def shop(postgres15):
 
 @pytest.fixture(scope="session")
 def gateway(shop, tmp_path_factory):
-    config = f'[tenants.logins]\npostgres = "*"\n[graph]\nauthoritative = ["postgres.{shop.name}.public.customers"]'
+    config = CONFIG.format(database=f"postgres.{shop.name}")
     with running_gateway(tmp_path_factory.mktemp("web"), shop.url, config=config) as gateway:
         yield gateway
 

@@ -34,8 +34,8 @@ def test_data_flows_from_left_to_right_and_no_cards_overlap(tab, node):
 
 
 def test_evidence_and_history_show_without_colour(tab, node):
-    page = tab.open("graph")
-    expect(card(page, node("names"))).to_have_accessible_name("Table public.names, complete, historical")
+    page = tab.open("graph", past="true")
+    expect(card(page, node("names"))).to_have_accessible_name("Table public.names, complete, dropped")
     expect(page.locator(".node", has=card(page, node("names")))).to_have_css("outline-style", "dashed")
     edges = page.locator(".edges path")
     expect(edges.filter(has_text="definition only").first).not_to_have_css("stroke-dasharray", "none")
@@ -80,12 +80,12 @@ def test_filters(tab, node):
     expect(page.locator(".edges path", has_text="definition only")).to_have_count(1)
     page.keyboard.press("Escape")
 
-    page.get_by_label("Tag").select_option("finance")
+    page.get_by_label("Tag", exact=True).select_option("finance")
     expect(card(page, node("customers"))).to_have_count(0)
     page.get_by_role("button", name="Systems of record only").click()
     expect(page.get_by_text("Nothing passes these filters")).to_be_visible()
-    page.get_by_label("Tag").select_option("Any tag")
-    expect(page.locator(".node strong")).to_have_text(["customers", "names"])
+    page.get_by_label("Tag", exact=True).select_option("Any tag")
+    expect(page.locator(".node strong")).to_have_text(["customers"])
 
 
 def test_search_pan_and_zoom_by_keyboard(tab, node):

@@ -35,7 +35,7 @@ function View({ view, id, params }: Route) {
   if (view === "query" && id) return <QueryView id={id} params={params} />;
   if (view === "graph") return <GraphView params={params} />;
   if (view === "catalog") return <CatalogView params={params} />;
-  if (view === "row") return params.has("key") ? <RowView params={params} /> : <Lookup />;
+  if (view === "row") return params.has("key") ? <RowView params={params} /> : <Lookup params={params} />;
   return (
     <Empty title="No such page">
       Check the address, or go to <a href={href("activity")}>Activity</a>.

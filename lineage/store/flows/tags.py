@@ -164,6 +164,9 @@ def add_inherited_tags(reader: Reader, nodes: Iterable[Json]) -> None:
             if place not in (origin.column, Column(origin.column.dataset))
         }
         node["inherited_tags"] = [{"tag": tag, "from": source} for tag, source in found]
+        if not place.name:
+            of_columns = (each for each in origins if each.column.dataset == place.dataset and each.column.name)
+            node["column_tags"] = sorted({origin.tag for origin in of_columns if origin.tag})
 
 
 def may_see(reader: Reader, column: Column) -> bool:

@@ -200,3 +200,10 @@ def test_lineage_that_other_tools_lose(traffic, statements, flows, indirect):
     direct = [edge for edge in edges if edge["to"].startswith("column:")]
     assert {f"{short(edge['from'])}>{short(edge['to'])}".replace("column:", "") for edge in direct} == flows
     assert {short(edge["from"]).removeprefix("column:") for edge in edges if edge["indirect"]} == indirect
+
+
+def test_a_higher_limit_lists_more_of_an_impacts_statements(traffic):
+    for number in range(101):
+        traffic.run(f"SELECT x AS x{number} FROM a")
+    replies = [traffic.graph().impact(ACME, column("a.x"), limit=limit) for limit in (1000, 10_000)]
+    assert [(len(reply["queries"]), reply["queries_truncated"]) for reply in replies] == [(100, True), (101, False)]

@@ -356,3 +356,34 @@ def test_a_field_has_the_branch_of_a_functions_upsert_that_wrote_it(site, db):
     inserted, updated = site.history(t, 1, "b", "via", "inputs")
     assert (inserted[0], [each["column"] for each in inserted[1]]) == (f"public.{t}_load", ["amount"])
     assert updated == (f"public.{t}_load", [])
+
+
+@pytest.mark.parametrize("partitioned", [False, True])
+def test_a_field_that_alter_table_may_have_rewritten_says_so_until_it_is_written_again(site, db, partitioned):
+    def rewritten():
+        return [name for name, field in site.row(table, 1)["fields"].items() if "maybe_rewritten" in field]
+
+    table = site.table(suffix="PARTITION BY RANGE (id)" * partitioned, values=True)
+    if partitioned:
+        site.run(f"CREATE TABLE {table}_all PARTITION OF {table} DEFAULT")
+    sent(db, f"INSERT INTO {table} VALUES (1, 'x', 2)")
+    site.run(f"ALTER TABLE {table} ALTER b SET DEFAULT 0")
+    assert rewritten() == []
+    site.run(f"ALTER TABLE {table} ALTER b TYPE int USING b * 100")
+    assert rewritten() == ["b"]
+    sent(db, f"UPDATE {table} SET b = 7")
+    site.run(f"VACUUM FULL {table}")
+    assert rewritten() == []
+
+
+def test_a_statements_rows_are_counted_skipped_and_searched(site, db):
+    table = site.table("id text PRIMARY KEY")
+    load = sent(db, f"""INSERT INTO {table} VALUES ('a'), ('say "Hi"'), ('c\\d'), ('hi')""")
+
+    def keys(**parameters):
+        page = site.rows(load, count="true", **parameters)
+        return [row["key"]["id"] for row in page["rows"]], page["counts"].get(site.dataset(table))
+
+    assert keys(offset=1, limit=2) == (['say "Hi"', "c\\d"], 4)
+    assert keys(q="HI", offset=1) == (["hi"], 2)
+    assert [keys(q=text)[1] for text in ('"hi"', "\\", "%", "(")] == [1, 1, None, None]

@@ -4,6 +4,7 @@ import { useState } from "react";
 import useSWR from "swr";
 import { api, get, type ApiError } from "../api/client";
 import type { Queries } from "../api/records";
+import { FirstVisit } from "../catalog/FirstVisit";
 import { count } from "../lib/format";
 import { changed, href, useTitle, type Values } from "../lib/route";
 import { Empty, Failure, Loading, Notice } from "../ui/States";
@@ -13,9 +14,6 @@ import { grouped } from "./groups";
 
 const PAGE = 100;
 const POLL_MILLISECONDS = 2000;
-
-const EXAMPLE = `/*user_question='Revenue%20by%20region%3F'*/
-SELECT region, SUM(revenue) FROM sales GROUP BY region`;
 
 export function ActivityView({ params }: { params: URLSearchParams }) {
   const [paused, setPaused] = useState(false);
@@ -80,7 +78,7 @@ function load(params: URLSearchParams): Promise<Queries> {
 }
 
 function Statements({ page, params }: { page: Queries; params: URLSearchParams }) {
-  if (page.queries.length === 0) return params.size > 0 ? <NoMatch /> : <NoTraffic />;
+  if (page.queries.length === 0) return params.size > 0 ? <NoMatch /> : <FirstVisit />;
   const manyTenants = new Set(page.queries.map((statement) => statement.tenant_id)).size > 1;
   const toTop = () => document.querySelector("main")?.scrollTo(0, 0);
   return (
@@ -111,16 +109,6 @@ function NoMatch() {
     <Empty title="No statement matches" icon={SearchX}>
       <p>A table, column, agent or session must be named in full.</p>
       <ClearFilters />
-    </Empty>
-  );
-}
-
-function NoTraffic() {
-  return (
-    <Empty title="No statements yet">
-      <p>Point a client at the gateway’s port and send a query. It will show here at once.</p>
-      <p>A comment says which question it answers:</p>
-      <pre className="command">{EXAMPLE}</pre>
     </Empty>
   );
 }

@@ -13,6 +13,7 @@ export class ApiError extends Error {
     readonly status: number,
     detail: string,
     readonly suggestions: string[] = [],
+    readonly renamedTo: string | null = null, // the present id of the node that was asked for
   ) {
     super(detail);
   }
@@ -64,6 +65,6 @@ function problem(response: Response, text: string): ApiError {
   if (response.headers.get("Content-Type") !== "application/problem+json") {
     return new ApiError(response.status, `The reply had the status ${response.status}.`);
   }
-  const { detail, suggestions } = JSON.parse(text);
-  return new ApiError(response.status, detail, suggestions);
+  const { detail, suggestions, renamed_to } = JSON.parse(text);
+  return new ApiError(response.status, detail, suggestions, renamed_to);
 }

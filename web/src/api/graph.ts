@@ -34,16 +34,25 @@ export interface Unknown {
   node?: string;
 }
 
+export interface InheritedTag {
+  tag: string;
+  from: string | null;
+}
+
 export interface GraphNode {
   id: string;
   type: NodeType;
   name: string;
   verdict: Verdict | null;
   verdict_reasons: Unknown[];
+  verdict_reasons_truncated?: boolean;
   historical: boolean;
+  dropped?: boolean;
   last_seen: string | null;
   description: string | null;
   tags: string[];
+  inherited_tags?: InheritedTag[];
+  column_tags?: string[];
   kind?: string;
   authority?: Authority;
   freshness?: Freshness;
@@ -66,6 +75,8 @@ export interface GraphEdge {
   transformation: string | null;
   historical: boolean;
   inferred?: boolean;
+  until?: string;
+  expression?: string;
   partition?: "to_parent" | "to_child";
   evidence: { runs: number; rows: number; failures: number; definition_only: boolean };
 }
@@ -74,32 +85,45 @@ export interface Graph {
   nodes: GraphNode[];
   edges: GraphEdge[];
   truncated: boolean;
+  pending: number;
+}
+
+/** A statement that an impact reaches. */
+export interface Dependant {
+  query_id: string;
+  sql: string;
+  at: string;
+  indirect: boolean;
+  test?: boolean;
 }
 
 export interface Surroundings extends Graph {
   node: string;
   summary: Partial<Record<NodeType, number>>;
   runs?: Summary[];
-  queries?: { query_id: string }[];
+  queries?: Dependant[];
   queries_truncated?: boolean;
-  writes?: { query_id: string }[];
+  writes?: Dependant[];
   writes_truncated?: boolean;
   definitions?: { kind: string; name: string; node: string }[];
   definitions_truncated?: boolean;
   all_tenants?: boolean;
   blind_spots?: Unknown[];
   blind_spots_truncated?: boolean;
-  pending: number;
 }
 
 export interface Hit {
   dataset: string;
   matched: string[];
+  matched_columns: string[];
   questions: string[];
   description: string | null;
   tags: string[];
   verdict: Verdict | null;
+  inherited_tags: InheritedTag[];
+  column_tags: string[];
   historical: boolean;
+  dropped?: boolean;
   columns: string[];
   freshness: Freshness;
   authority: Authority;
@@ -110,4 +134,9 @@ export interface Hit {
 export interface Results<T> {
   results: T[];
   truncated: boolean;
+  pending: number;
+}
+
+export interface Hits extends Results<Hit> {
+  note: string | null; // why they are not ranked by meaning
 }

@@ -1,6 +1,7 @@
 // The replies about stamped rows. docs/row-provenance.md describes them.
 
-import { getText, useApi } from "./client";
+import type { SWRConfiguration } from "swr";
+import { api, getText, useApi, type ApiError } from "./client";
 import type { Input, ParentVersion } from "./records";
 
 export type Value = string | number | boolean | null;
@@ -33,12 +34,16 @@ export interface Change extends FieldLineage {
 export interface Field extends Change {
   since: string | null;
   history: Change[];
-  history_truncated: boolean;
+  history_total: number;
+  next_cursor: string | null;
+  maybe_rewritten?: boolean;
 }
 
 export interface Row {
   dataset: string;
   key: Key;
+  key_columns: string[];
+  columns: string[];
   deleted: boolean | null;
   keeps_values: boolean;
   fields: Record<string, Field>;
@@ -47,7 +52,7 @@ export interface Row {
 
 export interface RowPage {
   rows: { dataset: string; key: Key; columns: string[]; operation: string; stamp: string }[];
-  next_cursor: string | null;
+  counts: Record<string, number>;
 }
 
 export interface StampedTable {
@@ -57,13 +62,19 @@ export interface StampedTable {
   stamped_since: string;
 }
 
-export function useProvenance<T>(url: string | null) {
-  return useApi<T>(url, {
-    fetcher: getExactly,
-  });
+export interface StampedTables {
+  tables: StampedTable[];
+  warnings: string[];
+  readers: Record<string, string>;
 }
 
-const getExactly = async (url: string) => JSON.parse(await getText(url), exactly);
+export function useProvenance<T>(url: string | null, options?: SWRConfiguration<T, ApiError>) {
+  return useApi<T>(url, { fetcher: getExactly<T>, ...options });
+}
+
+export const useStampedTables = (wanted = true) => useApi<StampedTables>(wanted ? api("provenance/tables") : null);
+
+export const getExactly = async <T>(url: string): Promise<T> => JSON.parse(await getText(url), exactly);
 
 /** A bigint stays as its digits. As a number it would be rounded, and would name another row. */
 function exactly(_name: string, value: unknown, context?: { source?: string }): unknown {

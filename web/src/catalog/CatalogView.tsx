@@ -1,16 +1,18 @@
 import "./catalog.css";
-import { SearchX } from "lucide-react";
-import { api, useApi } from "../api/client";
-import type { GraphNode, Hit, Results } from "../api/graph";
 import { sentence } from "../lib/format";
-import { href, update, useTitle } from "../lib/route";
+import { go, update, useTitle } from "../lib/route";
 import { TYPE_NAMES, TYPES } from "../ui/nodes";
-import { Empty, Failure, Loading } from "../ui/States";
 import { SearchField } from "../ui/TextField";
-import { HitCard, NodeRow } from "./results";
+import { Found } from "./Found";
+import { Unused } from "./Unused";
 
-const MOST_NODES = 100;
-const MOST_HITS = 4;
+const UNUSED = "unused";
+const FIRST_PAGE = { limit: null, hits: null };
+const CHOICES = [
+  { type: "", label: "Everything" },
+  ...TYPE_NAMES.map((type) => ({ type, label: sentence(TYPES[type].plural) })),
+  { type: UNUSED, label: "Unused" },
+];
 
 export function CatalogView({ params }: { params: URLSearchParams }) {
   const [q, type] = [params.get("q") ?? "", params.get("type") ?? ""];
@@ -25,77 +27,23 @@ export function CatalogView({ params }: { params: URLSearchParams }) {
       </div>
       <SearchField
         label="Search the catalog"
-        placeholder="Search everything, or ask: what is revenue by region?"
+        placeholder={type === UNUSED ? "Filter by name" : "Search everything, or ask: what is revenue by region?"}
         value={q}
-        onChange={(text) => update({ q: text })}
+        onChange={(text) => text !== q && update({ q: text, ...(type !== UNUSED && FIRST_PAGE) })}
       />
       <div className="wrap" role="group" aria-label="Type">
-        <button className="toggle" aria-pressed={!type} onClick={() => update({ type: null })}>
-          Everything
-        </button>
-        {TYPE_NAMES.map((name) => (
-          <button key={name} className="toggle" aria-pressed={type === name} onClick={() => update({ type: name })}>
-            {sentence(TYPES[name].plural)}
+        {CHOICES.map((choice) => (
+          <button
+            key={choice.type}
+            className="toggle"
+            aria-pressed={type === choice.type}
+            onClick={() => go({ type: choice.type, ...FIRST_PAGE })}
+          >
+            {choice.label}
           </button>
         ))}
       </div>
-      <Found q={q} type={type} />
+      {type === UNUSED ? <Unused q={q} params={params} /> : <Found q={q} type={type} params={params} />}
     </div>
-  );
-}
-
-function Found({ q, type }: { q: string; type: string }) {
-  const asking = q !== "" && ["", "dataset"].includes(type);
-  const keep = { keepPreviousData: true };
-  const named = useApi<Results<GraphNode>>(api("catalog", { q, type, limit: MOST_NODES }), keep);
-  const ranked = useApi<Results<Hit>>(asking ? api("catalog/find", { query: q, limit: MOST_HITS }) : null, keep);
-  const error = named.error ?? ranked.error;
-  if (error) {
-    return (
-      <Failure error={error}>
-        <a href={href("catalog")}>Clear the search</a>
-      </Failure>
-    );
-  }
-
-  const [nodes, hits] = [named.data?.results ?? [], (asking && ranked.data?.results) || []];
-  if (nodes.length + hits.length === 0) {
-    return named.isLoading || ranked.isLoading ? <Loading>Searching…</Loading> : <Nothing searched={!!(q || type)} />;
-  }
-  return (
-    <>
-      {hits.length > 0 && (
-        <section className="stack" aria-label="Data that may answer this">
-          <h2>Data that may answer this</h2>
-          <div className="hits">
-            {hits.map((hit) => (
-              <HitCard key={hit.dataset} hit={hit} />
-            ))}
-          </div>
-        </section>
-      )}
-      {nodes.length > 0 && (
-        <section className="stack" aria-label="Matches">
-          {q && <h2>Names, descriptions and tags that match</h2>}
-          <ul className="card matches">
-            {nodes.map((node) => (
-              <NodeRow key={node.id} node={node} />
-            ))}
-          </ul>
-          {named.data?.truncated && (
-            <p className="muted">These are the first {MOST_NODES}. Type more to narrow them.</p>
-          )}
-        </section>
-      )}
-    </>
-  );
-}
-
-function Nothing({ searched }: { searched: boolean }) {
-  if (!searched) return <Empty title="The catalog is empty">It fills as queries pass through the gateway.</Empty>;
-  return (
-    <Empty title="Nothing matches" icon={SearchX}>
-      Try fewer or other words, or <a href={href("catalog")}>see everything</a>.
-    </Empty>
   );
 }

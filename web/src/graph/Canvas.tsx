@@ -1,15 +1,15 @@
 import { Background, MiniMap, ReactFlow, useReactFlow, ViewportPortal } from "@xyflow/react";
 import { Maximize, Minus, Plus } from "lucide-react";
-import { useMemo, useRef, useState, type FocusEvent, type KeyboardEvent, type SyntheticEvent } from "react";
+import { useMemo, useRef, useState, type FocusEvent } from "react";
 import { FAR_ZOOM, LEAST_ZOOM, useCamera } from "./camera";
 import { CardNode, type FlowNode } from "./CardNode";
 import type { Drawing } from "./drawing";
 import { Edges } from "./Edges";
 import { Legend } from "./Legend";
 import { select } from "./state";
+import { nodeAt, useKeyboard } from "./useKeyboard";
 
 const NODE_TYPES = { card: CardNode };
-const STEP = 80;
 const CARDS_FOR_A_MAP = 40;
 const LARGE = 120; // With more cards than this, only what is in sight is drawn.
 
@@ -19,27 +19,10 @@ export function Canvas({ drawing }: { drawing: Drawing }) {
   const { zoomIn, zoomOut } = useReactFlow();
   const [far, setFar] = useState(false);
   const camera = useCamera(drawing, frame, ready);
+  const onKeyDown = useKeyboard(drawing, frame, camera);
   const nodes = useMemo(() => flowNodes(drawing), [drawing]);
 
   const large = nodes.length > LARGE;
-
-  const keys: Record<string, () => unknown> = {
-    ArrowLeft: () => camera.pan(STEP, 0),
-    ArrowRight: () => camera.pan(-STEP, 0),
-    ArrowUp: () => camera.pan(0, STEP),
-    ArrowDown: () => camera.pan(0, -STEP),
-    "+": zoomIn,
-    "=": zoomIn,
-    "-": zoomOut,
-    "0": camera.fit,
-    Escape: () => select(null),
-  };
-
-  function onKeyDown(event: KeyboardEvent) {
-    const action = event.ctrlKey || event.metaKey || event.altKey ? undefined : keys[event.key];
-    if (action) event.preventDefault();
-    action?.();
-  }
 
   function onFocus(event: FocusEvent) {
     if (event.target.matches(":focus-visible")) camera.reveal(nodeAt(event) ?? "");
@@ -52,7 +35,7 @@ export function Canvas({ drawing }: { drawing: Drawing }) {
         ref={frame}
         tabIndex={0}
         role="group"
-        aria-label="Lineage graph. Arrow keys pan, plus and minus zoom, 0 fits, Tab goes through the nodes."
+        aria-label="Lineage graph. Arrow keys pan, plus and minus zoom, 0 fits. After Enter, arrow keys go from node to node."
         onKeyDown={onKeyDown}
         onFocus={onFocus}
         onClickCapture={(event) => camera.hold(nodeAt(event))}
@@ -85,15 +68,34 @@ export function Canvas({ drawing }: { drawing: Drawing }) {
         </ReactFlow>
       </div>
       <div className="footer">
-        <Legend tracing={!!drawing.scene.loaded.trace} />{" "}
+        <Legend scene={drawing.scene} />
+        <p className="keys muted small">Arrows pan, + and - zoom, 0 fits. After Enter, arrows go from node to node.</p>
         <div className="zoom">
-          <button className="icon-button" aria-label="Zoom in" title="Zoom in (+)" onClick={() => zoomIn()}>
+          <button
+            className="icon-button"
+            tabIndex={-1}
+            aria-label="Zoom in"
+            title="Zoom in (+)"
+            onClick={() => zoomIn()}
+          >
             <Plus />
           </button>
-          <button className="icon-button" aria-label="Zoom out" title="Zoom out (-)" onClick={() => zoomOut()}>
+          <button
+            className="icon-button"
+            tabIndex={-1}
+            aria-label="Zoom out"
+            title="Zoom out (-)"
+            onClick={() => zoomOut()}
+          >
             <Minus />
           </button>
-          <button className="icon-button" aria-label="Fit the graph" title="Fit the graph (0)" onClick={camera.fit}>
+          <button
+            className="icon-button"
+            tabIndex={-1}
+            aria-label="Fit the graph"
+            title="Fit the graph (0)"
+            onClick={camera.fit}
+          >
             <Maximize />
           </button>
         </div>
@@ -102,10 +104,9 @@ export function Canvas({ drawing }: { drawing: Drawing }) {
   );
 }
 
-const nodeAt = (event: SyntheticEvent) => (event.target as Element).closest<HTMLElement>("[data-node]")?.dataset.node;
 const verdictClass = (node: FlowNode) => node.data.card.node.verdict ?? "";
 
-/** In reading order, which is the order of the Tab key. Sizes are given, so nothing waits to be measured. */
+/** In reading order, for a screen reader. Sizes are given, so nothing waits to be measured. */
 function flowNodes({ scene, places }: Drawing): FlowNode[] {
   const nodes = scene.cards.map((card): FlowNode => {
     const { x, y, ...size } = places.get(card.node.id)!;

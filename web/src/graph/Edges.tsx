@@ -1,6 +1,6 @@
 import { memo } from "react";
 import type { GraphEdge } from "../api/graph";
-import { classes, count, unique } from "../lib/format";
+import { classes, count, moment, unique } from "../lib/format";
 import { cardOf, typeOf } from "../lib/names";
 import type { Curve, Drawing } from "./drawing";
 import type { Scene } from "./scene";
@@ -62,12 +62,17 @@ function Steps({ curves }: { curves: Curve[] }) {
 function Line({ curve: { edge, path, ofColumn }, look }: { curve: Curve; look: Look }) {
   const { runs, rows, failures, definition_only } = edge.evidence;
   const evidence = [count(runs, "run"), count(rows, "row"), failures > 0 && count(failures, "failure")];
-  const marks = [edge.historical && "Historical", edge.inferred && "Inferred", edge.partition && "Child and parent"];
-  const meaning = [...marks, edge.transformation, ...(definition_only ? ["Known from a definition only"] : evidence)];
+  const ended = edge.until ? `Ended ${moment(edge.until)}` : "Historical";
+  const marks = [edge.historical && ended, edge.inferred && "Inferred", edge.partition && "Child and parent"];
+  const meaning = [
+    ...marks,
+    edge.expression ?? edge.transformation,
+    ...(definition_only ? ["Known from a definition only"] : evidence),
+  ];
   return (
     <path
       d={path}
-      className={classes(look, runs === 0 && "unrun", edge.historical && "historical")}
+      className={classes(look, runs === 0 && "unrun", edge.inferred && "inferred", edge.historical && "historical")}
       strokeWidth={ofColumn ? 1.5 : widthOf(edge)}
     >
       <title>{meaning.filter(Boolean).join(" · ")}</title>

@@ -1,7 +1,9 @@
 import type { Verdict } from "../api/graph";
 import { VerdictBadge, VERDICTS } from "../ui/badges";
+import type { Scene } from "./scene";
 
-export function Legend({ tracing }: { tracing: boolean }) {
+export function Legend({ scene: { loaded, cards, edges, columnEdges } }: { scene: Scene }) {
+  const drawn = [...edges, ...columnEdges];
   return (
     <div className="legend" role="group" aria-label="Legend">
       {Object.keys(VERDICTS).map((verdict) => (
@@ -9,8 +11,13 @@ export function Legend({ tracing }: { tracing: boolean }) {
       ))}
       <span className="key wide">More rows</span>
       <span className="key unrun">No run</span>
-      {tracing && <span className="key indirect">Indirect</span>}
-      <span className="key old">Historical</span>
+      {drawn.some((edge) => edge.inferred) && (
+        <span className="key inferred" title="Known from a function, trigger or the like. A branch may skip it.">
+          Inferred
+        </span>
+      )}
+      {loaded.trace && <span className="key indirect">Indirect</span>}
+      {(loaded.state.past || cards.some(({ node }) => node.historical)) && <span className="key old">Historical</span>}
     </div>
   );
 }

@@ -1,33 +1,71 @@
-import { Check, Landmark, ListFilter, RefreshCw } from "lucide-react";
-import { useState, type KeyboardEvent } from "react";
-import { api, useApi } from "../api/client";
-import type { GraphNode, Results } from "../api/graph";
+import { Check, History, Landmark, ListFilter, RefreshCw } from "lucide-react";
+import type { GraphNode, NodeType } from "../api/graph";
 import { number, sentence, unique } from "../lib/format";
-import { shortName } from "../lib/names";
-import { kindOf, NodeIcon, TYPE_NAMES, TYPES } from "../ui/nodes";
-import { SearchField } from "../ui/TextField";
+import { go } from "../lib/route";
+import { NodeIcon, TYPE_NAMES, TYPES } from "../ui/nodes";
+import { Ago } from "../ui/parts";
+import { CONDITION_NAMES, CONDITIONS } from "./conditions";
+import { Finder } from "./Finder";
 import type { Loaded } from "./load";
-import { filterWhole, select, toggleType, type GraphState } from "./state";
+import { tagMarksOf } from "./marks";
+import { focusPanel } from "./panel/Panel";
+import { filterWhole, toggleType, type GraphState } from "./state";
 
 interface Props {
   state: GraphState;
   loaded?: Loaded;
   busy: boolean;
+  since: number;
   refresh: () => void;
 }
 
-export function Toolbar({ state, loaded, busy, refresh }: Props) {
+export function Toolbar({ state, loaded, busy, since, refresh }: Props) {
   const nodes = [...(loaded?.nodes.values() ?? [])].filter((node) => node.type !== "column");
-  const byType = Map.groupBy(nodes, (node) => node.type);
-  const tags = unique([...nodes.flatMap((node) => node.tags), ...(state.tag ? [state.tag] : [])]).sort();
   return (
     <div className="toolbar">
       <Finder />
-      <select aria-label="Tag" value={state.tag ?? ""} onChange={(event) => filterWhole({ tag: event.target.value })}>
+      {state.node && (
+        <button className="button primary to-panel" onClick={focusPanel}>
+          Go to the selected node
+        </button>
+      )}
+      <div className="graph-filters">
+        <Filters state={state} nodes={nodes} />
+        <Types state={state} nodes={nodes} />
+      </div>
+      <span className="loaded muted small">
+        <span>
+          Loaded <Ago time={new Date(since).toISOString()} />
+        </span>
+        <button className="icon-button" aria-label="Refresh" title="Refresh" onClick={refresh}>
+          <RefreshCw className={busy ? "spin" : undefined} />
+        </button>
+      </span>
+    </div>
+  );
+}
+
+function Filters({ state, nodes }: { state: GraphState; nodes: GraphNode[] }) {
+  const tags = unique([...nodes.flatMap(tagMarksOf).map(({ text }) => text), ...(state.tag ? [state.tag] : [])]);
+  return (
+    <>
+      <select aria-label="Tag" value={state.tag ?? ""} onChange={({ target }) => filterWhole({ tag: target.value })}>
         <option value="">Any tag</option>
-        {tags.map((tag) => (
+        {tags.sort().map((tag) => (
           <option key={tag} value={tag}>
             {tag}
+          </option>
+        ))}
+      </select>
+      <select
+        aria-label="State"
+        value={state.only ?? ""}
+        onChange={({ target }) => filterWhole({ only: target.value })}
+      >
+        <option value="">Any state</option>
+        {CONDITION_NAMES.map((name) => (
+          <option key={name} value={name}>
+            {CONDITIONS[name].filter}
           </option>
         ))}
       </select>
@@ -39,6 +77,24 @@ export function Toolbar({ state, loaded, busy, refresh }: Props) {
         {state.authority ? <Check /> : <Landmark />}
         Systems of record only
       </button>
+      <button
+        className="button"
+        aria-pressed={state.past}
+        title="Also draw what has been dropped or replaced"
+        onClick={() => go({ past: !state.past || null })}
+      >
+        {state.past ? <Check /> : <History />}
+        Show the past
+      </button>
+    </>
+  );
+}
+
+function Types({ state, nodes }: { state: GraphState; nodes: GraphNode[] }) {
+  const byType = Map.groupBy(nodes, (node) => node.type);
+  const live = (type: NodeType) => byType.get(type)?.filter((node) => !node.dropped).length ?? 0;
+  return (
+    <>
       <button className="button" popoverTarget="types">
         <ListFilter />
         Types
@@ -50,74 +106,14 @@ export function Toolbar({ state, loaded, busy, refresh }: Props) {
             <input type="checkbox" checked={!state.hide.includes(type)} onChange={() => toggleType(state, type)} />
             <NodeIcon id={`${type}:`} />
             {sentence(TYPES[type].plural)}
-            <span className="figure">{number(byType.get(type)?.length ?? 0)}</span>
+            <span className="figure">{number(live(type))}</span>
           </label>
         ))}
       </div>
-      <button className="icon-button" aria-label="Refresh" title="Refresh" onClick={refresh}>
-        <RefreshCw className={busy ? "spin" : undefined} />
-      </button>
-    </div>
+    </>
   );
 }
 
-function Hidden({ names: [first, ...rest] }: { names: (keyof typeof TYPES)[] }) {
+function Hidden({ names: [first, ...rest] }: { names: NodeType[] }) {
   return first && <span className="muted">{rest.length > 0 ? rest.length + 1 : TYPES[first].plural} hidden</span>;
-}
-
-/** Searches the catalog, so it also finds columns, and nodes that are not drawn. */
-function Finder() {
-  const [q, setQ] = useState("");
-  const [open, setOpen] = useState(false);
-  const [at, setAt] = useState(0);
-  const { data, error } = useApi<Results<GraphNode>>(q ? api("catalog", { q, limit: 10 }) : null);
-  const results = data?.results ?? [];
-  const listed = open && q !== "";
-
-  function choose(node?: GraphNode) {
-    if (!node) return;
-    select(node.id);
-    setOpen(false);
-  }
-
-  function onKeyDown({ key }: KeyboardEvent) {
-    setOpen(key !== "Escape");
-    if (key === "ArrowDown") setAt(Math.min(at + 1, results.length - 1));
-    else if (key === "ArrowUp") setAt(Math.max(at - 1, 0));
-    else if (key === "Enter" && listed) choose(results[at]);
-  }
-
-  return (
-    <div className="finder" onKeyDown={onKeyDown} onFocus={() => setOpen(true)} onBlur={() => setOpen(false)}>
-      <SearchField
-        label="Find a table, column or question"
-        role="combobox"
-        aria-expanded={listed}
-        aria-controls="found"
-        aria-activedescendant={listed && results[at] ? `found-${at}` : undefined}
-        value={q}
-        onChange={(text) => (setQ(text), setAt(0))}
-      />
-      {listed && (
-        <div id="found" className="card menu" role="listbox" onMouseDown={(event) => event.preventDefault()}>
-          {results.map((node, index) => (
-            <div
-              key={node.id}
-              id={`found-${index}`}
-              role="option"
-              aria-selected={index === at}
-              onClick={() => choose(node)}
-            >
-              <NodeIcon id={node.id} kind={node.kind} />
-              <span className="clip">{shortName(node.id)}</span>
-              <span className="figure">{kindOf(node)}</span>
-            </div>
-          ))}
-          {results.length === 0 && (
-            <p className="muted">{error?.message ?? (data ? "Nothing matches." : "Searching…")}</p>
-          )}
-        </div>
-      )}
-    </div>
-  );
 }

@@ -27,7 +27,7 @@ export function useCamera(drawing: Drawing, frame: RefObject<HTMLElement | null>
     const viewport = held(getViewport(), before, drawing, touched.current);
     touched.current = undefined;
     const chosen = node && node !== before.scene.loaded.state.node && drawing.places.get(node);
-    move(chosen ? showing(chosen, viewport, size()) : viewport);
+    move(chosen ? (showingChain(drawing, viewport, size()) ?? showing(chosen, viewport, size())) : viewport);
   }, [drawing, ready]);
 
   return {
@@ -48,11 +48,13 @@ export function useCamera(drawing: Drawing, frame: RefObject<HTMLElement | null>
 }
 
 function subjectOf({ scene: { loaded } }: Drawing): string {
-  return JSON.stringify([loaded.centre, loaded.state.tag, loaded.state.authority, loaded.state.hide]);
+  const { tag, authority, only, hide, past } = loaded.state;
+  return JSON.stringify([loaded.centre, tag, authority, only, hide, past]);
 }
 
 /** All of it if it can then be read. Otherwise the part around the node that was asked for, or its top left. */
-function opening({ places, scene }: Drawing, size: DOMRect): Viewport {
+function opening(drawing: Drawing, size: DOMRect): Viewport {
+  const { places, scene } = drawing;
   const whole = fitting([...places.values()], size);
   if (whole.zoom >= READABLE_ZOOM) return whole;
   const wanted = places.get(scene.loaded.state.node ?? scene.loaded.centre ?? "") ?? {
@@ -61,7 +63,7 @@ function opening({ places, scene }: Drawing, size: DOMRect): Viewport {
     width: 0,
     height: 0,
   };
-  const chain = [...places].filter(([id]) => scene.lit?.has(id) ?? true).map(([, place]) => place);
+  const chain = chainOf(drawing);
   const bounds = boundsOf(chain);
   const { zoom } = fitting(chain, size);
   const near = centred(wanted, zoom >= READABLE_ZOOM ? zoom : EASY_ZOOM, size);
@@ -81,6 +83,23 @@ function held(viewport: Viewport, before: Drawing, after: Drawing, touched?: str
   if (!was || !is) return viewport;
   const { x, y, zoom } = viewport;
   return { x: x + (was.x - is.x) * zoom, y: y + (was.y - is.y) * zoom, zoom };
+}
+
+const chainOf = ({ places, scene }: Drawing) =>
+  [...places].filter(([id]) => scene.lit?.has(id) ?? true).map(([, place]) => place);
+
+/** The least move that brings all of the chosen node's chain into view, unless it could then not be read. */
+function showingChain(drawing: Drawing, viewport: Viewport, size: DOMRect): Viewport | undefined {
+  const chain = chainOf(drawing);
+  const whole = fitting(chain, size);
+  if (whole.zoom < READABLE_ZOOM) return undefined;
+  const { x, y, zoom } = viewport;
+  const bounds = boundsOf(chain);
+  const fits = bounds.width * zoom + MARGIN <= size.width && bounds.height * zoom + MARGIN <= size.height;
+  if (zoom < READABLE_ZOOM || !fits) return whole;
+  const inside = (offset: number, start: number, length: number, room: number) =>
+    Math.min(Math.max(offset, MARGIN / 2 - start * zoom), room - MARGIN / 2 - (start + length) * zoom);
+  return { x: inside(x, bounds.x, bounds.width, size.width), y: inside(y, bounds.y, bounds.height, size.height), zoom };
 }
 
 function showing(place: Rect, { x, y, zoom }: Viewport, size: DOMRect): Viewport {

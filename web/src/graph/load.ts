@@ -1,9 +1,12 @@
 // Asks the API for all that an address shows, and merges the replies.
 
-import { api, neighbourhood } from "../api/client";
-import type { Graph, GraphEdge, GraphNode, Surroundings } from "../api/graph";
-import { cardOf, typeOf } from "../lib/names";
+import { api, neighbourhood, type ApiError } from "../api/client";
+import type { Graph, GraphEdge, GraphNode, Surroundings, Unknown } from "../api/graph";
+import { cardOf, datasetId, typeOf } from "../lib/names";
+import type { Values } from "../lib/route";
+import { CONDITIONS } from "./conditions";
 import { partitionFolder } from "./partitions";
+import { columnsUrl, impactUrl, nodeUrl, provenanceUrl, type Get } from "./requests";
 import type { GraphState } from "./state";
 
 export const MOST_CARDS = 500;
@@ -17,44 +20,96 @@ export interface Loaded {
   centre: string | null; // set when this is a neighbourhood
   tooLarge: boolean; // it is one because the whole is too large
   truncated: boolean;
+  pending: number;
   trace: Graph | null; // everything before and after the selected column
+  blindSpots: Unknown[]; // of the selected node's impact
 }
 
-export type Get = <T>(url: string) => Promise<T>;
+/** What the address must also say, so that the next choice or a reload draws the same. */
+export interface Amendment {
+  amend: Values;
+}
 
-export const columnsUrl = (dataset: string) => neighbourhood(dataset, { columns: true, limit: 5000 });
-export const impactUrl = (node: string) => api("lineage/impact", { node });
+export async function load(state: GraphState, get: Get): Promise<Loaded | Amendment> {
+  const [renamed, whole] = await Promise.all([presentIds(state, get), state.focus ? null : wholeGraph(state, get)]);
+  if (renamed) return renamed;
+  const { node } = state;
+  const tooLarge = whole !== null && !state.only && isTooLarge(whole, state);
+  const near = whole === null || tooLarge ? await neighbourhoodOf(state, whole, get) : null;
+  if (tooLarge && !state.around) return { amend: { around: near!.node } };
 
-export async function load(state: GraphState, get: Get): Promise<Loaded> {
-  const around = (node: string, depth: number) =>
-    get<Surroundings>(neighbourhood(cardOf(node), { depth, limit: MOST_AROUND }));
-  const { tag, authority, node } = state;
-  const whole = state.focus
-    ? null
-    : await get<Graph>(api("lineage", { columns: false, tag, authority, limit: MOST_FETCHED }));
-  const tooLarge = whole !== null && isTooLarge(whole, state);
-  const near = whole === null || tooLarge ? await around(state.focus ?? busiest(whole!), 2) : null;
-
-  const parts = [(near ?? whole)!, ...(await available(state.more.map((id) => around(id, 1))))];
-  if (node && !parts.some((part) => part.nodes.some(({ id }) => id === cardOf(node)))) {
-    parts.push(...(await available([around(node, 1)])));
+  const parts = [(near ?? whole)!, ...(await available(state.more.map((id) => around(id, 1, state, get))))];
+  if (node && (state.only || !has(parts, cardOf(node)))) {
+    const [beside] = await available([around(node, 1, state, get)]);
+    if (beside && near && !state.more.includes(cardOf(node))) return reachingOut(state, parts, beside);
+    parts.push(...(beside ? [beside] : []));
   }
-  const [opened, trace] = await Promise.all([
-    available(state.open.map((dataset) => columnsOf(dataset, get))),
-    node && typeOf(node) === "column" ? traceOf(node, get) : null,
+  const [opened, chosen] = await Promise.all([
+    available(state.open.map((dataset) => columnsOf(dataset, state, get))),
+    chosenOf(state, get),
   ]);
-  const all = merged([...opened, ...parts, ...(trace ? [trace] : [])]);
+  const all = merged([...opened, ...parts, ...(chosen.trace ? [chosen.trace] : [])]);
   const fold = partitionFolder(all, [node ?? "", near?.node ?? ""]);
-  const { nodes, edges, truncated } = merged([fold(all)]);
-  const byId = new Map(nodes.map((found) => [found.id, found]));
-  return { state, nodes: byId, edges, centre: near?.node ?? null, tooLarge, truncated, trace: trace && fold(trace) };
+  const { nodes, edges, pending } = merged([fold(all)]);
+  return {
+    state,
+    nodes: new Map(nodes.map((found) => [found.id, found])),
+    edges,
+    centre: near?.node ?? null,
+    tooLarge,
+    truncated: parts.some((part) => part.truncated),
+    pending,
+    trace: chosen.trace && fold(chosen.trace),
+    blindSpots: chosen.blindSpots,
+  };
 }
+
+/** A link outlives a rename: the gateway's 404 says what the table or column is called now. */
+async function presentIds(state: GraphState, get: Get): Promise<Amendment | null> {
+  const renamedTo = (error: ApiError) => error.renamedTo;
+  const now = (id: string | null) => id && get(nodeUrl(id, state)).then(() => null, renamedTo);
+  const [node, focus, around] = await Promise.all([state.node, state.focus, state.around].map(now));
+  if (!node && !focus && !around) return null;
+  const was = node ? state.node : state.was;
+  return { amend: { node: node ?? state.node, was, focus: focus ?? state.focus, around: around ?? state.around } };
+}
+
+async function wholeGraph({ tag, authority, only, past, scale }: GraphState, get: Get): Promise<Graph> {
+  const limit = MOST_FETCHED * (only ? scale : 1);
+  const whole = await get<Graph>(api("lineage", { columns: false, tag, authority, historical: past, limit }));
+  if (!only) return whole;
+  const matching = whole.nodes.filter((node) => node.type !== "derivation" && CONDITIONS[only].holds(node));
+  const kept = new Set(matching.slice(0, MOST_CARDS * scale).map(({ id }) => id));
+  const nodes = whole.nodes.filter(({ id, dataset }) => kept.has(dataset ? datasetId(dataset) : id));
+  return { ...whole, nodes, truncated: whole.truncated || matching.length > kept.size };
+}
+
+function around(node: string, depth: number, { scale, past }: GraphState, get: Get) {
+  return get<Surroundings>(neighbourhood(cardOf(node), { depth, limit: MOST_AROUND * scale, historical: past }));
+}
+
+/** A graph that is too large opens around the node that the link names, or else around its busiest dataset. */
+async function neighbourhoodOf(state: GraphState, whole: Graph | null, get: Get): Promise<Surroundings> {
+  const centre = state.focus ?? state.around;
+  if (centre) return around(centre, 2, state, get);
+  const [chosen] = state.node ? await available([around(state.node, 2, state, get)]) : [];
+  return chosen ?? around(busiest(whole!), 2, state, get);
+}
+
+/** A choice from outside the neighbourhood joins it if the two touch, and otherwise takes its place. */
+function reachingOut(state: GraphState, parts: Graph[], beside: Surroundings): Amendment {
+  const card = cardOf(state.node!);
+  if (beside.nodes.some(({ id }) => has(parts, id))) return { amend: { more: [...state.more, card] } };
+  return { amend: { [state.focus ? "focus" : "around"]: card, more: null } };
+}
+
+const has = (parts: Graph[], node: string) => parts.some((part) => part.nodes.some(({ id }) => id === node));
 
 function isTooLarge({ nodes, truncated }: Graph, { hide }: GraphState): boolean {
   return truncated || nodes.filter((node) => !hide.includes(node.type)).length > MOST_CARDS;
 }
 
-/** Where a large graph opens: the dataset with the most edges. */
+/** The dataset with the most edges. */
 function busiest({ nodes, edges }: Graph): string {
   const degrees = new Map<string, number>();
   for (const id of edges.flatMap((edge) => [edge.from, edge.to])) degrees.set(id, (degrees.get(id) ?? 0) + 1);
@@ -62,19 +117,23 @@ function busiest({ nodes, edges }: Graph): string {
   return nodes.reduce((best, node) => (weight(node) > weight(best) ? node : best)).id;
 }
 
-async function traceOf(node: string, get: Get): Promise<Graph> {
-  return merged(await available([get<Graph>(api("lineage/provenance", { node })), get<Graph>(impactUrl(node))]));
+async function chosenOf(state: GraphState, get: Get): Promise<Pick<Loaded, "trace" | "blindSpots">> {
+  const { node } = state;
+  if (!node || !["column", "dataset", "routine"].includes(typeOf(node))) return { trace: null, blindSpots: [] };
+  const urls = [...(typeOf(node) === "column" ? [provenanceUrl(node, state)] : []), impactUrl(node, state)];
+  const replies = await available(urls.map((url) => get<Surroundings>(url)));
+  return { trace: typeOf(node) === "column" ? merged(replies) : null, blindSpots: replies.at(-1)?.blind_spots ?? [] };
 }
 
 /** An old link may name a node that is gone. The rest of it is still worth drawing. */
-async function available(requests: Promise<Graph>[]): Promise<Graph[]> {
-  const absent = (error: { status?: number }) => (error.status === 404 ? [] : Promise.reject(error));
-  return (await Promise.all(requests.map((request) => request.catch(absent)))).flat();
+async function available<T extends Graph>(requests: Promise<T>[]): Promise<T[]> {
+  const absent = (error: ApiError) => (error.status === 404 ? null : Promise.reject(error));
+  return (await Promise.all(requests.map((request) => request.catch(absent)))).flatMap((reply) => reply ?? []);
 }
 
 /** In the table's order, with their edges. */
-async function columnsOf(dataset: string, get: Get): Promise<Graph> {
-  const graph = await get<Graph>(columnsUrl(dataset));
+async function columnsOf(dataset: string, state: GraphState, get: Get): Promise<Graph> {
+  const graph = await get<Graph>(columnsUrl(dataset, state));
   return { ...graph, nodes: graph.nodes.filter(({ id, type }) => type === "column" && cardOf(id) === dataset) };
 }
 
@@ -85,5 +144,6 @@ function merged(graphs: Graph[]): Graph {
     nodes: [...new Map(graphs.flatMap((graph) => graph.nodes).map((node) => [node.id, node])).values()],
     edges: [...new Map(graphs.flatMap((graph) => graph.edges).map((edge) => [edgeKey(edge), edge])).values()],
     truncated: graphs.some((graph) => graph.truncated),
+    pending: Math.max(0, ...graphs.map((graph) => graph.pending)),
   };
 }

@@ -1,12 +1,15 @@
 // Decides what is drawn: which cards, which of their columns, which edges, and what is lit. It places nothing.
 
 import type { Graph, GraphEdge, GraphNode } from "../api/graph";
-import { cardOf, typeOf } from "../lib/names";
+import { cardOf, distinctNames, typeOf } from "../lib/names";
 import { edgeKey, type Loaded } from "./load";
+import { marksOf, type Mark } from "./marks";
 import { ownerOf } from "./outline";
 
 export const HEAD = 52;
 export const ROW = 26;
+export const MARK_ROW = 22;
+export const MOST_MARKS = 4; // two to a row
 const WIDTH = 208;
 const PILL = { width: 66, height: 24 };
 const FIRST_COLUMNS = 12;
@@ -15,6 +18,7 @@ export interface Card {
   node: GraphNode;
   columns: GraphNode[];
   unshown: number; // columns of an open dataset that are left out
+  marks: Mark[];
   width: number;
   height: number;
 }
@@ -25,6 +29,7 @@ export interface Scene {
   edges: GraphEdge[]; // between cards
   columnEdges: GraphEdge[];
   lit: Set<string> | null; // ids of nodes and keys of edges; null when nothing is selected
+  name: (card: string) => string; // tells cards apart
 }
 
 const isColumn = (id: string) => typeOf(id) === "column";
@@ -35,11 +40,18 @@ export function sceneOf(loaded: Loaded): Scene {
   const wanted = [state.node, loaded.centre]
     .flatMap((id) => loaded.nodes.get(id ?? "") ?? [])
     .flatMap((node) => [node.id, ownerOf(node)]);
-  const passes = (node?: GraphNode) => !!node && (!state.hide.includes(node.type) || wanted.includes(node.id));
+  const isPast = pastOf(loaded);
+  const passes = (node?: GraphNode) =>
+    !!node && (wanted.includes(node.id) || !(state.hide.includes(node.type) || isPast(node)));
   const isShown = (node: GraphNode) =>
     node.type !== "column" && passes(node) && passes(loaded.nodes.get(ownerOf(node)));
   const traced = trace ? pathOf(trace) : new Set<string>();
-  const columns = Map.groupBy(loaded.nodes.values(), (node) => node.type === "column" && ownerOf(node));
+  const isListed = (column: GraphNode) =>
+    traced.has(column.id) || !isPast(column) || loaded.nodes.get(ownerOf(column))?.dropped;
+  const columns = Map.groupBy(
+    loaded.nodes.values(),
+    (node) => node.type === "column" && isListed(node) && ownerOf(node),
+  );
   const cards = [...loaded.nodes.values()]
     .filter(isShown)
     .sort((a, b) => (a.id < b.id ? -1 : 1))
@@ -56,7 +68,14 @@ export function sceneOf(loaded: Loaded): Scene {
     loaded.edges.filter((edge) => isDrawn(edge) && !isLoop(edge) && isColumnFlow(edge, traced)),
   );
   const lit = traced.size > 0 ? traced : state.node && drawn.has(state.node) ? chainOf(state.node, edges) : null;
-  return { loaded, cards, edges, columnEdges, lit };
+  return { loaded, cards, edges, columnEdges, lit, name: distinctNames(cards.map(({ node }) => node.id)) };
+}
+
+/** What is gone and feeds nothing any more is drawn only on request. A dropped table that is still asked for stays. */
+function pastOf({ state, edges }: Loaded): (node: GraphNode) => boolean {
+  const feeding = new Set(edges.filter((edge) => !edge.historical).map((edge) => edge.from));
+  const isGone = (node: GraphNode) => !!node.dropped || (node.type === "derivation" && node.historical);
+  return (node) => !state.past && state.only !== "dropped" && isGone(node) && !feeding.has(node.id);
 }
 
 /** A filter or join bears on every column after it. Their datasets say so, and those columns are left out. */
@@ -68,13 +87,15 @@ function pathOf({ nodes, edges }: Graph): Set<string> {
 }
 
 function cardFor(node: GraphNode, known: GraphNode[], { state }: Loaded, traced: Set<string>): Card {
-  if (node.type === "derivation") return { node, columns: [], unshown: 0, ...PILL };
+  if (node.type === "derivation") return { node, columns: [], unshown: 0, marks: [], ...PILL };
   const open = state.open.includes(node.id);
   const most = !open ? 0 : state.all.includes(node.id) || known.length <= FIRST_COLUMNS + 1 ? Infinity : FIRST_COLUMNS;
   const columns = known.filter((column, index) => index < most || traced.has(column.id));
   const unshown = open ? known.length - columns.length : 0;
   const rows = columns.length + Math.min(unshown, 1);
-  return { node, columns, unshown, width: WIDTH, height: HEAD + (rows > 0 ? rows * ROW + 6 : 0) };
+  const marks = marksOf(node);
+  const foot = Math.ceil(Math.min(marks.length, MOST_MARKS) / 2) * MARK_ROW;
+  return { node, columns, unshown, marks, width: WIDTH, height: HEAD + rows * ROW + foot + (rows + foot > 0 ? 6 : 0) };
 }
 
 /** Values between columns always show. A column's readers and the rows that it shapes show once it is traced. */
@@ -117,10 +138,7 @@ function chainOf(start: string, edges: GraphEdge[]): Set<string> {
     ["from", "to"],
     ["to", "from"],
   ] as const) {
-    const leaving = Map.groupBy(
-      edges.filter((edge) => !edge.historical),
-      (edge) => edge[near],
-    );
+    const leaving = Map.groupBy(edges, (edge) => edge[near]);
     const reached = new Set([start]);
     for (const id of reached) {
       for (const edge of leaving.get(id) ?? []) {

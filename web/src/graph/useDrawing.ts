@@ -1,11 +1,13 @@
 import { useEffect, useState } from "react";
-import { ApiError, get, RETRY_MILLISECONDS, UNDRAWABLE } from "../api/client";
+import { ApiError, RETRY_MILLISECONDS, UNDRAWABLE } from "../api/client";
+import { split, update } from "../lib/route";
 import { arrange } from "./arrange";
 import { draw, type Drawing } from "./drawing";
-import { load, type Get } from "./load";
+import { load } from "./load";
 import { outlineOf } from "./outline";
+import { keptReplies } from "./requests";
 import { sceneOf } from "./scene";
-import type { GraphState } from "./state";
+import { stateOf, type GraphState } from "./state";
 
 interface Outcome {
   drawing?: Drawing;
@@ -13,17 +15,18 @@ interface Outcome {
   busy: boolean;
 }
 
-/** Replies are kept until `refresh`, so the graph does not shift under someone who is exploring it. */
 export function useDrawing(state: GraphState) {
-  const [getOnce, setGetOnce] = useState(() => remembering());
+  const [replies, setReplies] = useState(keptReplies);
   const [outcome, setOutcome] = useState<Outcome>({ busy: true });
-  const refresh = () => setGetOnce(() => remembering());
+  const refresh = () => setReplies(keptReplies());
 
   useEffect(() => {
     let wanted = true;
     async function run() {
-      const scene = sceneOf(await load(state, getOnce));
+      const loaded = await load(state, replies.get);
       if (!wanted) return;
+      if ("amend" in loaded) return void (isInAddress(state) && update(loaded.amend));
+      const scene = sceneOf(loaded);
       const outline = outlineOf(scene);
       const drawing = draw(scene, outline, await arrange(outline));
       if (wanted) setOutcome({ drawing, busy: false });
@@ -36,15 +39,13 @@ export function useDrawing(state: GraphState) {
     setOutcome((last) => ({ ...last, busy: true }));
     run().catch(fail);
     return () => void (wanted = false);
-  }, [state, getOnce]);
+  }, [state, replies]);
 
-  return { ...outcome, refresh };
+  return { ...outcome, replies, refresh };
 }
 
-function remembering(): Get {
-  const replies = new Map<string, Promise<unknown>>();
-  return <T>(url: string) => {
-    if (!replies.has(url)) replies.set(url, get(url));
-    return replies.get(url) as Promise<T>;
-  };
+/** The address changes a moment before React hears of it, and an amendment must not land on the next one. */
+function isInAddress(state: GraphState): boolean {
+  const [path, params] = split(location.hash);
+  return path === "#/graph" && JSON.stringify(stateOf(params)) === JSON.stringify(state);
 }

@@ -17,6 +17,7 @@ export interface Layout {
   routes: Point[][]; // for each link, where it passes the layers between its two ends
 }
 
+const GAP = 22;
 const MOST_ATTEMPTS = 20;
 const LINKS_FOR_ALL_ATTEMPTS = 600;
 
@@ -31,20 +32,43 @@ function arrange(task: Task): Layout {
     const other = attempt(task, seed);
     if (crossings(task, other) < crossings(task, best)) best = other;
   }
-  return best;
+  return withLoners(task, best);
 }
+
+/** Dagre would put all that has no edge in one tall column. A schema that nothing has used yet is only that. */
+function withLoners({ sizes, links }: Task, { centres, routes }: Layout): Layout {
+  const linked = linkedIn(links);
+  const loners = [...sizes.keys()].filter((index) => !linked.has(index));
+  const far = (edge: (index: number) => number) => Math.max(0, ...[...linked].map(edge));
+  const top = far((index) => centres[index]!.y + sizes[index]!.height / 2 + 2 * GAP);
+  const room = far((index) => centres[index]!.x + sizes[index]!.width / 2);
+  const step = Math.max(0, ...loners.map((index) => sizes[index]!.width)) + GAP;
+  const columns = Math.max(Math.ceil(Math.sqrt(loners.length / 2)), Math.floor(room / step));
+  const bottoms: number[] = [];
+  const placed = [...centres];
+  loners.forEach((index, place) => {
+    const [column, { height }] = [place % columns, sizes[index]!];
+    const y = bottoms[column] ?? top;
+    placed[index] = { x: column * step + (step - GAP) / 2, y: y + height / 2 };
+    bottoms[column] = y + height + GAP;
+  });
+  return { centres: placed, routes };
+}
+
+const linkedIn = (links: Task["links"]) => new Set(links.flatMap(([from, to]) => [from, to]));
 
 function attempt({ sizes, links }: Task, seed: number): Layout {
   // A taller graph has steeper edges, which need more room between layers.
   const ranksep = 2 * Math.round(Math.min(26 + links.length / 3, 110));
-  const graph = new graphlib.Graph().setGraph({ rankdir: "LR", nodesep: 22, edgesep: 12, ranksep });
-  for (const [index, size] of shuffled([...sizes.entries()], seed)) graph.setNode(`n${index}`, { ...size });
+  const graph = new graphlib.Graph().setGraph({ rankdir: "LR", nodesep: GAP, edgesep: 12, ranksep });
+  const linked = [...linkedIn(links)].sort((a, b) => a - b);
+  for (const index of shuffled(linked, seed)) graph.setNode(`n${index}`, { ...sizes[index]! });
   for (const [from, to, weight] of shuffled(links, seed)) graph.setEdge(`n${from}`, `n${to}`, { weight });
-  layout(graph);
+  if (linked.length > 0) layout(graph);
   // Dagre also gives a point at each end and in each gap between layers.
   const inLayers = (points: Point[]) => points.slice(1, -1).filter((_, index) => index % 2 === 1);
   return {
-    centres: sizes.map((_, index) => graph.node(`n${index}`)).map(({ x, y }) => ({ x, y })),
+    centres: sizes.map((_, index) => graph.node(`n${index}`) ?? { x: 0, y: 0 }).map(({ x, y }) => ({ x, y })),
     routes: links.map(([from, to]) => inLayers(graph.edge(`n${from}`, `n${to}`).points)),
   };
 }

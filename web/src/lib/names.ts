@@ -37,3 +37,16 @@ export function shortName(id: string): string {
   if (typeOf(id) === "routine") return name.replace(/^(?:(?:"(?:[^"]|"")*"|[^.]*)\.){2}/, ""); // Its types may hold dots.
   return ["dataset", "derivation"].includes(typeOf(id)) ? tableName(name) : name;
 }
+
+/** Gives each of these nodes its short name, with as many more parts as tell it from the others. */
+export function distinctNames(ids: string[]): (id: string) => string {
+  const alike = Map.groupBy(new Set(ids), (id) => `${typeOf(id)}:${shortName(id)}`);
+  return (id) => {
+    const rivals = alike.get(`${typeOf(id)}:${shortName(id)}`)?.filter((other) => other !== id) ?? [];
+    if (rivals.length === 0) return shortName(id);
+    if (typeOf(id) === "routine") return nameOf(id);
+    const ending = (node: string, parts: number) => dotted(...splitDotted(nameOf(node)).slice(-parts));
+    const enough = [3, 4].find((parts) => rivals.every((rival) => ending(rival, parts) !== ending(id, parts)));
+    return enough ? ending(id, enough) : nameOf(id);
+  };
+}

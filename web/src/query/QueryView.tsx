@@ -42,7 +42,7 @@ export function QueryView({ id, params }: { id: string; params: URLSearchParams 
           <Diagram record={record} chosen={params.get("output")} />
           <Shaping record={record} />
           <SqlSection query={record.query} />
-          <StampedRows record={record} cursor={params.get("cursor")} />
+          <StampedRows record={record} params={params} />
         </div>
         <aside className="stack">
           <Details record={record} />

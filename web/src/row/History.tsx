@@ -1,13 +1,17 @@
-import type { Change, Field, FieldLineage } from "../api/provenance";
-import { moment } from "../lib/format";
-import { columnId } from "../lib/names";
-import { queryHref } from "../lib/route";
+import { api } from "../api/client";
+import { useProvenance, type Change, type Field, type FieldLineage, type Row } from "../api/provenance";
+import { moment, number } from "../lib/format";
+import { columnId, distinctNames } from "../lib/names";
+import { changed, queryHref, type Values } from "../lib/route";
 import { PinLine, pinText } from "../query/Details";
 import { Pipeline } from "../ui/badges";
 import { NodeLink } from "../ui/nodes";
 import { Facts, Section } from "../ui/parts";
 import { Sql } from "../ui/Sql";
+import { Loading, Notice } from "../ui/States";
 import { Diff } from "./Diff";
+
+const PAGE = 100; // as many as come with the row
 
 const OPERATIONS = {
   insert: "Inserted",
@@ -36,18 +40,63 @@ export function Origin({ change, column }: { change: Change; column: string }) {
   );
 }
 
-export function History({ column, field }: { column: string; field: Field }) {
-  const since = field.since && <span className="muted small">Unchanged since {moment(field.since)}</span>;
+interface HistoryProps {
+  column: string;
+  field: Field;
+  /** The parameters that name the row. */
+  asked: Values;
+  cursor: string | null;
+}
+
+export function History({ column, field, asked, cursor }: HistoryProps) {
+  const earlier = useProvenance<Row>(cursor && api("provenance", { ...asked, column, cursor, limit: PAGE }));
+  const page = cursor ? earlier.data?.fields[column] : field;
+  const since = field.since && !field.maybe_rewritten && (
+    <span className="muted small">Unchanged since {moment(field.since)}</span>
+  );
   return (
-    <Section title={`History of ${column}`} aside={since}>
+    <Section key={`${column} ${cursor}`} title={`History of ${column}`} aside={since}>
+      {field.maybe_rewritten && <Notice tone="warn">{field.explanation}</Notice>}
       {(field.history.length === 0 || field.origin === "hidden") && <p className="muted">{field.explanation}</p>}
-      <ol className="timeline">
-        {field.history.map((change, index) => (
-          <Entry key={index} change={change} column={column} />
-        ))}
-      </ol>
-      {field.history_truncated && <p className="muted small">Earlier changes are left out.</p>}
+      {!page ? (
+        (earlier.error?.message ?? <Loading>Loading the changes…</Loading>)
+      ) : (
+        <>
+          <Position column={column} page={page} />
+          <ol className="timeline">
+            {page.history.map((change, index) => (
+              <Entry key={index} change={change} column={column} />
+            ))}
+          </ol>
+          <Position column={column} page={page} />
+        </>
+      )}
     </Section>
+  );
+}
+
+/** Changes are numbered from the oldest, and a cursor is the number of the newest one on its page. */
+function Position({ column, page: { history, history_total, next_cursor } }: { column: string; page: Field }) {
+  if (history.length === history_total) return null;
+  const before = Number(next_cursor);
+  const newest = before + history.length;
+  const to = (cursor: string | number | null) => changed({ field: column, cursor });
+  return (
+    <nav className="wrap position" aria-label="Pages of changes">
+      <span className="muted">
+        Changes {number(before + 1)} to {number(newest)} of {number(history_total)}
+      </span>
+      {newest < history_total && (
+        <a className="button" href={to(newest + PAGE < history_total ? newest + PAGE : null)}>
+          Later
+        </a>
+      )}
+      {next_cursor && (
+        <a className="button" href={to(next_cursor)}>
+          Earlier
+        </a>
+      )}
+    </nav>
   );
 }
 
@@ -104,11 +153,13 @@ function MadeFrom({ lineage: { inputs, expression, transformation } }: { lineage
   if (inputs === null)
     return <span className="muted">Not known: a default, a trigger or a function may have set it</span>;
   if (inputs.length === 0 && !transformation) return "A constant, or a value that the client sent";
+  const ids = inputs.map(({ dataset, column }) => columnId(dataset, column));
+  const name = distinctNames(ids);
   return (
     <>
       <p className="wrap">
-        {inputs.map(({ dataset, column }, index) => (
-          <NodeLink key={index} id={columnId(dataset, column)} />
+        {ids.map((id, index) => (
+          <NodeLink key={index} id={id} name={name(id)} />
         ))}
       </p>
       {transformation && <Sql text={expression ?? transformation} />}

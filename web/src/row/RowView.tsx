@@ -1,7 +1,6 @@
 import "./row.css";
 import { ChevronLeft } from "lucide-react";
-import { api } from "../api/client";
-import { useProvenance, type Field, type Row } from "../api/provenance";
+import type { Field, Row, Value } from "../api/provenance";
 import { count } from "../lib/format";
 import { bareName, datasetId, tableName } from "../lib/names";
 import { href, update, useTitle } from "../lib/route";
@@ -11,33 +10,48 @@ import { Ago, Section } from "../ui/parts";
 import { Failure, Loading, Notice } from "../ui/States";
 import { ValueText } from "./Diff";
 import { History, Origin } from "./History";
-import { keyText, rowHref } from "./keys";
+import { keyText, parseKey, rowHref, typedText } from "./keys";
+import { NoRow } from "./NoRow";
+import { useRow, type FoundRow } from "./useRow";
 
 export function RowView({ params }: { params: URLSearchParams }) {
-  const dataset = params.get("dataset") ?? "";
-  const { data: row, error } = useProvenance<Row>(
-    api("provenance", { dataset, key: params.get("key"), stamp: params.get("stamp") }),
-  );
-  useTitle(row ? `${tableName(dataset)} ${keyText(row.key)}` : "Row");
-  if (error)
+  const [dataset, key] = [params.get("dataset") ?? "", params.get("key") ?? ""];
+  const { data, error } = useRow(dataset, key, params.get("stamp"));
+  useTitle(data ? `${tableName(dataset)} ${keyText(data.row.key)}` : "Row");
+  if (error && [400, 404].includes(error.status)) {
     return (
-      <Failure error={error}>
-        <a href={href("row")}>Look up another row</a>
-      </Failure>
+      <div className="page narrow">
+        <div className="heading">
+          <BackToRows />
+          <h1>No such row</h1>
+        </div>
+        <NoRow dataset={dataset} keyJson={key} error={error} />
+      </div>
     );
-  if (!row) return <Loading>Loading the row…</Loading>;
+  }
+  if (error) return <Failure error={error}>It was asked for a row of {dataset}.</Failure>;
+  return data ? <RowPage found={data} params={params} /> : <Loading>Loading the row…</Loading>;
+}
 
-  const fields = Object.entries(row.fields);
+function BackToRows() {
+  return (
+    <a className="back" href={href("row")}>
+      <ChevronLeft />
+      Rows
+    </a>
+  );
+}
+
+function RowPage({ found: { row, key }, params }: { found: FoundRow; params: URLSearchParams }) {
+  const fields = row.columns.map((column): [string, Field] => [column, row.fields[column]!]);
   const chosen = fields.find(([column]) => column === params.get("field")) ?? lastChanged(fields, row);
+  const asked = { dataset: row.dataset, key, stamp: params.get("stamp") };
   return (
     <div className="page">
       <div className="heading">
-        <a className="back" href={href("row")}>
-          <ChevronLeft />
-          Rows
-        </a>
+        <BackToRows />
         <h1 className="clamp">
-          {bareName(row.dataset)} <span className="muted">where</span> {keyText(row.key)}
+          {bareName(row.dataset)} <span className="muted">where</span> {keyText(row.key, row.key_columns)}
         </h1>
         <p className="wrap summary">
           <NodeLink id={datasetId(row.dataset)} />
@@ -46,6 +60,11 @@ export function RowView({ params }: { params: URLSearchParams }) {
           )}
         </p>
       </div>
+      {key !== params.get("key") && (
+        <Notice tone="info" title={`No row was found where ${typedText(parseKey(params.get("key")))}.`}>
+          This one’s key differs only in blanks, quotes or letter case.
+        </Notice>
+      )}
       {row.deleted && (
         <Notice
           tone="info"
@@ -79,12 +98,13 @@ export function RowView({ params }: { params: URLSearchParams }) {
                   field={field}
                   chosen={column === chosen?.[0]}
                   withValue={row.keeps_values}
+                  ofKey={row.key_columns.includes(column) ? row.key[column] : undefined}
                 />
               ))}
             </tbody>
           </table>
         </Section>
-        {chosen && <History column={chosen[0]} field={chosen[1]} />}
+        {chosen && <History column={chosen[0]} field={chosen[1]} asked={asked} cursor={params.get("cursor")} />}
       </div>
     </div>
   );
@@ -96,28 +116,54 @@ function lastChanged(fields: [string, Field][], row: Row) {
   return fields.toSorted((a, b) => time(b).localeCompare(time(a)))[0];
 }
 
+/** Stamps keep what was written, and never read the table. Where that is not the present value, the cell says why. */
+function PresentValue({ field, ofKey }: { field: Field; ofKey?: Value }) {
+  const value = ofKey ?? field.new;
+  if (value === undefined) return <i>{whyNoValue(field)}</i>;
+  return (
+    <>
+      {field.maybe_rewritten && ofKey === undefined && (
+        <i className="rewritten">May have been rewritten by ALTER TABLE. Last written as</i>
+      )}
+      <code className="clamp">
+        <ValueText value={value} />
+      </code>
+    </>
+  );
+}
+
+function whyNoValue({ origin, operation }: Field): string {
+  if (origin === "before_stamping") return "Not known: written before stamping";
+  if (origin === "hidden") return "Not shown to this tenant";
+  return operation === "insert" || operation === "update"
+    ? "Not kept, or written by another tenant"
+    : "The row is gone";
+}
+
 interface FieldProps {
   column: string;
   field: Field;
   chosen: boolean;
   withValue: boolean;
+  /** Its value, if it is a column of the key. */
+  ofKey?: Value;
 }
 
-function FieldRow({ column, field, chosen, withValue }: FieldProps) {
+function FieldRow({ column, field, chosen, withValue, ofKey }: FieldProps) {
   return (
     <tr
       className={chosen ? "chosen" : undefined}
-      onClick={(event) => !(event.target as Element).closest("a") && update({ field: column })}
+      onClick={(event) => !(event.target as Element).closest("a") && update({ field: column, cursor: null })}
     >
       <th scope="row">
         <button aria-pressed={chosen} title={column}>
           <Name text={column} />
         </button>
-        {field.history.length > 1 && <small>{count(field.history.length, "change")}</small>}
+        {field.history_total > 1 && <small>{count(field.history_total, "change")}</small>}
       </th>
       {withValue && (
         <td>
-          <code className="clamp">{field.new !== undefined && <ValueText value={field.new} />}</code>
+          <PresentValue field={field} ofKey={ofKey} />
         </td>
       )}
       <td>

@@ -92,7 +92,11 @@ export function Pipeline({ agents }: { agents: string[] }) {
   );
 }
 
-export function Traits({ of }: { of: Pick<GraphNode, "authority" | "historical" | "tags"> }) {
+type Described = Pick<GraphNode, "authority" | "historical" | "dropped" | "tags" | "column_tags" | "inherited_tags">;
+
+export function Traits({ of }: { of: Described }) {
+  const own = new Set([...of.tags, ...(of.column_tags ?? [])]);
+  const inherited = new Map(of.inherited_tags?.filter(({ tag }) => !own.has(tag)).map(({ tag, from }) => [tag, from]));
   return (
     <>
       {of.authority === "authoritative" && (
@@ -102,13 +106,16 @@ export function Traits({ of }: { of: Pick<GraphNode, "authority" | "historical" 
         </span>
       )}
       {of.historical && (
-        <span className="badge">
+        <span className={of.dropped ? "badge bad" : "badge"}>
           <History />
-          Historical
+          {of.dropped ? "Dropped" : "Historical"}
         </span>
       )}
-      {of.tags.map((tag) => (
+      {[...own].map((tag) => (
         <TagChip key={tag} tag={tag} to={href("catalog", { q: tag })} />
+      ))}
+      {[...inherited].map(([tag, from]) => (
+        <TagChip key={tag} tag={tag} from={from} to={href("catalog", { q: tag })} />
       ))}
     </>
   );

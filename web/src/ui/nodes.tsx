@@ -54,11 +54,18 @@ export function NodeTile({ node }: { node: Pick<GraphNode, "id" | "kind"> }) {
   );
 }
 
-export function NodeLink({ id, kind, to = nodeHref(id) }: { id: string; kind?: string; to?: string }) {
+interface LinkProps {
+  id: string;
+  kind?: string;
+  name?: string;
+  to?: string;
+}
+
+export function NodeLink({ id, kind, name = shortName(id), to = nodeHref(id) }: LinkProps) {
   return (
     <a className="node-link" href={to} title={nameOf(id)}>
       <NodeIcon id={id} kind={kind} />
-      <Name text={shortName(id)} />
+      <Name text={name} />
     </a>
   );
 }
