@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import psutil
 
@@ -84,7 +84,7 @@ def ask_postgres(gateway, options, stop):
 def ask_trino(gateway, stop):
     while not stop.wait(10):
         with gateway.connect_trino(catalog="tpch", schema="tiny") as connection:
-            sql = label(f"SELECT name AS {new_word()} FROM region", user_question=f"Where is {new_word()}?")
+            sql = label(f"SELECT count(*) AS {new_word()} FROM region", user_question=f"Where is {new_word()}?")
             connection.cursor().execute(sql).fetchall()
 
 
@@ -107,7 +107,8 @@ def sample(gateway):
 def watch(gateway, options):
     stop, samples = threading.Event(), []
     with ThreadPoolExecutor() as pool:
-        clients = [pool.submit(ask_postgres, gateway, options, stop), pool.submit(ask_trino, gateway, stop)]
+        clients = [pool.submit(ask_postgres, gateway, options, stop)]
+        clients += [pool.submit(ask_trino, gateway, stop)] if gateway.trino_port else []
         try:
             for _ in range(120):
                 time.sleep(options.minutes / 2)
@@ -138,16 +139,17 @@ def main():
     parser.add_argument("--minutes", type=float, default=60)
     parser.add_argument("--rate", type=float, default=80, help="PostgreSQL statements a second")
     parser.add_argument("--names", type=int, default=30, help="how many names its tables take in turn")
+    parser.add_argument("--without-trino", action="store_true", help="for a machine that has no room for it")
     options = parser.parse_args()
-    with (
-        engines.trino_variables() as variables,
-        engines.fresh_database((trino := engines.trino_at(variables)).postgres.server) as database,
-        tempfile.TemporaryDirectory() as directory,
-    ):
+    with ExitStack() as stack:
+        trino = None if options.without_trino else engines.trino_at(stack.enter_context(engines.trino_variables()))
+        server = trino.postgres.server if trino else stack.enter_context(engines.postgres_server(15))
+        database = stack.enter_context(engines.fresh_database(server))
+        directory = stack.enter_context(tempfile.TemporaryDirectory())
         columns = ", ".join(f"id AS {name}" for name in COLUMNS)
         database.run(f"CREATE TABLE facts AS SELECT id, {columns} FROM generate_series(0, 99) id")
         database.run("CREATE TABLE totals AS SELECT id, 0 AS total FROM facts")
-        with running_gateway(directory, database.url, trino.url("reader"), config=CONFIG) as gateway:
+        with running_gateway(directory, database.url, trino and trino.url("reader"), config=CONFIG) as gateway:
             growing = report(watch(gateway, options))
             print(status := gateway.settle())
             restarted = "restarting" in gateway.log
