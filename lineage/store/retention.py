@@ -6,7 +6,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lineage.database import Database, Transaction, ident
@@ -56,6 +56,8 @@ class Retention:
     database: Database
     settings: RetentionSettings
     shared: str | None
+    # By tenant, the time before which the graph's questions and read shapes go.
+    _crowded_out: dict[str, int] = field(default_factory=dict)
 
     def run(self, now: int) -> None:
         deadline = time.monotonic() + _SECONDS_A_CALL
@@ -69,7 +71,7 @@ class Retention:
                     self._remove_leftovers(tx, now)
                 more = self._free_versions(tx)
                 more |= self._remove_oldest(tx, now) | pruning.sweep(tx, _oldest_snapshot(tx, now))
-                more |= graph_pruning.sweep(tx, now, meta.get(tx, "crowded_out"))
+                more |= graph_pruning.sweep(tx, now, self._crowded_out)
                 more |= self._age_traces(tx, now)
             first = False
 
@@ -83,17 +85,18 @@ class Retention:
         """Work out what must go to bring the store under its size limit, and note that in `meta`.
 
         `excess_bytes` is how much to remove, as settlements estimate their sizes. `passed` counts the records that
-        retention has removed so far. `crowded_out` is the time before which the graph's questions and read shapes go.
+        retention has removed so far.
         """
         limit = self.settings.max_bytes
         if not limit or 0 <= now - meta.get(tx, "weighed") < _CHECK_SIZE_EVERY[tx.engine]:
             return
         size, excess = tx.size(), 0
+        self._crowded_out.clear()
         if size > limit:
             held = sum(settlements.tenant_sizes(tx).values())
             excess = max(0, min(held * (size - limit) // size + 1, held - _FEWEST_BYTES))
             most = max(limit // _BYTES_A_QUESTION, _FEWEST_QUESTIONS)
-            meta.put(tx, "crowded_out", graph_pruning.oldest_of_latest(tx, most))
+            self._crowded_out.update(graph_pruning.crowded_out(tx, most))
         if _CHECK_SIZE_EVERY[tx.engine]:
             meta.put(tx, "weighed", now)
         for name, value in ("excess_bytes", excess), ("over_limit", int(size > limit)):

@@ -79,9 +79,11 @@ def move(tx: Transaction, keys: dict[int, int], strangers: list[str]) -> None:
     put(tx, [], [row._replace(node=keys[row.node]) for row in map(NodeGapRow._make, rows)])
 
 
-def expire(tx: Transaction, before: int) -> None:
-    sql = "SELECT statement, tenant FROM graph_gaps WHERE lasting = 0 AND last_run < ? ORDER BY last_run LIMIT ?"
-    _remove(tx, tx.rows(sql, Run.lower_bound(before), _EXPIRED_A_STEP))
+def expire(tx: Transaction, before: int, tenant: str | None) -> None:
+    """Those of one tenant, or of all."""
+    sql = """SELECT statement, tenant FROM graph_gaps WHERE lasting = 0 AND last_run < ?
+             AND coalesce(?, tenant) = tenant ORDER BY last_run LIMIT ?"""
+    _remove(tx, tx.rows(sql, Run.lower_bound(before), tenant, _EXPIRED_A_STEP))
 
 
 def _remove(tx: Transaction, statements: Collection[tuple[int, str]]) -> None:

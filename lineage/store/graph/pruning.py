@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 
 from lineage.database import Row, Transaction
@@ -32,18 +32,37 @@ def sweep_failures(tx: Transaction, now: int) -> None:
     tx.run(sql, first, first + width - 1, now // DAY - EVIDENCE_DAYS)
 
 
-def oldest_of_latest(tx: Transaction, most: int) -> int:
-    """When the last of the latest `most` questions and read shapes was seen, or 0 if there are fewer."""
-    sql = f"SELECT seen FROM graph_nodes WHERE {_EXPIRES} ORDER BY seen DESC LIMIT 1 OFFSET ?"
-    return tx.value(sql, most - 1) or 0
+def crowded_out(tx: Transaction, most: int) -> dict[str, int]:
+    """By tenant, the time before which questions and read shapes must go, if only `most` are to stay in all.
+
+    A tenant with less than an equal share keeps all of its own, and leaves the rest of its share to the others.
+    """
+    # It is spelt so that the engines read the partial index, and not all nodes.
+    sql = f"SELECT count(*), min(tenant) FROM graph_nodes WHERE {_EXPIRES} AND seen >= 0 GROUP BY tenant || ''"
+    counts = tx.rows(sql)
+    sql = f"SELECT seen FROM graph_nodes WHERE {_EXPIRES} AND tenant = ? ORDER BY seen DESC LIMIT 1 OFFSET ?"
+    times = {}
+    for index, (count, tenant) in enumerate(sorted(counts)):
+        share = max(most // (len(counts) - index), 1)
+        most -= min(count, share)
+        if count > share:
+            times[tenant] = tx.value(sql, tenant, share - 1)
+    return times
 
 
-def sweep(tx: Transaction, now: int, before: int) -> bool:
-    """Remove some that have no evidence left, or were last seen before a time. Tells whether there may be more."""
-    before = max(before, (now // DAY - EVIDENCE_DAYS + 1) * DAY)
-    sql = f"SELECT tenant, node, {NODE_NAME} FROM graph_nodes n WHERE {_EXPIRES} AND seen < ? ORDER BY seen LIMIT ?"
-    rows = tx.rows(sql, before, _NODES_A_STEP)
-    gap_log.expire(tx, before)
+def sweep(tx: Transaction, now: int, crowded: Mapping[str, int]) -> bool:
+    """Remove some that have no evidence left, or are crowded out. Tells whether there may be more."""
+    more = _sweep(tx, (now // DAY - EVIDENCE_DAYS + 1) * DAY, None)
+    for tenant, before in crowded.items():
+        more |= _sweep(tx, before, tenant)
+    return more
+
+
+def _sweep(tx: Transaction, before: int, only: str | None) -> bool:
+    sql = f"""SELECT tenant, node, {NODE_NAME} FROM graph_nodes n
+              WHERE {_EXPIRES} AND seen < ? AND coalesce(?, tenant) = tenant ORDER BY seen LIMIT ?"""
+    rows = tx.rows(sql, before, only, _NODES_A_STEP)
+    gap_log.expire(tx, before, only)
     by_tenant: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         by_tenant[row[0]].append(row)

@@ -64,6 +64,18 @@ def test_the_size_limit_holds_when_no_question_or_shape_repeats(tmp_path):
     assert sizes[-1] < 1.1 * sizes[3]
 
 
+def test_one_tenants_questions_do_not_crowd_out_anothers(tmp_path):
+    with Site(tmp_path / "store.sqlite") as site:
+        gateway, read = site.gateway(max_megabytes=0.1), shape(["mart"])
+        gateway.run(read, context("quiet", user_question="Why?"))
+        gateway.write(*(gateway.execution(read, context("busy", user_question=f"Is {n}?")) for n in range(1200)))
+        gateway.maintain()
+        with gateway.store.database.read() as tx:
+            asked = tx.column("SELECT name FROM graph_nodes WHERE name LIKE '%?'")
+    assert {"Why?", "Is 1199?"} <= set(asked)
+    assert len(asked) <= 1000
+
+
 def test_a_failure_counts_on_a_question_that_has_been_answered(traffic):
     traffic.ask("Why?", "SELECT x FROM a")
     traffic.flush()
