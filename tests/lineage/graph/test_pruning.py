@@ -3,6 +3,7 @@ from itertools import product
 
 from lineage.store.graph import pruning
 from lineage.store.graph.keys import HASH_BITS, TYPE_NUMBERS, key_of
+from lineage.store.texts.table import NODE_NAME
 from tests.support.graph import ACME, EVERYONE, JOURNAL, dataset, edge_in, ids
 from tests.support.stores import Site, context, shape
 
@@ -71,7 +72,7 @@ def test_one_tenants_questions_do_not_crowd_out_anothers(tmp_path):
         gateway.write(*(gateway.execution(read, context("busy", user_question=f"Is {n}?")) for n in range(1200)))
         gateway.maintain()
         with gateway.store.database.read() as tx:
-            asked = tx.column("SELECT name FROM graph_nodes WHERE name LIKE '%?'")
+            asked = tx.column(f"SELECT {NODE_NAME} FROM graph_nodes n WHERE {NODE_NAME} LIKE '%?'")
     assert {"Why?", "Is 1199?"} <= set(asked)
     assert len(asked) <= 1000
 
