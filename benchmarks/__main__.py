@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NAMES = ("postgres", "trino", "analysis", "writes", "scale", "check", "exports", "stamps", "client")
+NAMES = ("postgres", "trino", "analysis", "writes", "scale", "catalog", "check", "exports", "stamps", "client")
 
 
 def main():

@@ -47,7 +47,6 @@ class Entry:
     listed: bool = True  # false for what is no dataset: a sequence, or one of the engine's tables
     on_commit_drop: bool = False
     on_commit_delete: bool = False
-    denied: tuple[str, ...] = ()  # roles that may not use the schema
 
     # Under an `ObjectKey`, the field of its kind.
     routines: tuple[Routine, ...] = ()

@@ -8,8 +8,9 @@ from urllib.parse import unquote, urlsplit
 
 from lineage.catalog.entries import Entry
 from lineage.catalog.pacing import describe_failure
-from lineage.catalog.postgres import PostgresReader, Snapshot
+from lineage.catalog.postgres import PostgresReader
 from lineage.catalog.postgres_login import home_database
+from lineage.catalog.postgres_reading import Snapshot
 from lineage.catalog.trino import TrinoReader
 from lineage.model.execution import Json
 from lineage.model.logic_file import logic_sections

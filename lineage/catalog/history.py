@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -53,7 +53,7 @@ class History:
         self.revision = 0  # rises with each new version
         self.latest = 0  # the time of the last version
         self._versions: dict[CatalogKey, list[EntryVersion]] = {}
-        self._by_oid: dict[tuple[str, int], set[CatalogKey]] = {}
+        self._by_oid: dict[tuple[str, int], tuple[CatalogKey, ...]] = {}
         self._readers: dict[CatalogKey, set[CatalogKey]] = {}
         for name, versions in (saved or {}).items():
             for version in versions:
@@ -116,6 +116,9 @@ class History:
             known = self.version(name, at)
             if known is None or (known.entry is not entry and known.entry != entry):
                 self._insert(name, EntryVersion(at, entry, True, ended, previous, while_behind))
+            elif known.entry is not entry:  # Keep one copy, and let the next comparison end at its identity.
+                versions = self._versions[name]
+                versions[bisect_right(versions, at, key=_SINCE) - 1] = known._replace(entry=entry)
 
     def record_database(
         self,
@@ -125,9 +128,11 @@ class History:
         ended: int = 0,
         previous: int = 0,
         while_behind: bool = False,
+        unread: Container[CatalogKey] = (),
     ) -> None:
-        """Record a reading of a whole database. A name that it lacks no longer exists."""
-        gone = {name: None for name in self._versions if name.database == database and name not in entries}
+        """Record a reading of a whole database. A name that it lacks no longer exists, unless that is `unread`."""
+        lacked = (name for name in self._versions if name not in entries and name not in unread)
+        gone = {name: None for name in lacked if name.database == database}
         self.record({**gone, **entries}, at, ended, previous, while_behind)
 
     def forget(self, before: int) -> None:
@@ -169,8 +174,8 @@ class History:
     def _index(self, name: CatalogKey, entry: Entry | None) -> None:
         if entry is None:
             return
-        if entry.oid:
-            self._by_oid.setdefault((name.database, entry.oid), set()).add(name)
+        if entry.oid and name not in (names := self._by_oid.get((name.database, entry.oid), ())):
+            self._by_oid[name.database, entry.oid] = (*names, name)
         for table in entry.reads:
             self._readers.setdefault(table, set()).add(name)
 

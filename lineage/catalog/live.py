@@ -28,7 +28,7 @@ class KnownCatalog(ABC):
 
     @abstractmethod
     def knows_database(self, database: str) -> bool:
-        """False if the database is read as a whole, and no reading of it has succeeded yet."""
+        """False if the database is listed as a whole, and no reading of it has succeeded yet."""
 
     @abstractmethod
     def is_known_absent(self, name: CatalogKey, at: int) -> bool:
@@ -39,8 +39,8 @@ class KnownCatalog(ABC):
         """Whether the engine has to be asked about this very name, and never has been."""
 
     @abstractmethod
-    def trusted_until(self, database: str, *, urgent: bool) -> int:
-        """The time before which no statement would make `LiveCatalog.refresh` ask the engine."""
+    def trusted_until(self, database: str, names: Collection[CatalogKey]) -> int:
+        """The time before which no statement on these names would make `LiveCatalog.refresh` ask the engine."""
 
     @abstractmethod
     def is_overdue(self, name: CatalogKey, at: int) -> bool:
@@ -58,6 +58,14 @@ class KnownCatalog(ABC):
         """As the last reading found it."""
         return ()
 
+    def may_use(self, database: str, role: str, schema: str) -> bool:
+        """The last reading decides, since grants are not replayed. True until the role has had it on its path."""
+        return True
+
+    def partly_read(self) -> Collection[str]:
+        """The large databases of which further readings will bring more."""
+        return ()
+
 
 class LiveCatalog(KnownCatalog):
     """Reads the engine's catalog into the history. No wait is longer than `catalog_wait_seconds`."""
@@ -71,11 +79,11 @@ class LiveCatalog(KnownCatalog):
     def warm(self) -> None:
         """Read what is worth having before the first client comes."""
 
-    def fetch_defaults(self, database: str, login: str) -> Mapping[str, str]:
-        """The settings that the server, the database and the login's role give to a new session."""
+    def fetch_defaults(self, database: str, login: str, at: int) -> Mapping[str, str]:
+        """The settings that the server, the database and the login's role give to a session that began `at`."""
         return {}
 
-    def fetch_database(self, database: str, role: str) -> None:
+    def fetch_database(self, database: str, role: str, search_path: Collection[str]) -> None:
         """Read what every statement of this role in this database needs, unless that has been done."""
 
     def fetch_names(self, names: Collection[CatalogKey]) -> None:

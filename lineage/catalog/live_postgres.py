@@ -1,24 +1,30 @@
-"""When to read PostgreSQL's catalog. Each database is read whole, and asking what has changed since is cheap."""
+"""When to read PostgreSQL's catalog, and how much of it.
+
+Each statement is confirmed by a reading that began after it, and one reading serves all that were sent by then.
+A small catalog is compared whole. In a large one, only the names in use are, and the rest is left to a timer.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import threading
-from collections import Counter, deque
+import time
+from collections import Counter
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from itertools import chain
 from operator import attrgetter
-from typing import NamedTuple
 
-from lineage.catalog.entries import CatalogKey, Entry, logic_entries
+from lineage.catalog.entries import CatalogKey
 from lineage.catalog.history import History
 from lineage.catalog.live import LiveCatalog
 from lineage.catalog.pacing import NO_DATABASE, Budget, Pacer
-from lineage.catalog.postgres import PostgresReader, Snapshot
+from lineage.catalog.postgres import PostgresReader
 from lineage.catalog.postgres_access import access_to
+from lineage.catalog.postgres_database import DatabaseReadings
 from lineage.catalog.postgres_login import home_database
+from lineage.catalog.postgres_reading import Request, Snapshot
+from lineage.catalog.postgres_sessions import SchemaUse
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.clock import now
 from lineage.model.upstream import Upstream
@@ -30,44 +36,45 @@ _BEHIND = range(1_000_000, 300_000_000)  # A recorder that lags further than thi
 _BEHIND_CHECK_SECONDS = 0.5
 _READ_WHILE_BEHIND = 3  # the most recently used databases
 _MOST_UNCOLLECTED = 16
+_SMALL = 1000  # So many relations are read at a time, and a catalog of no more is compared whole.
+_NEARBY = 100  # So many are read along with one that a statement waits for.
+_IN_USE_FOR = 1_000_000
+_MOST_IN_USE = 500
+_MOST_SCHEMA_USES = 20_000
+_REST = 5  # Past its budget, a whole reading waits so many times as long as the last one took,
+_LONGEST_REST = 1_000_000  # but no longer than this.
 
 
-class _Reading(NamedTuple):
-    snapshot: Snapshot
-    began: int
-    ended: int
-    previous: int  # when the reading before it began
-    while_behind: bool
-
-
-class _Database:
-    def __init__(self, reader: PostgresReader, pacer: Pacer, known_since: int | None) -> None:
-        self.reader, self.pacer = reader, pacer
-        self.known_since = known_since  # the end of the first reading
-        self.snapshot = Snapshot()
-        self.roles: set[str] = set()  # those that clients have used
-        self.entries: dict[CatalogKey, Entry] = {}  # all that the snapshot holds
-        self.read_at = self.read_ended = 0  # of the last reading
+class _Database(DatabaseReadings):
+    def __init__(self, name: str, upstream: Upstream, history: History, pacer: Pacer) -> None:
+        super().__init__(name, PostgresReader(upstream, name), history)
+        self.pacer = pacer
         self.used_at = now()
-        self.is_stale = False  # DDL has committed since the last reading.
-        self.changes_found = 0
-        self.uncollected: deque[_Reading] = deque()  # from the catalog's thread, in order
-        self._one_at_a_time = asyncio.Lock()
-        self._latest = _Reading(self.snapshot, 0, 0, 0, while_behind=False)
+        self.uses: frozenset[SchemaUse] = frozenset()
+        self.budget_for_some = Budget(burst=5.0, share=0.1, least=0.001)
         self._routine = Budget(burst=5.0, share=0.04, least=0.004)
         self._urgent = Budget(burst=5.0, share=0.1, least=0.004)
+        self._in_use: dict[CatalogKey, int] = {}  # to the time of the last use, the latest last
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.snapshot.entries) + len(self.snapshot.unread) <= _SMALL
 
     def budget(self, urgent: bool) -> Budget:
+        """For whole readings."""
         return self._urgent if urgent or self.is_stale else self._routine
 
-    async def read(self, *, while_behind: bool = False) -> None:
-        """Runs in the catalog's thread, and leaves its result in `uncollected`."""
-        async with self._one_at_a_time:
-            began = now()
-            snapshot = await self.reader.read(tuple(self.roles))
-            earlier, self._latest = self._latest, _Reading(snapshot, began, now(), self._latest.began, while_behind)
-            if snapshot is not earlier.snapshot or not while_behind:
-                self.uncollected.append(self._latest)
+    def note_use(self, names: Collection[CatalogKey]) -> None:
+        for name in names:
+            self._in_use.pop(name, None)
+            self._in_use[name] = self.used_at
+        while len(self._in_use) > _MOST_IN_USE:
+            del self._in_use[next(iter(self._in_use))]
+
+    def due_for_a_check(self, names: Collection[CatalogKey], at: int) -> set[CatalogKey]:
+        """These names, and those that the next statements are likely to use, unless a reading since `at` has them."""
+        recent = (name for name, used_at in self._in_use.items() if self.used_at - used_at < _IN_USE_FOR)
+        return {*names, *(name for name in recent if self.confirmed_at(name) < at)}
 
 
 class PostgresCatalog(LiveCatalog):
@@ -87,23 +94,29 @@ class PostgresCatalog(LiveCatalog):
 
     def is_known_absent(self, name: CatalogKey, at: int) -> bool:
         state = self._databases.get(name.database)
-        return state is None or at >= (state.known_since or 0)
+        return state is None or state.is_known_absent(name, at)
 
     def is_unread(self, name: CatalogKey) -> bool:
-        return False
+        state = self._databases.get(name.database)
+        return state is not None and name in state.snapshot.unread
 
-    def trusted_until(self, database: str, *, urgent: bool) -> int:
+    def partly_read(self) -> Collection[str]:
+        return [database for database, state in self._databases.items() if state.snapshot.unread]
+
+    def trusted_until(self, database: str, names: Collection[CatalogKey]) -> int:
         state = self._database(database)
-        if state.pacer.failure:
-            return state.read_at
-        return max(state.read_at, min(state.budget(urgent).opens_at, state.read_at + self.max_age))
+        return min(map(state.confirmed_at, names), default=state.read_at and now() + self.max_age)
 
     def is_overdue(self, name: CatalogKey, at: int) -> bool:
         """Once a reading has failed, nothing after the last good one is vouched for."""
         state = self._databases.get(name.database)
         if state is None or state.known_since is None:
             return False
-        return at > state.read_at + (0 if state.pacer.failure else self.max_age)
+        return at > state.confirmed_at(name) + (0 if state.pacer.failure else self.max_age)
+
+    def may_use(self, database: str, role: str, schema: str) -> bool:
+        state = self._databases.get(database)
+        return state is None or (role, schema) not in state.snapshot.denied
 
     def failure(self, database: str) -> str | None:
         state = self._databases.get(database)
@@ -114,35 +127,61 @@ class PostgresCatalog(LiveCatalog):
         return parse_search_path((state.snapshot if state else Snapshot()).search_path(login))
 
     def warm(self) -> None:
-        self._read(home_database(self.upstream))
+        self._read(self._database(home_database(self.upstream)), Request(most_new=_SMALL))
 
-    def fetch_defaults(self, database: str, login: str) -> Mapping[str, str]:
-        began = now()
-        self.fetch_database(database, login)
-        self.refresh(database, (), began, urgent=False)
-        return self._database(database).snapshot.defaults(login)
-
-    def fetch_database(self, database: str, role: str) -> None:
+    def fetch_defaults(self, database: str, login: str, at: int) -> Mapping[str, str]:
         state = self._database(database)
         state.used_at = now()
-        self._collect(database)
-        if role not in state.roles or not state.read_at:
-            state.roles.add(role)
-            self._read(database)
+        state.collect()
+        if self._add_uses(state, login, self.default_search_path(database, login)) or state.settings_read_at < at:
+            self._confirm(state, (), at, urgent=False)
+        return state.snapshot.defaults(login)
+
+    def fetch_database(self, database: str, role: str, search_path: Collection[str]) -> None:
+        state = self._database(database)
+        state.used_at = now()
+        state.collect()
+        if self._add_uses(state, role, search_path) or not state.read_at:
+            self._confirm(state, (), state.used_at, urgent=False)
+
+    def _add_uses(self, state: _Database, role: str, search_path: Collection[str]) -> bool:
+        """Tells whether one is new."""
+        uses = frozenset(SchemaUse(role, role if schema == "$user" else schema) for schema in search_path)
+        if is_new := not uses <= state.uses:
+            state.uses = uses | state.uses if len(state.uses) < _MOST_SCHEMA_USES else uses
+        return is_new
+
+    def fetch_names(self, names: Collection[CatalogKey]) -> None:
+        for database in {name.database for name in names if self.is_unread(name)}:
+            self._read(self._databases[database], Request(wanted=frozenset(names), most_new=_NEARBY))
 
     def refresh(self, database: str, names: Collection[CatalogKey], at: int, *, urgent: bool) -> None:
-        state, began = self._database(database), now()
-        budget, is_routine, changes_found = state.budget(urgent), not (urgent or state.is_stale), state.changes_found
-        if state.read_at < at and (budget.opens_at <= began or at > state.read_at + self.max_age):
-            self._read(database)
-            # Reading a change made elsewhere can take seconds. Charging for it would delay finding the next one.
-            is_free = is_routine and state.changes_found > changes_found
+        state, names = self._database(database), [name for name in names if name.database == database]
+        state.note_use(names)
+        if any(state.confirmed_at(name) < at for name in names):
+            self._confirm(state, names, at, urgent=urgent)
+
+    def _confirm(self, state: _Database, names: Collection[CatalogKey], at: int, *, urgent: bool) -> None:
+        """Take a reading that covers the names. The budgets decide what else it covers, never whether it is taken."""
+        budget, present, changes_found = state.budget(urgent), now(), state.changes_found
+        has_time = budget.opens_at <= present
+        request = Request(wanted=frozenset(names), most_new=0 if state.snapshot.unread else _SMALL)
+        if not (has_time and state.is_small) and state.budget_for_some.opens_at <= present:
+            budget, request = state.budget_for_some, request._replace(only=state.due_for_a_check(names, at))
+        elif not has_time and not state.pacer.failure:
+            # Statements gather meanwhile, so the recorder loses no ground: the reading will confirm them all.
+            rested_at = state.read_ended + min(_REST * (state.read_ended - state.read_at), _LONGEST_REST)
+            time.sleep(max(rested_at - present, 0) / 1e6)
+        began = now()
+        self._read(state, request)
+        # Reading a change made elsewhere can take seconds. Charging for it would delay finding the next one.
+        is_free = not (urgent or state.is_stale) and state.changes_found > changes_found
+        if budget.opens_at <= began:
             budget.spend(0 if is_free else (now() - began) / 1e6, began)
 
     def mark_stale(self, name: CatalogKey) -> None:
         if state := self._databases.get(name.database):
-            state.is_stale = True
-            self._complete_replay(name, state)
+            state.mark_stale(name)
 
     def mark_all_stale(self, database: str) -> None:
         if state := self._databases.get(database):
@@ -151,36 +190,24 @@ class PostgresCatalog(LiveCatalog):
     def count_clients(self, change: int) -> None:
         self._access.count_clients(change)
 
-    def _complete_replay(self, name: CatalogKey, state: _Database) -> None:
-        """Put the last reading behind a replay that lacks a body, in case that reading found no change.
-
-            10:00:00  a reading finds f()
-            10:00:01  CREATE OR REPLACE FUNCTION f(), with the same body, which the relay masks
-            10:00:02  SELECT f()
-            10:00:03  a reading finds the same f(), and adds no version
-
-        When the recorder comes to the SELECT, the reading of 10:00:03 is recent enough, and only it has the body.
-        """
-        replayed = self.history.entry(name, state.read_at)
-        if replayed and replayed.lacks_texts:
-            self.history.record({name: state.entries.get(name)}, state.read_at, state.read_ended)
-
     def tick(self, watermark: int) -> None:
         self._watermark, present, home = watermark, now(), home_database(self.upstream)
         for database, state in list(self._databases.items()):
             state.pacer.collect()
-            self._collect(database)
+            state.collect()
             if state.pacer.failure == NO_DATABASE and database != home:
                 self.history.record_database(database, {}, present)
                 del self._databases[database]
         # One at a time, so that a reading for which a statement waits does not queue behind a hundred of these.
         for database, state in sorted(self._databases.items(), key=lambda item: not item[1].pacer.is_reading):
             if not state.pacer.is_reading and self._is_due(state, present, is_home=database == home):
-                self._read(database, patient=False)
+                self._read(state, Request(most_new=_SMALL), patient=False)
             if state.pacer.is_reading:
                 break
 
     def _is_due(self, state: _Database, present: int, *, is_home: bool) -> bool:
+        if state.snapshot.unread:
+            return True
         if state.is_stale and not state.pacer.failure:
             return present - state.read_at >= min(self._refresh_interval, _REFRESH_AFTER_DDL)
         if is_home and not state.read_at:
@@ -201,8 +228,8 @@ class PostgresCatalog(LiveCatalog):
                 for state in sorted(self._databases.values(), key=attrgetter("used_at"))[-_READ_WHILE_BEHIND:]:
                     if not state.pacer.failure and len(state.uncollected) < _MOST_UNCOLLECTED:
                         with suppress(Exception):  # The recorder's own reading will report it.
-                            await state.read(while_behind=True)
-            pause = max(_BEHIND_CHECK_SECONDS, 4 * (now() - began) / 1e6)
+                            await state.take(Request(state.uses, most_new=_SMALL), while_behind=True)
+            pause = max(_BEHIND_CHECK_SECONDS, 10 * (now() - began) / 1e6)
 
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._disconnect(), self._loop)
@@ -221,39 +248,11 @@ class PostgresCatalog(LiveCatalog):
 
     def _database(self, database: str) -> _Database:
         if database not in self._databases:
-            # After a restart, the saved history tells since when the database has been known.
-            firsts = (self.history.versions(name)[0] for name in self.history.names() if name.database == database)
-            known_since = min((max(version.since, version.ended) for version in firsts), default=None)
-            reader = PostgresReader(self.upstream, database)
-            self._databases[database] = _Database(reader, self._new_pacer(database), known_since)
+            self._databases[database] = _Database(database, self.upstream, self.history, self._new_pacer(database))
         return self._databases[database]
 
-    def _read(self, database: str, *, patient: bool = True) -> None:
-        state = self._database(database)
-
+    def _read(self, state: _Database, request: Request, *, patient: bool = True) -> None:
         def start() -> Future[None]:
-            return asyncio.run_coroutine_threadsafe(state.read(), self._loop)
+            return asyncio.run_coroutine_threadsafe(state.take(request._replace(uses=state.uses)), self._loop)
 
-        state.pacer.read(start, lambda *_: self._collect(database), patient=patient)
-
-    def _collect(self, database: str) -> None:
-        readings = self._databases[database].uncollected
-        while readings:
-            self._keep(database, readings.popleft())
-
-    def _keep(self, database: str, reading: _Reading) -> None:
-        state, began = self._databases[database], reading.began
-        if reading.snapshot is not state.snapshot:
-            state.changes_found += 1
-            state.entries = dict(
-                chain(reading.snapshot.entries.items(), logic_entries(database, reading.snapshot.logic).items())
-            )
-        # Even an unchanged catalog may differ from what a replay has put into the history.
-        if reading.snapshot is not state.snapshot or state.is_stale:
-            self.history.record_database(
-                database, state.entries, began, reading.ended, reading.previous, reading.while_behind
-            )
-        state.snapshot, state.read_at, state.read_ended = reading.snapshot, began, reading.ended
-        state.is_stale = state.is_stale and began < self.history.latest
-        if state.known_since is None:
-            state.known_since = reading.ended
+        state.pacer.read(start, lambda *_: state.collect(), patient=patient)

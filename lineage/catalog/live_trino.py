@@ -56,7 +56,7 @@ class TrinoCatalog(LiveCatalog):
         """A listing alone does not tell, since the table may have been dropped just after it."""
         return name in self._undescribed and self._read_at.get(name, 0) > 0
 
-    def trusted_until(self, database: str, *, urgent: bool) -> int:
+    def trusted_until(self, database: str, names: Collection[CatalogKey]) -> int:
         return 0
 
     def is_overdue(self, name: CatalogKey, at: int) -> bool:

@@ -1,49 +1,25 @@
-"""Read PostgreSQL's tables, views and composite types, and after the first time only those that have changed."""
+"""Read PostgreSQL's tables, views and composite types."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import orjson
 
 from lineage.catalog.entries import Entry
+from lineage.catalog.postgres_listing import Listing, Stamp
 from lineage.catalog.postgres_routines import FIRST_USER_OID
-from lineage.catalog.postgres_tables import LOGIC_ROWS, LogicReading, read_logic
+from lineage.catalog.postgres_tables import LogicReading, lacks_expressions, read_logic
+from lineage.catalog.sharing import with_shared_parts
 from lineage.model.catalog import Binding, Relation
-from lineage.model.names import TableName
 from lineage.model.table_logic import NO_LOGIC, TableLogic
 from lineage.sqltext import without_literals
 
 SYSTEM_SCHEMAS = frozenset({"pg_catalog", "information_schema"})
 UNLISTED_SCHEMAS = SYSTEM_SCHEMAS | {"lineage_store", "lineage_stamps"}
 _KINDS: Mapping[str, Literal["view", "materialized_view"]] = {"v": "view", "m": "materialized_view"}
-
-# One value that changes with any row that a stamp is made of. Most commits hold no DDL, and this shows it in a
-# fraction of the time that the stamps take.
-FINGERPRINT = f"""
-SELECT concat(count(*), ' ', sum(changed::text::bigint)) FROM (
-    SELECT xmin FROM pg_class
-    UNION ALL SELECT xmin FROM pg_namespace
-    UNION ALL SELECT xmin FROM pg_attribute WHERE attnum > 0
-    UNION ALL SELECT xmin FROM pg_rewrite
-    UNION ALL SELECT xmin FROM pg_description WHERE objoid >= {FIRST_USER_OID}
-    UNION ALL SELECT changed FROM {LOGIC_ROWS}
-) AS rows (changed)
-"""
-
-# A stamp changes with any catalog row that describes the relation.
-_STAMPS = f"""
-SELECT c.oid, n.nspname::text, c.relname::text, concat_ws(' ', c.xmin, logic.stamp,
-    (SELECT sum(a.xmin::text::bigint) FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0),
-    (SELECT sum(r.xmin::text::bigint) FROM pg_rewrite r WHERE r.ev_class = c.oid),
-    (SELECT sum(d.xmin::text::bigint) FROM pg_description d WHERE d.objoid = c.oid AND d.classoid = c.tableoid))
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-LEFT JOIN (SELECT relation, sum(changed::text::bigint) AS stamp FROM {LOGIC_ROWS} GROUP BY relation) AS logic
-    ON logic.relation = c.oid
-WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm', 'c', 'S') AND c.relpersistence <> 't' AND c.oid >= $1
-"""
 
 _DETAILS = """
 SELECT c.oid, c.relkind::text, obj_description(c.oid, 'pg_class'),
@@ -62,17 +38,24 @@ FROM pg_class c WHERE c.oid = ANY($1::oid[])
 VIEW_QUERIES = "SELECT view, pg_get_viewdef(view) FROM unnest($1::oid[]) AS view"
 
 
-class _Stamp(NamedTuple):
-    name: TableName
-    rows: str
-
-
 class KnownRelation(NamedTuple):
-    stamp: _Stamp
+    stamp: Stamp
     entry: Entry
     bound: tuple[int, ...]  # the oids of the relations that a view reads
-    in_expressions: frozenset[int] = frozenset()  # of those that its rules and policies name
-    related: frozenset[int] = frozenset()  # of those in `logic.related`
+    in_expressions: tuple[int, ...] = ()  # of those that its rules and policies name
+    related: tuple[int, ...] = ()  # of those in `logic.related`
+
+    @property
+    def neighbours(self) -> tuple[int, ...]:
+        """A view's text changes when a table or column that it reads is renamed, though none of its own rows does.
+
+        So do a policy's text, and the names in a foreign key.
+        """
+        return (*self.bound, *self.in_expressions, *self.related)
+
+    @property
+    def lacks_texts(self) -> bool:
+        return lacks_query(self.entry) or lacks_expressions(self.logic)
 
     @property
     def logic(self) -> TableLogic:
@@ -83,26 +66,29 @@ class KnownRelation(NamedTuple):
         return self._replace(entry=replace(self.entry, relation=relation))
 
 
+def unchanged(earlier: Mapping[int, KnownRelation], listing: Listing) -> dict[int, KnownRelation]:
+    same = {oid for oid, item in earlier.items() if listing.stamps.get(oid) == item.stamp}
+    return {oid: item for oid, item in earlier.items() if oid in same and same.issuperset(item.neighbours)}
+
+
 async def read_relations(
-    connection: Any, database: str, earlier: Mapping[int, KnownRelation]
+    connection: Any, oids: Collection[int], listing: Listing, known: Container[int]
 ) -> dict[int, KnownRelation]:
-    """Every relation and composite type, by its oid. One that has changed comes without its query and expressions."""
-    stamps = {oid: item.stamp for oid, item in earlier.items() if oid < FIRST_USER_OID}
-    for oid, schema, name, rows in await connection.fetch(_STAMPS, FIRST_USER_OID if stamps else 0):
-        stamps[oid] = _Stamp(TableName(database, schema, name), rows)
-    same = {oid for oid, item in earlier.items() if stamps.get(oid) == item.stamp}
-    # A view's text changes when a table or column that it reads is renamed, though none of its own rows does.
-    # So do a policy's text, and the names in a foreign key.
-    known = {
-        oid: item
-        for oid, item in earlier.items()
-        if oid in same and same.issuperset(item.bound) and item.in_expressions <= same and item.related <= same
-    }
-    if changed := [oid for oid in stamps if oid not in known]:
-        logic = await read_logic(connection, changed, {oid: stamp.name for oid, stamp in stamps.items()})
-        for row in await connection.fetch(_DETAILS, changed):
-            known[row[0]] = _describe(row, stamps, logic.get(row[0], LogicReading()))
-    return known
+    """These relations, without their queries and expressions.
+
+    A view is described in terms of its tables, and a parent of its children. So those come too, unless `known`.
+    """
+    found: dict[int, KnownRelation] = {}
+    names = {oid: stamp.name for oid, stamp in listing.stamps.items()} if oids else {}
+    while wanted := [oid for oid in oids if oid not in known and oid not in found]:
+        logic = await read_logic(connection, wanted, names)
+        items = [
+            _describe(row, listing.stamps, logic.get(row[0], LogicReading()))
+            for row in await connection.fetch(_DETAILS, wanted)
+        ]
+        found |= {listing.oids[item.stamp.name]: item for item in items}
+        oids = {oid for item in items for oid in (*item.bound, *map(listing.oids.__getitem__, item.logic.children))}
+    return found
 
 
 def mark_plain_children(known: dict[int, KnownRelation]) -> None:
@@ -121,7 +107,7 @@ def mark_plain_children(known: dict[int, KnownRelation]) -> None:
             known[oid] = item.with_logic(replace(item.logic, children_are_plain=plain))
 
 
-def _describe(row: Any, stamps: Mapping[int, _Stamp], reading: LogicReading) -> KnownRelation:
+def _describe(row: Any, stamps: Mapping[int, Stamp], reading: LogicReading) -> KnownRelation:
     oid, kind, comment, columns_json, dependencies = row
     stamp, columns = stamps[oid], orjson.loads(columns_json or "[]")
     types = {name: type_name for name, type_name, _, _ in columns}
@@ -138,7 +124,7 @@ def _describe(row: Any, stamps: Mapping[int, _Stamp], reading: LogicReading) -> 
         column_comments={name: text for name, _, _, text in columns if text},
         listed=not (kind == "S" or stamp.name.schema in UNLISTED_SCHEMAS),
     )
-    return KnownRelation(stamp, entry, bound, reading.in_expressions, reading.related)
+    return KnownRelation(stamp, with_shared_parts(entry), bound, reading.in_expressions, reading.related)
 
 
 def lacks_query(entry: Entry) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -28,23 +28,32 @@ from lineage.sqltext import parse_search_path
 
 FIRST_USER_OID = 16384
 
-# One value that changes with any row that is read here, but for routines. Roles have no xmin that every login may see.
+# One value that changes with any row that is read here, but for types and routines. It also covers the schemas, who may
+# use them, and the defaults of roles. Roles have no xmin that every login may see.
 _FINGERPRINT = f"""
-SELECT concat(count(*), ' ', sum(changed::text::bigint), ' ',
+SELECT has_table_privilege('pg_proc', 'SELECT'), concat(count(*), ' ', sum(changed::text::bigint), ' ',
     (SELECT sum(hashtext(concat(oid, rolname, rolsuper, rolinherit, rolbypassrls))) FROM pg_roles))
 FROM (
     SELECT xmin FROM pg_operator WHERE oid >= {FIRST_USER_OID}
     UNION ALL SELECT xmin FROM pg_cast WHERE oid >= {FIRST_USER_OID}
     UNION ALL SELECT xmin FROM pg_amproc WHERE oid >= {FIRST_USER_OID}
-    UNION ALL SELECT xmin FROM pg_type WHERE typrelid = 0 AND typelem = 0
     UNION ALL SELECT xmin FROM pg_namespace
     UNION ALL SELECT xmin FROM pg_event_trigger
     UNION ALL SELECT xmin FROM pg_auth_members
+    UNION ALL SELECT xmin FROM pg_db_role_setting
     UNION ALL SELECT xmin FROM pg_database WHERE datname = current_database()
 ) AS rows (changed)
 """
 
-_SEES_ROUTINES = "SELECT has_table_privilege('pg_proc', 'SELECT')"
+# Each table has two types of its own, so this scan grows with the tables.
+_TYPES_FINGERPRINT = """
+SELECT concat(count(*), ' ', sum(xmin::text::bigint)) FROM pg_type WHERE typrelid = 0 AND typelem = 0
+"""
+_DOMAIN_STAMPS = f"""
+SELECT typname::text, xmin::text FROM pg_type
+WHERE typname = ANY($1::text[]::name[]) AND typtype = 'd' AND oid >= {FIRST_USER_OID}
+"""
+
 _ROUTINES_FINGERPRINT = f"""
 SELECT concat(' ', count(*), ' ', sum(xmin::text::bigint)) FROM pg_proc WHERE oid >= {FIRST_USER_OID}
 """
@@ -105,7 +114,7 @@ WHERE c.oid >= {FIRST_USER_OID} AND opcdefault AND amname IN ('btree', 'hash') O
 """
 
 _DOMAINS = f"""
-SELECT nspname::text, typname::text, format_type(typbasetype, typtypmod), pg_get_expr(typdefaultbin, 0)
+SELECT nspname::text, typname::text, format_type(typbasetype, typtypmod), pg_get_expr(typdefaultbin, 0), t.xmin::text
 FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE typtype = 'd' AND t.oid >= {FIRST_USER_OID}
 """
 
@@ -139,9 +148,11 @@ class RoutineReading(NamedTuple):
     """All that was read, and what tells the next reading which part of it still holds."""
 
     fingerprint: str = ""
+    types: str = ""  # their fingerprint
     routines: Mapping[int, _Known] = {}
     roles: Mapping[int, DatabaseRole] = {}
     rest: DatabaseLogic = DatabaseLogic()  # without the routines and the roles
+    domain_stamps: frozenset[tuple[str, str]] = frozenset()  # each a bare name, and the transaction that wrote it
 
     def renames_since(self, earlier: RoutineReading) -> bool:
         """Whether a routine or a role has another name, which views, triggers and policies then print."""
@@ -168,21 +179,31 @@ class RoutineReading(NamedTuple):
 
 
 async def read_routines(
-    connection: Any, database: str, earlier: RoutineReading, *, relations_changed: bool
+    connection: Any, database: str, earlier: RoutineReading, *, check_types: bool, relations_changed: bool
 ) -> RoutineReading:
     """`earlier` itself if nothing has changed. A relation is also a type, so its name may be printed here."""
-    sees_routines = await connection.fetchval(_SEES_ROUTINES)  # If not, each call of a user's function is a gap.
-    fingerprint = await connection.fetchval(_FINGERPRINT)
-    if sees_routines:
+    sees_routines, fingerprint = await connection.fetchrow(_FINGERPRINT)
+    if sees_routines:  # If not, each call of a user's function is a gap.
         fingerprint += await connection.fetchval(_ROUTINES_FINGERPRINT)
-    if fingerprint == earlier.fingerprint and not relations_changed:
+    types = await connection.fetchval(_TYPES_FINGERPRINT) if check_types else earlier.types
+    if (fingerprint, types) == (earlier.fingerprint, earlier.types) and not relations_changed:
         return earlier
     routines = await _routines(connection, database, earlier.routines) if sees_routines else {}
     roles = {
         oid: DatabaseRole(name, bypasses, tuple(inherits))
         for oid, name, bypasses, inherits in await connection.fetch(_ROLES)
     }
-    return RoutineReading(fingerprint, routines, roles, await _rest(connection, database))
+    domains = await connection.fetch(_DOMAINS)
+    domain_stamps = frozenset((name, stamp) for _, name, _, _, stamp in domains)
+    return RoutineReading(
+        fingerprint, types, routines, roles, await _rest(connection, database, domains), domain_stamps
+    )
+
+
+async def domains_are_as_read(connection: Any, names: Collection[str], earlier: RoutineReading) -> bool:
+    """Of those with these bare names, in any schema."""
+    rows = await connection.fetch(_DOMAIN_STAMPS, list(names)) if names else ()
+    return set(map(tuple, rows)) == {stamp for stamp in earlier.domain_stamps if stamp[0] in names}
 
 
 async def _routines(connection: Any, database: str, earlier: Mapping[int, _Known]) -> dict[int, _Known]:
@@ -226,7 +247,7 @@ def _routine(name: TableName, row: Any) -> Routine:
     )
 
 
-async def _rest(connection: Any, database: str) -> DatabaseLogic:
+async def _rest(connection: Any, database: str, domain_rows: Iterable[Any]) -> DatabaseLogic:
     operators = by_name(
         Operator(TableName(database, schema, symbol), left, right, _function(database, function))
         for schema, symbol, left, right, function in await connection.fetch(_OPERATORS)
@@ -234,7 +255,7 @@ async def _rest(connection: Any, database: str) -> DatabaseLogic:
     )
     domains = [
         Domain(TableName(database, schema, name), base, default and masked(default))
-        for schema, name, base, default in await connection.fetch(_DOMAINS)
+        for schema, name, base, default, _ in domain_rows
     ]
     casts = tuple(
         Cast(source, target, _function(database, function), _CONTEXTS[context])

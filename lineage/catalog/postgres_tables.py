@@ -31,19 +31,6 @@ from lineage.sqltext import Token, tokens, without_literals
 
 FIRINGS: Mapping[str, Firing] = {"O": "origin", "R": "replica", "A": "always", "D": "disabled"}
 
-# Each row of logic, with its relation and the transaction that wrote it. One pass over each catalog costs far less
-# than several index probes for each of 20,000 tables.
-LOGIC_ROWS = """(
-    SELECT tgrelid, xmin FROM pg_trigger
-    UNION ALL SELECT confrelid, xmin FROM pg_constraint WHERE contype = 'f'
-    UNION ALL SELECT conrelid, xmin FROM pg_constraint WHERE contype = 'f'
-    UNION ALL SELECT polrelid, xmin FROM pg_policy
-    UNION ALL SELECT indrelid, xmin FROM pg_index WHERE indisunique
-    UNION ALL SELECT adrelid, xmin FROM pg_attrdef
-    UNION ALL SELECT inhrelid, xmin FROM pg_inherits
-    UNION ALL SELECT inhparent, xmin FROM pg_inherits
-) AS logic (relation, changed)"""
-
 # A query with the text of each UNREAD expression of the relations in $1.
 EXPRESSIONS = """
 SELECT adrelid, 'generated', attname::text, pg_get_expr(adbin, adrelid)
@@ -193,8 +180,8 @@ _ACTIONS: Mapping[str, KeyAction] = {
 
 class LogicReading(NamedTuple):
     logic: TableLogic = NO_LOGIC
-    in_expressions: frozenset[int] = frozenset()  # the oids of the relations that printing its expressions locks
-    related: frozenset[int] = frozenset()  # of those in `logic.related`
+    in_expressions: tuple[int, ...] = ()  # the oids of the relations that printing its expressions locks
+    related: tuple[int, ...] = ()  # of those in `logic.related`
 
 
 async def read_logic(connection: Any, oids: list[int], names: Mapping[int, TableName]) -> dict[int, LogicReading]:
@@ -235,8 +222,8 @@ def _reading(database: str, answers: Mapping[str, list[Any]], names: Mapping[int
             is_partition=row["relispartition"],
             partition_key=None if row["key"] is None else tuple(row["key"]),
         )
-    in_expressions = frozenset(row["refobjid"] for row in answers[_NAMED] if row["refobjid"] in names)
-    related = frozenset((*parents, *children, *references, *(row["conrelid"] for row in keys)))
+    in_expressions = tuple(row["refobjid"] for row in answers[_NAMED] if row["refobjid"] in names)
+    related = (*parents, *children, *references, *(row["conrelid"] for row in keys))
     return LogicReading(logic, in_expressions, related)
 
 

@@ -13,8 +13,9 @@ from dataclasses import replace
 from lineage.catalog.constraints import Constraints, read_constraints
 from lineage.catalog.entries import CatalogKey, Entry, logic_entries
 from lineage.catalog.pacing import describe_failure
-from lineage.catalog.postgres import PostgresReader, Snapshot
+from lineage.catalog.postgres import PostgresReader
 from lineage.catalog.postgres_access import access_to
+from lineage.catalog.postgres_reading import Snapshot
 from lineage.catalog.postgres_relations import SYSTEM_SCHEMAS
 from lineage.catalog.trino import TrinoReader
 from lineage.check.values import Entries, StartingCatalog

@@ -188,6 +188,9 @@ class LongTransaction:
     place: int  # So many of the batch's executions settled before them.
 
 
+CATALOG_PARTIAL = "catalog/partial"  # A recorder's state has this key while the graph lacks part of a large catalog.
+
+
 @dataclass(slots=True)
 class Batch:
     """One store transaction: everything that the journal held up to `position`."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from lineage.database import StoreError, Transaction, ident
-from lineage.model.execution import Loss
+from lineage.model.execution import CATALOG_PARTIAL, Loss
 
 # Gateways make ids without asking each other: the low 48 bits of an id are a number that the gateway chose, and the
 # bits above them are the gateway's own id.
@@ -86,6 +86,13 @@ def save_state(tx: Transaction, gateway: Gateway, state: Mapping[str, bytes | No
     tx.many("DELETE FROM recorder_state WHERE id = ?", deleted)
     upsert = "INSERT INTO recorder_state VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET value = excluded.value"
     tx.many(upsert, kept)
+
+
+def is_catalog_partial(tx: Transaction) -> bool:
+    """Of the gateways that wrote last. One that went away long before the others has left the rest to them."""
+    journals = tx.column("SELECT journal FROM gateways WHERE seen >= (SELECT max(seen) FROM gateways) - ?", SILENCE)
+    keys = [ident(journal, CATALOG_PARTIAL.encode().hex()) for journal in journals]
+    return bool(keys and tx.value("SELECT 1 FROM recorder_state WHERE id IN ? LIMIT 1", keys))
 
 
 def count(tx: Transaction, gateway_id: int, increments: Mapping[str, int]) -> None:

@@ -63,7 +63,7 @@ class PostgresConnections:
         if connection is not None and kind in _HANDLERS:
             _HANDLERS[kind](connection, position, at, payload)
         elif kind == capture.OPENED:
-            self._open(key, Opened(**orjson.loads(payload)))
+            self._open(key, Opened(**orjson.loads(payload)), at)
         elif kind == capture.CLOSED and connection is not None:
             self._close(key, at, unanswered=bool(payload[0]))
 
@@ -136,11 +136,11 @@ class PostgresConnections:
             connection.transaction.close_cursors(None, at)
             connection.catalog.close()
 
-    def _open(self, key: int, opened: Opened) -> None:
+    def _open(self, key: int, opened: Opened, at: int) -> None:
         if connection := self._connections.get(key):
             connection.resume(opened)
         elif opened.upstream in self._builder.upstreams:
             settings = SessionSettings({})
-            identity = Identity(self._builder, opened, settings, session_defaults(self._builder, opened))
+            identity = Identity(self._builder, opened, settings, session_defaults(self._builder, opened, at))
             catalog = self._builder.catalogs.session(f"{_PREFIX}{key}", opened.upstream)
             self._connections[key] = Connection(self._builder, identity, settings, catalog)

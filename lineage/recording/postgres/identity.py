@@ -123,9 +123,9 @@ class Identity:
         )
 
 
-def session_defaults(builder: BatchBuilder, opened: Opened) -> SessionDefaults:
+def session_defaults(builder: BatchBuilder, opened: Opened, at: int) -> SessionDefaults:
     """PostgreSQL reports the search path from version 18 on, and never the role, so the catalog has to tell."""
-    others = dict(builder.catalogs.default_settings(opened.upstream, opened.database, opened.user))
+    others = dict(builder.catalogs.default_settings(opened.upstream, opened.database, opened.user, at))
     path = opened.parameters.get("search_path", opened.reported.get("search_path", others.pop("search_path")))
     return SessionDefaults(parse_search_path(path), others)
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 
-from lineage.catalog.entries import CatalogKey, Entry, ObjectKey, schema_name, setting_key
+from lineage.catalog.entries import CatalogKey, Entry, ObjectKey, setting_key
 from lineage.catalog.history import VersionsAround
 from lineage.catalog.live import KnownCatalog
 from lineage.model.catalog import TEMP_SCHEMA
@@ -35,7 +34,7 @@ class CatalogAsOf:
         self.catalog, self.overlay, self.at, self.sent = catalog, overlay, at, sent
         self.shared: set[CatalogKey] = set()  # the names that were looked up in the history
         self.read_later: set[CatalogKey] = set()  # those of them for which a later reading had to answer
-        self.unread: dict[CatalogKey, None] = {}  # those that the engine has yet to be asked about; they gave None
+        self.unread: dict[CatalogKey, None] = {}  # those that the engine has yet to be asked about
         self._believe_later, self._namespace = believe_later, namespace
         self._is_postgres = catalog.upstream.dialect == "postgres"
 
@@ -51,8 +50,8 @@ class CatalogAsOf:
         if name in self._believe_later or (version is None and not self.catalog.is_known_absent(name, self.sent)):
             self.read_later.add(name)
             version = next_reading or version
-            if version is None and self.catalog.is_unread(name):
-                self.unread[name] = None
+        if self.catalog.is_unread(name):
+            self.unread[name] = None
         return version.entry if version else None
 
     def _setting(self, key: ObjectKey) -> Entry | None:
@@ -107,7 +106,7 @@ class CatalogAsOf:
         if not self._is_postgres:
             return tuple(path)
         schemas = (role if schema == "$user" else schema for schema in path)
-        return tuple(schema for schema in schemas if role not in self._denied(schema_name(database, schema)))
+        return tuple(schema for schema in schemas if self.catalog.may_use(database, role, schema))
 
     def likely_search_path(self, name: TableName, owner: str | None) -> tuple[str, ...]:
         """For a routine or a view that nobody has run yet. A body's names are looked up by its caller's path.
@@ -117,13 +116,6 @@ class CatalogAsOf:
         default = self.catalog.default_search_path(name.database, owner or "")
         path = self.search_path(name.database, default, owner or "")
         return tuple(dict.fromkeys(filter(None, (*path, name.schema))))
-
-    def _denied(self, schema: TableName) -> tuple[str, ...]:
-        """The latest reading decides, since grants are not replayed and a role is asked about only once it is seen."""
-        for version in reversed(self.catalog.history.versions(schema)):
-            if version.is_reading and version.entry:
-                return version.entry.denied
-        return ()
 
     def readers(self, name: CatalogKey) -> Iterable[CatalogKey]:
         return (*self.catalog.history.readers(name), *self.overlay.entries)
@@ -137,7 +129,7 @@ class CatalogAsOf:
 def _outline(entry: Entry | None) -> object:
     """The part of an entry on which lineage rests."""
     if entry is None or entry.relation is None:
-        return entry and replace(entry, denied=())
+        return entry
     return _structure(entry), entry.logic
 
 

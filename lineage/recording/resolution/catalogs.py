@@ -11,9 +11,9 @@ from lineage.catalog.history import History
 from lineage.catalog.live import LiveCatalog
 from lineage.catalog.live_postgres import PostgresCatalog
 from lineage.catalog.live_trino import TrinoCatalog
-from lineage.catalog.postgres import DEFAULT_SEARCH_PATH
+from lineage.catalog.postgres_reading import DEFAULT_SEARCH_PATH
 from lineage.catalog.settings import AnalysisSettings
-from lineage.model.execution import Batch
+from lineage.model.execution import CATALOG_PARTIAL, Batch
 from lineage.model.upstream import Upstream
 from lineage.recording.resolution import saved
 from lineage.recording.resolution.caches import AnalysisCache
@@ -51,6 +51,7 @@ class Catalogs:
         self._live: list[LiveCatalog] = []
         self._publishers: dict[str, _Publishers] = {}
         self._forgot_at = 0
+        self._is_graph_partial = CATALOG_PARTIAL in state
         for name, upstream in upstreams.items():
             history, upcoming_ddl, live = saved.load_history(state, name), UpcomingDdl(name, ddl_ahead), None
             if settings.parse_sql:
@@ -74,10 +75,10 @@ class Catalogs:
         for live in self._live:
             live.read_while_behind()
 
-    def default_settings(self, upstream: str, database: str, login: str) -> Mapping[str, str]:
+    def default_settings(self, upstream: str, database: str, login: str, at: int) -> Mapping[str, str]:
         """The settings with which a PostgreSQL session starts. It may wait for the engine."""
         live = self._upstream(upstream).live
-        return {"search_path": DEFAULT_SEARCH_PATH, **(live.fetch_defaults(database, login) if live else {})}
+        return {"search_path": DEFAULT_SEARCH_PATH, **(live.fetch_defaults(database, login, at) if live else {})}
 
     def session(self, key: str, upstream: str) -> SessionCatalog:
         return SessionCatalog(key, self._upstream(upstream), self._saved_overlays.pop(key, Overlay()))
@@ -91,6 +92,7 @@ class Catalogs:
         self._forget(batch.watermark)
         for name, upstream in self._upstreams.items():
             self._drain_upstream(name, upstream, batch)
+        self._tell_of_partial_graph(batch)
         batch.state.update(self._analyses.refusals.unsaved)
         self._analyses.refusals.unsaved.clear()
         for metric, count in (+self._metrics).items():
@@ -121,6 +123,14 @@ class Catalogs:
             batch.routines.extend(publishers.routines.definitions(at, deadline))
             self._metrics["shape_cache_hits"] += upstream.repeat_hits
         upstream.repeat_hits = 0
+
+    def _tell_of_partial_graph(self, batch: Batch) -> None:
+        """A large catalog is read in parts. From the first until the graph has all of it, an impact must say so."""
+        is_behind = any(publisher.is_behind for each in self._publishers.values() for publisher in each)
+        is_partial = any(live.partly_read() for live in self._live) or (self._is_graph_partial and is_behind)
+        if is_partial != self._is_graph_partial:
+            self._is_graph_partial = is_partial
+            batch.state[CATALOG_PARTIAL] = b"1" if is_partial else None
 
     def _forget(self, watermark: int) -> None:
         if watermark - self._forgot_at >= _FORGET_EVERY:

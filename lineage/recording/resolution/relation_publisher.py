@@ -28,6 +28,7 @@ class RelationPublisher:
         self._catalog, self._analyses, self._upcoming_ddl = catalog, analyses, upcoming_ddl
         self._history, self._dataset = catalog.history, catalog.upstream.dataset
         self._schedule = Schedule(catalog.history)
+        self.is_behind = False  # The last batch left something that was due.
         self.add(list(catalog.history.names()))
 
     def add(self, changed: Collection[CatalogKey]) -> None:
@@ -37,9 +38,13 @@ class RelationPublisher:
     def definitions(self, at: int, deadline: float) -> Iterator[Definition]:
         """As of `at`: the graph must not hear of a new name before the rename that brings lineage to it.
 
-        Nothing is analysed after the `deadline`. Most tables need no analysis, so all of those come at once.
+        Nothing is analysed after the `deadline`, or before its database has been read whole. Most tables need no
+        analysis, so all of those come at once.
         """
+        partly_read, self.is_behind = self._catalog.partly_read(), False
         for name in self._schedule.due(at):
+            if name.database in partly_read and self._catalog.is_unread(name):
+                continue  # It is from the saved state, all of which would be too much for one batch.
             versions = self._history.around(name, at, at)
             version, entry = versions.in_force, versions.entry
             if version is None or _is_about_to_change(versions) or not self._is_ours(name, entry):
@@ -50,7 +55,9 @@ class RelationPublisher:
                 if is_gone:
                     yield Definition(self._dataset(TableName._make(name)), "table", {}, dropped=True)
                 self._schedule.done(name, at)
-            elif time.monotonic() < deadline or not _needs_analysis(entry.relation):
+            elif _needs_analysis(entry.relation) and (name.database in partly_read or time.monotonic() >= deadline):
+                self.is_behind = True
+            else:
                 yield self._definition(entry, entry.relation, at, version.previous if is_gone else 0)
 
     def _is_ours(self, name: CatalogKey, entry: Entry | None) -> bool:

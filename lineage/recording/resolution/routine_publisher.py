@@ -26,6 +26,7 @@ class RoutinePublisher:
     def __init__(self, catalog: KnownCatalog, analyses: AnalysisCache) -> None:
         self._catalog, self._analyses, self._history = catalog, analyses, catalog.history
         self._schedule = Schedule(catalog.history)
+        self.is_behind = False  # The last batch may have left something that was due.
         self._published: defaultdict[CatalogKey, set[str]] = defaultdict(set)  # the overloads that the graph may know
         self._tables: defaultdict[CatalogKey, set[TableName]] = defaultdict(set)  # that have had a trigger run it
         self._work: Iterator[RoutineDefinition | None] = iter(())
@@ -42,12 +43,15 @@ class RoutinePublisher:
 
     def definitions(self, at: int, deadline: float) -> Iterator[RoutineDefinition]:
         """One function may serve the triggers of 500 tables, so the work can pause after any analysis."""
+        partly_read = self._catalog.partly_read()
         yield from self._continue(deadline)
         for key in self._schedule.due(at):
             if time.monotonic() >= deadline:
-                return
-            self._work = self._publish(key, at)
-            yield from self._continue(deadline)
+                break
+            if key.database not in partly_read:
+                self._work = self._publish(key, at)
+                yield from self._continue(deadline)
+        self.is_behind = time.monotonic() >= deadline
 
     def _continue(self, deadline: float) -> Iterator[RoutineDefinition]:
         for definition in self._work:

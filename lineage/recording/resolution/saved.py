@@ -17,6 +17,7 @@ from lineage.catalog.entries import CatalogKey, Entry, ObjectKey
 from lineage.catalog.history import EntryVersion, History
 from lineage.catalog.masking import with_masked_texts
 from lineage.catalog.postgres_relations import SYSTEM_SCHEMAS
+from lineage.catalog.sharing import shared_name, with_shared_parts
 from lineage.model.clock import now
 from lineage.model.names import TableName
 from lineage.recording.resolution import saved_format1
@@ -41,18 +42,19 @@ class SavedOverlay(NamedTuple):
 
 
 def load_history(state: Mapping[str, bytes], upstream: str) -> History:
-    names = _load(state, f"{_HISTORY}{upstream}/", SavedName).values()
-    return History({_key(each.key): map(_not_in_the_future, each.versions) for each in names})
+    names = _load(state, f"{_HISTORY}{upstream}/", SavedName)
+    return History({_key(each.key): list(map(_loaded, each.versions)) for _, each in names})
 
 
-def _not_in_the_future(version: EntryVersion) -> EntryVersion:
+def _loaded(version: EntryVersion) -> EntryVersion:
     """The clock may have been set back while the gateway was stopped. Such a version would outrank every reading."""
     present = now()
-    return version._replace(since=min(version.since, present), ended=min(version.ended, present))
+    entry = version.entry and with_shared_parts(version.entry)
+    return version._replace(entry=entry, since=min(version.since, present), ended=min(version.ended, present))
 
 
 def load_overlays(state: Mapping[str, bytes]) -> dict[str, Overlay]:
-    return {session: _overlay(saved) for session, saved in _load(state, _SESSION, SavedOverlay).items()}
+    return {session: _overlay(saved) for session, saved in _load(state, _SESSION, SavedOverlay)}
 
 
 def history_state(upstream: str, history: History, keys: Iterable[CatalogKey]) -> Iterator[tuple[str, bytes | None]]:
@@ -84,7 +86,7 @@ def _overlay(saved: SavedOverlay) -> Overlay:
 
 
 def _key(parts: _SavedKey) -> CatalogKey:
-    return TableName._make(parts) if len(parts) == len(TableName._fields) else ObjectKey._make(parts)
+    return shared_name(TableName._make(parts)) if len(parts) == len(TableName._fields) else ObjectKey._make(parts)
 
 
 def _savable(entry: Entry, *, is_replayed: bool) -> Entry:
@@ -107,12 +109,10 @@ def decode(data: bytes, kind: type[_T]) -> _T:
     return msgspec.msgpack.decode(data, type=kind)
 
 
-def _load(state: Mapping[str, bytes], prefix: str, kind: type[_T]) -> dict[str, _T]:
-    values = {}
+def _load(state: Mapping[str, bytes], prefix: str, kind: type[_T]) -> Iterator[tuple[str, _T]]:
     for key, data in state.items():
         if key.startswith(prefix):
             try:
-                values[key.removeprefix(prefix)] = decode(data, kind)
+                yield key.removeprefix(prefix), decode(data, kind)
             except ValueError:
                 log.warning("saved catalog state %r cannot be read, and is left out", key)
-    return values

@@ -114,7 +114,7 @@ class ResolutionStep:
             resolution = resolution._replace(off_path=off_path)
         if resolution.changes or not chosen.analyzed.is_cached:
             return resolution
-        trusted = self._catalog.trusted_until(self._database, urgent=not chosen.fits)
+        trusted = self._catalog.trusted_until(self._database, first.as_of.shared if first.analyzed.lookups else ())
         until = min([trusted, *first.as_of.later_readings(), *chosen.as_of.later_readings()])
         if any(gap.code == STALE for gap in gaps):
             until = run.at + _STALE_REUSED_FOR

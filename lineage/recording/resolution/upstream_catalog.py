@@ -61,7 +61,7 @@ class UpstreamCatalog:
 
     def _fetch_and_resolve(self, live: LiveCatalog, run: StatementRun, overlay: Overlay) -> Resolution:
         database = run.namespace.database or ""
-        live.fetch_database(database, run.namespace.role)
+        live.fetch_database(database, run.namespace.role, run.namespace.search_path)
         step = ResolutionStep(run, live, overlay, self._analyses, self.upcoming_ddl)
         while isinstance(outcome := step.take(), Needs):
             if outcome.unread:

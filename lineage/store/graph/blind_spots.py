@@ -10,10 +10,12 @@ from lineage.graph import gaps
 from lineage.graph.rows import Run
 from lineage.model.execution import Json, timestamp
 from lineage.model.lineage import Gap
+from lineage.store.gateways import is_catalog_partial
 from lineage.store.graph.gap_log import GapRow
 from lineage.store.graph.keys import dataset_key, key_range
 from lineage.store.graph.reader import Reader
 
+_CATALOG_PARTIAL = Gap("catalog_partial", "a large catalog is still being read, so some definitions are missing")
 _SHOWN = 50
 _EXAMINED = 1000
 _STATEMENTS = "SELECT * FROM graph_gaps WHERE scope IN ? AND last_run >= ? AND {own} ORDER BY last_run DESC LIMIT ?"
@@ -41,6 +43,7 @@ def blind_spots(reader: Reader, nodes: Sequence[Json]) -> Json:
     subjects = reader.at([key for key, _, _ in defined])
     found = chain(
         _unrecorded(reader, nodes[0]["id"]),
+        [_CATALOG_PARTIAL.to_dict() | {"node": nodes[0]["id"]}] if is_catalog_partial(reader.tx) else [],
         *(
             _spots(found, named, reached, node=subjects[key]["id"])
             for key, found, named in defined

@@ -7,6 +7,8 @@ from lineage import Catalog, analyze
 from lineage.catalog.entries import schema_name
 from lineage.catalog.export import read_catalog
 from lineage.catalog.postgres import PostgresReader
+from lineage.catalog.postgres_reading import Request
+from lineage.catalog.postgres_sessions import SchemaUse
 from lineage.catalog.trino import TrinoReader
 from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
@@ -40,7 +42,7 @@ def read(each_database, role):
     url = each_database.server.url("postgres", role, "secret")
     reader = PostgresReader(Upstream("postgres", "postgres", url), each_database.name)
     with asyncio.Runner() as runner:
-        yield lambda *roles: runner.run(reader.read(roles))
+        yield lambda *uses: runner.run(reader.answer(Request(frozenset(uses)))).snapshot
         reader.close()
 
 
@@ -49,7 +51,7 @@ def public(snapshot):
 
 
 def test_postgres_is_read_without_a_grant(each_database, read, role):
-    snapshot = read(role, "postgres", "no such role")
+    snapshot = read(*(SchemaUse(each, "hidden") for each in (role, "postgres", "no such role")))
     entries = public(snapshot)
     assert entries["t"].relation.columns == {"id": "integer", "Home": "public.address"}
     assert (entries["t"].attnums, entries["t"].comment) == ((1, 3), "People")
@@ -58,7 +60,8 @@ def test_postgres_is_read_without_a_grant(each_database, read, role):
     assert "FROM public.t" in entries["v"].relation.sql
     assert (entries["m"].relation.kind, entries["m"].reads) == ("materialized_view", [entries["v"].relation.name])
     assert (entries["whole"].listed, entries["part"].listed, entries["part"].logic.is_partition) == (True, True, True)
-    assert snapshot.entries[schema_name(each_database.name, "hidden")].denied == (role,)
+    assert schema_name(each_database.name, "hidden") in snapshot.entries
+    assert snapshot.denied == {(role, "hidden")}
     assert snapshot.entries[TableName(each_database.name, "pg_catalog", "pg_tables")].relation.sql
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from lineage.graph.settings import GraphSettings
 from lineage.model.errors import Pending
-from lineage.model.execution import Batch, Loss, TableDefinition, Viewer
+from lineage.model.execution import CATALOG_PARTIAL, Batch, Loss, TableDefinition, Viewer
 from lineage.service.graph import GraphService
 from tests.support.graph import ACME, EVERYONE, JOURNAL, SHOP, column, dataset, ids, node_in
 
@@ -70,6 +70,14 @@ def test_impact_names_what_it_could_not_see_into(traffic):
     assert ("user_function", dataset("murky")) in spots(traffic, column("a.x"), EVERYONE)
     traffic.run("DROP VIEW murky", ("drop", "murky"))
     assert ("user_function", dataset("murky")) not in spots(traffic, column("a.x"), EVERYONE)
+
+
+def test_a_catalog_that_is_still_being_read_is_a_blind_spot(traffic):
+    traffic.run("SELECT x FROM a")
+    traffic.flush()
+    for position, state, expected in ((100, b"1", [("catalog_partial", column("a.x"))]), (200, None, [])):
+        traffic.store.write(JOURNAL, Batch(position, traffic.now(), state={CATALOG_PARTIAL: state}))
+        assert spots(traffic, column("a.x")) == expected
 
 
 def test_unrecorded_statements_are_a_blind_spot_and_old_gaps_expire(traffic):

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from lineage.model.clock import now
 from lineage.model.execution import DatasetChange
 from tests.support.engines import fresh_database, unique_name
 from tests.support.resolving import Backlog, inputs
@@ -222,7 +223,7 @@ def test_the_search_path_passes_over_a_schema_that_the_role_cannot_use(connect, 
 
 def test_another_database_is_read_when_it_is_first_used(backlog, database):
     database.run(f"CREATE SCHEMA s; CREATE TABLE s.a (z int); ALTER DATABASE {database.name} SET search_path = s")
-    path = (backlog.catalogs.default_settings("postgres", database.name, "postgres")["search_path"],)
+    path = (backlog.catalogs.default_settings("postgres", database.name, "postgres", now())["search_path"],)
     read = backlog.session(database.connect(), database.name, path).run("SELECT * FROM a")
     assert (read.analysis["sources"][0]["dataset"], read.verdict) == (f"postgres.{database.name}.s.a", FITS)
     others = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'lineage%'"
