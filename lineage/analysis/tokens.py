@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from lineage.analysis.errors import MAX_DEPTH, Opaque, too_complex, too_deep
 from lineage.model.names import Dialect
-from lineage.sqltext import Token, name_value, tokens
+from lineage.sqltext import FOLD_MARK, Token, name_value, tokens
 
 MAX_TOKENS = 3_000_000
 _LONGEST_EXPRESSION = 200  # tokens
@@ -73,8 +74,10 @@ class SqlText:
         self.is_literal = is_literal  # It was a string, as the text of an EXECUTE is, so none of it may be shown.
         self.is_reused = is_reused or has_variables  # It is parsed once, and resolved many times.
         self.parsed: dict[Hashable, Any] = {}
-        scanned = tokens(sql, dialect, elide=not has_literals)
+        scanned = tokens(sql, dialect, elide=not has_literals, fold=not (has_literals or has_variables))
         self.tokens = [token for token in scanned if token.kind not in ("comment", "elided")]
+        pairs = pairwise(scanned) if len(self.tokens) < len(scanned) else ()
+        self._after_folds = {token.start for mark, token in pairs if mark.text in ("", FOLD_MARK)}
         while self.tokens and self.tokens[-1].key == ";":
             self.tokens.pop()
         if len(self.tokens) > MAX_TOKENS:
@@ -122,7 +125,9 @@ class SqlText:
         pieces = []
         end = self.tokens[first].start
         for token in self.tokens[first : min(last + 1, first + _LONGEST_EXPRESSION)]:
-            if token.start > end and token.text not in (",", ")", "]"):
+            if pieces and token.start in self._after_folds:
+                pieces.append(" ... ")
+            elif token.start > end and token.text not in (",", ")", "]"):
                 pieces.append(" ")
             pieces.append("?" if token.kind in ("string", "number") else token.text)
             end = token.end

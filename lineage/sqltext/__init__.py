@@ -3,6 +3,7 @@
 Nothing here does I/O or raises on any text, and time is linear in the text.
 
     patterns, lexer, lists    tokens, and the long lists of a bulk load, which need none
+    chains                    the like arms of a long CASE, and the like terms of a long OR
     literals, cursor          the values of tokens, and a position among them
     context_comments          the labels that an instrumented driver puts in front of a message
     splitting                 where statements end
@@ -16,6 +17,7 @@ Nothing here does I/O or raises on any text, and time is linear in the text.
     secrets                   what must not be written down
 """
 
+from lineage.sqltext.chains import FOLD_MARK
 from lineage.sqltext.classification import classify
 from lineage.sqltext.do_blocks import with_hidden_body
 from lineage.sqltext.lexer import Token, has_too_many_tokens, tokens
@@ -51,6 +53,7 @@ from lineage.sqltext.values import (
 )
 
 __all__ = [
+    "FOLD_MARK",
     "Begin",
     "Close",
     "Command",

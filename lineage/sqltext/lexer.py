@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from lineage.model.names import Dialect
-from lineage.sqltext import lists
+from lineage.sqltext import chains, lists
 from lineage.sqltext.patterns import ESCAPE_STRING, LINE_COMMENT, SPACE, STANDARD_STRING, continued, many
 
 MAX_TOKENS = 4_000_000  # in one message, once long lists are stepped over; reading takes about 250 bytes for each
@@ -66,13 +66,16 @@ def _scanner(dialect: Dialect, backslash: bool) -> re.Pattern[str]:
     )
 
 
-def tokens(text: str, dialect: Dialect, backslash: bool = False, *, elide: bool = False) -> list[Token]:
+def tokens(
+    text: str, dialect: Dialect, backslash: bool = False, *, elide: bool = False, fold: bool = False
+) -> list[Token]:
     """The tokens of `text`, comments included. A string, name or comment that never ends is `unterminated`.
 
     `backslash` says that standard_conforming_strings is off. With `elide`, a run of elements that are like an earlier
-    one of their IN, ARRAY or VALUES list becomes one `elided` token, so that a bulk load takes one step.
+    one of their IN, ARRAY or VALUES list becomes one `elided` token, so that a bulk load takes one step. With `fold`,
+    so does a run of like arms in a long CASE or terms in a long OR, and an empty `elided` token marks that chain's end.
     """
-    return list(_scan(text, dialect, backslash, elide))
+    return list(_scan(text, dialect, backslash, elide, fold=fold))
 
 
 def tokens_from(text: str, position: int, dialect: Dialect) -> Iterator[Token]:
@@ -85,15 +88,19 @@ def has_too_many_tokens(text: str, dialect: Dialect, backslash: bool = False) ->
     return len(text) > MAX_TOKENS and any(islice(_scan(text, dialect, backslash, elide=True), MAX_TOKENS, None))
 
 
-def _scan(text: str, dialect: Dialect, backslash: bool, elide: bool, position: int = 0) -> Iterator[Token]:
+def _scan(
+    text: str, dialect: Dialect, backslash: bool, elide: bool, position: int = 0, fold: bool = False
+) -> Iterator[Token]:
     scan = _scanner(dialect, backslash).match
     runs_after = lists.Lists(text, dialect, backslash).runs
+    runs_from = chains.Chains(text, dialect, backslash).runs
     runs: list[lists.Span] = []  # those still ahead, the next one last
     while match := scan(text, position):
         kind = match.lastgroup or ""
         start, position = match.span(kind)
         if runs and runs[-1].start <= start:
             kind, position = "elided", runs.pop().end
+            start = min(start, position)
         elif kind == "block":
             kind, position = _block_comment(text, position, nested=dialect == "postgres")
         elif kind == "dollar":
@@ -104,6 +111,8 @@ def _scan(text: str, dialect: Dialect, backslash: bool, elide: bool, position: i
             key = source.lower() if source.isascii() else source.translate(ASCII_LOWER)
             if elide and not runs and key in lists.KEYWORDS:
                 runs = runs_after(key, position)[::-1]
+            elif fold and not runs and key in chains.KEYWORDS:
+                runs = runs_from(key, start)[::-1]
         yield Token(kind, source, key, start, position)
 
 

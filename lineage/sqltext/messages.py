@@ -36,7 +36,7 @@ class Message:
         self._backslash = backslash
         self.parts: list[Part] = []
         self.outer_comments: list[Token] = []
-        all_pieces = list(pieces(tokens(text, dialect, backslash, elide=True), len(text), dialect))
+        all_pieces = list(pieces(tokens(text, dialect, backslash, elide=True, fold=True), len(text), dialect))
         filled = [index for index, piece in enumerate(all_pieces) if piece.code]
         # The literals and comments that could hold any other text without changing a statement's form or command.
         self.replaceable = [comment for piece in all_pieces if not piece.code for comment in piece.tokens]

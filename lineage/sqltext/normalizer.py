@@ -12,6 +12,7 @@ from typing import Literal
 from weakref import WeakValueDictionary
 
 from lineage.model.names import Dialect
+from lineage.sqltext.chains import FOLD_MARK
 from lineage.sqltext.lexer import NOTHING, Token
 from lineage.sqltext.values import NormalForm
 
@@ -69,7 +70,7 @@ class Normalizer:
 
     def _step(self, index: int) -> None:
         token, previous = self._code[index], self._code[index - 1]
-        space = " " if token.start > previous.end else ""
+        space = " " if token.start > previous.end or (previous.kind == "elided" and token.kind == "word") else ""
         if token.key:
             self._word_or_symbol(index, space)
         elif token.kind in ("string", "number") and not self._is_structure(index):
@@ -81,6 +82,8 @@ class Normalizer:
             self._write(space, token.text, token.text, "?" if token.kind == "parameter" else token.text)
             if token.kind in ("string", "number"):
                 self.structural_literals.append(token)
+        elif not token.text:
+            self._write(" ", FOLD_MARK, FOLD_MARK, "")
 
     def _write(self, space: str, neutral: str, masked: str, compared: str) -> None:
         self._neutral.append(space + neutral)
