@@ -77,7 +77,7 @@ def _analyze_text(
     sql: str, environment: Environment, dataset: Callable[[TableName], str], *, uses_literals: bool
 ) -> Analysis:
     try:
-        source = SqlText(sql, environment.dialect, has_literals=uses_literals)
+        source = SqlText(sql, environment.dialect, has_literals=uses_literals, is_reused=True)  # Views need two passes.
     except Opaque as error:
         return _opaque("", error)
     except MemoryError:

@@ -122,7 +122,7 @@ class SqlText:
 
     def masked(self, first: int, last: int) -> str:
         """The text of a run of tokens, with `?` for its literals and without its comments."""
-        pieces = []
+        pieces: list[str] = []
         end = self.tokens[first].start
         for token in self.tokens[first : min(last + 1, first + _LONGEST_EXPRESSION)]:
             if pieces and token.start in self._after_folds:

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from msgspec import structs
 
@@ -22,6 +23,7 @@ from lineage.analysis.findings import Findings
 from lineage.analysis.invocation import Defined
 from lineage.analysis.tokens import SqlText
 from lineage.analysis.view_graph import ViewGraph
+from lineage.analysis.view_memo import view_lineage
 from lineage.model import dbt
 from lineage.model.analysis import Analysis, view_query_sql
 from lineage.model.catalog import TEMP_SCHEMA, Change, Contents, Define, Relation
@@ -75,7 +77,7 @@ class ViewSteps:
         return self._is_step(view) and view.schema != TEMP_SCHEMA and not dbt.is_temporary_name(view.name)
 
     def _graph(self, views: ClosedViews) -> ViewGraph:
-        graph, environment = ViewGraph(), replace(self._environment, closed_views=views)
+        graph = ViewGraph()
         done: set[TableName] = set()
         while pending := [each for name, each in views.met.items() if name not in done]:
             for relation in pending:
@@ -83,9 +85,12 @@ class ViewSteps:
                 if relation.contents:
                     graph.add_copied(relation.contents.view_columns)
                 else:
-                    text = SqlText(view_query_sql(relation.name), environment.dialect)
-                    graph.add_view(self._dataset(relation.name), self._analyze(text, environment).lineage)
+                    dataset, analyze = self._dataset(relation.name), partial(self._query_of, relation.name)
+                    graph.add_view(dataset, view_lineage(dataset, self._environment, views, analyze))
         return graph
+
+    def _query_of(self, view: TableName, environment: Environment) -> Lineage:
+        return self._analyze(SqlText(view_query_sql(view), environment.dialect), environment).lineage
 
     def _with_direct_contents(self, opened: Analysis, closed: Analysis, graph: ViewGraph) -> tuple[Change, ...]:
         """A temporary table keeps both kinds of lineage, so that a later statement that reads it has the steps too."""

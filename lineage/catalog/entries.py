@@ -109,6 +109,11 @@ def schema_name(database: str, schema: str) -> TableName:
     return TableName(database, schema, "")
 
 
+def key_of(parts: tuple[str, ...]) -> CatalogKey:
+    """From its fields, once it has been encoded as a plain array."""
+    return TableName._make(parts) if len(parts) == len(TableName._fields) else ObjectKey._make(parts)
+
+
 def object_key(kind: ObjectKind, name: TableName) -> ObjectKey:
     return ObjectKey(name.database, name.schema, name.name, kind)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from lineage.catalog.entries import CatalogKey
 from lineage.catalog.history import History
@@ -58,9 +58,9 @@ class KnownCatalog(ABC):
         """As the last reading found it."""
         return ()
 
-    def may_use(self, database: str, role: str, schema: str) -> bool:
-        """The last reading decides, since grants are not replayed. True until the role has had it on its path."""
-        return True
+    def searched(self, database: str, path: Iterable[str], role: str) -> tuple[str, ...]:
+        """The schemas of a search path that are really searched."""
+        return tuple(path)
 
     def partly_read(self) -> Collection[str]:
         """The large databases of which further readings will bring more."""

@@ -10,7 +10,7 @@ import asyncio
 import threading
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from operator import attrgetter
@@ -114,9 +114,11 @@ class PostgresCatalog(LiveCatalog):
             return False
         return at > state.confirmed_at(name) + (0 if state.pacer.failure else self.max_age)
 
-    def may_use(self, database: str, role: str, schema: str) -> bool:
-        state = self._databases.get(database)
-        return state is None or (role, schema) not in state.snapshot.denied
+    def searched(self, database: str, path: Iterable[str], role: str) -> tuple[str, ...]:
+        """PostgreSQL passes over those that the role may not use. Grants are not replayed: the last reading decides."""
+        denied = state.snapshot.denied if (state := self._databases.get(database)) else frozenset()
+        schemas = (role if schema == "$user" else schema for schema in path)
+        return tuple([schema for schema in schemas if (role, schema) not in denied])
 
     def failure(self, database: str) -> str | None:
         state = self._databases.get(database)

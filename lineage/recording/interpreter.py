@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
+from collections import deque
 from collections.abc import Iterable, Mapping
 
 import orjson
@@ -18,7 +19,7 @@ from lineage.model.upstream import Upstream
 from lineage.recording.batch_builder import BatchBuilder
 from lineage.recording.internal_errors import log_internal_error
 from lineage.recording.long_transactions import SetAside
-from lineage.recording.lookahead import Lookahead, ddl_among
+from lineage.recording.lookahead import Lookahead, UpcomingStatements, ddl_among
 from lineage.recording.postgres import PostgresConnections
 from lineage.recording.resolution import Catalogs
 from lineage.recording.settings import RecorderSettings
@@ -42,7 +43,9 @@ class Interpreter:
         parameter_key: bytes = b"",
     ) -> None:
         self.position = checkpoint.position  # where the last frame stopped
-        self.catalogs = Catalogs(upstreams, analysis, checkpoint.state, self._ddl_ahead)
+        self.waiting: deque[Frame] = deque()  # read, and not yet handled
+        upcoming = UpcomingStatements(self.waiting, lambda key: self._postgres.identity_of(key))
+        self.catalogs = Catalogs(upstreams, analysis, checkpoint.state, self._ddl_ahead, upcoming.next_few)
         self._erasures: list[Erasure] = []  # those that the journal has not come to yet
         self._reader = reader
         set_aside = SetAside(checkpoint.state)
@@ -53,7 +56,7 @@ class Interpreter:
         claimed = self._postgres.units() | self._trino.units()
         # These were left open by an earlier run of the recorder, and no open transaction will settle them.
         self._inherited = [each for each in checkpoint.unsettled if each.unit not in claimed]
-        self._lookahead = Lookahead(reader, self._postgres.upstream_of)
+        self._lookahead = Lookahead(reader, self._postgres.identity_of)
         # The statements in the journal up to `position`, and those that found no room in it, as of the last batch.
         self._accounted, self._dropped = orjson.loads(checkpoint.state.get(_COUNTS, b"[0,0]"))
         self._journalled: int = self._accounted

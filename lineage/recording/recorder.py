@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from functools import partial
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from lineage.catalog.settings import AnalysisSettings
-from lineage.journal import Frame, JournalReader
+from lineage.journal import JournalReader
 from lineage.journal.buffer import open_reader
 from lineage.journal.files import PAUSE_SECONDS
 from lineage.labels.settings import LabelSettings
@@ -112,7 +111,7 @@ class _Recorder:
         self._store = store
         self._written = written
         self._stop = stop
-        self._frames: deque[Frame] = deque()  # read, and not yet handled
+        self._frames = interpreter.waiting
         self._last_erasure = watermark  # The saved connections have been through all earlier ones.
         self._maintained = 0.0
 

@@ -94,6 +94,7 @@ def _scan(
     scan = _scanner(dialect, backslash).match
     runs_after = lists.Lists(text, dialect, backslash).runs
     runs_from = chains.Chains(text, dialect, backslash).runs
+    new = tuple.__new__  # twice as fast as calling Token
     runs: list[lists.Span] = []  # those still ahead, the next one last
     while match := scan(text, position):
         kind = match.lastgroup or ""
@@ -113,7 +114,7 @@ def _scan(
                 runs = runs_after(key, position)[::-1]
             elif fold and not runs and key in chains.KEYWORDS:
                 runs = runs_from(key, start)[::-1]
-        yield Token(kind, source, key, start, position)
+        yield new(Token, (kind, source, key, start, position))
 
 
 def _block_comment(text: str, position: int, *, nested: bool) -> tuple[str, int]:

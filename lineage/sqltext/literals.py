@@ -60,6 +60,8 @@ def parse_search_path(value: str) -> tuple[str, ...]:
 
 
 def _truncated(name: str) -> str:
+    if name.isascii():
+        return name[:_NAME_BYTES]
     return name.encode(errors="replace")[:_NAME_BYTES].decode(errors="ignore")
 
 

@@ -11,7 +11,7 @@ from lineage.model.clock import now
 from lineage.model.execution import Batch
 from lineage.model.upstream import Upstream
 from lineage.recording.lookahead import ddl_among
-from lineage.recording.resolution import Catalogs, Namespace
+from lineage.recording.resolution import Catalogs, Namespace, UpcomingStatement
 from lineage.sqltext import Begin, Commit, Rollback, RollbackTo, Savepoint, statements
 
 
@@ -74,7 +74,9 @@ class Backlog:
         self._stack.close()
 
     def _start(self):
-        self.catalogs = Catalogs({self.upstream.name: self.upstream}, self.settings, self.state, self._ddl_ahead)
+        self.catalogs = Catalogs(
+            {self.upstream.name: self.upstream}, self.settings, self.state, self._ddl_ahead, self._statements_ahead
+        )
         self.catalogs.warm()
         for session in self.sessions:
             session.catalog = self.catalogs.session(session.key, self.upstream.name)
@@ -109,6 +111,12 @@ class Backlog:
     def metrics(self):
         self.drain()
         return self._metrics
+
+    def _statements_ahead(self, upstream):
+        for ran in self.waiting:
+            [statement] = statements(ran.sql, self.upstream.dialect)
+            if statement.command is None:
+                yield UpcomingStatement(statement.form, ran.namespace)
 
     def _ddl_ahead(self, upstream):
         return ddl_among(statements(ran.sql, self.upstream.dialect)[0] for ran in self.waiting)

@@ -96,9 +96,9 @@ class PostgresConnections:
         """Those of the open transactions."""
         return {connection.transaction.unit for connection in self._connections.values()} - {0}
 
-    def upstream_of(self, key: int) -> str | None:
+    def identity_of(self, key: int) -> Identity | None:
         connection = self._connections.get(key)
-        return connection.identity.opened.upstream if connection else None
+        return connection.identity if connection else None
 
     def save(self, batch: Batch) -> None:
         for key in self._changed:

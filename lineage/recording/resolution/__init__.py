@@ -11,13 +11,14 @@ From the outside in:
     uncertainty                         the gaps that say why its choice of definitions may be wrong
     disclosure                          what the record of a statement that the engine did not let run may tell
     caches                              analyses and resolutions that are kept, and the one rule for reusing them
-    analysis_process, analysis_child    the process in which the analysis runs
+    analysis_process, *_child,          the process in which the analysis runs, and what is said to it
+    *_messages
     *_publisher, schedule               tell the graph of definitions
     saved, saved_format1                the state for a restarted recorder
 """
 
 from lineage.recording.resolution.catalogs import Catalogs
 from lineage.recording.resolution.session_catalog import SessionCatalog
-from lineage.recording.resolution.values import Namespace, Resolution
+from lineage.recording.resolution.values import Namespace, Resolution, UpcomingStatement
 
-__all__ = ["Catalogs", "Namespace", "Resolution", "SessionCatalog"]
+__all__ = ["Catalogs", "Namespace", "Resolution", "SessionCatalog", "UpcomingStatement"]

@@ -1,10 +1,6 @@
 """The analysis process. It opens no file and no connection: it asks its parent for each entry that it lacks.
 
-    parent: Task
-    child:  a name, any number of times; the parent answers each with an Entry or None
-    child:  Result
-
-It ends when its parent's end of the socket closes.
+`analysis_messages` has the conversation. The process ends when its parent's end of the socket closes.
 """
 
 from __future__ import annotations
@@ -14,6 +10,7 @@ import resource
 import signal
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -26,31 +23,44 @@ from lineage.model.analysis import Analysis
 from lineage.model.lineage import Lineage
 from lineage.model.names import TableName
 from lineage.model.routines import Routine, Signature
-from lineage.recording.resolution.analysis_process import (
+from lineage.recording.resolution.analysis_messages import (
     AnalysisRequest,
     DefinitionSubject,
     Result,
     RoutineSubject,
     Task,
+    send,
 )
 
 _SHARE_FOR_ROUTINES = 0.6  # of the time limit. The rest is for the statement's own text, and for the report.
+_SECONDS_AHEAD = 0.25  # of work on one list of tasks. The parent cannot have another analysed meanwhile.
+_MISSES_AHEAD = 2  # After so many tasks in a row that need new entries, the rest are likely to as well.
+
+_Remembered = dict[CatalogKey, Entry | None]
+
+
+class _NotRemembered(BaseException):
+    """It has to pass through the analysis, which turns any `Exception` into a gap."""
 
 
 class _Answers:
-    """The entries for one analysis."""
+    """The entries for one analysis. Without a `parent` to ask, they can only come from memory."""
 
-    def __init__(self, parent: Connection, remembered: dict[CatalogKey, Entry | None], *, reuse: bool) -> None:
-        self.used: dict[CatalogKey, None] = {}
+    def __init__(self, parent: Connection | None, remembered: _Remembered, *, reuse: bool) -> None:
+        self.used: _Remembered = {}
         self._parent, self._remembered, self._reuse = parent, remembered, reuse
 
     def entry(self, name: CatalogKey) -> Entry | None:
-        may_reuse = name in self.used or (self._reuse and not is_setting(name))  # Settings differ by session.
-        if name not in self._remembered or not may_reuse:
-            self._parent.send(name)
+        if name in self.used:
+            return self.used[name]
+        if self._parent is None:
+            if name not in self._remembered:
+                raise _NotRemembered
+        elif name not in self._remembered or not self._reuse or is_setting(name):  # Settings differ by session.
+            send(self._parent, name)
             self._remembered[name] = self._parent.recv()
-        self.used[name] = None
-        return self._remembered[name]
+        entry = self.used[name] = self._remembered[name]
+        return entry
 
 
 def _analyze(request: AnalysisRequest, definitions: EntryDefinitions) -> Analysis:
@@ -95,21 +105,43 @@ def _after(cpu_seconds: float) -> Callable[[], bool]:
     return lambda: time.thread_time() >= deadline
 
 
-def _serve(parent: Connection, cpu_seconds: float) -> None:
-    remembered: dict[str, dict[CatalogKey, Entry | None]] = {}  # by upstream
-    while True:
-        task: Task = parent.recv()
+class _Server:
+    def __init__(self, parent: Connection, cpu_seconds: float) -> None:
+        self._parent, self._cpu_seconds = parent, cpu_seconds
+        self._remembered: defaultdict[str, _Remembered] = defaultdict(dict)  # by upstream
+
+    def serve(self) -> None:
+        while True:
+            message: Task | list[Task] = self._parent.recv()
+            if isinstance(message, Task):
+                send(self._parent, self._result(message, self._parent))
+            else:
+                self._work_ahead(message)
+
+    def _work_ahead(self, tasks: list[Task]) -> None:
+        is_time_up, misses = _after(_SECONDS_AHEAD), 0
+        for task in tasks:
+            result = None
+            if misses < _MISSES_AHEAD and not is_time_up():
+                with suppress(_NotRemembered):
+                    result = self._result(task, None)
+                misses = 0 if result else misses + 1
+            send(self._parent, result)
+
+    def _result(self, task: Task, parent: Connection | None) -> Result:
         request, upstream = task.request, task.request.upstream
         if task.forget_answers:
-            remembered.clear()
-        answers = _Answers(parent, remembered.setdefault(upstream.name, {}), reuse=task.reuse_answers)
+            self._remembered.clear()
+        answers = _Answers(parent, self._remembered[upstream.name], reuse=task.reuse_answers)
         # SIGPROF's default action ends the process, which works inside compiled code too. Counting CPU time, not the
         # clock's, means that a busy machine makes no statement opaque.
-        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
-        with with_deadline(_after(cpu_seconds * _SHARE_FOR_ROUTINES)):
-            analysis = _analyze(request, EntryDefinitions(answers.entry, upstream.dialect))
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        parent.send(Result(analysis, list(answers.used)))
+        signal.setitimer(signal.ITIMER_PROF, self._cpu_seconds)
+        try:
+            with with_deadline(_after(self._cpu_seconds * _SHARE_FOR_ROUTINES)):
+                analysis = _analyze(request, EntryDefinitions(answers.entry, upstream.dialect))
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+        return Result.of(analysis, answers.used)
 
 
 def _main(descriptor: int, cpu_seconds: float, memory_mb: int) -> None:
@@ -124,7 +156,7 @@ def _main(descriptor: int, cpu_seconds: float, memory_mb: int) -> None:
     parent = Connection(descriptor)
     with suppress(EOFError, ConnectionError):
         parent.send("ready")
-        _serve(parent, cpu_seconds)
+        _Server(parent, cpu_seconds).serve()
 
 
 if __name__ == "__main__":

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import logging
 import os
+import select
 import signal
 import subprocess
 import sys
 import time
-from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections import Counter, deque
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing import Pipe
@@ -19,10 +20,9 @@ from typing import Any, NamedTuple
 from lineage.catalog.entries import CatalogKey, Entry, Lookup
 from lineage.catalog.settings import AnalysisSettings
 from lineage.model.analysis import Analysis
-from lineage.model.lineage import DefinitionKind, Gap
-from lineage.model.names import TableName
-from lineage.model.routines import Signature
+from lineage.model.lineage import Gap
 from lineage.model.upstream import Upstream
+from lineage.recording.resolution.analysis_messages import AnalysisRequest, Result, Task, send
 
 log = logging.getLogger(__name__)
 
@@ -31,58 +31,10 @@ Lookups = Mapping[CatalogKey, Entry | None]  # in the order in which they were m
 _START_SECONDS = 30.0
 _BACK_OFF_SECONDS = 10.0
 _CLOCK_TO_CPU = 10  # The deadline by the clock is for a child that has been stopped or starved.
+_LONGEST_POLL_SECONDS = 86_400
 _MAX_ANSWERS = 10_000  # that the child keeps
-
-
-class RoutineSubject(NamedTuple):
-    """A routine that is analysed by itself. A trigger function comes with one of its triggers."""
-
-    signature: Signature
-    table: TableName | None = None
-    trigger: str = ""
-
-
-class DefinitionSubject(NamedTuple):
-    """A policy, a rule, a generated column or a default that is analysed by itself."""
-
-    table: TableName
-    kind: DefinitionKind
-    name: str
-
-
-class AnalysisRequest(NamedTuple):
-    """All that an analysis depends on, apart from the entries that it looks up."""
-
-    sql: str
-    upstream: Upstream
-    database: str | None
-    search_path: tuple[str, ...]
-    has_catalog: bool = True
-    has_literals: bool = False  # Otherwise the literals in `sql` are neutral stand-ins.
-    routine: RoutineSubject | DefinitionSubject | None = None  # in place of `sql`
-
-    @property
-    def key(self) -> Hashable:
-        return (
-            self.sql,
-            self.upstream.name,
-            self.database,
-            self.search_path,
-            self.has_catalog,
-            self.has_literals,
-            self.routine,
-        )
-
-
-class Task(NamedTuple):
-    request: AnalysisRequest  # without the upstream's URL, which holds a password
-    reuse_answers: bool  # The child may use the entries that it was given for earlier statements.
-    forget_answers: bool
-
-
-class Result(NamedTuple):
-    analysis: Analysis
-    used: list[CatalogKey]
+_MOST_AHEAD = 256  # requests that wait to be sent
+_MOST_BYTES_AHEAD = 1 << 20  # of the results that wait for their statements, encoded
 
 
 class AnalysisFailed(Exception):
@@ -97,19 +49,36 @@ def still_hold(lookups: Lookups, lookup: Lookup) -> bool:
     return all((current := lookup(name)) is entry or current == entry for name, entry in lookups.items())
 
 
+class _Early(NamedTuple):
+    """An analysis that was made before the recorder came to its statement."""
+
+    outcome: tuple[Analysis, Lookups] | AnalysisFailed
+    size: int = 0
+
+
 class _Child:
     def __init__(self, settings: AnalysisSettings) -> None:
         self.ready = False
         self.answers: dict[tuple[str, CatalogKey], Entry | None] = {}  # what it has been told, by upstream and name
+        self.working_on: deque[AnalysisRequest] = deque()  # those that were sent ahead, and have had no reply yet
         self.connection, far_end = Pipe()
+        self._replies = select.poll()  # `Connection.poll` would set up a new selector each time.
+        self._replies.register(self.connection, select.POLLIN)
         with far_end:
             module = "lineage.recording.resolution.analysis_child"
             self.process = start_confined(module, far_end, settings.cpu_seconds, settings.memory_mb)
 
+    def has_reply(self, seconds: float = 0) -> bool:
+        return bool(self._replies.poll(min(seconds, _LONGEST_POLL_SECONDS) * 1000))
+
     def receive(self, seconds: float) -> Any:
-        if not self.connection.poll(seconds):
+        if not self.has_reply(seconds):
             raise TimeoutError
         return self.connection.recv()
+
+    def read(self, result: Result, upstream: Upstream) -> tuple[Analysis, Lookups]:
+        analysis, used = result.decoded()
+        return analysis, {name: self.answers[upstream.name, name] for name in used}
 
     def stop(self) -> int:
         self.connection.close()
@@ -142,6 +111,11 @@ class AnalysisProcess:
         self._metrics = metrics
         self._child: _Child | None = None
         self._retry_at = 0.0
+        self._unsent: dict[Hashable, AnalysisRequest] = {}
+        self._sent: set[Hashable] = set()  # the keys of what the child is working on
+        self._early: dict[Hashable, _Early] = {}  # the oldest first
+        self._early_size = 0
+        self._without_url: dict[str, Upstream] = {}
 
     def start(self) -> None:
         """Start the child if it is not running. It loads while the caller does other work."""
@@ -169,6 +143,71 @@ class AnalysisProcess:
         A round trip for every name would be slow, so the child first uses the entries that it remembers. If one of them
         turns out to have changed, the analysis runs again, and this time asks for each.
         """
+        early = self._take_early(request.key)
+        if isinstance(early, AnalysisFailed):
+            raise early
+        if early and still_hold(early[1], lookup):
+            return early
+        self._collect(until=None)
+        return self._analyze_now(request, lookup)
+
+    @property
+    def has_room_ahead(self) -> bool:
+        return len(self._unsent) < _MOST_AHEAD
+
+    def analyze_ahead(self, requests: Iterable[AnalysisRequest]) -> None:
+        """Have the child work on what `analyze` is likely to be asked for, while the caller does other things.
+
+        A wrong guess costs time and nothing else, since `analyze` takes a result only for an equal request, and only
+        if the entries behind it still hold. It never waits.
+        """
+        for request in requests:
+            if (key := request.key) not in self._sent and key not in self._early:
+                self._unsent[key] = request
+        if (child := self._child) is None or not child.ready or not self._unsent:
+            return
+        while child is self._child and child.working_on and child.has_reply():
+            self._receive_early(child)
+        if child is self._child and not child.working_on:
+            unsent, self._unsent = self._unsent, {}
+            with suppress(OSError):  # It has died, which the next analysis finds out.
+                send(child.connection, [Task(self._confined(request)) for request in unsent.values()])
+                child.working_on += unsent.values()
+                self._sent.update(unsent)
+
+    def _take_early(self, key: Hashable) -> tuple[Analysis, Lookups] | AnalysisFailed | None:
+        self._unsent.pop(key, None)
+        if key in self._sent:
+            self._collect(until=key)
+        if (early := self._early.pop(key, None)) is None:
+            return None
+        self._early_size -= early.size
+        return early.outcome
+
+    def _collect(self, until: Hashable | None) -> None:
+        """Wait for the reply to one request that was sent ahead, or else to all."""
+        while self._child and self._child.working_on and (until is None or until in self._sent):
+            self._receive_early(self._child)
+
+    def _receive_early(self, child: _Child) -> None:
+        request = child.working_on.popleft()
+        self._sent.discard(request.key)
+        try:
+            if result := child.receive(self._settings.cpu_seconds * _CLOCK_TO_CPU):
+                self._keep_early(request.key, _Early(child.read(result, request.upstream), len(result.encoded)))
+        except TimeoutError:
+            self._discard()
+        except (EOFError, OSError):
+            if lasting := self._cause_of_death(child):
+                self._keep_early(request.key, _Early(lasting, len(request.sql)))
+
+    def _keep_early(self, key: Hashable, early: _Early) -> None:
+        self._early[key] = early
+        self._early_size += early.size
+        while self._early_size > _MOST_BYTES_AHEAD and len(self._early) > 1:
+            self._early_size -= self._early.pop(next(iter(self._early))).size
+
+    def _analyze_now(self, request: AnalysisRequest, lookup: Lookup) -> tuple[Analysis, Lookups]:
         failure = AnalysisFailed("analyser_unavailable", "the analyser process is not running", lasting=False)
         for _ in range(3):  # A child that someone else has killed says nothing about the statement.
             if not self.wait_until_ready() or self._child is None:
@@ -196,18 +235,24 @@ class AnalysisProcess:
         if self._child:
             self._child.stop()
             self._child = None
+            self._sent.clear()
 
     def _converse(
         self, child: _Child, request: AnalysisRequest, lookup: Lookup, *, reuse_answers: bool
     ) -> tuple[Analysis, Lookups]:
         if forget_answers := len(child.answers) > _MAX_ANSWERS:
             child.answers.clear()
-        upstream = replace(request.upstream, url="")
-        child.connection.send(Task(request._replace(upstream=upstream), reuse_answers, forget_answers))
+        send(child.connection, Task(self._confined(request), reuse_answers, forget_answers))
         while not isinstance(reply := child.receive(self._settings.cpu_seconds * _CLOCK_TO_CPU), Result):
-            child.answers[upstream.name, reply] = entry = lookup(reply)
-            child.connection.send(entry)
-        return reply.analysis, {name: child.answers[upstream.name, name] for name in reply.used}
+            child.answers[request.upstream.name, reply] = entry = lookup(reply)
+            send(child.connection, entry)
+        return child.read(reply, request.upstream)
+
+    def _confined(self, request: AnalysisRequest) -> AnalysisRequest:
+        name = request.upstream.name
+        if name not in self._without_url:
+            self._without_url[name] = replace(request.upstream, url="")
+        return request._replace(upstream=self._without_url[name])
 
     def _cause_of_death(self, child: _Child) -> AnalysisFailed | None:
         """Why the child died, if the statement was the cause."""
@@ -224,6 +269,7 @@ class AnalysisProcess:
     def _discard(self) -> int:
         assert self._child is not None
         child, self._child = self._child, None
+        self._sent.clear()
         self._metrics["analyser_restarts"] += 1
         return child.stop()
 

@@ -101,20 +101,13 @@ class CatalogAsOf:
         own = self.around(name).entry
         return [*names, *(own.logic.related if own else ())]
 
-    def search_path(self, database: str, path: Iterable[str], role: str) -> tuple[str, ...]:
-        """The schemas that are really searched: PostgreSQL passes over those that the role may not use."""
-        if not self._is_postgres:
-            return tuple(path)
-        schemas = (role if schema == "$user" else schema for schema in path)
-        return tuple(schema for schema in schemas if self.catalog.may_use(database, role, schema))
-
     def likely_search_path(self, name: TableName, owner: str | None) -> tuple[str, ...]:
         """For a routine or a view that nobody has run yet. A body's names are looked up by its caller's path.
 
         It is the path of a new session of the owner, and then its own schema, which its callers are likely to have.
         """
         default = self.catalog.default_search_path(name.database, owner or "")
-        path = self.search_path(name.database, default, owner or "")
+        path = self.catalog.searched(name.database, default, owner or "")
         return tuple(dict.fromkeys(filter(None, (*path, name.schema))))
 
     def readers(self, name: CatalogKey) -> Iterable[CatalogKey]:

@@ -25,13 +25,8 @@ from lineage.model.analysis import Analysis
 from lineage.model.clock import now
 from lineage.model.execution import Shape
 from lineage.model.lineage import Gap, Lineage
-from lineage.recording.resolution.analysis_process import (
-    AnalysisFailed,
-    AnalysisProcess,
-    AnalysisRequest,
-    Lookups,
-    still_hold,
-)
+from lineage.recording.resolution.analysis_messages import AnalysisRequest
+from lineage.recording.resolution.analysis_process import AnalysisFailed, AnalysisProcess, Lookups, still_hold
 from lineage.recording.resolution.refusals import Refusals
 from lineage.recording.resolution.values import Namespace, Resolution, StatementRun
 from lineage.recording.shapes import make_shape, sized_shape
@@ -103,6 +98,7 @@ class AnalysisCache:
     def __init__(self, settings: AnalysisSettings, state: Mapping[str, bytes], metrics: Counter[str]) -> None:
         self.process = AnalysisProcess(settings, metrics)
         self.refusals = Refusals(settings, state)
+        self.misses = 0
         self._metrics = metrics
         self._variants: OrderedDict[Hashable, list[Analyzed]] = OrderedDict()  # the least recently used first
         self._size, self._max_size = 0, settings.cache_mb << 20
@@ -125,6 +121,11 @@ class AnalysisCache:
         self._literal_budget.spend((now() - began) / 1e6, began)
         return analyzed
 
+    def is_new(self, form: NormalForm, request: AnalysisRequest, role: str) -> bool:
+        """Whether `analyze` would surely have to ask the process."""
+        key = (form.fingerprint, request.key)
+        return key not in self._variants and (key, role) not in self._variants and not self.refusals.reason(form)
+
     def _find(self, keys: _Keys, lookup: Lookup) -> Analyzed | None:
         for key in keys:
             for known in self._variants.get(key, ()):
@@ -138,6 +139,7 @@ class AnalysisCache:
         if refusal := self.refusals.reason(form):
             return unanalyzed(form, refusal)
         self._metrics["shape_cache_misses"] += 1
+        self.misses += 1
         try:
             analysis, lookups = self.process.analyze(request, lookup)
         except AnalysisFailed as failure:

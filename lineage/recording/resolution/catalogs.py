@@ -22,6 +22,7 @@ from lineage.recording.resolution.routine_publisher import RoutinePublisher
 from lineage.recording.resolution.session_catalog import SessionCatalog
 from lineage.recording.resolution.upcoming_ddl import DdlAhead, UpcomingDdl
 from lineage.recording.resolution.upstream_catalog import UpstreamCatalog
+from lineage.recording.resolution.values import StatementsAhead
 from lineage.session.overlay import Overlay
 
 _PUBLISH_SECONDS = 0.1  # in each batch. Thousands of views and routines are worked off between the statements.
@@ -42,10 +43,11 @@ class Catalogs:
         settings: AnalysisSettings,
         state: Mapping[str, bytes],
         ddl_ahead: DdlAhead,
+        statements_ahead: StatementsAhead = lambda _: (),
     ) -> None:
         self._metrics: Counter[str] = Counter()
         self._analyses = AnalysisCache(settings, state, self._metrics)
-        self._ddl_ahead = ddl_ahead
+        self._ddl_ahead, self._statements_ahead = ddl_ahead, statements_ahead
         self._saved_overlays = saved.load_overlays(state)
         self._upstreams: dict[str, UpstreamCatalog] = {}
         self._live: list[LiveCatalog] = []
@@ -60,7 +62,7 @@ class Catalogs:
                 self._publishers[name] = _Publishers(
                     RelationPublisher(live, self._analyses, upcoming_ddl), RoutinePublisher(live, self._analyses)
                 )
-            self._upstreams[name] = UpstreamCatalog(history, live, self._analyses, upcoming_ddl)
+            self._upstreams[name] = UpstreamCatalog(history, live, self._analyses, upcoming_ddl, statements_ahead)
 
     def warm(self) -> None:
         """Start the analysis process, and read each PostgreSQL upstream's own database. The wait is bounded."""
@@ -107,7 +109,9 @@ class Catalogs:
     def _upstream(self, name: str) -> UpstreamCatalog:
         if name not in self._upstreams:  # The journal is older than the configuration.
             upcoming_ddl, reason = UpcomingDdl(name, self._ddl_ahead), "its upstream is not configured"
-            self._upstreams[name] = UpstreamCatalog(History(), None, self._analyses, upcoming_ddl, reason)
+            self._upstreams[name] = UpstreamCatalog(
+                History(), None, self._analyses, upcoming_ddl, self._statements_ahead, reason
+            )
         return self._upstreams[name]
 
     def _drain_upstream(self, name: str, upstream: UpstreamCatalog, batch: Batch) -> None:

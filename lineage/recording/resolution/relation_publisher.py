@@ -14,7 +14,7 @@ from lineage.model.execution import Definition, TableDefinition
 from lineage.model.lineage import Lineage
 from lineage.model.names import TableName
 from lineage.recording.resolution import table_definitions
-from lineage.recording.resolution.analysis_process import AnalysisRequest
+from lineage.recording.resolution.analysis_messages import AnalysisRequest
 from lineage.recording.resolution.as_of import CatalogAsOf
 from lineage.recording.resolution.caches import AnalysisCache, Analyzed
 from lineage.recording.resolution.schedule import Schedule

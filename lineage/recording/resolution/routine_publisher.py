@@ -14,7 +14,7 @@ from lineage.model.execution import RoutineDefinition
 from lineage.model.lineage import Lineage
 from lineage.model.names import TableName
 from lineage.model.routines import Routine
-from lineage.recording.resolution.analysis_process import AnalysisRequest, RoutineSubject
+from lineage.recording.resolution.analysis_messages import AnalysisRequest, RoutineSubject
 from lineage.recording.resolution.as_of import CatalogAsOf
 from lineage.recording.resolution.caches import AnalysisCache
 from lineage.recording.resolution.schedule import Schedule

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from lineage.catalog.entries import CatalogKey, Entry, ObjectKey
+from lineage.catalog.entries import CatalogKey, Entry, key_of
 from lineage.catalog.history import EntryVersion, History
 from lineage.catalog.masking import with_masked_texts
 from lineage.catalog.postgres_relations import SYSTEM_SCHEMAS
@@ -86,7 +86,8 @@ def _overlay(saved: SavedOverlay) -> Overlay:
 
 
 def _key(parts: _SavedKey) -> CatalogKey:
-    return shared_name(TableName._make(parts)) if len(parts) == len(TableName._fields) else ObjectKey._make(parts)
+    key = key_of(parts)
+    return shared_name(key) if isinstance(key, TableName) else key
 
 
 def _savable(entry: Entry, *, is_replayed: bool) -> Entry:

@@ -18,7 +18,7 @@ from collections.abc import Collection
 from lineage.catalog.entries import CatalogKey, Entry
 from lineage.catalog.live import KnownCatalog
 from lineage.model.lineage import STALE, Gap
-from lineage.recording.resolution.analysis_process import AnalysisRequest
+from lineage.recording.resolution.analysis_messages import AnalysisRequest
 from lineage.recording.resolution.as_of import CatalogAsOf
 from lineage.recording.resolution.attempt import Attempt
 from lineage.recording.resolution.caches import AnalysisCache
@@ -32,13 +32,20 @@ from lineage.recording.resolution.uncertainty import (
     was_read_long_after,
 )
 from lineage.recording.resolution.upcoming_ddl import UpcomingDdl
-from lineage.recording.resolution.values import Needs, Resolution, StatementRun
+from lineage.recording.resolution.values import Namespace, Needs, Resolution, StatementRun
 from lineage.recording.shapes import make_shape
 from lineage.session.overlay import Overlay
 from lineage.session.replay import Replay
-from lineage.sqltext import with_known_literals
+from lineage.sqltext import NormalForm, with_known_literals
 
 _STALE_REUSED_FOR = 100_000  # long enough that an outage costs little, and no longer
+
+
+def request_for(form: NormalForm, namespace: Namespace, catalog: KnownCatalog, *, has_catalog: bool) -> AnalysisRequest:
+    # Without a catalog, a table is taken to be in the first schema. That is rarely "$user", which few roles have.
+    schemas = [schema for schema in namespace.search_path if has_catalog or schema != "$user"]
+    path = catalog.searched(namespace.database or "", schemas, namespace.role)
+    return AnalysisRequest(form.neutral, catalog.upstream, namespace.database, path, has_catalog)
 
 
 class ResolutionStep:
@@ -85,10 +92,7 @@ class ResolutionStep:
             self._catalog, self._overlay, run.at if at is None else at, run.sent, believe_later, namespace
         )
         self._consulted.append(as_of)
-        # Without a catalog, a table is taken to be in the first schema. That is rarely "$user", which few roles have.
-        schemas = [schema for schema in namespace.search_path if self._has_catalog or schema != "$user"]
-        path = as_of.search_path(self._database, schemas, namespace.role)
-        request = AnalysisRequest(run.form.neutral, self._catalog.upstream, namespace.database, path, self._has_catalog)
+        request = request_for(run.form, namespace, self._catalog, has_catalog=self._has_catalog)
         analyzed = self._analyses.analyze(run.form, request, as_of.entry)
         uses_literals = analyzed.analysis.wants_literals
         if uses_literals and (sql := with_known_literals(run.sql, self._catalog.upstream.dialect)):

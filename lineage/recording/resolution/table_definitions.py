@@ -9,7 +9,7 @@ from lineage.model.catalog import Relation
 from lineage.model.execution import TableDefinition
 from lineage.model.lineage import DefinitionKind, Lineage
 from lineage.model.names import TableName, dotted
-from lineage.recording.resolution.analysis_process import DefinitionSubject
+from lineage.recording.resolution.analysis_messages import DefinitionSubject
 
 # The server qualifies the names of users' functions. Most defaults are `now()` or `nextval(...)`, which read nothing.
 _QUALIFIED_CALL = re.compile(r'\.("(?:[^"]|"")+"|[\w$]+)\(')

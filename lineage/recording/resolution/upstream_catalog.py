@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from lineage.catalog.history import History
 from lineage.catalog.live import LiveCatalog
 from lineage.model.execution import Shape
 from lineage.model.lineage import Gap
 from lineage.recording.internal_errors import log_internal_error
-from lineage.recording.resolution.analysis_process import AnalysisRequest
+from lineage.recording.resolution.analysis_messages import AnalysisRequest
 from lineage.recording.resolution.caches import AnalysisCache, RepeatCache, unanalyzed
 from lineage.recording.resolution.disclosure import WITHHELD, path_of_named_tables
-from lineage.recording.resolution.step import ResolutionStep
+from lineage.recording.resolution.step import ResolutionStep, request_for
 from lineage.recording.resolution.upcoming_ddl import UpcomingDdl
-from lineage.recording.resolution.values import Namespace, Needs, Resolution, StatementRun
+from lineage.recording.resolution.values import Namespace, Needs, Resolution, StatementRun, StatementsAhead
 from lineage.recording.shapes import with_gap
 from lineage.session.overlay import Overlay
 from lineage.sqltext import NormalForm
@@ -27,6 +29,7 @@ class UpstreamCatalog:
         live: LiveCatalog | None,
         analyses: AnalysisCache,
         upcoming_ddl: UpcomingDdl,
+        statements_ahead: StatementsAhead,
         unparsed_because: str = "LINEAGE_PARSE_SQL is false",
     ) -> None:
         """Without a `live` catalog no statement is parsed, and each has `unparsed_because` as its gap."""
@@ -37,7 +40,7 @@ class UpstreamCatalog:
         self.repeat_hits = 0  # since the last batch
         self.ddl_committed_at = 0
         self.unsaved_overlays: dict[str, Overlay | None] = {}  # by session key; None for one that has become empty
-        self._analyses = analyses
+        self._analyses, self._statements_ahead = analyses, statements_ahead
         self._not_parsed = Gap("not_parsed", unparsed_because)
 
     def resolve(self, run: StatementRun, overlay: Overlay) -> Resolution:
@@ -62,10 +65,22 @@ class UpstreamCatalog:
     def _fetch_and_resolve(self, live: LiveCatalog, run: StatementRun, overlay: Overlay) -> Resolution:
         database = run.namespace.database or ""
         live.fetch_database(database, run.namespace.role, run.namespace.search_path)
+        misses = self._analyses.misses
         step = ResolutionStep(run, live, overlay, self._analyses, self.upcoming_ddl)
         while isinstance(outcome := step.take(), Needs):
             if outcome.unread:
                 live.fetch_names(outcome.names)
             else:
                 live.refresh(database, outcome.names, run.at, urgent=outcome.urgent)
+        if self._analyses.misses > misses:
+            self._analyses.process.analyze_ahead(self._new_ahead(live))
         return outcome
+
+    def _new_ahead(self, live: LiveCatalog) -> Iterator[AnalysisRequest]:
+        """New shapes come in runs. With the next ones analysed meanwhile, both processes are kept busy."""
+        if not self._analyses.process.has_room_ahead:
+            return
+        for form, namespace in self._statements_ahead(live.upstream.name):
+            request = request_for(form, namespace, live, has_catalog=True)
+            if self._analyses.is_new(form, request, namespace.role):
+                yield request

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
 from typing import NamedTuple
@@ -37,6 +37,17 @@ class StatementRun(NamedTuple):
     # description that is remembered from an earlier run can confirm an analysis but not refute one.
     is_remembered: bool
     sql: str = ""  # with its literals, where they are known
+
+
+class UpcomingStatement(NamedTuple):
+    """One that is further on in the journal. Its session may yet change its namespace."""
+
+    form: NormalForm
+    namespace: Namespace
+
+
+# Given an upstream's name: the next few of its statements, each of which is given only once.
+StatementsAhead = Callable[[str], Iterable[UpcomingStatement]]
 
 
 class Needs(NamedTuple):

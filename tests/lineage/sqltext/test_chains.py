@@ -11,7 +11,12 @@ from tests.support.sqltexts import python_steps, soup, with_other_literals
 
 COLUMNS = dict.fromkeys(("id", "a", "c1", "c2", "c 1", "c 2", "é1", "é2", "a$1", "a$2", "end", "or"), "integer")
 OVERLOADS = [
-    {"arguments": [{"name": "x", "type": kind}], "result": "integer", "language": "sql", "body": f"SELECT max({column}) FROM u"}
+    {
+        "arguments": [{"name": "x", "type": kind}],
+        "result": "integer",
+        "language": "sql",
+        "body": f"SELECT max({column}) FROM u",
+    }
     for kind, column in (("integer", "c1"), ("text", "c2"))
 ]
 CATALOG = Catalog.from_dict(
