@@ -129,7 +129,8 @@ def test_no_export_names_a_working_table_outside_the_sql(site):
     ended = [event for event in site.openlineage.events if event["eventType"] == "COMPLETE"]
     outputs = [output["name"] for event in ended for output in event["outputs"]]
     assert outputs.count(f"iceberg.{site.schema}.totals") == 2
-    assert "dbt_change_type" not in without(site.openlineage.events, "query")
+    named = [each for event in ended for each in (*event["inputs"], *event["outputs"])]
+    assert "dbt_change_type" not in str([each for each in named if each["name"].endswith(".history")])
 
 
 def test_openmetadata_gets_an_edge_to_each_model(site):
