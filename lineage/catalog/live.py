@@ -101,6 +101,9 @@ class LiveCatalog(KnownCatalog):
     def mark_stale(self, name: CatalogKey) -> None:
         """DDL has committed on `name`, so the engine should be asked again soon."""
 
+    def mark_unfollowed(self, name: CatalogKey) -> None:
+        """Besides, that DDL could not be replayed. So what is known of `name` is wrong until it has been read again."""
+
     @abstractmethod
     def mark_all_stale(self, database: str) -> None:
         """A session in this database has committed something that may have changed any name that it can reach."""

@@ -37,6 +37,7 @@ class TrinoCatalog(LiveCatalog):
         self._read_at: dict[CatalogKey, int] = {}  # of relations, and of schemas that were read whole
         self._listed_at: dict[CatalogKey, int] = {}  # when the reading of each such schema ended
         self._undescribed: set[CatalogKey] = set()  # The last reading of each found it there, but without columns.
+        self._unfollowed: set[CatalogKey] = set()  # changed by DDL that could not be replayed, and not read since
         self._budget = Budget(burst=20.0, share=0.25, least=0.01)
         self._overdue_budget = Budget(burst=60.0, share=0.5, least=0.01)
         self.max_age = self._refresh_interval
@@ -60,7 +61,9 @@ class TrinoCatalog(LiveCatalog):
         return 0
 
     def is_overdue(self, name: CatalogKey, at: int) -> bool:
-        """DDL that passed through the gateway tells as much as a reading."""
+        """DDL that passed through the gateway tells as much as a reading, if it could be replayed."""
+        if name in self._unfollowed:
+            return True
         versions = self.history.versions(name)
         known_at = max(self._last_read(name), versions[-1].since if versions else 0)
         return 0 < known_at < at - self.max_age
@@ -86,6 +89,9 @@ class TrinoCatalog(LiveCatalog):
         self._read_at[name] = 0
         self._listed_at.pop(name, None)
 
+    def mark_unfollowed(self, name: CatalogKey) -> None:
+        self._unfollowed.add(name)
+
     def mark_all_stale(self, database: str) -> None:
         self._read_at.clear()
 
@@ -96,6 +102,7 @@ class TrinoCatalog(LiveCatalog):
             self._read_at.clear()
             self._listed_at.clear()
             self._undescribed.clear()
+            self._unfollowed.clear()
 
     def _last_read(self, name: CatalogKey) -> int:
         return self._read_at.get(name, self._read_at.get(_schema_of(name), 0) if _is_in_listings(name) else 0)
@@ -120,6 +127,7 @@ class TrinoCatalog(LiveCatalog):
         self._read_at.update((name, at if name == wanted else 0) for name in reading.undescribed)
         for name in names.difference(reading.undescribed):
             self._undescribed.discard(name)
+            self._unfollowed.discard(name)
             entry = _with_known_path(found.get(name), self.history.entry(name, at))
             self.history.record({name: entry}, at, ended)
             self._read_at[name] = at

@@ -46,6 +46,7 @@ def connect(upstream: Upstream) -> trino.dbapi.Connection:
         login = trino.auth.BasicAuthentication(user or _USUAL_USER, unquote(url.password))
     session = trino.client.TrinoRequest.http.Session()
     session.verify = upstream.ca_file or True
+    session.trust_env = upstream.ca_file is None  # Otherwise REQUESTS_CA_BUNDLE would take the place of `ca_file`.
     if login and url.scheme == "http":
         session.headers["X-Forwarded-Proto"] = "https"
         session.mount("https://", _PlainHttp(f"{_bracketed(upstream.host)}:{upstream.port}"))

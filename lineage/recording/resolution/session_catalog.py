@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from lineage.capture import Description
 from lineage.catalog.entries import CatalogKey
 from lineage.model.catalog import TEMP_SCHEMA, Refetch
@@ -89,17 +91,21 @@ class SessionCatalog:
             self._overlay_changed()
 
     def commit(self, at: int) -> None:
+        replayed: Collection[CatalogKey] = ()
         if self._overlay.log:
             # The statements of one message may share a time, and each must see what those before it did.
             at = self._committed_at = max(at, self._committed_at)
             self._upstream.ddl_committed_at = max(at, self._upstream.ddl_committed_at)
-            for name, entry in self._overlay.commit().items():
+            replayed = committed = self._overlay.commit()
+            for name, entry in committed.items():
                 self._history.replay(name, entry, at)
             self._overlay_changed()
         if self._stale_on_commit and (live := self._upstream.live):
             while self._stale_on_commit:
                 if stale := self._stale_on_commit.pop():
                     live.mark_stale(stale)
+                    if stale not in replayed:
+                        live.mark_unfollowed(stale)
                 else:
                     live.mark_all_stale(self._database)
             self._upstream.repeats.clear()

@@ -3,6 +3,7 @@
 import pytest
 
 from lineage.catalog.entries import Entry
+from lineage.catalog.pacing import Budget
 from lineage.catalog.trino import Reading, TrinoReader
 from lineage.model.catalog import Relation
 from lineage.model.clock import now
@@ -72,3 +73,26 @@ def test_a_query_that_trino_has_not_allowed_shows_only_what_its_text_names(sessi
     shown = session.disclosed(statements(sql, "trino")[0].form, HERE, shape, code).lineage
     assert (shape.lineage.upstream_tables, shown.upstream_tables) == (["hr.payroll"], ["hr.report"])
     assert [word for word in ("payroll", "salary", "band") if word in repr(shown)] == []
+
+
+def test_after_ddl_that_cannot_be_replayed_the_old_definition_is_stale_until_it_is_read(session, monkeypatch):
+    def answer(*columns):
+        def read(_, name, with_schema):
+            return Reading({name: Entry(Relation(name, "table", dict.fromkeys(columns, "")))}, whole_schema=False)
+
+        monkeypatch.setattr(TrinoReader, "read", read)
+
+    def copied():
+        return resolve(session, "CREATE TABLE copy AS SELECT * FROM restored", now()).shape.lineage.to_dict()
+
+    answer("a")
+    assert gaps(copied()) == []
+    restore = "CREATE OR REPLACE TABLE restored AS SELECT * FROM restored FOR VERSION AS OF 7"
+    session.apply(resolve(session, restore, now()))
+    session.commit(now())
+    with monkeypatch.context() as busy:
+        busy.setattr(Budget, "opens_at", 2**62)
+        assert gaps(copied()) == ["catalog_stale"]
+    answer("a", "b")
+    after = copied()
+    assert (list(inputs(after)), gaps(after)) == (["a", "b"], [])

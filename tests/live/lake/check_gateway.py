@@ -13,7 +13,7 @@ from tests.support.waiting import wait_for
 pytestmark = pytest.mark.timeout(600)
 
 
-def test_tls_ends_at_the_gateway_and_both_kinds_of_login_work(lake, start_gateway, tmp_path):
+def test_tls_ends_at_the_gateway_and_both_kinds_of_login_work(lake, start_gateway, tmp_path, monkeypatch):
     certificate, key = self_signed(tmp_path)
     config = f"""
         {PATIENT}
@@ -27,12 +27,13 @@ def test_tls_ends_at_the_gateway_and_both_kinds_of_login_work(lake, start_gatewa
         "bob@example.com" = "globex"
     """
     gateway = start_gateway(trino=lake.url(":".join(TRINO_LOGIN)), config=config)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
     logins = {
         "acme": trino.auth.BasicAuthentication(*TRINO_LOGIN),
         "globex": trino.auth.JWTAuthentication(trino_token(sub="8f3a", email="bob@example.com")),
     }
     for tenant, auth in logins.items():
-        with gateway.connect_trino(http_scheme="https", verify=str(certificate), auth=auth, user=None) as connection:
+        with gateway.connect_trino(http_scheme="https", auth=auth, user=None) as connection:
             cursor = connection.cursor()
             [[user, _]] = cursor.execute("SELECT current_user, max(r_name) AS m FROM tpch.tiny.region").fetchall()
         gateway.settle()
