@@ -181,6 +181,8 @@ def test_status_and_metrics_count_the_same_statements(gateway):
     with pytest.raises(psycopg.errors.SyntaxError):
         send(gateway, "SELEC nothing")
     status = gateway.settle()
+    assert 0 < status.pop("store_holds_hours") <= 720  # It follows the rate, and so differs from one call to the next.
+    del before["store_holds_hours"]
     assert status == before | {"relayed": before["relayed"] + 1, "recorded": before["recorded"] + 1}
     assert_described(gateway, "/api/v1/status", gateway.get("/api/v1/status"))
     families = text_string_to_metric_families(gateway.get("/metrics").text)
