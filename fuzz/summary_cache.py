@@ -24,6 +24,8 @@ STATEMENTS = (
     """SELECT * FROM "'@'", "--@"\n""",
     "SELECT set_config('lineage.@', '@', false), set_config('@', '@', false)",
     "SELECT set_config('lineage.note', '@', false) /*@*/",
+    "SELECT set_config('lineage.@', '@', '@') FROM t",
+    "SELECT set_config('lineage.' || '@', '@', false)",
     *("SET lineage.note = '@'", "SET /*@*/ a.b = '@'", "SET a = '@'", "/*@*/ BEGIN", "/*@*/ EXECUTE p('@')"),
     *("DO /*@*/ '@'", "ALTER ROLE r /*@*/ PASSWORD '@'", "COPY t TO PROGRAM '@'", "PREPARE p AS SELECT '@'"),
 )

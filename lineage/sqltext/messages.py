@@ -13,6 +13,7 @@ from lineage.sqltext.do_blocks import body_token, neutral_body
 from lineage.sqltext.lexer import Token, comment_body, tokens
 from lineage.sqltext.literals import string_value
 from lineage.sqltext.normalizer import Normalizer
+from lineage.sqltext.parameters import plain_values
 from lineage.sqltext.patterns import BLANKS
 from lineage.sqltext.splitting import Piece, pieces
 from lineage.sqltext.values import Command, Declare, Execute, NormalForm, Prepare, Statement, is_session
@@ -25,6 +26,7 @@ class Part(NamedTuple):
     comments: list[Token]
     form: NormalForm
     command: Command | None
+    values: list[Token]  # the strings that its command gives to settings, and that change nothing else about it
 
 
 class Message:
@@ -73,7 +75,8 @@ class Message:
         )
         kept = piece.code if piece.code[0].key == "do" else normalizer.structural_literals
         self.replaceable += _replaceable(piece.tokens, command, set(kept))
-        return Part([(each.start, each.end) for each in shown], comments, form, command)
+        values = plain_values(piece.code, command)
+        return Part([(each.start, each.end) for each in shown], comments, form, command, values)
 
     def _do_body(self, code: list[Token]) -> str | None:
         body = body_token(code, self._backslash) if self._dialect == "postgres" else None

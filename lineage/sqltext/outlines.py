@@ -18,8 +18,11 @@ from lineage.sqltext.secrets import may_hold_secret, mentions_secret
 
 # Group 1 is the first character of a string or comment, and group 2 the rest. Starting with one character class lets
 # the regex engine skip ahead. A string with a backslash is left in, since its end depends on its prefix.
-_CONTENT = re.compile(rf"(['/-])((?<=')[^'\\]*+'|(?<=/)\*{FLAT_COMMENT_BODY}\*/|(?<=-)-[^\n\r]*+)".encode())
-_EMPTIED = {b"'": b"''", b"/": b"/**/", b"-": b"--"}
+# A leading `lineage.` stays in group 1, since `set_config('lineage.note', 'x', false)` hides nothing and others may.
+_CONTENT = re.compile(
+    rf"(['/-](?:(?<=')lineage\.)?+)((?<=['.])[^'\\]*+'|(?<=/)\*{FLAT_COMMENT_BODY}\*/|(?<=-)-[^\n\r]*+)".encode()
+)
+_EMPTIED = {b"'": b"''", b"'lineage.": b"'lineage.'", b"/": b"/**/", b"-": b"--"}
 # In the code between them: the start of a string or comment that the pattern could not end, or of a dollar quote.
 _MISREAD = re.compile(rb"'|/\*|\$(?![0-9])")
 
@@ -37,6 +40,4 @@ def is_reliable(text: bytes) -> bool:
     """Whether all texts with this one's outline have the same tokens but for those contents, and nothing to mask."""
     if any(_MISREAD.search(code) or code.count(b'"') % 2 for code in _CONTENT.split(text)[::3]):
         return False
-    # What `set_config` does, and whether its value is masked, depends on the name in its first string.
-    emptied = _CONTENT.sub(lambda found: _EMPTIED[found[1]], text)
-    return not (may_hold_secret(emptied) or b"set_config" in emptied.lower())
+    return not may_hold_secret(_CONTENT.sub(lambda found: _EMPTIED[found[1]], text))

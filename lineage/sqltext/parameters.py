@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from lineage.sqltext.cursor import TokenCursor
-from lineage.sqltext.lexer import ASCII_LOWER, Token
+from lineage.sqltext.lexer import ASCII_LOWER, NOTHING, Token
 from lineage.sqltext.literals import quote_name, string_value
 from lineage.sqltext.values import Command, ConfigCall, Reset, Set, SetConfig, UntrackedCommand
 
@@ -179,29 +180,49 @@ def _config_call(cursor: TokenCursor, call: Call, certain: bool) -> ConfigCall:
     name, value, local = (argument_value(cursor, argument) for argument in call.arguments)
     if isinstance(name, str):
         name = name.translate(ASCII_LOWER)
-        if "." in name and _constant(cursor.code, call.arguments[1], "null"):
+        if "." in name and _constant(cursor.code, call.arguments[1]).key == "null":
             value = ""  # NULL resets, and a custom parameter then shows as empty
     if isinstance(local, str):
         return ConfigCall(name, value, _TRUTH.get(local.strip().lower()), certain)
-    words = {word: _constant(cursor.code, call.arguments[2], word) for word in ("true", "false")}
-    return ConfigCall(name, value, bool(words["true"]) if any(words.values()) else local, certain)
+    word = _constant(cursor.code, call.arguments[2]).key
+    return ConfigCall(name, value, word == "true" if word in ("true", "false") else local, certain)
+
+
+def plain_values(code: list[Token], command: Command | None) -> list[Token]:
+    """The strings that a SET, or each call of `set_config`, takes as they are. Empty, unless every value is one."""
+    if isinstance(command, Set) and command.name != "search_path":
+        is_plain = command.value is not None and code[-2].key in ("=", "to") and code[-1].kind == "string"
+        return code[-1:] if is_plain and command.value == string_value(code[-1]) else []
+    if isinstance(command, SetConfig):
+        strings = [_constant(code, call.arguments[1]) for call in set_config_calls(code)]
+        return strings if all(token.kind == "string" for token in strings) else []
+    return []
+
+
+def with_values(command: Command | None, values: Sequence[str]) -> Command | None:
+    """The command as it would be if its `plain_values` were these."""
+    if isinstance(command, Set):
+        return Set(command.name, values[0], command.local)
+    assert isinstance(command, SetConfig)
+    calls = (replace(call, value=value) for call, value in zip(command.calls, values, strict=True))
+    return SetConfig(tuple(calls), command.only)
 
 
 def argument_value(cursor: TokenCursor, argument: range) -> str | int | None:
     """A string's value, the number of a parameter, or None for any other expression."""
-    if token := _constant(cursor.code, argument, "string"):
+    token = _constant(cursor.code, argument)
+    if token.kind == "string":
         return string_value(token, cursor.backslash)
-    token = _constant(cursor.code, argument, "parameter")
-    return int(token.text[1:]) if token and len(token.text) < 10 else None
+    return int(token.text[1:]) if token.kind == "parameter" and len(token.text) < 10 else None
 
 
-def _constant(code: list[Token], argument: range, wanted: str) -> Token | None:
-    """The one token of this kind or key that an argument holds, apart from brackets and casts that change nothing."""
+def _constant(code: list[Token], argument: range) -> Token:
+    """The one token that an argument holds, apart from brackets and casts that change nothing. Otherwise NOTHING."""
     if len(argument) > _LONGEST_CONSTANT:
-        return None
+        return NOTHING
     rest = [
         code[i]
         for i in argument
         if code[i].key not in _TEXT_TYPES and code[i].key not in ("(", ")", "::", "cast", "as")
     ]
-    return rest[0] if len(rest) == 1 and wanted in (rest[0].kind, rest[0].key) else None
+    return rest[0] if len(rest) == 1 else NOTHING

@@ -28,7 +28,7 @@ _WORDS = (
 _CONNECTION = r"://[^/@\s:]{0,256}+:[^@\s]{0,256}+@|postgres(?:ql)?://|jdbc:|dbname\s*+=|host=|sslmode="
 _SYNTAX = (
     r"function|procedure|program\b|subscription|mapping\b|do\b(?<!\wdo)(?!\s++(?:nothing|update))"
-    r"|set_config(?!\('lineage\.)"
+    r"|set_config(?!\('lineage\.[^'\\]*+'\s*+,)"
     r"""|set\b\s*+(?:(?:session|local)\b\s*+)?(?!lineage\.)(?:["/-]|[^\s=.;,()]{1,256}+\s*+[./-])"""
 )
 _may_need_masking = re.compile(f"{_WORDS}|{_CONNECTION}|{_SYNTAX}".encode()).search

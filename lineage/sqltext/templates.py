@@ -7,6 +7,7 @@ One rough pattern cuts a text into a skeleton and holes. The holes are its strin
 
 Any other string could stand in the first hole, and the statement would have the same normal form, so that hole is
 replaceable. The second is pinned: `ORDER BY 2` is another statement, so a later text must have the same value there.
+The string in `SET lineage.user_question = 'x'` is replaceable too, and each text's own goes into its command.
 
 The pattern knows nothing of quoted names or dollar quotes, so it finds holes where there are none, as in `"a 1"`. The
 lexer therefore reads the first text of each skeleton in full, and a hole that is not one of its tokens is pinned.
@@ -26,6 +27,7 @@ from lineage.model.names import Dialect
 from lineage.sqltext.context_comments import separate_context
 from lineage.sqltext.lexer import Token, comment_body
 from lineage.sqltext.messages import Message, joined
+from lineage.sqltext.parameters import with_values
 from lineage.sqltext.patterns import BLANKS, FLAT_COMMENT_BODY, many
 from lineage.sqltext.values import Command, NormalForm, Statement
 from lineage_client.contexts import COMMENT_START
@@ -55,6 +57,10 @@ class _Part(Struct):
     comments: list[int]  # the numbers of their holes
     form: NormalForm
     command: Command | None
+    values: list[int]  # the holes of the strings that the command gives to settings
+
+    def command_with(self, holes: list[str]) -> Command | None:
+        return with_values(self.command, [holes[hole][1:-1].replace("''", "'") for hole in self.values])
 
 
 class _Template(Struct):
@@ -71,7 +77,7 @@ class _Template(Struct):
                 _bodies(holes, part.comments),
                 outer,
                 part.form,
-                part.command,
+                part.command_with(holes) if part.values else part.command,
             )
             for part in self.parts
         ]
@@ -133,7 +139,8 @@ def _statements(text: str, dialect: Dialect, backslash: bool) -> Sequence[Statem
             return template.fill(text, holes)
         part = template.parts[0]
         bodies = _bodies(holes, part.comments) if part.comments else ()
-        return (Statement(text[template.whole].strip(BLANKS), bodies, (), part.form, part.command),)
+        command = part.command_with(holes) if part.values else part.command
+        return (Statement(text[template.whole].strip(BLANKS), bodies, (), part.form, command),)
     message = Message(text, dialect, backslash)
     _remember(message, key, _Holes(text, cut[::2], holes))
     return message.statements()
@@ -182,6 +189,7 @@ class _Holes:
 def _remember(message: Message, key: tuple[Any, ...], holes: _Holes) -> None:
     if template := _template(message, holes):
         replaceable = {hole for token in message.replaceable for hole in holes.matching(token)}
+        replaceable.update(hole for part in template.parts for hole in part.values)
         pinned = [hole for hole in range(len(holes.values)) if hole not in replaceable]
         _cache.add(key, holes.values, pinned, template, len(message.text))
 
@@ -195,7 +203,9 @@ def _template(message: Message, holes: _Holes) -> _Template | None:
         comments = [hole for token in part.comments for hole in holes.matching(token)]
         if len(spans) < len(places) or len(comments) < len(part.comments):
             return None
-        parts.append(_Part(spans, comments, part.form, part.command))
+        values = [hole for token in part.values for hole in holes.matching(token)]
+        values = values if len(values) == len(part.values) else []  # One that is no hole pins them all.
+        parts.append(_Part(spans, comments, part.form, part.command, values))
     outer = [hole for token in message.outer_comments for hole in holes.matching(token)]
     return _Template(parts, outer, _whole(message)) if len(outer) == len(message.outer_comments) else None
 

@@ -129,3 +129,11 @@ def test_texts_that_differ_in_their_strings_and_comments_are_read_once():
     assert summaries.cached(text % (b"Why" * 5000, b"", b"it's another")) is summary
     for contents in permutations([b"password: x", b"y", b"z"]):
         assert summaries.cached(text % contents) is None
+
+
+def test_a_new_label_in_set_config_is_read_once_and_another_setting_is_still_masked():
+    summaries.clear_cache()
+    text = b"SELECT set_config('%b', '%b', false)"
+    _, summary = summaries.read(text % (b"lineage.note", b"one"), backslash=False)
+    assert summaries.cached(text % (b"lineage.user_question", b"another")) is summary
+    assert summaries.read(text % (b"app.jwt", b"abc"), backslash=False)[0] == text % (b"app.jwt", b"***")

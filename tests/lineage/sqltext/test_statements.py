@@ -1,6 +1,10 @@
+import re
+from random import Random
+
 import pytest
 
-from lineage.sqltext import name_value, statements, string_value, tokens
+from lineage.sqltext import name_value, statements, string_value, templates, tokens
+from lineage.sqltext.messages import Message
 
 
 def one(sql, dialect="postgres"):
@@ -138,3 +142,32 @@ def test_a_row_that_reads_a_table_survives_among_bulk_rows():
 )
 def test_session_and_catalog_statements_are_told_apart(dialect, sql, session_or_catalog):
     assert one(sql, dialect).form.session_or_catalog is session_or_catalog
+
+
+SETTINGS = [
+    *("SET lineage.user_question = @", "set local a.b to @; select @", "SET a = E@", "SET a = N@", "SET a = @\n@"),
+    *("SET search_path = @", "SET SCHEMA @", "SET a = @, @", "SET a = '' = @", "SET ROLE @", "SET TIME ZONE @"),
+    *("SET a = default = @", "SET a = U&@", "SET a = $$@$$", "SET a = B@", "/* @ */ SET a = @ -- @"),
+    *("SELECT set_config(@, @, @)", "SELECT set_config('a', @::text, true), set_config('b.c', @, $1) FROM t"),
+    *("SELECT set_config('a.b', NULL, true), set_config('b.c', @, true)", "SELECT set_config('a', @ || @, true)"),
+    "SELECT set_config('a', @, set_config('b', @, true)::bool)",
+    "SELECT set_config(@, string, true), set_config(parameter, @, true) FROM t",
+]
+
+
+@pytest.mark.parametrize("pattern", SETTINGS)
+@pytest.mark.parametrize("backslash", [False, True])
+def test_a_setting_has_its_own_value_whatever_was_read_before(pattern, backslash):
+    chance = Random(1)
+    strings = ["'x'", "''", "'A b'", "'it''s'", "'t'", "'1'", r"'a\n'", "'default'"]
+    for _ in range(40):
+        text = re.sub("@", lambda _: chance.choice(strings), pattern)
+        assert tuple(statements(text, "postgres", backslash)) == Message(text, "postgres", backslash).statements()
+
+
+@pytest.mark.parametrize("pattern", ["SET lineage.note = '{}'", "SELECT set_config('lineage.note', '{}', false)"])
+def test_a_new_label_in_a_setting_needs_no_lexing(pattern, monkeypatch):
+    (first,) = statements(pattern.format("one"), "postgres")
+    monkeypatch.setattr(templates, "Message", None)
+    (second,) = statements(pattern.format("it''s another"), "postgres")
+    assert second.form is first.form and "it's another" in repr(second.command)
