@@ -141,7 +141,8 @@ def _join(join: Json) -> Text:
 
 
 def input_name(column: Json) -> str:
-    return dotted(*(column[part] for part in ("schema", "table", "column") if column[part]))
+    name = dotted(*(column[part] for part in ("schema", "table", "column") if column[part]))
+    return ", ".join(f"{name}.{field}" for field in column.get("fields", ())) or name
 
 
 def add_fact(tree: Tree, title: str, value: str | None) -> None:

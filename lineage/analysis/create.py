@@ -50,6 +50,10 @@ class CreateAnalyzer:
 
     def resolve(self, cursor: NodeCursor) -> tuple[exp.Expr, list[Field]]:
         tree, notes = parse(cursor)
+        if notes.branch not in (None, "main"):
+            self.findings.gap(
+                "branch", f"it writes to the branch {notes.branch}, which a read of the table does not see"
+            )
         for routine in notes.functions:
             self.environment.inline_routines.setdefault(routine.name.name, []).append(routine)
         return tree, resolver_for(self.environment, notes, self.findings).query(tree, self.scope)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from lineage.analysis import table_procedures
+from lineage.analysis import row_fields, table_procedures
 from lineage.analysis.create import CreateAnalyzer, RelationKind, type_text
 from lineage.analysis.declarations.alterations import alter_logic, conversion_in, pass_on, rename_constraint
 from lineage.analysis.declarations.columns import at_table_constraint
@@ -101,6 +101,8 @@ class DdlAnalyzer(CreateAnalyzer):
             return ResolvedStatement(
                 "ddl", changes=[RenameSchema(*schema, cursor.name())] if cursor.take("RENAME", "TO") else []
             )
+        if self.environment.dialect == "trino" and cursor.take("BRANCH"):
+            return table_procedures.fast_forward(self.resolver(cursor), cursor)
         if not _relation_kind(cursor) or cursor.take("ALL", "IN"):
             return self._other_object("ALTER", cursor)
         optional = cursor.take("IF", "EXISTS")
@@ -123,7 +125,7 @@ class DdlAnalyzer(CreateAnalyzer):
             rename_constraint(edits, name, cursor)
             return ResolvedStatement("ddl", changes=edits.changes())
         if cursor.take("RENAME"):
-            return ResolvedStatement("ddl", changes=_rename_column(name, cursor))
+            return ResolvedStatement("ddl", changes=_rename_column(name, relation, cursor))
         return ResolvedStatement(
             "ddl", changes=self._alter_table(relation, cursor, only) if relation else [Refetch(name)]
         )
@@ -160,12 +162,18 @@ def _relation_kind(cursor: NodeCursor) -> RelationKind | None:
     return "view" if cursor.take("VIEW") else None
 
 
-def _rename_column(table: TableName, cursor: NodeCursor) -> list[Change]:
+def _rename_column(table: TableName, relation: Relation | None, cursor: NodeCursor) -> list[Change]:
     cursor.take("COLUMN")
     cursor.take("IF", "EXISTS")
     column, *fields = cursor.qualified_name()
     cursor.expect("TO")
-    return [Refetch(table) if fields else RenameColumn(table, column, cursor.name())]
+    to = cursor.name()
+    if not fields:
+        return [RenameColumn(table, column, to)]
+    if relation is None or column not in relation.columns:
+        return [Refetch(table)]
+    renamed = row_fields.renamed(relation.columns[column], fields, to)
+    return [Define(replace(relation, columns={**relation.columns, column: renamed}), is_new=False), Refetch(table)]
 
 
 def _altered_columns(relation: Relation, actions: list[NodeCursor]) -> tuple[dict[str, str], bool]:
@@ -198,12 +206,29 @@ def _apply(action: NodeCursor, columns: dict[str, str]) -> bool:
     if not action.take("COLUMN") and at_table_constraint(action):
         return True
     _ = action.take("IF", "NOT", "EXISTS") or action.take("IF", "EXISTS")
-    if action.peek() == "." or action.has("FIRST") or action.has("AFTER"):  # Trino's fields of rows, and positions
+    if action.peek() == ".":
+        column, *fields = action.qualified_name()
+        if column in columns:
+            columns[column] = row_fields.altered(columns[column], fields, verb, action)
         return False
     if verb == "ADD":
-        columns.setdefault(action.name(), type_text(action))
+        _add_column(action, columns)
     elif verb == "DROP":
         columns.pop(action.name(), None)
     elif (name := action.name()) in columns and (action.take("TYPE") or action.take("SET", "DATA", "TYPE")):
         columns[name] = type_text(action)
     return True
+
+
+def _add_column(action: NodeCursor, columns: dict[str, str]) -> None:
+    """Trino may end with FIRST, or with AFTER and a name."""
+    name, data_type, names = action.name(), type_text(action), list(columns)
+    if name in columns:
+        return
+    position, ending = len(names), action.until(())[-2:] if action.source.dialect == "trino" else []
+    if len(ending) == 2 and ending[0].key == "AFTER" and ending[1].name in columns:
+        position = names.index(ending[1].name) + 1
+    elif ending and ending[-1].key == "FIRST":
+        position = 0
+    moved = {each: columns.pop(each) for each in names[position:]}
+    columns |= {name: data_type} | moved

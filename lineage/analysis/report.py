@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from lineage.analysis.environment import UNKNOWN_NAME, Environment
 from lineage.analysis.findings import ROLES, Findings, FoundWrite
 from lineage.analysis.resolve.names import POSTGRES_UNNAMED
-from lineage.analysis.values import Field, Value
+from lineage.analysis.values import Field, Value, fields_read
 from lineage.model.analysis import ResultColumn
 from lineage.model.catalog import TEMP_SCHEMA, BaseColumn, Change, ColumnRole, Rename, RenameColumn, RenameSchema
 from lineage.model.execution import StatementKind
@@ -111,6 +111,11 @@ class Report:
         table = column.table
         return InputColumn(table.name, column.column, table.schema, self._dataset_of(table))
 
+    def _inputs(self, columns: Iterable[BaseColumn], value: Value) -> list[InputColumn]:
+        fields = fields_read(value)
+        inputs = ((self._input(column), fields.get(column)) for column in columns)
+        return [structs.replace(each, fields=read) if read else each for each, read in inputs]
+
     def _by_dataset(self, columns: Iterable[BaseColumn]) -> ColumnsByDataset:
         grouped: ColumnsByDataset = {}
         for column in sorted(columns):
@@ -127,9 +132,9 @@ class Report:
                 output=name,
                 kind=value.kind,
                 transformation=value.transformation,
-                inputs=[self._input(column) for column in value.inputs],
+                inputs=self._inputs(value.inputs, value),
                 expression=value.text.masked() if value.text else None,
-                used_only=[self._input(column) for column in value.used_only],
+                used_only=self._inputs(value.used_only, value),
             )
             for name, value in outputs
         ]

@@ -31,6 +31,13 @@ def execute(resolver: StatementResolver, table: list[str], cursor: NodeCursor) -
     return ResolvedStatement("ddl") if procedure in _KEEP_ROWS else _changed(resolver, table, procedure)
 
 
+def fast_forward(resolver: StatementResolver, cursor: NodeCursor) -> ResolvedStatement:
+    """Follow what comes after ALTER BRANCH. The branch gets the rows of another one."""
+    cursor.name()
+    cursor.expect("IN", "TABLE")
+    return _changed(resolver, cursor.qualified_name(), "FAST FORWARD")
+
+
 def call(resolver: StatementResolver, cursor: NodeCursor) -> ResolvedStatement:
     """Follow what comes after CALL. Literals name the table, so a statement's shape alone does not tell which."""
     *place, procedure = cursor.qualified_name()

@@ -9,7 +9,9 @@ from lineage.analysis.tokens import SqlText
 from lineage.analysis.types import Type, TypeMember, common_type, unless_huge
 from lineage.model.catalog import BaseColumn
 from lineage.model.lineage import ColumnKind
+from lineage.model.names import dotted
 
+_LONGEST_PATH = 16  # A recursive query may take a field of a field for ever.
 _RANKS: dict[ColumnKind, int] = {"constant": 0, "direct": 1, "derived": 2, "aggregation": 3, "window": 4}
 
 
@@ -27,6 +29,14 @@ class TextSpan(NamedTuple):
         return "?" if self.source.is_literal else self.source.masked(self.first, self.last)
 
 
+class Part(NamedTuple):
+    """What a value takes from one of its inputs. `upper(address.city)` takes the path `city` from `address`."""
+
+    column: BaseColumn
+    path: tuple[str, ...]  # the fields of rows, through any arrays and maps; empty for the whole column
+    is_unchanged: bool  # The value is that very part, so a field of the value is a field of the part.
+
+
 class Value(NamedTuple):
     """The lineage of an expression: `sum(price * 2)` has the input `price`, and is an aggregation by SUM."""
 
@@ -40,6 +50,7 @@ class Value(NamedTuple):
     # them, every field has all the inputs.
     members: tuple[Field, ...] | None = None
     used_only: tuple[BaseColumn, ...] = ()  # the inputs that are only counted, or that only choose or order rows
+    parts: tuple[Part, ...] = ()  # on Trino, once a field has been taken from some input
 
 
 CONSTANT = Value()
@@ -91,6 +102,40 @@ def used_only(values: Sequence[Value], arranging: Sequence[Value] = ()) -> tuple
     return tuple(column for column in inputs_of([*values, *arranging]) if column not in carried)
 
 
+def _parts_of(value: Value) -> tuple[Part, ...]:
+    return value.parts or tuple([Part(column, (), value.kind == "direct") for column in value.inputs])
+
+
+def parts_read(operands: Sequence[Value]) -> tuple[Part, ...]:
+    """For a value that is computed from these."""
+    if not any(value.parts for value in operands):
+        return ()
+    return tuple(dict.fromkeys([Part(*part[:2], False) for value in operands for part in _parts_of(value)]))
+
+
+def narrowed(result: Value, container: Value, field: str | None = None, others: Sequence[Value] = ()) -> Value:
+    """`result` is a field of `container`, or else an element of it that `others` choose."""
+    step = (field,) if field else ()
+    own = [
+        Part(part.column, part.path + step, len(part.path) < _LONGEST_PATH) if part.is_unchanged else part
+        for part in _parts_of(container)
+    ]
+    chosen_by = [Part(*part[:2], False) for value in others for part in _parts_of(value)]
+    return result._replace(parts=(*own, *chosen_by))
+
+
+def fields_read(value: Value) -> dict[BaseColumn, list[str]]:
+    """By input, the dotted paths that it takes. An input that it takes whole is left out."""
+    paths: dict[BaseColumn, set[tuple[str, ...]]] = {}
+    for part in value.parts:
+        paths.setdefault(part.column, set()).add(part.path)
+    return {
+        column: [dotted(*path) for path in sorted(taken) if not any(path[:at] in taken for at in range(len(path)))]
+        for column, taken in paths.items()
+        if () not in taken
+    }
+
+
 def types_of(values: Iterable[Value]) -> tuple[Type | None, ...]:
     return tuple([value.type for value in values])
 
@@ -102,10 +147,10 @@ def _strongest(values: Sequence[Value]) -> Value:
 def computed(operation: str | None, operands: Sequence[Value], data_type: Type | None = None) -> Value:
     """The result of a function or operator. An aggregate or window shows through it: `sum(a) / 2` is still a SUM."""
     inputs, strongest, data_type = inputs_of(operands), _strongest(operands), unless_huge(data_type)
-    if strongest.kind in ("aggregation", "window"):
-        return Value(inputs, strongest.kind, strongest.transformation, data_type, used_only=used_only(operands))
     kind: ColumnKind = "constant" if strongest.kind == "constant" else "derived"
-    return Value(inputs, kind, operation, data_type, used_only=used_only(operands))
+    if strongest.kind in ("aggregation", "window"):
+        kind, operation = strongest.kind, strongest.transformation
+    return Value(inputs, kind, operation, data_type, used_only=used_only(operands), parts=parts_read(operands))
 
 
 def either(values: Sequence[Value]) -> Value:
@@ -115,7 +160,16 @@ def either(values: Sequence[Value]) -> Value:
     text = None if strongest.kind == "direct" else strongest.text
     kind, transformation = strongest.kind, strongest.transformation
     united = Value(inputs_of(values), kind, transformation, data_type, text=text, used_only=used_only(values))
-    return carrying(united, values)
+    return carrying(united._replace(parts=_either_parts(values)), values)
+
+
+def _either_parts(values: Sequence[Value]) -> tuple[Part, ...]:
+    """Rows meet by position, so where their types differ, the same name may not be the same field."""
+    are_alike = len({value.type for value in values if value.type and value.type.members}) < 2
+    if are_alike and not any(value.parts for value in values):
+        return ()
+    parts = (part for value in values for part in _parts_of(value))
+    return tuple(dict.fromkeys([part._replace(is_unchanged=part.is_unchanged and are_alike) for part in parts]))
 
 
 def carrying(result: Value, rows: Sequence[Value], others: Sequence[Value] = ()) -> Value:

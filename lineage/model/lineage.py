@@ -54,6 +54,7 @@ class InputColumn(JsonValue, frozen=True):
     column: str
     schema: str
     dataset: str
+    fields: list[str] | UnsetType = UNSET  # on Trino, where only these fields of a ROW are read, as in `geo.lat`
 
 
 class ViewStep(JsonValue, frozen=True):

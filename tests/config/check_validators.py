@@ -24,6 +24,15 @@ def succeeds(*command):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def debian_program(package, name, directory):
+    """The package is only unpacked, since installing it would start a service."""
+    if installed := shutil.which(name):
+        return installed
+    subprocess.run(["apt-get", "download", "-qq", package], cwd=directory, check=True)
+    succeeds("dpkg", "--extract", *directory.glob(f"{package}_*.deb"), directory)
+    return next(directory.glob(f"usr/*bin/{name}"))
+
+
 @contextmanager
 def running(log, *command):
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
@@ -34,7 +43,7 @@ def running(log, *command):
 
 
 def test_prometheus_accepts_the_rules_and_fires_only_when_it_should(tmp_path):
-    promtool = fetch("prometheus", 2) / "bin/promtool"
+    promtool = debian_program("prometheus", "promtool", tmp_path)
     succeeds(promtool, "check", "rules", CONFIG / "prometheus-rules.yaml")
 
     def firing(series, values, *alerts):

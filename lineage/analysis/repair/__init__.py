@@ -21,5 +21,5 @@ function that it does not know, and syntax that it lacks becomes a call too, a *
 
 Each module adds one part of the grammar to the class before it:
 
-    output -> expressions -> calls -> windows -> relations -> queries -> writes
+    output -> expressions -> calls -> windows -> reshaping -> relations -> queries -> writes
 """

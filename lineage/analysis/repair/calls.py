@@ -52,6 +52,10 @@ class CallRepair(ExpressionRepair):
         self.close()
         self.over(cursor)
 
+    def method(self, cursor: NodeCursor) -> None:
+        self.names([cursor.name()])
+        self._arguments(cursor.group(), [])
+
     def _arguments(self, inner: NodeCursor, written: list[WrittenArgument]) -> None:
         if not (inner.take("*") or inner.done):
             _skip_quantifier(inner)

@@ -16,7 +16,7 @@ from lineage.analysis.repair.keywords import (
     SOFT_CLAUSES,
     words,
 )
-from lineage.analysis.repair.output import CLOSE, COMMA, NULL, OPEN, RepairOutput
+from lineage.analysis.repair.output import AS, CLOSE, COMMA, NULL, OPEN, RepairOutput
 from lineage.analysis.repair.placeholders import STAR, Placeholder, function_token, name_token, placeholder_token
 from lineage.analysis.tokens import NUMBER, PARAMETER, STRING, Node, NodeCursor, SqlText
 from lineage.analysis.types import read_type, skip_interval_fields
@@ -86,6 +86,9 @@ class ExpressionRepair(RepairOutput, ABC):
     def call(self, cursor: NodeCursor, name: list[str]) -> None: ...
 
     @abstractmethod
+    def method(self, cursor: NodeCursor) -> None: ...
+
+    @abstractmethod
     def over(self, cursor: NodeCursor) -> None: ...
 
     def expression(self, cursor: NodeCursor) -> None:
@@ -97,6 +100,14 @@ class ExpressionRepair(RepairOutput, ABC):
             self.primary(cursor)
             self._suffixes(start, cursor)
             operator = self._infix(start, cursor)
+
+    def aliased(self, cursor: NodeCursor) -> None:
+        """An expression with the alias that it may have, which is otherwise empty. The alias has the text's span."""
+        first = cursor.node.index
+        self.expression(cursor)
+        last = cursor.last
+        name = cursor.name() if cursor.take("AS") or cursor.node.name is not None else ""
+        self.tokens += (AS, name_token((name,), first, last))
 
     def _prefixes(self, cursor: NodeCursor, *, outermost: bool) -> None:
         """Of `NOT NOT - a`, write only the first prefix, and only where it may be the expression's outermost operator.
@@ -140,6 +151,8 @@ class ExpressionRepair(RepairOutput, ABC):
                     return self._stand_in(first, cursor, "||")
                 self.emit(_NATIVE[key])
                 return key
+            if self.trino and _take_match(cursor):
+                return self._stand_in(first, cursor, "||")
             if key not in _INFIX_WORDS:
                 return None
             if self._test(cursor):
@@ -203,6 +216,10 @@ class ExpressionRepair(RepairOutput, ABC):
             if key == "COLLATE":
                 cursor.qualified_name()
                 self.wrap(start, Placeholder.COLLATE)
+                self.close()
+            elif key == "." and self.trino and cursor.peek() == "(":
+                self.wrap(start, Placeholder.METHOD)
+                self.method(cursor)
                 self.close()
             elif key == "::":
                 self._cast(start, node, cursor)
@@ -283,7 +300,10 @@ class ExpressionRepair(RepairOutput, ABC):
     def _column_or_call(self, cursor: NodeCursor) -> None:
         at, first = cursor.at, cursor.node.index
         name = cursor.qualified_name()
-        if cursor.key == STRING or (cursor.key == "(" and cursor.peek() == STRING):
+        if self.trino and cursor.key == "::" and cursor.peek(2) == "(":  # a type's static method: `date::parse(a)`
+            cursor.next()
+            self.call(cursor, [f"{name[-1]}::{cursor.name()}"])
+        elif cursor.key == STRING or (cursor.key == "(" and cursor.peek() == STRING):
             cursor.seek(at)
             if not self._typed_literal(cursor):
                 raise cursor.unexpected()
@@ -332,7 +352,12 @@ class ExpressionRepair(RepairOutput, ABC):
             self.close()
         elif key == "ROW":
             cursor.next()
-            self.listed(Placeholder.ROW, cursor.group(), self.expression)
+            self.listed(Placeholder.ROW, cursor.group(), self.aliased if self.trino else self.expression)
+        elif key == "UNIQUE" and self.trino and holds_query(cursor.nodes[cursor.at + 1]):
+            self.open()
+            self._operator(cursor.next().index, cursor.last, "||")
+            self.subquery(cursor.group())
+            self.close()
         elif key == "CAST" or (key == "TRY_CAST" and self.trino):
             start, node, inner = len(self.tokens), cursor.next(), cursor.group()
             self.expression(inner)
@@ -352,10 +377,31 @@ class ExpressionRepair(RepairOutput, ABC):
             self.expression(cursor)
         while word := cursor.take_any(("WHEN", "THEN", "ELSE")):
             self.words(word)
+            if word == "WHEN" and self.trino and _at_predicate(cursor):  # `CASE x WHEN BETWEEN a AND b THEN ...`
+                self.emit(NULL)
+                if not self._infix(len(self.tokens) - 1, cursor):
+                    continue
             self.expression(cursor)
         cursor.expect("END")
         self.words("END")
         self._open_cases -= 1
+
+
+def _at_predicate(cursor: NodeCursor) -> bool:
+    key = cursor.peek() if cursor.key == "NOT" else cursor.key
+    return key in ("BETWEEN", "IN", "IS", "LIKE", "=", "<>", "!=", "<", "<=", ">", ">=")
+
+
+def _take_match(cursor: NodeCursor) -> bool:
+    """Step over the words in `(a, b) MATCH UNIQUE FULL (query)`. Without the query, `match` is an alias."""
+    at = cursor.at
+    if cursor.take("MATCH"):
+        cursor.take("UNIQUE")
+        cursor.take_any(("SIMPLE", "PARTIAL", "FULL"))
+        if holds_query(cursor.node):
+            return True
+        cursor.seek(at)
+    return False
 
 
 def _skip_string(cursor: NodeCursor) -> None:

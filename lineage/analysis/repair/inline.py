@@ -26,7 +26,7 @@ def inline_routines(cursor: NodeCursor) -> Iterator[Routine]:
 
 def _routine(cursor: NodeCursor) -> Routine:
     name = cursor.name()
-    arguments = tuple(Argument(each.name(), spell(read_type(each), "trino")) for each in cursor.group().split())
+    arguments = tuple(map(_argument, cursor.group().split()))
     cursor.expect("RETURNS")
     result = spell(read_type(cursor), "trino")
     is_strict = "RETURNS" in [node.key for node in cursor.until(_BODY_STARTS)]  # RETURNS NULL ON NULL INPUT
@@ -40,3 +40,12 @@ def _routine(cursor: NodeCursor) -> Routine:
         body=cursor.source.text(cursor.until(())) if is_sql else None,
         strict=is_strict,
     )
+
+
+def _argument(cursor: NodeCursor) -> Argument:
+    """That of a Python function needs no name."""
+    data_type = read_type(cursor)
+    if cursor.done:
+        return Argument(None, spell(data_type, "trino"))
+    cursor.seek(0)
+    return Argument(cursor.name(), spell(read_type(cursor), "trino"))

@@ -34,6 +34,7 @@ class Placeholder(StrEnum):
     FIELD = "#field"  # (address).city: (address, city)
     LAMBDA = "#lambda"  # (x, y) -> x + y: (x, y, x + y)
     MEASURE = "#measure"  # lowest OVER w: (lowest) OVER w
+    METHOD = "#method"  # f(a).upper(b): (f(a), upper, b)
     OPERATOR = "#operator"  # a @> b: a || #operator() || b, with the span of the `@>`
     ROW = "#row"  # ROW(a, b), and any list that has to be one argument: (a, b)
     SLICE = "#slice"  # a[i:j]: (a, i, j)
@@ -41,6 +42,7 @@ class Placeholder(StrEnum):
 
     # In clauses.
     CONDITION = "#condition"  # WHERE a > b: WHERE #condition(a > b), with the span of the condition
+    CORRESPONDING = "#corresponding"  # UNION CORRESPONDING BY (a) query: UNION SELECT #corresponding(query, a)
     GROUPING_SET = "#grouping_set"  # GROUP BY a, b and ROLLUP (a, b): (a, b)
     PATTERN = "#pattern"  # MEASURES ... PATTERN ... DEFINE ...: (ROW of measures, ROW of conditions, ROW of variables)
     SPREAD = "#spread"  # Trino's VALUES r, where r may be a row that gives several columns: (r)
@@ -53,8 +55,10 @@ class Placeholder(StrEnum):
     JOINED = "#joined"  # (t JOIN u ON c): (SELECT #joined() FROM t JOIN u ON c)
     LATERAL = "#lateral"  # LATERAL (query): (query)
     MATCH = "#match"  # t MATCH_RECOGNIZE (...): (t, ROW of partition keys, ROW of sort keys, PATTERN[, ALL ROWS])
+    NEAREST = "#nearest"  # NEAREST (FROM t WHERE c MATCH m): (t, c, m)
     ORDINALITY = "#ordinality"  # WITH ORDINALITY: (), as the last argument of FUNCTIONS
     PAST = "#past"  # t FOR VERSION AS OF 7, and FOR TIMESTAMP AS OF: (t)
+    PIVOT = "#pivot"  # t PIVOT (sum(a) FOR k IN (v) GROUP BY g): (t, ROW(sum(a)), ROW(k), ROW(v), GROUPING_SET(g))
     SAMPLED = "#sampled"  # t TABLESAMPLE SYSTEM (p): (t, ROW(p))
     TABLE_FUNCTION = "#table_function"  # TABLE(f(a)): (f, a)
 
@@ -95,6 +99,7 @@ class RepairNotes:
     inner_prefixes: set[str] = field(default_factory=set)  # prefix operators that the tree leaves out
     functions: list[Routine] = field(default_factory=list)  # defined by Trino's WITH FUNCTION
     only_targets: set[tuple[str, ...]] = field(default_factory=set)  # written tables that are named with ONLY
+    branch: str | None = None  # of the written table, from Trino's `t@branch`
 
 
 def keyword(text: str) -> Token:

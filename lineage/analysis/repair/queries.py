@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 
+from lineage.analysis.errors import Opaque
 from lineage.analysis.repair.expressions import holds_query
 from lineage.analysis.repair.inline import inline_routines
 from lineage.analysis.repair.keywords import QUERY_STARTS, SET_OPERATORS, WRITE_STARTS
@@ -47,7 +48,7 @@ class QueryRepair(RelationRepair):
         while cursor.key == "WITH" and cursor.peek() in ("FUNCTION", "SESSION") and cursor.peek(2) not in ("AS", "("):
             start = cursor.at + 1
             cursor.next()
-            while not cursor.done and (cursor.key not in QUERY_STARTS or cursor.peek() == "TIME"):
+            while not cursor.done and not _at_query(cursor):
                 cursor.next()
             self.notes.functions += inline_routines(NodeCursor(cursor.nodes[start : cursor.at], cursor.source))
 
@@ -66,16 +67,33 @@ class QueryRepair(RelationRepair):
 
     def _query(self, cursor: NodeCursor) -> None:
         self._term(cursor)
+        operators, by_name = set(), False
         while operator := cursor.take_any(SET_OPERATORS):
+            operators.add(operator)
             quantifier = cursor.take_any(("ALL", "DISTINCT"))
             self.words(operator)
             if quantifier == "ALL" and operator == "UNION":  # Only this compares no rows.
                 self.words("ALL")
-            self._term(cursor)
+            corresponds = self.trino and cursor.take("CORRESPONDING")
+            (self._corresponding if corresponds else self._term)(cursor)
+            by_name |= corresponds
+        if by_name and "INTERSECT" in operators and len(operators) > 1:  # The resolver goes from left to right.
+            raise Opaque("unsupported_syntax", "CORRESPONDING where INTERSECT meets another operator without brackets")
         if cursor.take("ORDER", "BY"):
             self.words("ORDER BY")
             self.each(cursor, self.sort_key)
         self._limits(cursor)
+
+    def _corresponding(self, cursor: NodeCursor) -> None:
+        names = cursor.group().names() if cursor.take("BY") else []
+        self.words("SELECT")
+        self.open(Placeholder.CORRESPONDING)
+        self.open()
+        self._term(cursor)
+        self.close()
+        self.emit(COMMA)
+        self.names(names)
+        self.close()
 
     def _term(self, cursor: NodeCursor) -> None:
         if cursor.key == "(":
@@ -114,7 +132,7 @@ class QueryRepair(RelationRepair):
             self.close()
         else:
             cursor.take("ROW")
-            self.listed(Placeholder.ROW, cursor.group(), self.cell)
+            self.listed(Placeholder.ROW, cursor.group(), self.aliased if self.trino else self.cell)
 
     def cell(self, cursor: NodeCursor) -> None:
         """Write an expression with an empty alias, whose span lets the resolver quote the expression's text."""
@@ -138,7 +156,8 @@ class QueryRepair(RelationRepair):
             self.from_list(cursor)
         self.where(cursor)
         if cursor.take("GROUP", "BY"):
-            self._group_by(cursor)
+            self.words("GROUP BY")
+            self.group_by(cursor)
         self.where(cursor, "HAVING")
         if cursor.take("WINDOW"):
             self.words("WINDOW")
@@ -165,8 +184,7 @@ class QueryRepair(RelationRepair):
             names = cursor.group().names() if cursor.key == "(" else [cursor.name()]
         self.tokens += (AS, name_token(names, first, last))
 
-    def _group_by(self, cursor: NodeCursor) -> None:
-        self.words("GROUP BY")
+    def group_by(self, cursor: NodeCursor) -> None:
         self.open(Placeholder.GROUPING_SET)
         if cursor.peek() not in (",", ""):
             cursor.take_any(("ALL", "DISTINCT"))
@@ -212,6 +230,11 @@ class QueryRepair(RelationRepair):
         else:
             self.expression(cursor)
             self.emit(COMMA)
+
+
+def _at_query(cursor: NodeCursor) -> bool:
+    """A routine has a WITH of its own in `timestamp WITH TIME ZONE`, and before its properties."""
+    return cursor.key in QUERY_STARTS and not (cursor.key == "WITH" and cursor.peek() in ("TIME", "("))
 
 
 def _at_listed_row(cursor: NodeCursor) -> bool:

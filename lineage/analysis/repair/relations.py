@@ -10,7 +10,8 @@ from lineage.analysis.repair.expressions import holds_query
 from lineage.analysis.repair.keywords import CLAUSES, SOFT_CLAUSES, words
 from lineage.analysis.repair.output import AS, COMMA, NULL
 from lineage.analysis.repair.placeholders import Placeholder, WrittenArgument, WrittenCall, function_token, name_token
-from lineage.analysis.repair.windows import WindowRepair, match_clauses
+from lineage.analysis.repair.reshaping import ReshapingRepair
+from lineage.analysis.repair.windows import match_clauses
 from lineage.analysis.tokens import NodeCursor
 from lineage.analysis.types import read_type
 
@@ -23,7 +24,7 @@ class _DeclaredColumn(NamedTuple):
     is_ordinality: bool
 
 
-class RelationRepair(WindowRepair):
+class RelationRepair(ReshapingRepair):
     def at_clause(self, cursor: NodeCursor) -> bool:
         """Whether the next word starts a clause, and so is no alias."""
         key = cursor.key
@@ -83,7 +84,10 @@ class RelationRepair(WindowRepair):
     def _relation(self, cursor: NodeCursor) -> None:
         start = len(self.tokens)
         lateral = cursor.key == "LATERAL" and (not self.trino or cursor.peek() == "(") and cursor.take("LATERAL")
-        if cursor.key != "(":
+        if self.at_nearest(cursor):
+            cursor.next()
+            self.nearest(cursor.group(), self._bracketed_join)
+        elif cursor.key != "(":
             self._named_relation(cursor)
         elif lateral:
             self.open(Placeholder.LATERAL)
@@ -98,6 +102,14 @@ class RelationRepair(WindowRepair):
             self._match_recognize(start, cursor)
         if cursor.take("TABLESAMPLE"):
             self._sample(start, cursor)
+        while self.at_pivot(cursor):
+            cursor.next()
+            self._enclose(start, Placeholder.PIVOT)
+            self.pivot_arguments(cursor.group())
+            self.close()
+            self.alias(cursor)
+            if cursor.take("TABLESAMPLE"):
+                self._sample(start, cursor)
 
     def _enclose(self, start: int, placeholder: Placeholder) -> None:
         """Make the relation that was written since `start` the first argument of a placeholder, which is left open."""
@@ -167,12 +179,16 @@ class RelationRepair(WindowRepair):
         key = cursor.key
         if cursor.node.name is None or key in self.reserved or self.at_clause(cursor):
             return False
-        return key not in ("TABLESAMPLE", "MATCH_RECOGNIZE")
+        return key not in ("TABLESAMPLE", "MATCH_RECOGNIZE") and not self.at_pivot(cursor)
 
     def column_list(self, inner: NodeCursor) -> None:
-        """Write the names in `(a, b)`, `(a int, b text)` or `(a[1], b.c)`."""
+        """Write the names in `(a, b)`, `(a int, b text)` or `(a[1], b.c)`.
+
+        Trino has only the first form. So there, a clause that is not known is never taken for an alias with columns.
+        """
         self.open()
-        self.names(column.name() for column in inner.split())
+        self.names(inner.names() if self.trino else (column.name() for column in inner.split()))
+        inner.finish()
         self.close()
 
     def _functions(self, cursor: NodeCursor, several: NodeCursor | None) -> None:
@@ -264,10 +280,14 @@ class RelationRepair(WindowRepair):
         self.close()
 
     def _table_argument(self, argument: NodeCursor) -> None:
-        if holds_query(argument.node):
-            self.subquery(argument.group())
-        else:
-            self._bracketed_join(argument.group())
+        """Only a connector's own functions take the PARTITION BY and ORDER BY that may follow, and those are gaps."""
+
+        def table() -> None:
+            (self.subquery if holds_query(argument.node) else self._bracketed_join)(argument.group())
+            if argument.peek() not in ("BY", "WHEN") and argument.key != "COPARTITION":
+                self.alias(argument)
+
+        self.joined(table)
 
     def _match_recognize(self, start: int, cursor: NodeCursor) -> None:
         cursor.next()

@@ -24,6 +24,7 @@ class WriteRepair(QueryRepair):
     def _insert(self, cursor: NodeCursor) -> None:
         self._copy(cursor, "INTO")
         name = cursor.qualified_name()
+        self._branch(cursor)
         self.tokens += (name_token(name), AS, name_token((cursor.name() if cursor.take("AS") else "",)))
         self._inserted_columns(cursor)
         if cursor.take("DEFAULT", "VALUES"):
@@ -34,6 +35,10 @@ class WriteRepair(QueryRepair):
             self.subquery(NodeCursor(self._inserted_query(cursor), cursor.source))
         if cursor.take("ON", "CONFLICT"):
             self._on_conflict(cursor)
+
+    def _branch(self, cursor: NodeCursor) -> None:
+        if self.trino and cursor.take("@"):
+            self.notes.branch = cursor.name()
 
     def _inserted_columns(self, cursor: NodeCursor) -> None:
         if cursor.key == "(" and not holds_query(cursor.node):
@@ -75,6 +80,7 @@ class WriteRepair(QueryRepair):
     def _target(self, cursor: NodeCursor) -> None:
         only = not self.trino and cursor.key == "ONLY"
         name = self.table_name(cursor)
+        self._branch(cursor)
         if only:
             self.notes.only_targets.add(tuple(name))
         self.alias(cursor, unless="SET")

@@ -5,7 +5,7 @@ clause being walked gives it its role. The tree is that of the respelled tokens;
 Each module adds one concern of the grammar to the class before it:
 
     columns -> user_routines -> strings -> calls -> operators -> expressions
-    -> tables -> functions -> joins -> queries -> targets -> writes
+    -> tables -> functions -> joins -> reshaping -> queries -> targets -> writes
 
 `tables` and `targets` hand over to `effects` for what a table's own logic does.
 """

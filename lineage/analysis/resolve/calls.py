@@ -21,7 +21,18 @@ from lineage.analysis.resolve.results import lambda_parameters, result_type
 from lineage.analysis.resolve.scope import FromItem, Scope
 from lineage.analysis.resolve.strings import StringResolver, is_crosstab, query_position
 from lineage.analysis.tokens import STRING, Node
-from lineage.analysis.values import UNKNOWN, Field, Value, carrying, computed, either, inputs_of, types_of, used_only
+from lineage.analysis.values import (
+    UNKNOWN,
+    Field,
+    Value,
+    carrying,
+    computed,
+    either,
+    inputs_of,
+    parts_read,
+    types_of,
+    used_only,
+)
 from lineage.model.analysis import SettingChange
 from lineage.model.names import dotted
 from lineage.model.routines import BUILT_IN, Routine
@@ -57,11 +68,17 @@ class CallResolver(StringResolver):
         parts = parts_of(node)
         if (column := self._as_column(parts, node.expressions, scope)) is not None:
             return column
+        if self.trino and len(parts) > 1 and self.names_column(parts[:-1], scope):  # `name.upper()`
+            return self.method(parts[-1], self.column(parts[:-1], scope), node.expressions, scope)
         if not self.has_routines(parts):
             return self._builtin(node, self._arguments(parts[-1], node.expressions, scope), scope)
         with self.keeping_fields():
             arguments = self._arguments(parts[-1], node.expressions, scope)
         return self._user_call(node, arguments, scope)
+
+    def method(self, name: str, receiver: Value, arguments: list[exp.Expr], scope: Scope) -> Value:
+        """Trino's `value.name(...)`. Only its own types have methods."""
+        return computed(name.upper(), [receiver, *self._arguments(name, arguments, scope)])
 
     @contextmanager
     def keeping_fields(self) -> Iterator[None]:
@@ -103,6 +120,7 @@ class CallResolver(StringResolver):
             given = self._aggregated(node, operands)
             counted = used_only(given, arranging=operands[len(given) :])
             result = Value(inputs_of(operands), "aggregation", name.upper(), data_type, used_only=counted)
+            result = result._replace(parts=parts_read(operands))
         else:
             result = computed(name.upper(), operands, data_type)
         rows = arguments[:1] if name == "array_agg" or name in _FILL_ROWS else arguments

@@ -11,7 +11,17 @@ from lineage.analysis.findings import Findings
 from lineage.analysis.repair.placeholders import RepairNotes
 from lineage.analysis.resolve.scope import FromItem, Reference, Scope
 from lineage.analysis.types import Type
-from lineage.analysis.values import CONSTANT, UNKNOWN, Field, Value, computed, row_of, row_type, unknown_columns
+from lineage.analysis.values import (
+    CONSTANT,
+    UNKNOWN,
+    Field,
+    Value,
+    computed,
+    narrowed,
+    row_of,
+    row_type,
+    unknown_columns,
+)
 from lineage.model.names import dotted
 
 _SYSTEM_COLUMNS = frozenset({"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"})
@@ -70,6 +80,10 @@ class ColumnResolver(ABC):
             return None
         self.findings.behind |= found.tables
         return found
+
+    def names_column(self, parts: Sequence[str], scope: Scope) -> bool:
+        """Whether it is a column that is known to exist, or a field of one."""
+        return any(_names_column(parts[:length], scope) for length in range(1, len(parts) + 1))
 
     def _scan(self, name: str, scope: Scope) -> Value | None:
         """Search the scopes from the nearest outwards.
@@ -196,7 +210,11 @@ class ColumnResolver(ABC):
     def field_of(self, value: Value, name: str) -> Value:
         if member := next((each for each in value.members or () if each.name == name), None):
             return member.value
-        return _part(value, dict(self.environment.fields_of(value.type) or ()).get(name))
+        return self._part(value, name, dict(self.environment.fields_of(value.type) or ()).get(name))
+
+    def _part(self, row: Value, name: str | None, data_type: Type | None) -> Value:
+        value = computed(row.transformation or "FIELD", [row], data_type)
+        return narrowed(value, row, name) if self.trino and name else value
 
     def expand(self, value: Value) -> list[Field]:
         """The fields of a composite value. Unless it has kept them apart, each has all of its inputs."""
@@ -205,8 +223,8 @@ class ColumnResolver(ABC):
         members = self.environment.fields_of(value.type)
         if members is None:
             self.findings.gap("unknown_columns", "the fields of a composite value are not known")
-            return [unknown_columns(lambda _: _part(value, None))]
-        return [Field(name, _part(value, data_type)) for name, data_type in members]
+            return [unknown_columns(lambda name: self._part(value, name, None))]
+        return [Field(name, self._part(value, name, data_type)) for name, data_type in members]
 
 
 def _names_column(parts: Sequence[str], scope: Scope) -> bool:
@@ -214,7 +232,3 @@ def _names_column(parts: Sequence[str], scope: Scope) -> bool:
         return any(level.matches(parts[0]) for level in scope.outwards())
     items = (item for level in scope.outwards() for item in level.items if item.answers_to(parts[:-1]))
     return any(item.named(parts[-1]) for item in items)
-
-
-def _part(value: Value, data_type: Type | None) -> Value:
-    return computed(value.transformation or "FIELD", [value], data_type)

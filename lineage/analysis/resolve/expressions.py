@@ -10,7 +10,19 @@ from lineage.analysis.resolve.results import literal_type
 from lineage.analysis.resolve.scope import FromItem, Scope, Window
 from lineage.analysis.signatures import coerced
 from lineage.analysis.types import SCALAR, STRINGS, Type, array_of, common_type
-from lineage.analysis.values import CONSTANT, Field, Value, carrying, computed, inputs_of, row_type, types_of, used_only
+from lineage.analysis.values import (
+    CONSTANT,
+    Field,
+    Value,
+    carrying,
+    computed,
+    inputs_of,
+    narrowed,
+    parts_read,
+    row_type,
+    types_of,
+    used_only,
+)
 
 
 def unwrap(node: exp.Expr) -> exp.Expr:
@@ -77,7 +89,8 @@ class ExpressionResolver(OperatorResolver):
             return self._measure(parts_of(function.expressions[0])[0], self.window(node, scope))
         result = self.call(function, scope)
         keys, name = self.window(node, scope).keys, parts_of(function)[-1].upper()
-        return Value(inputs_of([result, *keys]), "window", name, result.type, used_only=used_only([result], keys))
+        value = Value(inputs_of([result, *keys]), "window", name, result.type, used_only=used_only([result], keys))
+        return value._replace(parts=parts_read([result, *keys]))
 
     def _measure(self, name: str, window: Window) -> Value:
         measure = next((each.value for each in window.measures if each.name == name), None)
@@ -127,10 +140,10 @@ class ExpressionResolver(OperatorResolver):
             case Placeholder.SUBSCRIPT | Placeholder.SLICE:
                 return self._subscript(placeholder, arguments, scope)
             case Placeholder.ROW:
-                fields = [each for argument in arguments for each in self.expanded(argument, scope)]
-                names = [None if self.trino else f"f{at}" for at in range(1, len(fields) + 1)]
-                fields = [each._replace(name=name) for each, name in zip(fields, names, strict=True)]
+                fields = self._row_fields(arguments, scope)
                 return self.row(fields, row_type(fields))
+            case Placeholder.METHOD:
+                return self.method(parts_of(arguments[1])[0], self.value(arguments[0], scope), arguments[2:], scope)
             case Placeholder.ARRAY:
                 elements = self.values(arguments, scope)
                 data_type = array_of(common_type(types_of(elements) or (SCALAR,)))
@@ -145,11 +158,25 @@ class ExpressionResolver(OperatorResolver):
                 return CONSTANT
         return self.unknown("unsupported_syntax", f"{placeholder[1:]} is out of place")
 
+    def _row_fields(self, arguments: list[exp.Expr], scope: Scope) -> list[Field]:
+        """PostgreSQL numbers them. On Trino only an alias names one."""
+        if self.trino:
+            return [
+                Field(parts_of(each.args["alias"])[0] or None, self.value(each.this, scope))
+                if type(each) is exp.Alias
+                else Field(None, self.value(each, scope))
+                for each in arguments
+            ]
+        fields = [each for argument in arguments for each in self.expanded(argument, scope)]
+        return [each._replace(name=f"f{at}") for at, each in enumerate(fields, 1)]
+
     def _subscript(self, placeholder: str, arguments: list[exp.Expr], scope: Scope) -> Value:
         operands = self.values(arguments, scope)
         container = operands[0].type
         data_type = container if placeholder == Placeholder.SLICE else container and container.element
-        return carrying(computed("SUBSCRIPT", operands, data_type), operands[:1], operands[1:])
+        result = carrying(computed("SUBSCRIPT", operands, data_type), operands[:1], operands[1:])
+        is_element = self.trino and container is not None and container.name != "row"
+        return narrowed(result, operands[0], others=operands[1:]) if is_element else result
 
     def _cast(self, value: Value, data_type: Type) -> Value:
         value = self.cast(value, data_type, "explicit")

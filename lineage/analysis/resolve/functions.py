@@ -10,7 +10,7 @@ from lineage.analysis.resolve.scope import FromItem, Scope
 from lineage.analysis.resolve.strings import REPEATED
 from lineage.analysis.resolve.tables import TableResolver
 from lineage.analysis.types import BIGINT, Type, is_common
-from lineage.analysis.values import Field, Value, carrying, computed, unknown_columns
+from lineage.analysis.values import Field, Value, carrying, computed, narrowed, unknown_columns
 from lineage.model.names import dotted
 
 Result = list[Field] | Field  # a single field for a result that is no row, whose column the alias may name
@@ -125,7 +125,8 @@ class FunctionResolver(TableResolver):
             return None
         element = data_type.element
         members = element.members if data_type.name == "array" and element and element.name == "row" else None
-        return [Field(name, _element(collection, member)) for name, member in members or data_type.members]
+        columns = [Field(name, _element(collection, member)) for name, member in members or data_type.members]
+        return [Field(each.name, narrowed(each.value, collection, each.name)) for each in columns]
 
     def _unknown_elements(self, collection: Value) -> list[Field]:
         return [unknown_columns(lambda _: _element(collection, None))]

@@ -40,6 +40,9 @@ class JoinResolver(FunctionResolver):
     @abstractmethod
     def match_recognize(self, node: exp.Expr, outer: Scope) -> list[Field]: ...
 
+    @abstractmethod
+    def pivot(self, node: exp.Expr, outer: Scope) -> list[Field]: ...
+
     def from_clause(self, select: exp.Expr, outer: Scope, before: list[FromItem]) -> list[FromItem]:
         """`before` holds the items to the left, which functions and LATERAL subqueries can see."""
         clause = select.args.get("from_")
@@ -65,8 +68,8 @@ class JoinResolver(FunctionResolver):
             sampled, *arguments = node.this.expressions
             self.values(arguments, outer)
             return self.relation(sampled, outer, before)
-        if _is_joined(node):
-            items = self.from_clause(node.this, outer, before)
+        if _is_joined(node) or placeholder_of(node.this) == Placeholder.NEAREST:
+            items = (self.from_clause if _is_joined(node) else self._nearest)(node.this, outer, before)
             if not alias:
                 return items
             item = FromItem(None, [each for item in items for each in item.visible()])
@@ -80,6 +83,14 @@ class JoinResolver(FunctionResolver):
             item.alias, item.table, item.fields = name or item.alias, None, self.renamed(item.fields, columns)
         return [item]
 
+    def _nearest(self, node: exp.Expr, outer: Scope, before: list[FromItem]) -> list[FromItem]:
+        """Its conditions choose a row for each of those to the left, as the WHERE of a lateral subquery does."""
+        relation, *conditions = node.expressions
+        items = self.relation(relation, outer, [])
+        for condition in conditions:
+            self.filter(condition, Scope(items, Scope(before, outer)))
+        return items
+
     def _computed_relation(
         self, placeholder: str, node: exp.Expr, lateral: Scope, name: str | None, columns: list[str]
     ) -> FromItem:
@@ -91,6 +102,8 @@ class JoinResolver(FunctionResolver):
             return self.past_relation(parts_of(node.expressions[0]), lateral)
         if placeholder == Placeholder.MATCH:
             return FromItem(None, self.match_recognize(node, lateral.parent or lateral))
+        if placeholder == Placeholder.PIVOT:
+            return FromItem(None, self.pivot(node, lateral.parent or lateral))
         assert placeholder == Placeholder.LATERAL
         return FromItem(None, self.query(node.expressions[0], lateral))
 

@@ -1,18 +1,19 @@
-"""SELECT, VALUES, set operations, WITH and MATCH_RECOGNIZE."""
+"""SELECT, VALUES, set operations and WITH."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain, repeat
 
 from sqlglot import exp
 
 from lineage.analysis.errors import Opaque
 from lineage.analysis.repair.placeholders import Placeholder, parts_of, placeholder_of, span_of
 from lineage.analysis.resolve.expressions import unwrap
-from lineage.analysis.resolve.joins import JoinResolver
 from lineage.analysis.resolve.names import engine_name, readable_name
+from lineage.analysis.resolve.reshaping import ReshapingResolver, grouping_keys
 from lineage.analysis.resolve.scope import Cte, FromItem, Scope
 from lineage.analysis.values import (
     UNKNOWN,
@@ -31,7 +32,7 @@ WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 _STEPS_A_QUERY = 50
 
 
-class QueryResolver(JoinResolver):
+class QueryResolver(ReshapingResolver):
     @abstractmethod
     def write(self, node: exp.Expr, outer: Scope) -> list[Field]: ...
 
@@ -77,7 +78,7 @@ class QueryResolver(JoinResolver):
         fields = self.targets(node.expressions, scope, reading_stars=not in_exists or len(node.expressions) > 1)
         self.filter(args.get("where"), scope, may_join=True)
         if group := args.get("group"):
-            self._group(group.expressions, fields, scope)
+            self._group(group.expressions, node.expressions, fields, scope)
         self.filter(args.get("having"), scope)
         if (distinct := args.get("distinct")) and not distinct.args.get("on"):
             self.decide_rows([each.value for each in fields], scope, "group")
@@ -117,16 +118,23 @@ class QueryResolver(JoinResolver):
         following = self.notes.source.tokens[last + 1 : last + 3]
         return spelling(following[-1] if following[0].key == "as" else following[0])
 
-    def _group(self, nodes: Sequence[exp.Expr], fields: list[Field], scope: Scope) -> None:
-        for node in map(unwrap, nodes):
-            if placeholder_of(node) in (Placeholder.GROUPING_SET, Placeholder.ROW):
-                self._group(node.expressions, fields, scope)
+    def _group(self, keys: Sequence[exp.Expr], targets: Sequence[exp.Expr], fields: list[Field], scope: Scope) -> None:
+        for node in grouping_keys(keys):
+            name = _bare_name(node)
+            if self.trino and name == "auto" and not scope.matches(name):  # Older versions let a column have the name.
+                plain = self.targets([each for each in targets if not self._aggregates(each)], scope)
+                self.findings.use("group", inputs_of(each.value for each in plain))
                 continue
             # In `SELECT b AS a FROM t GROUP BY a`, PostgreSQL takes t.a if there is one. Trino never sees the alias.
-            name = _bare_name(node)
             is_input = name is not None and (self.trino or bool(scope.matches(name)))
             value = None if is_input else self._output(node, fields)
             self.findings.use("group", self.compared(value or self.value(node, scope)).inputs)
+
+    def _aggregates(self, target: exp.Expr) -> bool:
+        """Whether it calls an aggregate of its own query."""
+        nodes = target.walk(prune=lambda each: isinstance(each, exp.Query))
+        calls = (each for each in nodes if type(each) is exp.Anonymous and not placeholder_of(each))
+        return any(parts_of(each)[-1] in self.builtins.aggregates for each in calls)
 
     def _sort(self, nodes: Sequence[exp.Expr], fields: list[Field], scope: Scope) -> None:
         if self.trino:
@@ -148,8 +156,11 @@ class QueryResolver(JoinResolver):
 
     def _values(self, rows: list[exp.Expr], outer: Scope) -> list[Field]:
         columns = self._combined([self._row(row, Scope([], outer)) for row in rows])
-        if self.trino:
-            return [Field(None, each.value) for each in columns]
+        if self.trino:  # Only `ROW(a AS name)` names a column.
+            aliases = (parts_of(each.args["alias"])[0] for each in rows[0].expressions)
+            return [
+                Field(name or None, each.value) for each, name in zip(columns, chain(aliases, repeat("")), strict=False)
+            ]
         return [each if each.lookup else each.renamed(f"column{at}") for at, each in enumerate(columns, 1)]
 
     def _row(self, row: exp.Expr, scope: Scope) -> list[Field]:
@@ -165,12 +176,25 @@ class QueryResolver(JoinResolver):
             if isinstance(node, exp.SetOperation):
                 pending += (node.expression, node.this)
                 compares_rows |= bool(node.args.get("distinct"))
+            elif placeholder_of(call := next(iter(node.expressions), None)) == Placeholder.CORRESPONDING and call:
+                query, *names = call.expressions
+                sides = self._combined(branches), self.query(query, outer)
+                branches = self._corresponding(sides, [parts_of(name)[0] for name in names])
             else:
                 branches.append(self.query(node, outer))
         fields = self._combined(branches)
         if compares_rows:
             self.decide_rows([each.value for each in fields], outer, "group")
         return fields
+
+    def _corresponding(self, sides: tuple[list[Field], list[Field]], names: list[str]) -> list[list[Field]]:
+        """Both sides, cut to the columns that are named, or else to those that both have, in the left one's order."""
+        left, right = (FromItem(None, fields) for fields in sides)
+        if not names and (left.lookups() or right.lookups()):
+            self.findings.gap("unknown_columns", "the columns that correspond are not all known")
+            return [[unknown_columns()]]
+        names = names or [each.name for each in left.fields if each.name and right.named(each.name)]
+        return [[Field(name, self.column([name], Scope([side], None))) for name in names] for side in (left, right)]
 
     def _combined(self, branches: list[list[Field]]) -> list[Field]:
         """Columns by position, under the names of the first branch."""
@@ -224,28 +248,11 @@ class QueryResolver(JoinResolver):
             for name, keys in self.notes.added_columns.get(span_of(alias.this).first, [])
         ]
 
-    def match_recognize(self, node: exp.Expr, outer: Scope) -> list[Field]:
-        relation, partition, order, pattern, *all_rows = node.expressions
-        scope = Scope(self.relation(relation, outer, []), outer)
-        keys = [Field(engine_name(self, key), self.value(key, scope)) for key in partition.expressions]
-        ordered = [Field(engine_name(self, key), self.value(key, scope)) for key in order.expressions]
-        self.findings.use("group", inputs_of(each.value for each in keys))
-        self.findings.use("sort", inputs_of(each.value for each in ordered))
-        measures, definitions, variables = pattern.expressions
-        labelled = self.pattern_scope(variables, scope)
-        for definition in definitions.expressions:
-            self.filter(definition, labelled)
-        measured = self.targets(measures.expressions, labelled)
-        if not all_rows:
-            return keys + measured
-        listed = {each.name for each in keys + ordered}
-        return keys + ordered + measured + [each for each in scope.visible() if each.name not in listed]
-
 
 def _bare_name(node: exp.Expr) -> str | None:
     parts = parts_of(node) if type(node) is exp.Column else []
     return parts[0] if len(parts) == 1 else None
 
 
-def _sizes(fields: list[Field]) -> list[tuple[int, int]]:
-    return [(len(each.value.inputs), len(each.value.used_only)) for each in fields]
+def _sizes(fields: list[Field]) -> list[tuple[int, ...]]:
+    return [(len(each.value.inputs), len(each.value.used_only), len(each.value.parts)) for each in fields]
