@@ -15,6 +15,7 @@ from lineage.analysis.observing.observations import Arbiter, FaultKind, Observat
 from lineage.analysis.repair.placeholders import STAR, parts_of
 from lineage.analysis.resolve.calls import Output
 from lineage.analysis.resolve.overloads import Given, Match
+from lineage.analysis.resolve.reshaping import grouping_keys
 from lineage.analysis.resolve.scope import FromItem, Scope
 from lineage.analysis.resolve.targets import WriteTarget
 from lineage.analysis.resolve.writes import StatementResolver
@@ -128,12 +129,14 @@ class NameObserver(StatementResolver):
         return super()._output(node, fields)
 
     @override
-    def _group(self, nodes: Sequence[exp.Expr], fields: list[Field], scope: Scope) -> None:
+    def _group(self, keys: Sequence[exp.Expr], targets: Sequence[exp.Expr], fields: list[Field], scope: Scope) -> None:
         """Once `t` has a column `day`, `SELECT date(at) AS day FROM t GROUP BY day` no longer groups by its output."""
-        super()._group(nodes, fields, scope)
-        keys = {parts[0] for node in nodes if type(node) is exp.Column and len(parts := parts_of(node)) == 1}
+        super()._group(keys, targets, fields, scope)
+        names = {
+            parts[0] for node in grouping_keys(keys) if type(node) is exp.Column and len(parts := parts_of(node)) == 1
+        }
         for each in fields:
-            is_key = each.name in keys and each.value.kind in ("direct", "derived")
+            is_key = each.name in names and each.value.kind in ("direct", "derived")
             if is_key and not self.findings.uses["group"].keys() >= set(each.value.inputs):
                 self.fault("column", f"GROUP BY {each.name} means a table's column, and not the output of that name")
 

@@ -169,7 +169,7 @@ class QueryResolver(ReshapingResolver):
         return self.expand(fields[0].value) if is_row else fields
 
     def _set_operation(self, root: exp.Expr, outer: Scope) -> list[Field]:
-        branches = []
+        branches: list[list[Field]] = []
         pending, compares_rows = [root.expression, root.this], bool(root.args.get("distinct"))
         while pending:
             node = pending.pop()

@@ -161,6 +161,7 @@ export interface Input {
   column: string;
   schema: string;
   dataset: string;
+  fields?: string[];
 }
 
 export interface Join {
