@@ -1,21 +1,22 @@
-"""What the demo's agents ask, in order. Between them they fill every view of the web page."""
+"""What the demo's agents ask, in order. The first answer is its story, and the rest fill the web page's views."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any
+from zlib import crc32
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
     sql: str
     labels: dict[str, Any]
-    heading: str | None = None  # a step with a heading has its lineage printed
     fails: bool = False
 
 
 def _asked(question: str, pipeline: str, session: str, **more: str) -> dict[str, str]:
-    return {"user_question": question, "agent_pipeline": pipeline, "session_id": session, **more}
+    answer = f"{session}-{crc32(question.encode()):08x}"
+    return {"user_question": question, "agent_pipeline": pipeline, "session_id": session, "answer_id": answer, **more}
 
 
 _REVENUE_SQL = "SELECT region, SUM(revenue) FROM sales GROUP BY region"
@@ -31,13 +32,18 @@ _REPORT = _asked("Build the monthly revenue report in local currencies", "planne
 _RATINGS = _asked("Check our suppliers' credit ratings", "planner_agent,research_agent", "job-5")
 
 STAMPED_TABLES = ("suppliers", "exchange_rates")
-SHOWN_ROW = ("postgres.shop.public.suppliers", {"id": 2})
+ANSWER = _REVENUE["answer_id"]
+FIRST_QUERY = "revenue-by-region"
 AUDITED_COLUMN = "customers.email"
-CHECKED_MIGRATION = "ALTER TABLE marts.monthly_revenue RENAME COLUMN revenue TO net_revenue"
+CHECKED_MIGRATION = "ALTER TABLE sales RENAME COLUMN region TO territory"
 OUTSIDE_WRITE = "UPDATE suppliers SET contact = 'accounts@oakline.example' WHERE id = 2"
 
 POSTGRES_STEPS = (
-    Step(_REVENUE_SQL, {**_REVENUE, "query_id": "revenue-by-region"}, "An agent answers a question"),
+    Step(
+        "UPDATE sales SET revenue = round(revenue * 0.9, 2) WHERE id = 4200",
+        _asked("Book the discount on order 4200", "intake_agent", "job-0"),
+    ),
+    Step(_REVENUE_SQL, {**_REVENUE, "query_id": FIRST_QUERY}),
     Step(
         """SELECT c.name, SUM(s.revenue) AS spent, RANK() OVER (ORDER BY SUM(s.revenue) DESC) AS place
 FROM sales s JOIN customers c ON c.id = s.customer_id
@@ -49,7 +55,6 @@ GROUP BY c.name ORDER BY spent DESC LIMIT 10""",
     Step(
         "SELECT category, SUM(margin) AS profit FROM sale_margins WHERE year = 2025 GROUP BY category ORDER BY 2 DESC",
         _PROFIT,
-        "A view is followed to its tables",
     ),
     Step(
         "INSERT INTO exchange_rates VALUES\n"
@@ -68,7 +73,6 @@ SELECT CAST(date_trunc('month', d.sold_on) AS date) AS month, d.region, r.curren
 FROM marts.daily_sales d JOIN exchange_rates r ON r.region = d.region
 GROUP BY 1, 2, 3""",
         {**_REPORT, "note": "Converted at the rates of the day of the load"},
-        "A derived table pins the versions that it read",
     ),
     Step(
         """CREATE TABLE marts.revenue_growth AS
@@ -96,7 +100,6 @@ FROM customers c LEFT JOIN sales s ON s.customer_id = c.id GROUP BY c.id, c.segm
     Step(
         "SELECT r.currency, f.forecast FROM forecast_revenue(1.08) f JOIN exchange_rates r ON r.region = f.region",
         _asked("What will each region earn next year?", "router_agent,analyst_agent", "chat-2"),
-        "A function is followed into its body",
     ),
     Step(
         "CREATE TABLE marts.newsletter AS SELECT id, lower(email) AS address FROM customers WHERE segment = 'consumer'",
@@ -109,7 +112,6 @@ FROM customers c LEFT JOIN sales s ON s.customer_id = c.id GROUP BY c.id, c.segm
     Step(
         "SELECT name, run_report(query) AS figure FROM saved_reports",
         _asked("Show me the staff's saved figures", "router_agent,analyst_agent", "chat-2"),
-        "What cannot be known is named",
     ),
     Step(
         """INSERT INTO suppliers (id, name, category, contact, credit_rating) VALUES
@@ -131,4 +133,4 @@ WHERE bought.category = suppliers.category""",
     Step("DELETE FROM suppliers WHERE id = 4", {**_RATINGS, "note": "No longer trading"}),
 )
 
-TRINO_STEPS = (Step(_REVENUE_SQL, {**_REVENUE, "session_id": "chat-3"}, "The first question again, through Trino"),)
+TRINO_STEPS = (Step(_REVENUE_SQL, {**_REVENUE, "session_id": "chat-3", "answer_id": "chat-3-on-trino"}),)

@@ -1,4 +1,4 @@
-"""Sends the script with ordinary drivers, and learns each statement's id as any client would."""
+"""Sends the script with ordinary drivers."""
 
 from __future__ import annotations
 
@@ -39,9 +39,8 @@ async def write_past_the_gateway(port: int) -> None:
     await _run_directly(PostgresServer(port, AGENT).url(DATABASE, AGENT), OUTSIDE_WRITE)
 
 
-async def send_to_postgres(url: str, steps: Sequence[Step]) -> list[str]:
+async def send_to_postgres(url: str, steps: Sequence[Step]) -> None:
     connection = await asyncpg.connect(url, ssl=False, server_settings={"application_name": "demo"})
-    ids = []
     try:
         for step in steps:
             try:
@@ -49,10 +48,8 @@ async def send_to_postgres(url: str, steps: Sequence[Step]) -> list[str]:
             except asyncpg.PostgresError:
                 if not step.fails:
                     raise
-            ids.append(getattr(connection.get_settings(), "lineage.query_id"))
     finally:
         await connection.close()
-    return ids
 
 
 def send_to_trino(port: int, step: Step) -> str:

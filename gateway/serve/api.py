@@ -22,6 +22,7 @@ from gateway.tokens import signing_secret
 from gateway.upgrade import describe
 from gateway.wiring import open_service
 
+_TICK_SECONDS = 0.1
 _LAST_REQUEST_SECONDS = 0.5
 _LAST_ANSWER_SECONDS = 10
 
@@ -44,7 +45,7 @@ class _Server(uvicorn.Server):
     async def main_loop(self) -> None:
         ticking = asyncio.create_task(super().main_loop())
         while not (self._link.stop.is_set() or self._link.retire.is_set()):
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(_TICK_SECONDS)
         ticking.cancel()
         if self._link.retire.is_set():
             await self._see_clients_off()

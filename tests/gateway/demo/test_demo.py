@@ -55,8 +55,7 @@ def test_a_port_that_another_takes_first_is_given_up_unless_the_user_chose_it(da
 def test_the_demo_fills_every_view_and_ctrl_c_leaves_nothing():
     with serving([*COMMAND, "demo"], "Ctrl-C") as (demo, output):
         assert "sum_revenue ← public.sales.revenue" in output
-        assert "forecast ← public.sales.revenue" in output
-        assert "dynamic_sql" in output
+        assert re.search(r"(?s)1\. An agent.*Citation.*2\. Each.*3\. Who.*4\. Would.*GROUP BY region", output)
         assert "customers.email > postgres.shop.marts.newsletter.address" in output
         url, token = re.search(r"(http://\S+)/#token=(\S+)", output).groups()
         with Client(url, token) as client:
