@@ -7,7 +7,7 @@ import unicodedata
 from enum import IntEnum
 
 _WORD = re.compile(r"[^\W_]+")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+_CAMEL_HUMP = re.compile(r"[A-Z](?<=[a-z].)(?=[a-z])")  # A pattern that begins with a class is searched far faster.
 # Thai and Lao, Burmese, Khmer, kana, Chinese characters, and Korean, whose particles are written on to the word.
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30fa\u30fc-\u30ff"
@@ -40,7 +40,7 @@ def words_of(text: str) -> list[str]:
     """The distinct words that can tell datasets apart. `netRevenue` and `net_revenue` are two each."""
     if not text.isascii():
         text = _UNSPACED.sub(_pairs, unicodedata.normalize("NFKC", text))
-    words = _WORD.findall(_CAMEL_HUMP.sub(" ", text).casefold())
+    words = _WORD.findall(_CAMEL_HUMP.sub(lambda hump: f" {hump[0]}", text).casefold())
     return [word for word in dict.fromkeys(words) if word not in _STOP_WORDS and len(word) <= _LONGEST_WORD]
 
 

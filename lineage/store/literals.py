@@ -10,7 +10,7 @@ whatever is taken out can be put back. The question in a comment is taken out to
 
 from __future__ import annotations
 
-from itertools import chain, zip_longest
+from itertools import chain
 from urllib.parse import quote
 
 from lineage.database import clean
@@ -21,15 +21,16 @@ _PIECE, _ENCODED_QUESTION, _QUESTION = "\x1f", "\x1e", "\x1d"
 
 
 def literals_of(sql: str, pieces: list[str], context: StatementContext) -> str:
-    """Empty if the text does not hold the pieces, as when it has line breaks where its shape has blanks."""
+    """Empty if the text must be stored whole."""
     if _PIECE in sql or _ENCODED_QUESTION in sql or _QUESTION in sql:
         return ""
     kept = []
     for piece in filter(None, pieces):
-        before, found, sql = sql.partition(piece)
-        if not found:
-            return ""
+        before, found, after = sql.partition(piece)
+        if not found:  # as where the text has a line break, and its shape a blank
+            break
         kept.append(before)
+        sql = after
     literals = _PIECE.join((*kept, sql))
     if "user_question" in literals and (question := _own_question(context)):
         if question in literals:
@@ -39,8 +40,8 @@ def literals_of(sql: str, pieces: list[str], context: StatementContext) -> str:
 
 
 def text_of(literals: str, masked: str, context: StatementContext) -> str:
-    parts = zip_longest(literals.split(_PIECE), filter(None, masked.split("?")), fillvalue="")
-    text = "".join(chain.from_iterable(parts))
+    *kept, rest = literals.split(_PIECE)
+    text = "".join(chain.from_iterable(zip(kept, filter(None, masked.split("?")), strict=False))) + rest
     if _QUESTION in literals:
         return text.replace(_QUESTION, _own_question(context))
     return text.replace(_ENCODED_QUESTION, _encoded(_own_question(context))) if _ENCODED_QUESTION in literals else text
