@@ -158,10 +158,12 @@ class Reader:
     def feeders(self, ids: Collection[str], far_type: str) -> dict[str, set[Hashable]]:
         by_key = {key_of(node): node for node in ids}
         feeders: dict[str, set[Hashable]] = defaultdict(set)
-        edges = self._stored_edges("up", Ends(list(by_key), *key_range(far_type)))
-        edges &= Filter(HOLDS) & self.visibility.edges("src")
-        for dst, src in self.tx.rows(f"SELECT dst, src FROM {edges.sql}", *edges.parameters) if ids else ():
-            feeders[by_key[dst]].add(src)
+        questions = {key for key in by_key if type_at(key) == "question"}
+        for keys in filter(None, (questions, by_key.keys() - questions)):  # Other nodes' edges need no merging.
+            edges = self._stored_edges("up", Ends(list(keys), *key_range(far_type)))
+            edges &= Filter(HOLDS) & self.visibility.edges("src")
+            for dst, src in self.tx.rows(f"SELECT dst, src FROM {edges.sql}", *edges.parameters):
+                feeders[by_key[dst]].add(src)
         return feeders
 
     def columns(self, dataset: str) -> list[str]:
