@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from lineage.database import clean, ident
+from lineage.model.caching import cache_within
 from lineage.model.names import dotted
 
 LONGEST_LABEL = 500
 
 
+@cache_within(1, lambda dataset, column: 2 * len(dataset + column))
 def column_id(dataset: str, column: str) -> str:
     return f"column:{dataset}.{dotted(column)}"
 

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from lineage.database import Transaction, ident
 from lineage.database.values import unpack
+from lineage.model.caching import cache_within
 from lineage.model.execution import Shape, StatementContext
 from lineage.model.lineage import Lineage, SourceTable, Write
 from lineage.model.names import split_dotted
@@ -62,11 +63,22 @@ def of_shape(shape: Shape) -> set[int]:
     lineage = shape.lineage
     found = {exact("kind", shape.kind), exact("coverage", lineage.coverage)}
     found.update(reads(source.dataset) for source in lineage.sources)
-    found.update(table(*parts) for parts in _table_names(shape))
-    for dataset, names in _columns(lineage):
-        parts = split_dotted(dataset)
-        found.update(column(*owner, name) for name in names for owner in ((), parts[-1:], parts))
+    found.update(*map(_of_table, _table_names(shape)))
+    found.update(*(_of_column(dataset, name) for dataset, names in _columns(lineage) for name in names))
     return found
+
+
+# New shapes mostly name the tables and columns of earlier ones.
+@cache_within(0.5, lambda name: 200 + len(name))
+def _of_table(name: str) -> tuple[int, ...]:
+    parts = split_dotted(name)
+    return tuple(table(*parts[start:]) for start in range(len(parts)))
+
+
+@cache_within(1, lambda dataset, name: 200 + len(dataset + name))
+def _of_column(dataset: str, name: str) -> tuple[int, ...]:
+    parts = split_dotted(dataset)
+    return tuple(column(*owner, name) for owner in ((), parts[-1:], parts))
 
 
 def add(tx: Transaction, terms: Mapping[int, Collection[int]]) -> None:
@@ -84,12 +96,12 @@ def in_use(tx: Transaction, terms: Collection[int]) -> set[int]:
     return {term for term in terms if tx.value("SELECT 1 FROM search_terms WHERE term = ? LIMIT 1", term)}
 
 
-def _table_names(shape: Shape) -> set[tuple[str, ...]]:
+def _table_names(shape: Shape) -> set[str]:
     lineage = shape.lineage
     tables: list[SourceTable | Write] = [*lineage.sources, *lineage.writes]
     names = {*lineage.views, *lineage.view_datasets, *(name for each in tables for name in (each.dataset, each.table))}
     names.update(change.dataset for change in shape.changes)
-    return {tuple(parts[start:]) for parts in map(split_dotted, names) for start in range(len(parts))}
+    return names
 
 
 def _columns(lineage: Lineage) -> Iterator[tuple[str, list[str]]]:

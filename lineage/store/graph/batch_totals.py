@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lineage.database import clean
 from lineage.graph import footprint, gaps
-from lineage.graph.footprint import EdgeRole
+from lineage.graph.footprint import EdgeRole, NodeFacts
 from lineage.graph.requesters import Requester
 from lineage.graph.rows import CHECKED, COMPLETE, DAY, NEVER, NodeRow, Run, rank_verdict
 from lineage.model.caching import cache_within, size_of
@@ -255,7 +255,7 @@ def _keyed(shape: Shape, shortcuts: bool) -> KeyedFootprint:
         query_links += [(query, keys[view], _NO_VALUE) for view in touched.written_views]
     return KeyedFootprint(
         nodes=[
-            KeyedNode(node_row(node, "", *facts), node in touched.used, node in touched.made)
+            KeyedNode(_blank_row(node, facts), node in touched.used, node in touched.made)
             for node, facts in touched.nodes.items()
         ],
         links=[(keys[dst], keys[src], role) for (src, dst), role in touched.edges.items()],
@@ -268,6 +268,12 @@ def _keyed(shape: Shape, shortcuts: bool) -> KeyedFootprint:
         loads=[keys[node] for node in touched.loads],
         emptied=[dataset_key(dataset) for dataset in touched.emptied],
     )
+
+
+@cache_within(3, lambda node, facts: 200 + 3 * len(node) + len(facts.detail))
+def _blank_row(node: str, facts: NodeFacts) -> NodeRow:
+    """New shapes mostly name the tables and columns of earlier ones."""
+    return node_row(node, "", *facts)
 
 
 @lru_cache(maxsize=256)

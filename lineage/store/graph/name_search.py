@@ -21,10 +21,19 @@ def shortest_names(tx: Transaction, visibility: Visibility, node_type: str, text
     matches = Filter(_MATCHES.format(position=index.POSITION[tx.engine]), text) & visibility.nodes
     if ids is None:
         matches &= Filter(f"t.id >> {index.TYPE_SHIFT} = ? AND {index.holding(tx)}", TYPE_NUMBERS[node_type], text)
-        # In one statement with the sorting by name, SQLite would go through every match.
-        sql = f"SELECT DISTINCT t.size, t.node FROM {matches.sql} ORDER BY t.size LIMIT ?"
-        matches &= Filter("t.size <= ?", max(tx.column(sql, *matches.parameters, limit), default=0))
+        matches &= Filter("t.size <= ?", _size_that_holds(tx, matches, limit))
     else:
         matches &= Filter("t.id IN ?", ids)
     sql = f"SELECT DISTINCT t.size, coalesce(nullif(n.name, ''), t.text) FROM {matches.sql} ORDER BY 1, 2 LIMIT ?"
     return [name for _, name in tx.rows(sql, *matches.parameters, limit)]
+
+
+def _size_that_holds(tx: Transaction, matches: Filter, count: int) -> int:
+    """A length of name up to which so many nodes match, or all.
+
+    A node has a row for each tenant. With DISTINCT, or sorted by name, the engines would go through every match.
+    """
+    sql, most = f"SELECT t.size, t.node FROM {matches.sql} ORDER BY t.size LIMIT ?", 2 * count
+    while len(rows := tx.rows(sql, *matches.parameters, most)) == most and len(set(rows)) < count:
+        most *= 4
+    return max((size for size, _ in rows), default=0)

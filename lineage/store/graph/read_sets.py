@@ -117,9 +117,10 @@ def with_plain_edges(tx: Transaction, questions: Collection[int]) -> set[tuple[i
 def dissolve(tx: Transaction, nodes: Collection[int]) -> None:
     """Give plain edges to every question that has read one of these nodes."""
     sets = tx.column(f"SELECT DISTINCT dst FROM graph_edges WHERE src IN ? AND dst {_IS_SET}", list(nodes))
-    some_questions = f"SELECT dst FROM graph_edges WHERE src IN ? LIMIT {_QUESTIONS_A_STEP}"
-    while sets and (questions := tx.column(some_questions, sets)):
-        taken = tx.rows(f"DELETE FROM graph_edges WHERE dst IN ? AND src {_IS_SET} RETURNING *", questions)
+    questions = tx.column("SELECT DISTINCT dst FROM graph_edges WHERE src IN ?", sets) if sets else []
+    for start in range(0, len(questions), _QUESTIONS_A_STEP):
+        some = questions[start : start + _QUESTIONS_A_STEP]
+        taken = tx.rows(f"DELETE FROM graph_edges WHERE dst IN ? AND src {_IS_SET} RETURNING *", some)
         asked, members = [*map(EdgeRow._make, taken)], defaultdict(list)
         emptied = {edge.src for edge in asked}
         for member in map(EdgeRow._make, tx.rows("SELECT * FROM graph_edges WHERE dst IN ?", emptied)):

@@ -85,7 +85,7 @@ def _copy_contexts(tx: Transaction, counts: Counter[int]) -> None:
         copies = [(key, ids[asked[key]] if key in asked else 0, key, terms, body) for key, terms, body in rows]
         tx.load("contexts", ("id", "question", "hash", "terms", "body"), copies)
         after = rows[-1][0]
-        tx.run("DELETE FROM former_contexts WHERE id <= ?", after)  # so that SQLite uses their pages for the next
+        tx.run("DELETE FROM former_contexts WHERE id BETWEEN ? AND ?", rows[0][0], after)  # SQLite reuses the pages.
 
 
 def _question(body: bytes) -> _Text | None:
