@@ -35,7 +35,7 @@ def test_tls_ends_at_the_gateway_and_both_kinds_of_login_work(lake, start_gatewa
     for tenant, auth in logins.items():
         with gateway.connect_trino(http_scheme="https", auth=auth, user=None) as connection:
             cursor = connection.cursor()
-            [[user, _]] = cursor.execute("SELECT current_user, max(r_name) AS m FROM tpch.tiny.region").fetchall()
+            [[user, _]] = cursor.execute("SELECT current_user, r_name AS m FROM tpch.tiny.region LIMIT 1").fetchall()
         gateway.settle()
         record = gateway.record(cursor.query_id, tenant)
         assert (record["user"], record["coverage"], inputs(record)["m"]) == (user, "complete", ["tiny.region.r_name"])
