@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --constr
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test kills soak fuzz superset agents lake lint format bench constraints web web-check schemas screenshots
-.PHONY: deployment receivers test-setup clients engines dbt openmetadata
+.PHONY: deployment receivers firefox test-setup clients engines dbt openmetadata
 
 demo: $(VENV)/.core  ## A real PostgreSQL, the gateway and scripted agents. ARGS=--trino adds Trino.
 	@$(BIN)/lineage-gateway demo $(ARGS)
@@ -61,6 +61,10 @@ receivers: engines  ## Real OTLP collectors and a real Prometheus, with a real g
 	@$(INSTALL) opentelemetry-exporter-otlp-proto-grpc
 	$(BIN)/python -m tests.support.programs
 	$(BIN)/pytest tests/live/receivers/check_telemetry.py $(ARGS)
+
+firefox: engines  ## The web page's main paths in Firefox.
+	@$(INSTALL) --editable '.[firefox]'
+	$(BIN)/pytest tests/web/check_firefox.py $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -78,9 +78,14 @@ def get_row_provenance(
     reply=members(tables=array(members(dataset=TEXT, key_columns=TEXTS)), warnings=TEXTS, readers={"type": "object"}),
     problems={503: "No database can be read. `detail` says why."},
 )
-def list_stamped_tables(service: Service, viewer: Viewer) -> Json:
+def list_stamped_tables(
+    service: Service,
+    viewer: Viewer,
+    *,
+    lenient: Annotated[bool, about("Give `warnings` in place of a 503 when no table can be listed.")] = False,
+) -> Json:
     """The stamped tables that the gateway's login can read, with the columns of their keys.
 
     `warnings` names each database that could not be read.
     """
-    return service.stamps.tables(viewer)
+    return service.stamps.tables(viewer, lenient=lenient)

@@ -103,10 +103,11 @@ class StampService:
             return self._statement(viewer, stamp)
         raise bad_parameter("dataset", "give dataset and key, or query_id, or stamp")
 
-    def tables(self, viewer: Viewer) -> Json:
+    def tables(self, viewer: Viewer, *, lenient: bool = False) -> Json:
         """A tenant is shown those that its statements, or the shared tenant's, have used.
 
-        A database that cannot be read is named in `warnings`, so that it hides no other. With no other, it is an error.
+        A database that cannot be read is named in `warnings`, so that it hides no other. With no other, it is an error
+        unless `lenient`.
         """
         self._catch_up()
         tables: list[Json] = []
@@ -122,7 +123,7 @@ class StampService:
                 continue
             for each in found:
                 tables.append(_table(upstream, database, each))
-        if warnings and not tables:
+        if warnings and not tables and not lenient:
             raise StampError(" ".join(warnings))
         shown = [table for table in tables if self._sees_all(viewer) or self._has_used(viewer, table["dataset"])]
         return {"tables": shown, "warnings": warnings, "readers": self._readers() if self._sees_all(viewer) else {}}

@@ -39,12 +39,12 @@ def test_a_first_visit_shows_the_schema_and_a_statement_that_works(tab):
 def test_a_table_without_stamps_gets_a_command_that_works(tab, site):
     database, _ = site
     page = tab.open("row")
-    expect(region(page, "No table is stamped")).to_contain_text("--reader gateway")
+    expect(page.locator(".command")).to_contain_text("stamp TABLE")
     page.get_by_label("Find a table").fill("parts")
     region(page, "Tables without stamps").get_by_role("link").click()
-    command = region(page, "public.Big Parts is not stamped").locator(".command").inner_text()
+    command = page.locator(".command", has_text="Big Parts").inner_text()
     _, *arguments = shlex.split(command.replace(f"postgresql://OWNER@HOST/{database.name}", database.url))
     run_cli(*arguments, check=True)
     page.reload()
     expect(page.get_by_role("form", name="public.Big Parts")).to_be_visible()
-    expect(page.get_by_text("is not stamped")).to_have_count(0)
+    expect(page.locator(".command")).to_have_count(0)

@@ -63,7 +63,7 @@ def test_what_is_dropped_is_marked_and_not_counted(tab, at):
 
     tab.open("graph", node=at("works.orders"), past="true")
     expect(region(page, "Impact")).to_contain_text("Not counted: 1 dropped.")
-    expect(region(page, "Impact").get_by_role("listitem").filter(has_text="works.scrap")).to_contain_text("dropped")
+    expect(region(page, "Impact").locator(".spread", has_text="works.scrap")).to_contain_text("dropped")
     tab.open("catalog", q="people.fax")
     expect(region(page, "Matches")).to_contain_text("Dropped")
 

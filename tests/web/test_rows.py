@@ -61,7 +61,7 @@ def test_a_row_is_looked_up_by_its_key_and_an_outside_write_is_named(tab):
     expect(region(page, "History of phone").locator("del, ins").first).to_have_text("NULL")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def parts(shop, send, ids):
     shop.run('CREATE TABLE parts (code text PRIMARY KEY, price int, "2024" int, "2023" int)')
     shop.run("INSERT INTO parts VALUES ('AB-100', 1, 1, 1)")

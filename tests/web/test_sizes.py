@@ -51,7 +51,7 @@ def test_in_a_large_graph_a_search_moves_the_neighbourhood_and_a_click_keeps_it(
     expect(card(page, node("link_3"))).to_have_attribute("aria-pressed", "true")
     for number in range(5):
         expect(card(page, node(f"link_{number}"))).to_be_in_viewport()
-    region(page, "Impact").get_by_role("link", name="link_5").click()
+    region(page, "Impact").get_by_role("link", name="public.link_5", exact=True).click()
     expect(card(page, node("link_5"))).to_be_in_viewport()
     page.reload()
     expect(page.locator(".scope")).to_contain_text("neighbourhood of public.link_2")

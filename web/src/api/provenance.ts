@@ -72,7 +72,8 @@ export function useProvenance<T>(url: string | null, options?: SWRConfiguration<
   return useApi<T>(url, { fetcher: getExactly<T>, ...options });
 }
 
-export const useStampedTables = (wanted = true) => useApi<StampedTables>(wanted ? api("provenance/tables") : null);
+export const useStampedTables = (wanted = true) =>
+  useApi<StampedTables>(wanted ? api("provenance/tables", { lenient: true }) : null);
 
 export const getExactly = async <T>(url: string): Promise<T> => JSON.parse(await getText(url), exactly);
 

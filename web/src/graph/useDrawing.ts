@@ -47,5 +47,5 @@ export function useDrawing(state: GraphState) {
 /** The address changes a moment before React hears of it, and an amendment must not land on the next one. */
 function isInAddress(state: GraphState): boolean {
   const [path, params] = split(location.hash);
-  return path === "#/graph" && JSON.stringify(stateOf(params)) === JSON.stringify(state);
+  return path.startsWith("#/graph") && JSON.stringify(stateOf(params)) === JSON.stringify(state);
 }

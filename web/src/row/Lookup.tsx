@@ -64,7 +64,7 @@ function Tables({ stamped, q, params }: { stamped: StampedTables; q: string; par
       ))}
       {q && <Others q={q} stamped={stamped} />}
       {!q && !dataset && stamped.tables.length === 0 && (
-        <Section title="No table is stamped">
+        <Section title={stamped.warnings.length > 0 ? "No stamped table can be read" : "No table is stamped"}>
           <HowToStamp readers={stamped.readers} />
           <Unseen stamped={stamped} />
         </Section>
