@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-NAMES = ("postgres", "trino", "analysis", "writes", "scale", "catalog", "check", "exports", "stamps", "client")
+NAMES = (
+    "postgres",
+    "trino",
+    "analysis",
+    "shapes",
+    "writes",
+    "scale",
+    "catalog",
+    "check",
+    "exports",
+    "stamps",
+    "client",
+)
 
 
 def main():

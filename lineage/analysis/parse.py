@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,6 +22,16 @@ MAX_PARSED_TOKENS = 500_000
 # The respelled tokens mean the same on both engines, and PostgreSQL's operators bind as Trino's do.
 _GRAMMAR = Grammar.get_or_raise("postgres")
 _NESTING = {TokenType.L_PAREN: 1, TokenType.CASE: 1, TokenType.R_PAREN: -1, TokenType.END: -1}
+
+
+class _Parsers(threading.local):
+    """Making one takes as long as parsing a short expression, of which a routine has hundreds."""
+
+    def __init__(self) -> None:
+        self.own = _GRAMMAR.parser()
+
+
+_parsers = _Parsers()
 
 
 class Parsed(NamedTuple):
@@ -48,10 +59,14 @@ def _parse(cursor: NodeCursor) -> Parsed:
     output = WriteRepair(cursor.source)
     output.statement(cursor)
     _check_size(output.tokens)
+    parser = _parsers.own
+    parser.max_nodes = 20 * len(output.tokens) + 1000
     try:
-        [tree] = _GRAMMAR.parser(max_nodes=20 * len(output.tokens) + 1000).parse(output.tokens, "")
+        [tree] = parser.parse(output.tokens, "")
     except SqlglotError:
         tree = None
+    finally:
+        parser.reset()
     if tree is None:
         raise Opaque("syntax_error", "the statement could not be parsed")
     return Parsed(tree, output.notes)

@@ -34,6 +34,9 @@ class VersionsAround(NamedTuple):
         return self.in_force.entry if self.in_force else None
 
 
+_NO_VERSIONS = VersionsAround(None, None)
+
+
 class History:
     """The versions of every name, from two sources: readings of the engine's catalog, and DDL that was replayed.
 
@@ -73,7 +76,8 @@ class History:
         A reading that ended after `sent` is not yet in force. PostgreSQL may hold back the replies to a message such as
         `SELECT * FROM t; DROP TABLE t`, so a reading from before the SELECT's reply can already show the DROP.
         """
-        versions = self._versions.get(name, ())
+        if not (versions := self._versions.get(name)):  # Most names are tried in schemas that lack them.
+            return _NO_VERSIONS
         index = bisect_right(versions, at, key=_SINCE)
         while index and versions[index - 1].ended > sent:
             index -= 1

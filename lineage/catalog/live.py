@@ -79,6 +79,9 @@ class LiveCatalog(KnownCatalog):
     def warm(self) -> None:
         """Read what is worth having before the first client comes."""
 
+    def resume(self, database: str) -> None:
+        """Go on reading a large database, whether or not a client comes back to it."""
+
     def fetch_defaults(self, database: str, login: str, at: int) -> Mapping[str, str]:
         """The settings that the server, the database and the login's role give to a session that began `at`."""
         return {}

@@ -43,6 +43,7 @@ _MOST_IN_USE = 500
 _MOST_SCHEMA_USES = 20_000
 _REST = 5  # Past its budget, a whole reading waits so many times as long as the last one took,
 _LONGEST_REST = 1_000_000  # but no longer than this.
+_REST_FOR_SOME = 50_000
 
 
 class _Database(DatabaseReadings):
@@ -50,11 +51,16 @@ class _Database(DatabaseReadings):
         super().__init__(name, PostgresReader(upstream, name), history)
         self.pacer = pacer
         self.used_at = now()
+        self.was_left_partly_read = False  # by an earlier run of the recorder
         self.uses: frozenset[SchemaUse] = frozenset()
-        self.budget_for_some = Budget(burst=5.0, share=0.1, least=0.001)
+        self.budget_for_some = Budget(burst=5.0, share=0.04, least=0.001)
         self._routine = Budget(burst=5.0, share=0.04, least=0.004)
         self._urgent = Budget(burst=5.0, share=0.1, least=0.004)
         self._in_use: dict[CatalogKey, int] = {}  # to the time of the last use, the latest last
+
+    @property
+    def is_partly_read(self) -> bool:
+        return bool(self.snapshot.unread) or (self.was_left_partly_read and not self.read_at)
 
     @property
     def is_small(self) -> bool:
@@ -63,6 +69,22 @@ class _Database(DatabaseReadings):
     def budget(self, urgent: bool) -> Budget:
         """For whole readings."""
         return self._urgent if urgent or self.is_stale else self._routine
+
+    def prefers_some(self, for_whole: Budget, at: int) -> bool:
+        """Whether to compare only some names, for a statement of that time.
+
+        If a reading since the statement lacked its names, and the budget is spent, the traffic is over more tables than
+        can be checked a few at a time.
+        """
+        present = now()
+        if self.is_small and for_whole.opens_at <= present:
+            return False
+        return self.budget_for_some.opens_at <= present or self.last_began < at
+
+    def rested_at(self, *, whole: bool) -> int:
+        if whole:
+            return self.read_ended + min(_REST * (self.read_ended - self.read_at), _LONGEST_REST)
+        return self.last_began + _REST_FOR_SOME
 
     def note_use(self, names: Collection[CatalogKey]) -> None:
         for name in names:
@@ -101,7 +123,7 @@ class PostgresCatalog(LiveCatalog):
         return state is not None and name in state.snapshot.unread
 
     def partly_read(self) -> Collection[str]:
-        return [database for database, state in self._databases.items() if state.snapshot.unread]
+        return [database for database, state in self._databases.items() if state.is_partly_read]
 
     def trusted_until(self, database: str, names: Collection[CatalogKey]) -> int:
         state = self._database(database)
@@ -131,11 +153,14 @@ class PostgresCatalog(LiveCatalog):
     def warm(self) -> None:
         self._read(self._database(home_database(self.upstream)), Request(most_new=_SMALL))
 
+    def resume(self, database: str) -> None:
+        self._database(database).was_left_partly_read = True
+
     def fetch_defaults(self, database: str, login: str, at: int) -> Mapping[str, str]:
         state = self._database(database)
         state.used_at = now()
         state.collect()
-        if self._add_uses(state, login, self.default_search_path(database, login)) or state.settings_read_at < at:
+        if self._add_uses(state, login, self.default_search_path(database, login)) or state.last_began < at:
             self._confirm(state, (), at, urgent=False)
         return state.snapshot.defaults(login)
 
@@ -164,21 +189,19 @@ class PostgresCatalog(LiveCatalog):
             self._confirm(state, names, at, urgent=urgent)
 
     def _confirm(self, state: _Database, names: Collection[CatalogKey], at: int, *, urgent: bool) -> None:
-        """Take a reading that covers the names. The budgets decide what else it covers, never whether it is taken."""
-        budget, present, changes_found = state.budget(urgent), now(), state.changes_found
-        has_time = budget.opens_at <= present
+        """Take a reading that covers the names. The budgets decide when, and what else it covers, but never whether."""
+        budget, changes_found = state.budget(urgent), state.changes_found
         request = Request(wanted=frozenset(names), most_new=0 if state.snapshot.unread else _SMALL)
-        if not (has_time and state.is_small) and state.budget_for_some.opens_at <= present:
+        if state.prefers_some(budget, at):
             budget, request = state.budget_for_some, request._replace(only=state.due_for_a_check(names, at))
-        elif not has_time and not state.pacer.failure:
+        if not (has_time := budget.opens_at <= now()) and not state.pacer.failure:
             # Statements gather meanwhile, so the recorder loses no ground: the reading will confirm them all.
-            rested_at = state.read_ended + min(_REST * (state.read_ended - state.read_at), _LONGEST_REST)
-            time.sleep(max(rested_at - present, 0) / 1e6)
+            time.sleep(max(state.rested_at(whole=request.only is None) - now(), 0) / 1e6)
         began = now()
         self._read(state, request)
         # Reading a change made elsewhere can take seconds. Charging for it would delay finding the next one.
         is_free = not (urgent or state.is_stale) and state.changes_found > changes_found
-        if budget.opens_at <= began:
+        if has_time:
             budget.spend(0 if is_free else (now() - began) / 1e6, began)
 
     def mark_stale(self, name: CatalogKey) -> None:
@@ -208,10 +231,15 @@ class PostgresCatalog(LiveCatalog):
                 break
 
     def _is_due(self, state: _Database, present: int, *, is_home: bool) -> bool:
-        if state.snapshot.unread:
+        if state.is_partly_read:
             return True
         if state.is_stale and not state.pacer.failure:
-            return present - state.read_at >= min(self._refresh_interval, _REFRESH_AFTER_DDL)
+            pause = (
+                _REFRESH_AFTER_DDL
+                if state.is_small
+                else _REFRESH_AFTER_DDL + _REST * (state.read_ended - state.read_at)
+            )
+            return present - state.read_at >= min(self._refresh_interval, pause)
         if is_home and not state.read_at:
             return True  # The engine was not up when the gateway started.
         is_used = self._access.has_clients and (is_home or present - state.used_at < _UNUSED_AFTER)

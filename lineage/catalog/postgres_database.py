@@ -35,7 +35,7 @@ class DatabaseReadings:
         self.snapshot = Snapshot()
         self.read_at = self.read_ended = 0  # of the last whole reading
         self.is_stale = False  # DDL has committed since then.
-        self.settings_read_at = 0  # Every reading covers them.
+        self.last_began = 0  # of any reading. Each covers the sessions' default settings.
         self.changes_found = 0
         self.uncollected: deque[_TimedReading] = deque()
         self._name, self._history = name, history
@@ -90,7 +90,7 @@ class DatabaseReadings:
             earlier, earlier_objects, self.snapshot = self.snapshot, self._objects, reading.snapshot
             if self.snapshot.logic is not earlier.logic:
                 self._objects = dict(logic_entries(self._name, self.snapshot.logic).items())
-            self.settings_read_at = reading.began
+            self.last_began = reading.began
             self.changes_found += self.snapshot is not earlier
             if reading.only is None:
                 self._keep_whole(reading, earlier)

@@ -48,6 +48,7 @@ WHERE {_IS_LISTED} ORDER BY c.oid
 
 # The same stamps by index probes. No index leads from a table to the keys that refer to it, but pg_depend does.
 # Each OFFSET keeps the planner from turning a probe into a scan, as it might while the catalog has no statistics.
+# The subqueries hide the number of names from it, so that it keeps one plan.
 _SOME_STAMPS = f"""
 SELECT c.oid, concat_ws(' ', c.xmin, (
     SELECT sum(changed::text::bigint) FROM (
@@ -56,7 +57,7 @@ SELECT c.oid, concat_ws(' ', c.xmin, (
         FROM (SELECT DISTINCT objid FROM pg_depend WHERE refclassid = c.tableoid AND refobjid = c.oid
               AND classid = 'pg_constraint'::regclass) AS constraints
     ) AS rows))
-FROM unnest($1::text[], $2::text[]) AS wanted (schema, name),
+FROM unnest((SELECT $1::text[]), (SELECT $2::text[])) AS wanted (schema, name),
     LATERAL (SELECT oid FROM pg_namespace WHERE nspname = wanted.schema::name OFFSET 0) AS n,
     LATERAL (SELECT tableoid, xmin, oid FROM pg_class c
              WHERE relname = wanted.name::name AND relnamespace = n.oid AND {_IS_LISTED} OFFSET 0) AS c

@@ -41,16 +41,14 @@ class Chains:
 
     def __init__(self, text: str, dialect: Dialect, backslash: bool) -> None:
         self._text, self._dialect, self._backslash = text, dialect, backslash
-        self._seen: set[int] = set()  # where the links start that have been looked at
+        self._seen: set[int] = set()  # where the links start of the chains that are kept whole
 
     def runs(self, keyword: str, start: int) -> list[Span]:
         """The spans to step over in the chain whose keyword is at `start`, and then an empty one at its end."""
         links = [] if start in self._seen else self._links(keyword, start)
-        self._seen.update(link.start(1) for link in links)
-        if len(links) <= _LEAST_REPEATS:
-            return []
-        structures = self._structures(links)
-        if len(links) - len(set(structures)) < _LEAST_REPEATS:
+        structures = self._structures(links) if len(links) > _LEAST_REPEATS else []
+        if len(structures) - len(set(structures)) < _LEAST_REPEATS:
+            self._seen.update(link.start(1) for link in links)
             return []
         runs: list[Span] = []
         kept, first_repeat = set(), 0

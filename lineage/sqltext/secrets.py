@@ -38,6 +38,7 @@ _mentions_secret = re.compile(f"{_WORDS}|{_CONNECTION}").search
 _discloses_secret = re.compile(
     rf"""(?<![\w.%/-])(?:{_WORDS})s?(?![\w%-])|(?:{_WORDS})\w{{0,64}}+["']?\s*+[=:]|{_CONNECTION}"""
 ).search
+_lone_update = re.compile(r"\s*+update\s[^;]*+;?\s*+").fullmatch
 _PAIR = re.compile(r"(?P<key>[^\s=',]++)\s*+=\s*+'" + many(r"[^'\\]++|\\.") + "'")
 _PAIRS = re.compile(many(_PAIR.pattern + r"\s*+,?\s*+"))
 _TRACKED = frozenset({"search_path", "role", "session_authorization", "session_replication_role", "application_name"})
@@ -62,7 +63,11 @@ def mask_secrets(text: str, dialect: Dialect, backslash: bool = False) -> str:
 
     Labels and the search path are kept, in comments and in settings. A DO block keeps its code, without any value.
     """
-    found = tokens(text, dialect, backslash, elide=True)
+    lowered = text.lower()
+    is_plain = not (_mentions_secret(lowered) or "set_config" in lowered or "function" in lowered)
+    if is_plain and _lone_update(lowered):
+        return text  # `UPDATE "t" SET "a" = ...` comes here for its SET, and may have thousands of CASE arms.
+    found = tokens(text, dialect, backslash, elide=True, fold=is_plain)
     edits = {token: _masked_comment(token.text) for token in found if token.kind == "comment"}
     for piece in pieces(found, len(text), dialect):
         if piece.code:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from lineage.catalog.entries import CatalogKey, Entry, ObjectKey, setting_key
-from lineage.catalog.history import VersionsAround
+from lineage.catalog.history import EntryVersion, VersionsAround
 from lineage.catalog.live import KnownCatalog
 from lineage.model.catalog import TEMP_SCHEMA
 from lineage.model.names import TableName
@@ -35,6 +35,7 @@ class CatalogAsOf:
         self.shared: set[CatalogKey] = set()  # the names that were looked up in the history
         self.read_later: set[CatalogKey] = set()  # those of them for which a later reading had to answer
         self.unread: dict[CatalogKey, None] = {}  # those that the engine has yet to be asked about
+        self._found_changed: dict[CatalogKey, EntryVersion] = {}  # those that have a next reading, which few do
         self._believe_later, self._namespace = believe_later, namespace
         self._is_postgres = catalog.upstream.dialect == "postgres"
 
@@ -46,7 +47,10 @@ class CatalogAsOf:
         if isinstance(name, ObjectKey) and name.kind == "setting":
             return self._setting(name)
         self.shared.add(name)
-        version, next_reading = self.around(name)
+        version, next_reading = versions = self.catalog.history.around(name, self.at, self.sent)
+        if next_reading:
+            self._found_changed[name] = next_reading
+            version, next_reading = self._bearing(versions)
         if name in self._believe_later or (version is None and not self.catalog.is_known_absent(name, self.sent)):
             self.read_later.add(name)
             version = next_reading or version
@@ -62,8 +66,10 @@ class CatalogAsOf:
         return Entry(setting=self._namespace.replication_role)
 
     def around(self, name: CatalogKey) -> VersionsAround:
+        return self._bearing(self.catalog.history.around(name, self.at, self.sent))
+
+    def _bearing(self, versions: VersionsAround) -> VersionsAround:
         """A change says nothing of the statement if a reading between the two still found the old entry."""
-        versions = self.catalog.history.around(name, self.at, self.sent)
         version, later = versions
         if version and version.is_reading and later and later.previous > self.at:
             return VersionsAround(version, None)
@@ -72,15 +78,18 @@ class CatalogAsOf:
     def changed_since(self, *, in_detail: bool) -> set[CatalogKey]:
         """The names looked up that a later reading found different. Types and oids count only `in_detail`."""
         changed = set()
-        for name in self.shared - self.read_later:
+        for name in self._found_changed.keys() - self.read_later:
             versions = self.around(name)
             later = versions.next_reading
             if later and (in_detail or _outline(later.entry) != _outline(versions.entry)):
                 changed.add(name)
         return changed
 
-    def has_other_logic_later(self, name: CatalogKey) -> bool:
-        """Whether the next reading differs in routines, triggers or the like, and in nothing that a result shows."""
+    def with_other_logic_later(self) -> set[CatalogKey]:
+        """Those whose next reading differs in routines, triggers or the like, and in nothing that a result shows."""
+        return set(filter(self._has_other_logic_later, self._found_changed.keys() - self.read_later))
+
+    def _has_other_logic_later(self, name: CatalogKey) -> bool:
         versions = self.around(name)
         if versions.next_reading is None or isinstance(name, ObjectKey):
             return versions.next_reading is not None
@@ -89,8 +98,7 @@ class CatalogAsOf:
 
     def later_readings(self) -> list[int]:
         """When the names looked up were next found to be different, or were last found to be the same."""
-        readings = (self.catalog.history.around(name, self.at, self.sent).next_reading for name in self.shared)
-        return [later.previous if later.previous > self.at else later.since for later in readings if later]
+        return [later.previous if later.previous > self.at else later.since for later in self._found_changed.values()]
 
     def beneath(self, name: CatalogKey) -> list[CatalogKey]:
         """A name and all on which its entry depends: what a view is bound to, and the other ends of a table's keys."""

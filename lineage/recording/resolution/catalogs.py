@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import orjson
+
 from lineage.catalog.history import History
 from lineage.catalog.live import LiveCatalog
 from lineage.catalog.live_postgres import PostgresCatalog
@@ -53,7 +55,8 @@ class Catalogs:
         self._live: list[LiveCatalog] = []
         self._publishers: dict[str, _Publishers] = {}
         self._forgot_at = 0
-        self._is_graph_partial = CATALOG_PARTIAL in state
+        # The upstream and the name of each large database that the graph does not have whole yet.
+        self._partial = {(name, database) for name, database in orjson.loads(state.get(CATALOG_PARTIAL, b"[]"))}
         for name, upstream in upstreams.items():
             history, upcoming_ddl, live = saved.load_history(state, name), UpcomingDdl(name, ddl_ahead), None
             if settings.parse_sql:
@@ -63,6 +66,9 @@ class Catalogs:
                     RelationPublisher(live, self._analyses, upcoming_ddl), RoutinePublisher(live, self._analyses)
                 )
             self._upstreams[name] = UpstreamCatalog(history, live, self._analyses, upcoming_ddl, statements_ahead)
+        for name, database in self._partial:
+            if resumed := self._upstream(name).live:
+                resumed.resume(database)
 
     def warm(self) -> None:
         """Start the analysis process, and read each PostgreSQL upstream's own database. The wait is bounded."""
@@ -130,11 +136,12 @@ class Catalogs:
 
     def _tell_of_partial_graph(self, batch: Batch) -> None:
         """A large catalog is read in parts. From the first until the graph has all of it, an impact must say so."""
-        is_behind = any(publisher.is_behind for each in self._publishers.values() for publisher in each)
-        is_partial = any(live.partly_read() for live in self._live) or (self._is_graph_partial and is_behind)
-        if is_partial != self._is_graph_partial:
-            self._is_graph_partial = is_partial
-            batch.state[CATALOG_PARTIAL] = b"1" if is_partial else None
+        partial = {(live.upstream.name, database) for live in self._live for database in live.partly_read()}
+        if any(publisher.is_behind for each in self._publishers.values() for publisher in each):
+            partial |= self._partial
+        if partial != self._partial:
+            self._partial = partial
+            batch.state[CATALOG_PARTIAL] = orjson.dumps(sorted(partial)) if partial else None
 
     def _forget(self, watermark: int) -> None:
         if watermark - self._forgot_at >= _FORGET_EVERY:

@@ -163,7 +163,7 @@ class ResolutionStep:
         A reading at 10:00:07 looks the same if the DO block made the trigger, and no result tells the two apart.
         """
         as_of = chosen.as_of
-        names = set(filter(as_of.has_other_logic_later, as_of.shared - as_of.read_later)) - chosen.own_names
+        names = as_of.with_other_logic_later() - chosen.own_names
         names -= self._ddl.touching(names, as_of, by_name=True)
         if not names:
             return names

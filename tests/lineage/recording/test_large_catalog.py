@@ -101,6 +101,15 @@ def test_what_a_statement_needs_is_read_first_and_the_graph_gets_the_rest(starte
     assert published(backlog, monkeypatch) == everything
 
 
+def test_a_restart_goes_on_with_a_database_that_no_client_returns_to(database, large, monkeypatch):
+    database.run(SCHEMA)
+    with Backlog(database.server.url()) as backlog:
+        assert backlog.session(database.connect(), database.name).run("TABLE b").resolved
+        backlog.end_sessions()
+        backlog.restart()
+        assert {"public.v", "s.b"} <= published(backlog, monkeypatch)
+
+
 def test_a_table_that_changes_before_it_is_read_still_hides_another(started, database):
     backlog, _ = started
     run = backlog.session(database.connect(), database.name, ("s", "public")).run

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from lineage import Catalog, analyze
-from lineage.sqltext import chains, statements, tokens
+from lineage.sqltext import chains, mask_secrets, statements, tokens
 from lineage.sqltext.messages import Message
 from tests.support.sqltexts import python_steps, soup, with_other_literals
 
@@ -82,6 +82,18 @@ def test_any_number_of_like_links_is_one_shape(dialect):
     for statement in (bulk_update, search):
         assert len({statements(statement(rows), dialect)[0].form for rows in (20, 21, 300, 5000)}) == 1
     assert python_steps(statements, bulk_update(5000), dialect) < 20 * 5000  # a few for each arm, and none for a token
+
+
+def test_the_relay_takes_no_step_for_each_token_and_still_masks_every_arm():
+    update = bulk_update(5000)
+    for sql, steps in ((update, 50), (f"BEGIN; {update}; COMMIT", 20 * 5000)):
+        assert mask_secrets(sql, "postgres") == sql
+        assert python_steps(mask_secrets, sql, "postgres") < steps
+    for sql in (
+        bulk_update(50).replace('"a"', '"password"'),
+        f"CREATE PROCEDURE p() BEGIN ATOMIC {bulk_update(50)}; END",
+    ):
+        assert "'49'" in sql and "'49'" not in mask_secrets(sql, "postgres")
 
 
 def test_what_is_left_out_is_marked_and_a_short_chain_is_whole():
