@@ -12,7 +12,13 @@ const LICENSED_WITH = { "react-compiler-runtime": "react" }; // Published from R
 async function bundle() {
   const { outputFiles, metafile } = await build({
     absWorkingDir: ROOT,
-    entryPoints: { app: "src/main.tsx", layout: "src/graph/worker.ts", index: "src/index.html", icon: "src/icon.svg" },
+    entryPoints: {
+      app: "src/main.tsx",
+      layout: "src/graph/worker.ts",
+      formatter: "src/query/formatter.ts",
+      index: "src/index.html",
+      icon: "src/icon.svg",
+    },
     loader: { ".html": "copy", ".svg": "copy", ".woff2": "file" },
     assetNames: "[name]",
     banner: { js: "/* Generated from web/ by `make web`. Licences: NOTICES.txt. */" },

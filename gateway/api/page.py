@@ -14,7 +14,7 @@ from starlette.routing import Route
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    "require-trusted-types-for 'script'; trusted-types layout"
+    "require-trusted-types-for 'script'; trusted-types layout formatter"
 )
 _HEADERS = {
     "Content-Security-Policy": _POLICY,

@@ -6,7 +6,7 @@ MAX_DEPTH = 1000
 
 
 class Opaque(Exception):
-    """Nothing can be said of the statement. `detail` never quotes its text."""
+    """Nothing can be said of the statement. `detail` never quotes a literal."""
 
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(detail)

@@ -14,6 +14,7 @@ from lineage.sqltext import FOLD_MARK, Token, name_value, tokens
 MAX_TOKENS = 3_000_000
 _LONGEST_EXPRESSION = 200  # tokens
 _SHORT_LIST = 20
+_PLACE_TOKENS, _PLACE_CHARACTERS = 6, 120
 
 # The keys of the tokens that are neither words nor symbols.
 QUOTED, STRING, NUMBER, PARAMETER = '"', "'", "0", "$1"
@@ -103,9 +104,9 @@ class SqlText:
                 node, level = opened.pop()
                 node.last = index
             else:
-                raise Opaque("syntax_error", f"the bracket at token {index + 1} closes nothing")
+                raise Opaque("syntax_error", f"the bracket {self.place(index)} closes nothing")
         if opened:
-            raise Opaque("syntax_error", f"the bracket at token {opened[-1][0].index + 1} is never closed")
+            raise Opaque("syntax_error", f"the bracket {self.place(opened[-1][0].index)} is never closed")
         return NodeCursor(level, self)
 
     def _read(self, token: Token) -> tuple[str, str | None]:
@@ -132,6 +133,18 @@ class SqlText:
             pieces.append("?" if token.kind in ("string", "number") else token.text)
             end = token.end
         return "".join(pieces) + (" ..." if last - first >= _LONGEST_EXPRESSION else "")
+
+    def place(self, index: int) -> str:
+        """Where a token is, for a message: `after "SELECT region FORM"`.
+
+        Runs that differ in their literals and comments share one analysis, so a line and a column would not fit all.
+        """
+        if self.is_literal or self.has_variables:  # The statement's sender did not write this text.
+            return f"at token {index + 1}"
+        if index <= 0:
+            return "at the start"
+        first = max(index - _PLACE_TOKENS, 0)
+        return f'after "{"... " if first else ""}{self.masked(first, index - 1)[-_PLACE_CHARACTERS:]}"'
 
     def text(self, nodes: list[Node]) -> str:
         """The text of some nodes, as it was written."""
@@ -210,8 +223,13 @@ class NodeCursor:
             raise self.unexpected()
 
     def unexpected(self) -> Opaque:
-        place = f"token {self.node.index + 1} was not expected" if self.key else "a clause ends too soon"
-        return Opaque("syntax_error", f"the statement could not be parsed: {place}")
+        if self.key:
+            problem = f"the text goes on in an unexpected way {self.source.place(self.node.index)}"
+        elif self.nodes:
+            problem = f"something is missing {self.source.place(self.nodes[-1].last + 1)}"
+        else:
+            problem = "a clause ends too soon"
+        return Opaque("syntax_error", f"the statement could not be parsed: {problem}")
 
     def group(self, bracket: str = "(") -> NodeCursor:
         """Step over a pair of brackets, and give a cursor over what they hold."""

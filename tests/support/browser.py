@@ -52,6 +52,11 @@ def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
 
 
+def note(page, text):
+    """One notice among others: whether there are others may depend on how far the recorder has got."""
+    return page.get_by_role("note").filter(has_text=text)
+
+
 def card(page, node):
     """The button of a node or column on the graph's canvas."""
     quoted = node.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\a ")

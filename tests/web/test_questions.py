@@ -14,13 +14,12 @@ WHERE c.segment = 'retail' GROUP BY c.name"""
 @pytest.fixture(scope="module", autouse=True)
 def ids(send):
     chat = {"session_id": "chat", "agent_pipeline": ["router", "analyst"]}
-    ids = {
-        "spending": send(SPENDING, user_question="Who spends most?", traceparent=f"00-{TRACE}-{'1' * 16}-01", **chat)
-    }
+    spending = {"user_question": "Who spends most?", "traceparent": f"00-{TRACE}-{'1' * 16}-01", **chat}
+    ids = {"spending": send(SPENDING, **spending)}
     ids["write"] = send("CREATE TABLE pages AS SELECT page FROM visits", user_question="List the pages")
     ids["partial"] = send("SELECT amount FROM forecast()", user_question="What comes next?", **chat)
     with pytest.raises(psycopg.errors.UndefinedColumn):
-        send("SELECT profit FROM sales", user_question="Who spends most?", **chat)
+        send("SELECT profit FROM sales", **spending)
     ids["failed"] = send.last_id
     send("SELECT page FROM pages", consumer="dashboard:Traffic")
     return ids
@@ -86,7 +85,7 @@ def test_gaps_and_failures_are_said_in_words(tab, ids):
     page = tab.open(f"query/{ids['partial']}")
     expect(page.get_by_role("note")).to_contain_text("forecast()")
     expect(page.locator(".step")).to_have_text("unknown")
-    expect(tab.open(f"query/{ids['failed']}").get_by_role("alert")).to_contain_text("42703")
+    expect(tab.open(f"query/{ids['failed']}").get_by_role("alert")).to_contain_text("column that does not exist")
 
 
 def test_a_write_leads_to_its_later_readers_and_their_pinned_versions(tab, ids):

@@ -3,7 +3,7 @@ import { signIn } from "./api/session";
 import { useTitle } from "./lib/route";
 import { Notice } from "./ui/States";
 
-export function SignIn({ refusal }: { refusal: string | null }) {
+export function SignIn({ refusal }: { refusal?: string }) {
   const [token, setToken] = useState("");
   useTitle("Sign in");
 
@@ -36,6 +36,7 @@ export function SignIn({ refusal }: { refusal: string | null }) {
         <button className="button primary">Sign in</button>
         <p className="muted small">To make one, run this where the gateway runs:</p>
         <pre className="command">lineage-gateway token --all-tenants</pre>
+        <p className="muted small">A token from your identity provider works too, if the gateway is set up for it.</p>
       </form>
     </main>
   );

@@ -1,10 +1,8 @@
 import "./ui/base.css";
 import "./ui/controls.css";
+import "./ui/pages.css";
+import "./api/linkedToken"; // It comes before all that reads the address, so that nothing else sees a token there.
 import { createRoot } from "react-dom/client";
 import { App } from "./App";
-import { acceptLinkedToken } from "./api/session";
 
-// Registered before the router listens, so that no view ever sees the token in its address.
-acceptLinkedToken();
-addEventListener("hashchange", acceptLinkedToken);
 createRoot(document.getElementById("root")!).render(<App />);

@@ -1,26 +1,19 @@
 """Tokens, with a real HTTP server in the identity provider's place."""
 
-import json
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import jwt
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from gateway.api import auth
 from gateway.api.auth import Authenticator
 from gateway.jwt_settings import JwtSettings
 from gateway.tokens import mint, signing_secret
 from lineage.model.errors import Unauthorized, Unavailable
+from tests.support.provider import KEYS, Provider, running_provider
 from tests.support.waiting import wait_for
 
 SECRET = "s" * 64
-KEYS = {
-    "first": (rsa.generate_private_key(65537, 2048), "RS256"),
-    "second": (ec.generate_private_key(ec.SECP256R1()), "ES256"),
-}
 
 
 def bearer(key=SECRET, algorithm="HS256", kid=None, **claims):
@@ -33,37 +26,16 @@ def issued(signer, **claims):
     return bearer(*KEYS[signer], **{"kid": signer, "iss": "idp", "aud": "lineage", **claims})
 
 
-class Provider(ThreadingHTTPServer):
-    published = ("first",)
-    requests = 0
-
+class TrustedProvider(Provider):
     def authenticator(self, **settings):
-        url = f"http://127.0.0.1:{self.server_port}/keys"
-        return Authenticator(JwtSettings(jwks_url=url, issuer="idp", audience="lineage", **settings), SECRET)
-
-
-class KeysHandler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests += 1
-        keys = [
-            jwt.get_algorithm_by_name(KEYS[name][1]).to_jwk(KEYS[name][0].public_key(), as_dict=True) | {"kid": name}
-            for name in self.server.published
-        ]
-        self.send_response(200 if keys else 500)
-        self.end_headers()
-        self.wfile.write(json.dumps({"keys": keys}).encode())
-
-    def log_message(self, *_):
-        pass
+        return Authenticator(JwtSettings(jwks_url=self.keys_url, issuer="idp", audience="lineage", **settings), SECRET)
 
 
 @pytest.fixture
 def provider(monkeypatch):
     monkeypatch.setattr(auth, "_FETCH_PAUSE", 0.01)
-    with Provider(("127.0.0.1", 0), KeysHandler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with running_provider(TrustedProvider) as server:
         yield server
-        server.shutdown()
 
 
 def refuses(authenticator, header):

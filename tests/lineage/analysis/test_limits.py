@@ -83,6 +83,20 @@ def test_bad_text_is_opaque(sql, code):
     assert (analysis["coverage"], summary(analysis)) == ("opaque", [f"gap {code}"])
 
 
+@pytest.mark.parametrize(
+    ("sql", "place"),
+    [
+        ("/* note */ SELECT x FORM a", 'unexpected way after "SELECT x FORM"'),
+        ("SELECT x FROM a WHERE x = 'private' AND AND y", 'unexpected way after "... a WHERE x = ? AND"'),
+        ("SELECT x FROM a ORDER BY", 'missing after "SELECT x FROM a ORDER BY"'),
+        ("SELECT x) FROM a", 'the bracket after "SELECT x" closes nothing'),
+        ("(SELECT x FROM a", "the bracket at the start is never closed"),
+    ],
+)
+def test_a_syntax_error_names_its_place_without_a_literal(sql, place):
+    assert of(sql)["gaps"][0]["detail"].endswith(place)
+
+
 def test_damaged_statements_never_break_the_analysis():
     chance = random.Random(1)
     cases = read_cases("expressions", "clauses", "writes", "trino", "scripts")

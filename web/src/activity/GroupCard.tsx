@@ -1,91 +1,128 @@
-import { ArrowRight, MessageCircleQuestionMark, MessagesSquare, Terminal } from "lucide-react";
+import { MessageCircleQuestionMark, MessagesSquare, Terminal } from "lucide-react";
 import type { Summary } from "../api/records";
-import { count, duration } from "../lib/format";
-import { bareName, nameOf } from "../lib/names";
-import { href, queryHref } from "../lib/route";
-import { Pipeline, StatusMark, VerdictBadge, verdictOf } from "../ui/badges";
+import { count, number, unique } from "../lib/format";
+import { nameOf } from "../lib/names";
+import { answerHref, href, queryHref } from "../lib/route";
+import { Pipeline, TagChip } from "../ui/badges";
 import { NodeIcon } from "../ui/nodes";
-import { Ago, Few } from "../ui/parts";
-import { Sql, sqlLine } from "../ui/Sql";
-import type { Group, Thread } from "./groups";
+import { Few } from "../ui/parts";
+import { Person } from "../ui/Person";
+import { StatementRow } from "../ui/StatementRow";
+import { firstOf, type Group, type Thread } from "./groups";
+import { Rest, type Edges } from "./Rest";
 
-export function GroupCard({ group: { first, threads }, showTenant }: { group: Group; showTenant: boolean }) {
+const MOST_STATEMENTS = 6;
+const MOST_TAGS = 4;
+
+interface GroupCardProps {
+  group: Group;
+  showTenant: boolean;
+  /** The list is filtered, or has other pages, so the group may have statements that are not in it. */
+  isPart: boolean;
+  edges: Edges;
+}
+
+export function GroupCard({ group, showTenant, isPart, edges }: GroupCardProps) {
+  const { tenant, session, threads } = group;
   const total = threads.reduce((sum, thread) => sum + thread.statements.length, 0);
   return (
     <section className="card group">
-      {(first.session_id || showTenant) && (
+      {(session || showTenant) && (
         <header>
-          {first.session_id && (
-            <a className="node-link" href={href("activity", { session_id: first.session_id })}>
+          {session && (
+            <a className="node-link" href={href("activity", { session_id: session })}>
               <MessagesSquare />
-              <span className="clip">Session {first.session_id}</span>
+              <span className="clip">Session {session}</span>
             </a>
           )}
-          {showTenant && <span className="clip">Tenant {first.tenant_id}</span>}
-          <span>{count(total, "statement")}</span>
+          {showTenant && <span className="clip">Tenant {tenant}</span>}
+          <span>
+            {count(total, "statement")}
+            {isPart && " here"}
+          </span>
         </header>
       )}
       {threads.map((thread) => (
         <ThreadBlock key={thread.key} thread={thread} />
       ))}
+      {isPart && <Rest group={group} edges={edges} />}
     </section>
   );
 }
 
-function ThreadBlock({ thread: { statements } }: { thread: Thread }) {
-  const [{ query_id, user_question, consumer, agent_pipeline }] = statements;
-  const title = user_question ?? (consumer && nameOf(consumer));
+function ThreadBlock({ thread: { key, statements } }: { thread: Thread }) {
+  const [newest] = statements;
+  const question = firstOf(statements, "user_question");
+  const senderOf = (each: Summary) =>
+    JSON.stringify([each.agent_pipeline, each.user_id, each.user_question ?? question]);
+  const hasOneSender = unique(statements.map(senderOf)).length === 1;
   return (
     <article className="thread">
       <div className="thread-head">
-        {user_question ? <MessageCircleQuestionMark /> : consumer ? <NodeIcon id={consumer} /> : <Terminal />}
-        <h2 className={title ? "clamp" : "muted"}>
-          {title ? <a href={queryHref(query_id)}>{title}</a> : "No question given"}
-        </h2>
-        <Pipeline agents={agent_pipeline} />
+        <Title statements={statements} question={question} />
+        <span className="wrap">
+          <Marks statements={statements} />
+          {hasOneSender && <Sender of={newest} />}
+        </span>
       </div>
-      <Few most={6}>
-        {statements.map((statement) => (
-          <StatementRow key={statement.query_id} statement={statement} />
+      <Few most={MOST_STATEMENTS} name={key}>
+        {statements.map((statement, index) => (
+          <div key={statement.query_id}>
+            {!hasOneSender && (index === 0 || senderOf(statement) !== senderOf(statements[index - 1]!)) && (
+              <p className="wrap sender">
+                <Sender of={statement} />
+                {statement.agent_pipeline.length === 0 && "No agent given"}
+                {statement.user_question !== question && <span className="clip">{statement.user_question}</span>}
+              </p>
+            )}
+            <StatementRow statement={statement} />
+          </div>
         ))}
       </Few>
     </article>
   );
 }
 
-function StatementRow({ statement }: { statement: Summary }) {
-  const { query_id, query, rows, duration_ms, timestamp } = statement;
+function Title({ statements, question }: { statements: Thread["statements"]; question: string | null }) {
+  const [{ query_id, answer_id }] = statements;
+  const consumer = firstOf(statements, "consumer");
+  const title = question ?? (consumer && nameOf(consumer)) ?? (answer_id && "Answer without a question");
   return (
-    <a className="statement" href={queryHref(query_id)}>
-      <span className="clip">
-        <Sql text={sqlLine(query.sql)} />
-      </span>
-      <Tables statement={statement} />
-      <StatusMark statement={statement} />
-      <span className="figure" title={duration_ms === null ? undefined : `Took ${duration(duration_ms)}`}>
-        {rows !== null && count(rows, "row")}
-      </span>
-      <span>
-        <VerdictBadge verdict={verdictOf(statement)} />
-      </span>
-      <span className="figure">
-        <Ago time={timestamp} />
-      </span>
-    </a>
+    <>
+      {question ? <MessageCircleQuestionMark /> : consumer ? <NodeIcon id={consumer} /> : <Terminal />}
+      <h2 className={title ? "clamp" : "muted"}>
+        {title ? <a href={answer_id ? answerHref(answer_id) : queryHref(query_id)}>{title}</a> : "No question given"}
+      </h2>
+    </>
   );
 }
 
-function Tables({ statement: { upstream_tables: read, target } }: { statement: Summary }) {
-  const title = [read.length > 0 && `Reads ${read.join(", ")}`, target && `Writes ${target.table}`];
+/** What the statements behind "Show more" must not hide, and the tags of the data. */
+function Marks({ statements }: { statements: Summary[] }) {
+  const failures = statements.filter(({ status }) => status === "error").length;
+  const tags = unique(statements.flatMap((statement) => (statement.status === "ok" ? statement.tags : [])));
   return (
-    <span className="tables" title={title.filter(Boolean).join("\n")}>
-      {read.length > 0 && <span className="clip">{read.map(bareName).join(", ")}</span>}
-      {target && (
-        <>
-          <ArrowRight aria-label="writes" />
-          <strong className="clip">{bareName(target.table)}</strong>
-        </>
+    <>
+      {failures > 0 && statements.length > MOST_STATEMENTS && (
+        <span className="badge error">{number(failures)} failed</span>
       )}
-    </span>
+      {tags.slice(0, MOST_TAGS).map((tag) => (
+        <TagChip key={tag} tag={tag} to={href("activity", { tag })} />
+      ))}
+      {tags.length > MOST_TAGS && (
+        <span className="muted small" title={tags.slice(MOST_TAGS).join(", ")}>
+          and {count(tags.length - MOST_TAGS, "more tag")}
+        </span>
+      )}
+    </>
+  );
+}
+
+function Sender({ of }: { of: Summary }) {
+  return (
+    <>
+      <Person id={of.user_id} />
+      <Pipeline agents={of.agent_pipeline} />
+    </>
   );
 }

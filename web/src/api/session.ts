@@ -1,50 +1,74 @@
-import { search, split } from "../lib/route";
-import { createStore, recall, remember } from "../lib/store";
+import { href } from "../lib/route";
+import { createStore, forgetTab, recall, remember } from "../lib/store";
 
 interface Session {
   token: string | null;
-  refusal: string | null; // why the last token was dropped
+  refusal?: string; // why the last token was dropped, or why that of a link was not taken
+  isChecking?: boolean; // The token of a link may be about to replace this one.
 }
 
-const session = createStore<Session>({ token: recall("token"), refusal: null });
+export const NOT_VALID = "The token is not valid.";
 
+export const session = createStore<Session>({ token: recall("token") });
+
+// Another tab has signed in or out. This one's filters were those of the token that it had.
 addEventListener("storage", () => {
-  if (recall("token") !== session.get().token) session.set({ token: recall("token"), refusal: null });
+  const [before, token] = [currentToken(), recall("token")];
+  if (token === before) return;
+  if (before && (!token || holderOf(token) !== holderOf(before))) leaveView();
+  session.set({ token });
 });
 
 export const useSession = session.use;
 export const currentToken = () => session.get().token;
 
-export function signIn(text: string) {
+/** Null if it cannot be a token, and could not even be sent in a header. */
+export function tokenIn(text: string): string | null {
   const token = text.trim().replace(/^bearer\s+/i, "");
-  if (!/^[\w.=-]+$/.test(token)) return signOut("The token is not valid.");
-  remember("token", token);
-  session.set({ token, refusal: null });
+  return /^[\w.=-]+$/.test(token) ? token : null;
 }
 
-export function signOut(refusal: string | null = null) {
+export function signIn(text: string) {
+  const token = tokenIn(text);
+  if (!token) return dropToken(NOT_VALID);
+  remember("token", token);
+  session.set({ token });
+}
+
+/** The address stays, so that a new token goes on where the refused one stopped. */
+export function dropToken(refusal?: string) {
   remember("token", null);
   session.set({ token: null, refusal });
 }
 
-/** Takes `#token=T` or `#/VIEW?token=T` out of the address, so that a copied address holds no secret. */
-export function acceptLinkedToken() {
-  const [path, params] = split(location.hash.replace(/^#token=/, "#/?token="));
-  const token = params.get("token");
-  if (token === null) return;
-  history.replaceState(null, "", path + search({ token: null }, params));
-  signIn(token);
+/** Whoever signs in next gets nothing of this reader's filters. */
+export function signOut() {
+  dropToken();
+  leaveView();
 }
 
-/** For display only: the gateway is what checks a token. */
-export function tenantOf(token: string): string | null {
+function leaveView() {
+  forgetTab();
+  location.replace(href("activity"));
+}
+
+/**
+ * For display only: the gateway is what checks a token. Which claim of an identity provider's token holds the tenant
+ * is a setting that the page does not know, so such a token is shown by its person.
+ */
+export function holderOf(token: string): string | null {
   try {
-    const claims = atob(token.split(".")[1]!.replaceAll("-", "+").replaceAll("_", "/"));
-    const tenant: unknown = JSON.parse(new TextDecoder().decode(Uint8Array.from(claims, byteOf))).tenant_id;
-    return typeof tenant === "string" ? tenant : null;
+    const [header, claims] = token.split(".", 2).map(decoded);
+    const ofGateway = claims.tenant_id === "*" ? "All tenants" : claims.tenant_id;
+    const holder: unknown =
+      header.alg === "HS256" ? ofGateway : (claims.email ?? claims.preferred_username ?? claims.name ?? claims.sub);
+    return typeof holder === "string" ? holder : null;
   } catch {
     return null;
   }
 }
 
-const byteOf = (character: string) => character.charCodeAt(0);
+function decoded(part: string) {
+  const bytes = atob(part.replaceAll("-", "+").replaceAll("_", "/"));
+  return JSON.parse(new TextDecoder().decode(Uint8Array.from(bytes, (character) => character.charCodeAt(0))));
+}

@@ -1,15 +1,8 @@
+import { workerStarter } from "../lib/workers";
 import type { Outline } from "./outline";
 import type { Layout, Task } from "./worker";
 
-declare const trustedTypes: { createPolicy(name: string, rules: Policy): Policy } | undefined;
-
-interface Policy {
-  createScriptURL(url: string): string;
-}
-
-// The page's policy allows no script address but the one that these rules give.
-const rules: Policy = { createScriptURL: () => "static/layout.js" };
-const policy = typeof trustedTypes === "undefined" ? rules : trustedTypes.createPolicy("layout", rules);
+const startWorker = workerStarter("layout");
 
 let last: { key: string; layout: Promise<Layout>; worker: Worker } | undefined;
 
@@ -19,7 +12,7 @@ export function arrange({ blocks, links }: Outline): Promise<Layout> {
   const key = JSON.stringify(task);
   if (last?.key !== key) {
     last?.worker.terminate();
-    const worker = new Worker(policy.createScriptURL(""));
+    const worker = startWorker();
     last = { key, worker, layout: replyOf(worker, task) };
   }
   return last.layout;

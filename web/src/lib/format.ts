@@ -14,6 +14,13 @@ export const moment = (time: string) => dateAndTime.format(new Date(time));
 export const words = (code: string) => code.replaceAll("_", " ");
 export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 export const unique = <T>(items: Iterable<T>) => [...new Set(items)];
+export const versionText = (version: number) => (version === 0 ? "as first seen" : `v${version}`);
+
+/** A gap's or a reason's text. It may start with a name, whose letter case must stay, so only a small word gets a capital. */
+export function asSentence(text: string): string {
+  const capitalised = /^(?:the|an?|in|no|its?|there|this|some|only) /.test(text) ? sentence(text) : text;
+  return /[.?!]$/.test(text) ? capitalised : `${capitalised}.`;
+}
 
 export function count(value: number, noun: string, plural = `${noun}s`): string {
   return `${number(value)} ${value === 1 ? noun : plural}`;

@@ -25,6 +25,7 @@ export const queryHref = (id: string, values: Values = {}) => href(`query/${enco
 export const nodeHref = (node: string) => href("graph", { focus: node, node });
 export const answerHref = (id: string) => href(`answer/${encodeURIComponent(id)}`);
 export const affectedHref = (id: string) => href(`affected/${encodeURIComponent(id)}`);
+export const compareHref = (a: string, b?: string) => href("compare", { a, b });
 
 /** Of a column's name, or of a tag. */
 export const auditHref = (subject: { column: string } | { tag: string }) => href("audit", subject);
@@ -44,6 +45,11 @@ export function update(values: Values) {
 /** Changes the address as a link would, so that Back undoes it. */
 export function go(values: Values) {
   location.hash = changed(values);
+}
+
+/** The values that an address gives to these names. */
+export function picked(params: URLSearchParams, names: string[]): Values {
+  return Object.fromEntries(names.map((name) => [name, params.get(name)]));
 }
 
 export function useRoute(): Route {

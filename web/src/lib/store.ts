@@ -18,19 +18,31 @@ export function createStore<T>(value: T) {
   return { get, set, use: () => useSyncExternalStore(subscribe, get) };
 }
 
-// A browser may refuse storage. What would be kept then lasts until the page is reloaded.
-
-export function recall(name: string): string | null {
-  try {
-    return localStorage.getItem(`lineage.${name}`);
-  } catch {
-    return null;
+/** A browser may refuse storage. What would be kept then lasts until the page is reloaded. */
+function keptIn(storage: () => Storage) {
+  function recall(name: string): string | null {
+    try {
+      return storage().getItem(`lineage.${name}`);
+    } catch {
+      return null;
+    }
   }
+
+  function remember(name: string, value: string | null) {
+    try {
+      if (value === null) storage().removeItem(`lineage.${name}`);
+      else storage().setItem(`lineage.${name}`, value);
+    } catch {}
+  }
+
+  return { recall, remember };
 }
 
-export function remember(name: string, value: string | null) {
+export const { recall, remember } = keptIn(() => localStorage);
+export const { recall: recallInTab, remember: rememberInTab } = keptIn(() => sessionStorage);
+
+export function forgetTab() {
   try {
-    if (value === null) localStorage.removeItem(`lineage.${name}`);
-    else localStorage.setItem(`lineage.${name}`, value);
+    for (const key of Object.keys(sessionStorage)) if (key.startsWith("lineage.")) sessionStorage.removeItem(key);
   } catch {}
 }

@@ -1,9 +1,10 @@
 import type { Consumer, ParentVersion, QueryRecord } from "../api/records";
-import { duration, moment, number, sentence, words } from "../lib/format";
-import { datasetId, nameOf } from "../lib/names";
+import { duration, moment, number, sentence, unique, versionText, words } from "../lib/format";
+import { datasetId, nameOf, tableName } from "../lib/names";
+import { leftNothing } from "../lib/outcomes";
 import { href, queryHref } from "../lib/route";
 import { NodeLink } from "../ui/nodes";
-import { Ago, CopyButton, Facts, Few, Section } from "../ui/parts";
+import { Ago, Facts, Few, Identifier, Section } from "../ui/parts";
 
 export function Details({ record }: { record: QueryRecord }) {
   const { query_id, session_id, trace_id, duration_ms, rows, source, consumer } = record;
@@ -15,12 +16,12 @@ export function Details({ record }: { record: QueryRecord }) {
           Started: moment(record.timestamp),
           Took: duration_ms !== null && duration(duration_ms),
           Rows: rows !== null && number(rows),
-          Error: record.error_name && sentence(words(record.error_name)),
+          Error: record.error_code && <code>{errorText(record)}</code>,
           Transaction: sentence(words(record.transaction)),
           Database: [record.upstream, record.database].filter(Boolean).join(" / "),
           Login: record.user,
-          Role: record.role !== record.user && record.role,
-          User: record.user_id,
+          Role: record.role,
+          Person: record.user_id,
           Tenant: record.tenant_id,
           Session: session_id && (
             <a className="clamp" href={href("activity", { session_id })}>
@@ -33,6 +34,9 @@ export function Details({ record }: { record: QueryRecord }) {
           "Trace id": trace_id && (
             <Identifier text={trace_id} what="the trace id" to={href("activity", { trace_id })} />
           ),
+          "Time zone": record.settings.TimeZone,
+          "Search path": record.settings.search_path,
+          "From the trace": record.labels_from_trace.map(words).join(", "),
           Note: record.note,
           ...Object.fromEntries(notes.map(([name, note]) => [name.replace("note.", "Note on "), note])),
         }}
@@ -41,16 +45,10 @@ export function Details({ record }: { record: QueryRecord }) {
   );
 }
 
-function Identifier({ text, what, to }: { text: string; what: string; to?: string }) {
-  return (
-    <span className="identifier">
-      <code>{to ? <a href={to}>{text}</a> : text}</code>
-      <CopyButton text={text} what={what} />
-    </span>
-  );
+/** PostgreSQL's code is a number, which its name explains. Trino's is the name. */
+function errorText({ error_code, error_name }: QueryRecord): string | null {
+  return error_name && error_name !== error_code?.toLowerCase() ? `${error_code} ${error_name}` : error_code;
 }
-
-const versionText = (version: number) => (version === 0 ? "as first seen" : `v${version}`);
 
 export const pinText = (pin: ParentVersion) => versionText(pin.version) + (pin.concurrent ? " or later" : "");
 
@@ -90,10 +88,10 @@ export function Versions({ record: { writes, parents, source_lineage } }: { reco
 }
 
 export function Consumers({ record }: { record: QueryRecord }) {
-  if (record.kind !== "write") return null;
+  if (record.kind !== "write" || (leftNothing(record) && record.downstream_consumers.length === 0)) return null;
   return (
     <Section title="Read later by">
-      {record.downstream_consumers.length === 0 && <p className="muted">Nothing has read what this wrote.</p>}
+      {record.downstream_consumers.length === 0 && <p className="muted">{noReaders(record)}</p>}
       <Few>
         {record.downstream_consumers.map((later) => (
           <a key={later.query_id} className="entry" href={queryHref(later.query_id)}>
@@ -104,9 +102,25 @@ export function Consumers({ record }: { record: QueryRecord }) {
           </a>
         ))}
       </Few>
-      {record.downstream_consumers_truncated && <p className="muted small">Only the newest are listed.</p>}
+      {record.downstream_consumers_truncated && (
+        <p className="muted small">
+          Only the newest are listed. See all later use of{" "}
+          {unique(record.writes.map((write) => write.dataset)).map((table) => (
+            <a key={table} href={href("activity", { table, since: record.timestamp })}>
+              {tableName(table)}{" "}
+            </a>
+          ))}
+        </p>
+      )}
     </Section>
   );
+}
+
+function noReaders({ transaction, writes, coverage }: QueryRecord): string {
+  if (transaction === "open") return "Others can read what this wrote once it is committed.";
+  if (transaction === "unknown" || (writes.length === 0 && coverage !== "complete"))
+    return "Its readers are not known.";
+  return "No recorded statement has read what this wrote.";
 }
 
 export function OtherExecutions({ ids = [] }: { ids?: string[] }) {

@@ -1,16 +1,17 @@
-import { ArrowUpRight, Sheet, Table2, X } from "lucide-react";
+import { ArrowUpRight, Sheet, Table2, Tag, X } from "lucide-react";
 import { useMemo, useState, type ReactNode } from "react";
 import type { QueryRecord } from "../api/records";
-import { classes, words } from "../lib/format";
+import { classes } from "../lib/format";
 import { columnId, datasetId } from "../lib/names";
 import { nodeHref, update } from "../lib/route";
+import { TagChip } from "../ui/badges";
 import { Name } from "../ui/Name";
 import { NodeLink } from "../ui/nodes";
 import { Section } from "../ui/parts";
 import { Sql } from "../ui/Sql";
-import { flowOf, HEAD, ROW, type Box, type Flow, type OutputRow } from "./flow";
+import { flowOf, HEAD, partsRead, ROW, type Box, type Flow, type OutputRow } from "./flow";
 
-const MEET = 62; // where an output's lines come together, in hundredths of the gap between the two sides
+const MEET = 40; // where an output's lines come together, in hundredths of the gap between the two sides
 
 const KINDS: Record<OutputRow["kind"], string> = {
   direct: "is copied unchanged",
@@ -49,7 +50,7 @@ export function Diagram({ record, chosen }: { record: QueryRecord; chosen: strin
           )}
           {flow.sources.map((box) => (
             <BoxFrame key={box.dataset} box={box}>
-              {box.rows.map(({ id, column }) => (
+              {box.rows.map(({ id, column, label }) => (
                 <a
                   key={id}
                   className={classes("column", outputs.some((output) => lit(output, id)) && "lit")}
@@ -57,7 +58,7 @@ export function Diagram({ record, chosen }: { record: QueryRecord; chosen: strin
                   title={`Show ${column} in the graph`}
                   {...point({ source: id })}
                 >
-                  <Name text={column} />
+                  <Name text={label} />
                   <ArrowUpRight />
                 </a>
               ))}
@@ -79,25 +80,13 @@ export function Diagram({ record, chosen }: { record: QueryRecord; chosen: strin
                   {...point({ output: output.key })}
                 >
                   <Name text={output.output} />
+                  {output.tags?.length ? <Tag role="img" aria-label={`Tagged ${output.tags.join(", ")}`} /> : null}
                 </button>
               ))}
             </BoxFrame>
           ))}
         </div>
       </div>
-      {record.view_datasets.length > 0 && (
-        <p className="wrap through">
-          Followed through
-          {record.view_datasets.map((view) => (
-            <NodeLink key={view} id={datasetId(view)} kind="view" />
-          ))}
-        </p>
-      )}
-      {record.followed.length > 0 && (
-        <p className="wrap through">
-          Includes the work of {record.followed.map(({ kind, name }) => `${words(kind)} ${name}`).join(", ")}
-        </p>
-      )}
       {choice && <Explanation output={choice} complete={record.coverage === "complete"} />}
     </Section>
   );
@@ -166,13 +155,21 @@ const curve = (from: number, to: number) => `M0,${from}C${MEET / 2},${from} ${ME
 /** With a gap in the analysis, an output without inputs may well have a source, so it is called unknown. */
 function Step({ output, complete }: { output: OutputRow; complete: boolean }) {
   const untraced = !complete && output.sources.length === 0 && output.kind !== "constant";
-  const text = untraced ? "unknown" : (output.transformation ?? (output.kind === "direct" ? null : output.kind));
+  const text = untraced ? "unknown" : stepText(output);
   if (!text) return null;
   return (
     <span className={classes("clip", untraced && "unknown")} title={text}>
       {text}
     </span>
   );
+}
+
+/** `transformation` names one function. For `max(a) - min(a)` that is MAX, so all but a plain call shows its formula. */
+function stepText({ kind, transformation, expression }: OutputRow): string | null {
+  if (kind === "direct") return null;
+  const called = expression?.match(/^(\w+)\s*\((?:\*|[\p{L}\p{N}_$."]*)\)$/u)?.[1];
+  const isPlain = !expression || kind === "constant" || called?.toUpperCase() === transformation;
+  return isPlain ? (transformation ?? kind) : expression;
 }
 
 function Explanation({ output, complete }: { output: OutputRow; complete: boolean }) {
@@ -190,6 +187,10 @@ function Explanation({ output, complete }: { output: OutputRow; complete: boolea
           {traced && " from"}
           {output.inputs.map(({ dataset, column }, index) => (
             <NodeLink key={index} id={columnId(dataset, column)} />
+          ))}
+          {output.inputs.map((input, index) => input.fields && <code key={index}>{partsRead([input])}</code>)}
+          {output.tags?.map((tag) => (
+            <TagChip key={tag} tag={tag} />
           ))}
         </p>
         {output.kind !== "direct" && output.expression && <Sql text={output.expression} />}

@@ -1,22 +1,24 @@
 import type { QueryRecord } from "../api/records";
+import { asSentence } from "../lib/format";
+import { causeOf, mayWrite } from "../lib/outcomes";
 import { VERDICTS } from "../ui/badges";
 import { Notice } from "../ui/States";
 
 const OUTCOMES: Record<string, [title: string, text: string]> = {
   running: ["This statement is still running.", "The page follows it."],
-  skipped: ["This statement did not run.", "An earlier one in the same message failed."],
+  skipped: ["This statement did not run.", "One that was sent together with it had failed before."],
   unknown: ["The outcome is not known.", "The gateway did not see the engine’s answer."],
 };
 
 /** Whatever a reader must know before trusting the diagram. */
 export function Notices({ record }: { record: QueryRecord }) {
-  const { status, error_code, transaction, kind, check, coverage, gaps, label_errors } = record;
+  const { status, transaction, kind, check, coverage, gaps, label_errors } = record;
   const outcome = OUTCOMES[status];
   return (
     <>
       {status === "error" && (
-        <Notice tone="bad" title={`The engine failed this statement${error_code ? ` with ${error_code}` : ""}.`}>
-          Any lineage below is what it tried to do.
+        <Notice tone="bad" title="This statement failed.">
+          {causeOf(record)} Any lineage below is what it tried to do.
         </Notice>
       )}
       {outcome && (
@@ -24,9 +26,9 @@ export function Notices({ record }: { record: QueryRecord }) {
           {outcome[1]}
         </Notice>
       )}
-      {status === "ok" && kind === "write" && transaction === "rolled_back" && (
-        <Notice tone="info" title="This write was rolled back.">
-          It changed nothing.
+      {status === "ok" && mayWrite(record) && transaction === "rolled_back" && (
+        <Notice tone="info" title={`This ${kind === "write" ? "write" : "statement"} was rolled back.`}>
+          Nothing that it changed was kept.
         </Notice>
       )}
       {check === "mismatch" && (
@@ -36,7 +38,12 @@ export function Notices({ record }: { record: QueryRecord }) {
       )}
       {coverage !== "complete" && (
         <Notice tone="warn" title={VERDICTS[coverage].meaning}>
-          <Points items={gaps.map((gap) => gap.detail)} />
+          <Points items={gaps.map((gap) => asSentence(gap.detail))} />
+        </Notice>
+      )}
+      {record.erased && (
+        <Notice tone="info" title="Its sender has been forgotten.">
+          The question and the notes are erased, and the SQL has no values.
         </Notice>
       )}
       {label_errors.length > 0 && (

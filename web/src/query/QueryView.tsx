@@ -1,20 +1,21 @@
 import "./query.css";
-import { ChevronLeft } from "lucide-react";
+import { GitCompareArrows, Waypoints } from "lucide-react";
 import { api, useApi } from "../api/client";
 import type { QueryRecord } from "../api/records";
 import { count } from "../lib/format";
-import { href, useTitle } from "../lib/route";
+import { affectedHref, answerHref, compareHref, href, useTitle } from "../lib/route";
 import { StampedRows } from "../row/StampedRows";
-import { Pipeline, StatusMark, VerdictBadge, verdictOf } from "../ui/badges";
+import { Pipeline, StatusMark, TagChip, VerdictBadge, verdictOf } from "../ui/badges";
+import { Heading } from "../ui/Heading";
 import { Ago } from "../ui/parts";
-import { Failure, Loading } from "../ui/States";
+import { Person } from "../ui/Person";
+import { Failure, Loading, OutOfDate } from "../ui/States";
 import { Consumers, Details, OtherExecutions, titleOf, Versions } from "./Details";
 import { Diagram } from "./Diagram";
+import { Inside } from "./Inside";
 import { Notices } from "./Notices";
 import { Shaping } from "./Shaping";
 import { SqlSection } from "./SqlSection";
-
-const LONG_QUESTION = 160;
 
 const POLL_MILLISECONDS = 1500;
 
@@ -27,7 +28,7 @@ export function QueryView({ id, params }: { id: string; params: URLSearchParams 
 
   if (!record && error) {
     return (
-      <Failure error={error}>
+      <Failure error={error} asked={id}>
         Look for it in <a href={href("activity")}>Activity</a>. A token shows only its own tenant’s statements.
       </Failure>
     );
@@ -35,13 +36,15 @@ export function QueryView({ id, params }: { id: string; params: URLSearchParams 
   if (!record) return <Loading>Loading the statement…</Loading>;
   return (
     <div className="page">
-      <Heading record={record} />
+      <QueryHeading record={record} />
+      <OutOfDate error={error} />
       <Notices record={record} />
       <div className="two-columns">
         <div className="stack">
           <Diagram record={record} chosen={params.get("output")} />
+          <Inside record={record} />
           <Shaping record={record} />
-          <SqlSection query={record.query} />
+          <SqlSection query={record.query} asSent={params.has("as_sent")} />
           <StampedRows record={record} params={params} />
         </div>
         <aside className="stack">
@@ -55,25 +58,33 @@ export function QueryView({ id, params }: { id: string; params: URLSearchParams 
   );
 }
 
-function Heading({ record }: { record: QueryRecord }) {
-  const title = titleOf(record);
-  const long = title.length > LONG_QUESTION;
+function QueryHeading({ record }: { record: QueryRecord }) {
+  const { query_id, answer_id, kind, status, transaction, writes } = record;
+  const isInAnswer = answer_id && kind !== "session" && kind !== "catalog";
+  const hasCorrected = status === "ok" && transaction === "committed" && writes.length > 0;
   return (
-    <div className="heading">
-      <a className="back" href={href("activity")}>
-        <ChevronLeft />
-        Activity
-      </a>
-      <h1 className={long ? "long" : undefined} tabIndex={long ? 0 : undefined}>
-        {title}
-      </h1>
-      <div className="wrap summary">
-        <Pipeline agents={record.agent_pipeline} />
-        <StatusMark statement={record} />
-        <VerdictBadge verdict={verdictOf(record)} />
-        {record.rows !== null && <span>{count(record.rows, "row")}</span>}
-        <Ago time={record.timestamp} />
-      </div>
-    </div>
+    <Heading title={titleOf(record)} within={isInAnswer && <a href={answerHref(answer_id)}>The whole answer</a>}>
+      <Person id={record.user_id} />
+      <Pipeline agents={record.agent_pipeline} />
+      <StatusMark statement={record} />
+      <VerdictBadge verdict={verdictOf(record)} />
+      {record.rows !== null && <span>{count(record.rows, "row")}</span>}
+      <Ago time={record.timestamp} />
+      {record.tags.map((tag) => (
+        <TagChip key={tag} tag={tag} />
+      ))}
+      <span className="actions">
+        {hasCorrected && (
+          <a className="button" href={affectedHref(query_id)}>
+            <Waypoints />
+            What it affects
+          </a>
+        )}
+        <a className="button" href={compareHref(query_id)}>
+          <GitCompareArrows />
+          Compare
+        </a>
+      </span>
+    </Heading>
   );
 }

@@ -1,8 +1,9 @@
 // Places the source columns and the outputs of one statement. Only heights are fixed: the width is the page's.
 
-import type { ColumnLineage, QueryRecord, Target, Write } from "../api/records";
-import { words } from "../lib/format";
+import type { ColumnLineage, Input, QueryRecord, Target, Write } from "../api/records";
+import { count, unique, words } from "../lib/format";
 import { columnId, tableName } from "../lib/names";
+import { leftNothing } from "../lib/outcomes";
 
 export const HEAD = 48;
 export const ROW = 32;
@@ -10,9 +11,17 @@ const FOOT = 6;
 const GAP = 16;
 const TALL = 480;
 
+const WITHOUT_RESULT = {
+  error: "the statement failed",
+  skipped: "the statement did not run",
+  running: "still running",
+  unknown: "not known to have arrived",
+};
+
 export interface SourceRow {
   id: string;
   column: string;
+  label: string;
   y: number;
 }
 
@@ -49,14 +58,16 @@ export function flowOf(record: QueryRecord): Flow {
   return { sources: placed(sources, height), targets: placed(targets, height), height };
 }
 
-function targetsOf({ target, writes, column_lineage, returning }: QueryRecord): Unplaced<OutputRow>[] {
+function targetsOf(record: QueryRecord): Unplaced<OutputRow>[] {
+  const { target, writes, column_lineage, returning } = record;
   const temporary = target?.temporary ? [{ ...target, column_lineage }] : [];
   const boxes = [...temporary, ...writes].map((write: Target & Write) => ({
     title: tableName(write.dataset),
     caption: [
       words(write.operation),
+      leftNothing(record) && (record.status === "ok" ? "rolled back" : "not written"),
       write.version && `version ${write.version}`,
-      write.inferred && (write.via ? `inferred from ${write.via}` : "inferred"),
+      write.inferred && "inferred",
     ]
       .filter(Boolean)
       .join(" · "),
@@ -65,10 +76,16 @@ function targetsOf({ target, writes, column_lineage, returning }: QueryRecord): 
   }));
   const returned = target ? returning : column_lineage;
   if (returned.length > 0) {
-    boxes.push({ title: "Result", caption: "returned to the client", dataset: null, outputs: returned });
+    boxes.push({ ...resultTitles(record), dataset: null, outputs: returned });
   }
   const seen = new Map<string, number>();
   return boxes.map(({ outputs, ...box }) => ({ ...box, rows: outputs.map((output) => keyed(output, seen)) }));
+}
+
+function resultTitles({ status, rows }: QueryRecord): { title: string; caption: string } {
+  if (status === "ok") return { title: "Result", caption: "returned to the client" };
+  if (status === "error" && rows) return { title: "Result", caption: `broken off after ${count(rows, "row")}` };
+  return { title: "Intended result", caption: WITHOUT_RESULT[status] };
 }
 
 function keyed(output: ColumnLineage, seen: Map<string, number>): Omit<OutputRow, "y"> {
@@ -80,20 +97,33 @@ function keyed(output: ColumnLineage, seen: Map<string, number>): Omit<OutputRow
 
 /** Tables and columns come in the order in which the outputs first use them, so that few lines cross. */
 function sourcesOf(record: QueryRecord, outputs: ColumnLineage[]): Unplaced<SourceRow>[] {
-  const columns = new Map<string, Set<string>>();
-  for (const { dataset, column } of outputs.flatMap((output) => output.inputs)) {
-    columns.set(dataset, (columns.get(dataset) ?? new Set<string>()).add(column));
-  }
-  for (const { dataset } of record.sources) if (!columns.has(dataset)) columns.set(dataset, new Set());
-  return [...columns].map(([dataset, names]) => ({
+  const tables = Map.groupBy(
+    outputs.flatMap((output) => output.inputs),
+    (input) => input.dataset,
+  );
+  for (const { dataset } of record.sources) if (!tables.has(dataset)) tables.set(dataset, []);
+  return [...tables].map(([dataset, inputs]) => ({
     title: tableName(dataset),
-    caption: captionOf(record, dataset, names.size > 0),
+    caption: captionOf(record, dataset, inputs.length > 0),
     dataset,
-    rows: [...names].map((column) => ({ id: columnId(dataset, column), column })),
+    rows: [...Map.groupBy(inputs, (input) => input.column)].map(([column, uses]) => ({
+      id: columnId(dataset, column),
+      column,
+      label: partsRead(uses),
+    })),
   }));
 }
 
+/** `address.city, address.zip` where only these fields of a ROW are read, and otherwise the column's name. */
+export function partsRead(uses: Input[]): string {
+  const { column } = uses[0]!;
+  if (uses.some((use) => !use.fields?.length)) return column;
+  return unique(uses.flatMap((use) => use.fields!.map((field) => `${column}.${field}`))).join(", ");
+}
+
 function captionOf(record: QueryRecord, dataset: string, givesValues: boolean): string {
+  if (record.status === "error" || record.status === "skipped") return "it tried to read this";
+  if (record.past_datasets?.includes(dataset)) return "read as it was earlier";
   if (!givesValues) return record.coverage === "complete" ? "read for its rows only" : "no value is traced to it";
   const version = record.parents.find((pin) => pin.dataset === dataset)?.version;
   const inferred = record.sources.some((source) => source.dataset === dataset && source.inferred);

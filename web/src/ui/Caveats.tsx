@@ -1,6 +1,6 @@
 // What a reply says of its own limits. Every view that shows a list shows these with it.
 
-import { count } from "../lib/format";
+import { asSentence, count } from "../lib/format";
 import { queryHref } from "../lib/route";
 import { NodeLink } from "./nodes";
 import { Few } from "./parts";
@@ -71,7 +71,8 @@ export function BlindSpotLine({ spot: { detail, query_id, node, line } }: { spot
   return (
     <>
       {line ? `Line ${line}: ` : ""}
-      {detail} {node && <NodeLink id={node} />} {query_id && <a href={queryHref(query_id)}>See the statement</a>}
+      {asSentence(detail)} {node && <NodeLink id={node} />}{" "}
+      {query_id && <a href={queryHref(query_id)}>See the statement</a>}
     </>
   );
 }

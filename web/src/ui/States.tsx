@@ -1,5 +1,5 @@
-import { CircleAlert, Inbox, Info, LoaderCircle, TriangleAlert, type LucideIcon } from "lucide-react";
-import { Component, type ReactNode } from "react";
+import { CircleAlert, CircleCheck, Inbox, Info, LoaderCircle, TriangleAlert, type LucideIcon } from "lucide-react";
+import { Component, Fragment, type ReactNode } from "react";
 import { PENDING, UNDRAWABLE, UNREACHABLE, type ApiError } from "../api/client";
 import { href } from "../lib/route";
 import { NodeLink } from "./nodes";
@@ -9,12 +9,13 @@ interface Message {
   children?: ReactNode;
 }
 
-const NOTICE_ICONS = { info: Info, warn: TriangleAlert, bad: CircleAlert };
+const NOTICE_ICONS = { good: CircleCheck, info: Info, warn: TriangleAlert, bad: CircleAlert };
 
 const FAILURES: Record<number, string> = {
   [UNREACHABLE]: "The gateway does not answer",
   [UNDRAWABLE]: "This view could not be drawn",
   400: "The gateway could not use this request",
+  403: "This token may not see that",
   404: "Not found",
   410: "No longer kept",
 };
@@ -50,22 +51,46 @@ export function Notice({ tone, title, children }: Partial<Message> & { tone: key
   );
 }
 
+interface FailureProps {
+  error: ApiError;
+  /** The id or the name that was asked for, where the gateway's message does not repeat it. */
+  asked?: string;
+  /** Draws a near name. By default it is a node's id. */
+  suggest?: (name: string) => ReactNode;
+  children?: ReactNode;
+}
+
 /** A failed request in place of what it would have given. `children` say what to do when asking again cannot help. */
-export function Failure({ error, children }: { error: ApiError; children?: ReactNode }) {
+export function Failure({ error, asked, suggest = (id) => <NodeLink id={id} />, children }: FailureProps) {
   if (error.status === PENDING) return <Loading>Waiting for the recorder to catch up…</Loading>;
   return (
     <Empty title={FAILURES[error.status] ?? "The gateway could not answer"} icon={CircleAlert}>
+      {asked && (
+        <p>
+          <code>{asked}</code>
+        </p>
+      )}
       <p>{error.message}</p>
       <p>{error.passing ? "This page keeps trying." : children}</p>
       {error.suggestions.length > 0 && (
         <div className="suggestions">
           Did you mean:
-          {error.suggestions.map((id) => (
-            <NodeLink key={id} id={id} />
+          {error.suggestions.map((name) => (
+            <Fragment key={name}>{suggest(name)}</Fragment>
           ))}
         </div>
       )}
     </Empty>
+  );
+}
+
+/** Goes above an earlier reply that is still shown, although the request for a newer one has failed. */
+export function OutOfDate({ error }: { error: ApiError | undefined }) {
+  if (!error) return null;
+  return (
+    <Notice tone="warn" title="This may be out of date.">
+      {error.message} {error.passing && "This page keeps trying."}
+    </Notice>
   );
 }
 

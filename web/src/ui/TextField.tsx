@@ -42,7 +42,7 @@ export function SearchField(props: Props) {
   const box = useRef<HTMLLabelElement>(null);
   useEffect(() => {
     function focus(event: KeyboardEvent) {
-      if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
+      if (event.key !== "/" || (event.target as Element).matches?.("input, textarea")) return;
       event.preventDefault();
       box.current?.control?.focus();
     }

@@ -23,6 +23,7 @@ import type { Freshness, GraphNode, Verdict } from "../api/graph";
 import type { Summary } from "../api/records";
 import { classes, sentence } from "../lib/format";
 import { shortName } from "../lib/names";
+import { mayWrite } from "../lib/outcomes";
 import { auditHref, href, queryHref } from "../lib/route";
 import { Ago } from "./parts";
 
@@ -53,20 +54,21 @@ export function verdictOf({ check, coverage }: Summary): Verdict {
   return coverage === "complete" && check === "matches" ? "checked" : coverage;
 }
 
-export function VerdictBadge({ verdict }: { verdict: Verdict | null }) {
+export function VerdictBadge({ verdict, meaning }: { verdict: Verdict | null; meaning?: string }) {
   if (!verdict) return null;
-  const { Icon, meaning } = VERDICTS[verdict];
+  const { Icon } = VERDICTS[verdict];
   return (
-    <span className={`badge ${verdict}`} title={meaning}>
+    <span className={`badge ${verdict}`} title={meaning ?? VERDICTS[verdict].meaning}>
       <Icon />
       {sentence(verdict)}
     </span>
   );
 }
 
-/** A write that succeeded and did not commit changed nothing, so it does not show as OK. */
-export function StatusMark({ statement: { status, kind, transaction } }: { statement: Summary }) {
-  const uncommitted = status === "ok" && ["write", "ddl"].includes(kind) ? UNCOMMITTED[transaction] : undefined;
+/** Work that succeeded and did not commit changed nothing, so it does not show as OK. */
+export function StatusMark({ statement }: { statement: Summary }) {
+  const { status, transaction } = statement;
+  const uncommitted = status === "ok" && mayWrite(statement) ? UNCOMMITTED[transaction] : undefined;
   const { Icon, label } = uncommitted ?? STATUSES[status];
   return (
     <span className={`status ${uncommitted ? "unsettled" : status}`}>

@@ -1,6 +1,7 @@
 import { Check, Copy } from "lucide-react";
-import { useEffect, useState, type ReactNode } from "react";
+import { isValidElement, useEffect, useRef, useState, type ReactNode } from "react";
 import { ago, moment, number } from "../lib/format";
+import { update, useRoute } from "../lib/route";
 import { createStore } from "../lib/store";
 
 const clock = createStore(Date.now());
@@ -48,23 +49,53 @@ export function Facts({ children }: { children: Record<string, ReactNode> }) {
   );
 }
 
+interface FewProps {
+  most?: number;
+  /** With a name, the address says that the whole list is shown. Its items then need keys of their own. */
+  name?: string;
+  children: ReactNode[];
+}
+
 /** A list that shows its first items, and the rest on request. */
-export function Few({ most = 8, children }: { most?: number; children: ReactNode[] }) {
-  const [all, setAll] = useState(false);
+export function Few({ most = 8, name, children }: FewProps) {
+  const [asked, setAsked] = useState(false);
+  const opened = useRoute().params.getAll("all");
+  const list = useRef<HTMLUListElement>(null);
+  const all = name === undefined ? asked : opened.includes(name);
   const shown = all || children.length <= most + 1 ? children : children.slice(0, most);
+
+  // The button goes, so the keyboard carries on from the first item that it has brought.
+  useEffect(() => {
+    if (asked) list.current?.children[most]?.querySelector("a")?.focus({ preventScroll: true });
+  }, [asked, most]);
+
+  function showAll() {
+    if (name !== undefined) update({ all: [...opened, name] });
+    setAsked(true);
+  }
+
   return (
     <>
-      <ul className="list">
+      <ul className="list" ref={list}>
         {shown.map((item, index) => (
-          <li key={index}>{item}</li>
+          <li key={(name !== undefined && isValidElement(item) && item.key) || index}>{item}</li>
         ))}
       </ul>
       {shown.length < children.length && (
-        <button className="text-button" onClick={() => setAll(true)}>
+        <button className="text-button" onClick={showAll}>
           Show {number(children.length - most)} more
         </button>
       )}
     </>
+  );
+}
+
+export function Identifier({ text, what, to }: { text: string; what: string; to?: string }) {
+  return (
+    <span className="identifier">
+      <code>{to ? <a href={to}>{text}</a> : text}</code>
+      <CopyButton text={text} what={what} />
+    </span>
   );
 }
 
