@@ -41,7 +41,7 @@ from lineage.store.texts import index as text_index
 JOURNALS = ("00000005ca", "00000005cb")
 BATCH = 5000  # about what a recorder with a backlog takes at once
 LOAD_BATCH = 100_000
-SHARED_LOAD_BATCH = 10_000  # A gateway gives up a shared store's lock if it is silent for 30 seconds.
+SHARED_LOAD_BATCH = 50_000  # A gateway gives up a shared store's lock if it is silent for 30 seconds.
 TIMED_BATCHES = 2
 LAYERS = 10
 DAYS = 30
@@ -314,7 +314,7 @@ def main():
     parser.add_argument("--cpu", action="store_true", help="time reads by this process's CPU, for a busy machine")
     parser.add_argument("--reads", type=float, default=1, metavar="SHARE", help="make only this share of the reads")
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--keep", metavar="DIRECTORY", help="keep the loaded stores here, and use those that it holds")
+    where.add_argument("--keep", metavar="DIRECTORY", help="keep and reuse the stores; each run adds to them")
     where.add_argument("--store", metavar="URL", help="a PostgreSQL server for scratch databases; default: SQLite")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -166,9 +166,11 @@ class Store:
             with self.database.write() as tx:
                 tx.lock()
                 sequencer.drain(tx, gateways.enrol(tx, journal_id), now, self._shared)
+                has_new_texts = text_index.next_to_build(tx) is not None
             self._retention.run(now)
             self._short_hold.check(now)
-            self._index_texts()
+            if has_new_texts:
+                self._index_texts()
             self._failing = False
         except StoreUnavailable:
             raise
@@ -179,11 +181,11 @@ class Store:
 
     def _index_texts(self) -> None:
         deadline, more = time.monotonic() + _INDEXING_SECONDS, True
-        while more and time.monotonic() < deadline:
+        while more:
             with self.database.write() as tx:
                 tx.lock()
                 tx.follow_indexes()
-                more = text_index.build_one(tx)
+                more = text_index.build_one(tx) and time.monotonic() < deadline
 
     def add_spans(self, tenant: str, spans: Mapping[str, Sequence[TraceSpan]]) -> Received:
         """Take a tenant's spans, given by trace id. It may be repeated. Any thread of any gateway may call it."""

@@ -5,30 +5,24 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
 from lineage.database import clean
-from lineage.graph import footprint, gaps
-from lineage.graph.footprint import EdgeRole, NodeFacts
+from lineage.graph import gaps
+from lineage.graph.footprint import EdgeRole
 from lineage.graph.requesters import Requester
 from lineage.graph.rows import CHECKED, COMPLETE, DAY, NEVER, NodeRow, Run, rank_verdict
-from lineage.model.caching import cache_within, size_of
 from lineage.model.execution import Execution, Shape, query_id
 from lineage.model.lineage import STALE
 from lineage.store.graph.gap_log import GapRow, NodeGapRow
 from lineage.store.graph.grouping import ended, grouped
-from lineage.store.graph.keys import dataset_key, key_of, type_at
-from lineage.store.graph.read_sets import key_of_set
-from lineage.store.graph.tables import node_row
-from lineage_client.graph.ids import type_of
+from lineage.store.graph.keyed import KeyedFootprint, KeyedNode, Link, keyed_footprint, label_node
+from lineage.store.graph.keys import key_of, type_at
 
 Owned = tuple[int, str]  # a node's key, and a tenant
-Link = tuple[int, int, EdgeRole]  # to, from
 
 _NO_ROLE = EdgeRole(carries=0, stated=0)
 _FEEDS = EdgeRole()
-_NO_VALUE = EdgeRole(carries=0)
 
 
 class Evidence(NamedTuple):
@@ -62,27 +56,6 @@ class EdgeTotals(NamedTuple):
     partition_step: int
 
 
-class KeyedNode(NamedTuple):
-    blank: NodeRow
-    is_read: bool = False
-    is_made: bool = False
-
-
-class KeyedFootprint(NamedTuple):
-    """A shape's footprint by keys, worked out once."""
-
-    nodes: list[KeyedNode]
-    links: list[Link]
-    query: int | None
-    query_links: list[Link]  # from what it reads, and to what it writes
-    reads: list[tuple[int, EdgeRole]]
-    read_set: int
-    datasets: list[int]  # those that it reads
-    written: list[int]  # datasets, columns and derivations
-    loads: list[int]
-    emptied: list[int]
-
-
 @dataclass(slots=True)
 class BatchTotals:
     journal_id: str
@@ -107,7 +80,7 @@ class BatchTotals:
         groups, asked = grouped(executions)
         shapes = {group.shape for group in groups}
         shortcuts = needing_shortcuts(shapes)
-        footprints = {shape: _keyed(shape, shape in shortcuts) for shape in shapes}
+        footprints = {shape: keyed_footprint(shape, shape in shortcuts) for shape in shapes}
         keys = {node.blank.node for keyed in footprints.values() for node in keyed.nodes}
         keys.update(key_of(group.requester.question) for group in asked if group.requester.question)
         self.known.update(stored(keys, {group.requester.tenant for group in groups}))
@@ -140,7 +113,7 @@ class BatchTotals:
             return
         self.questions[tenant, requester.question].update(keyed.datasets)
         if keyed.reads:
-            self._add_node(_label_node(requester.question), tenant, evidence)
+            self._add_node(label_node(requester.question), tenant, evidence)
         if good[-1].shape.lineage.gaps or good[-1].check == "mismatch":
             self._add_gaps(keyed, requester, good[-1], evidence.last_run if good[-1] is group[-1] else None)
 
@@ -197,7 +170,7 @@ class BatchTotals:
 
     def _add_nodes(self, keyed: KeyedFootprint, requester: Requester, evidence: Evidence) -> None:
         tenant, seen = requester.tenant, evidence.seen
-        for node in (*keyed.nodes, *map(_label_node, _labelled(keyed, requester))):
+        for node in (*keyed.nodes, *map(label_node, _labelled(keyed, requester))):
             self._add_node(node, tenant, evidence)
         if keyed.query and (keyed.written or requester.is_test):
             # A write that changed no row depends on its columns all the same.
@@ -240,45 +213,6 @@ def _labelled(keyed: KeyedFootprint, requester: Requester) -> tuple[str, ...]:
     """The nodes of a statement's labels that it has an edge to or from."""
     consumers = requester.consumers if keyed.reads else ()
     return (*consumers, requester.source) if requester.source and keyed.loads else consumers
-
-
-@cache_within(12, lambda shape, _: 2 * size_of(shape))
-def _keyed(shape: Shape, shortcuts: bool) -> KeyedFootprint:
-    touched = footprint.of_shape(shape, shortcuts=shortcuts)
-    keys = {node: key_of(node) for node in touched.nodes}
-    reads = [(keys[node], role) for node, role in touched.reads.items()]
-    written = [keys[node] for node in touched.made if node != touched.query]
-    query, query_links = touched.query and keys[touched.query], []
-    if query:
-        query_links += [(query, key, role) for key, role in reads]
-        query_links += [(keys[node], query, role) for node, role in touched.writes.items()]
-        query_links += [(query, keys[view], _NO_VALUE) for view in touched.written_views]
-    return KeyedFootprint(
-        nodes=[
-            KeyedNode(_blank_row(node, facts), node in touched.used, node in touched.made)
-            for node, facts in touched.nodes.items()
-        ],
-        links=[(keys[dst], keys[src], role) for (src, dst), role in touched.edges.items()],
-        query=query or None,
-        query_links=query_links,
-        reads=reads,
-        read_set=key_of_set(reads),
-        datasets=[keys[node] for node in touched.used if type_of(node) == "dataset"],
-        written=written,
-        loads=[keys[node] for node in touched.loads],
-        emptied=[dataset_key(dataset) for dataset in touched.emptied],
-    )
-
-
-@cache_within(3, lambda node, facts: 200 + 3 * len(node) + len(facts.detail))
-def _blank_row(node: str, facts: NodeFacts) -> NodeRow:
-    """New shapes mostly name the tables and columns of earlier ones."""
-    return node_row(node, "", *facts)
-
-
-@lru_cache(maxsize=256)
-def _label_node(node: str) -> KeyedNode:
-    return KeyedNode(node_row(node, "", None))
 
 
 def _totals(role: EdgeRole, evidence: Evidence) -> EdgeTotals:

@@ -45,9 +45,15 @@ def _segments_of(node_type: str) -> tuple[int, int]:
     return first + _SEGMENT, first + (1 << TYPE_SHIFT) - 1
 
 
+def next_to_build(tx: Transaction) -> int | None:
+    """A full segment that has no index."""
+    segment: int | None = tx.value("SELECT id FROM text_segments WHERE used = ? AND indexed = 0 LIMIT 1", _SEGMENT)
+    return segment
+
+
 def build_one(tx: Transaction) -> bool:
-    """Index a full segment that has no index. False if there is none."""
-    segment = tx.value("SELECT id FROM text_segments WHERE used = ? AND indexed = 0 LIMIT 1", _SEGMENT)
+    """False if there was nothing to do."""
+    segment = next_to_build(tx)
     if segment is None:
         return False
     texts = tx.rows(f"SELECT id, {FOLDED} FROM texts t WHERE id BETWEEN ? AND ?", segment, segment + _SEGMENT - 1)

@@ -75,7 +75,8 @@ def test_a_question_is_spelt_once_and_goes_with_its_last_use(site):
     )
     for days, kept in ((0, 20), (2, 20), (100, 0)):  # The records go first, and the graph's nodes later.
         site.clock.tick(days * DAY)
-        gateway.maintain()
+        for _ in range(2):  # The second indexes what the first has left of a segment.
+            gateway.maintain()
         assert len(rows(gateway, "SELECT id FROM texts WHERE text LIKE 'Why%'")) == kept
         assert bool(rows(gateway, "SELECT gram FROM text_grams")) == bool(kept)
         assert rows(gateway, "SELECT name FROM graph_nodes WHERE name LIKE 'Why%'") == []
