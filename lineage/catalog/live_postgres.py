@@ -38,12 +38,12 @@ _READ_WHILE_BEHIND = 3  # the most recently used databases
 _MOST_UNCOLLECTED = 16
 _SMALL = 1000  # So many relations are read at a time, and a catalog of no more is compared whole.
 _NEARBY = 100  # So many are read along with one that a statement waits for.
-_IN_USE_FOR = 1_000_000
+_IN_USE_FOR = 1_000_000  # A name that was used so recently is checked along with a statement's own.
 _MOST_IN_USE = 500
 _MOST_SCHEMA_USES = 20_000
 _REST = 5  # Past its budget, a whole reading waits so many times as long as the last one took,
 _LONGEST_REST = 1_000_000  # but no longer than this.
-_REST_FOR_SOME = 50_000
+_REST_FOR_SOME = 50_000  # Past theirs, readings of some names are so far apart.
 
 
 class _Database(DatabaseReadings):
@@ -234,12 +234,8 @@ class PostgresCatalog(LiveCatalog):
         if state.is_partly_read:
             return True
         if state.is_stale and not state.pacer.failure:
-            pause = (
-                _REFRESH_AFTER_DDL
-                if state.is_small
-                else _REFRESH_AFTER_DDL + _REST * (state.read_ended - state.read_at)
-            )
-            return present - state.read_at >= min(self._refresh_interval, pause)
+            rest = 0 if state.is_small else _REST * (state.read_ended - state.read_at)
+            return present - state.read_at >= min(self._refresh_interval, _REFRESH_AFTER_DDL + rest)
         if is_home and not state.read_at:
             return True  # The engine was not up when the gateway started.
         is_used = self._access.has_clients and (is_home or present - state.used_at < _UNUSED_AFTER)
@@ -259,7 +255,7 @@ class PostgresCatalog(LiveCatalog):
                     if not state.pacer.failure and len(state.uncollected) < _MOST_UNCOLLECTED:
                         with suppress(Exception):  # The recorder's own reading will report it.
                             await state.take(Request(state.uses, most_new=_SMALL), while_behind=True)
-            pause = max(_BEHIND_CHECK_SECONDS, 10 * (now() - began) / 1e6)
+            pause = max(_BEHIND_CHECK_SECONDS, 2 * _REST * (now() - began) / 1e6)
 
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._disconnect(), self._loop)

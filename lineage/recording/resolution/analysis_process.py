@@ -35,6 +35,7 @@ _LONGEST_POLL_SECONDS = 86_400
 _MAX_ANSWERS = 10_000  # that the child keeps
 _MOST_AHEAD = 256  # requests that wait to be sent
 _MOST_BYTES_AHEAD = 1 << 20  # of the results that wait for their statements, encoded
+_SECONDS_KEPT = 10.0  # A result that has not been asked for by then came of a wrong guess.
 
 
 class AnalysisFailed(Exception):
@@ -49,11 +50,15 @@ def still_hold(lookups: Lookups, lookup: Lookup) -> bool:
     return all((current := lookup(name)) is entry or current == entry for name, entry in lookups.items())
 
 
+_Outcome = tuple[Analysis, Lookups] | AnalysisFailed
+
+
 class _Early(NamedTuple):
     """An analysis that was made before the recorder came to its statement."""
 
-    outcome: tuple[Analysis, Lookups] | AnalysisFailed
-    size: int = 0
+    outcome: _Outcome
+    size: int
+    received: float
 
 
 class _Child:
@@ -151,9 +156,12 @@ class AnalysisProcess:
         self._collect(until=None)
         return self._analyze_now(request, lookup)
 
-    @property
-    def has_room_ahead(self) -> bool:
-        return len(self._unsent) < _MOST_AHEAD
+    def make_room_ahead(self) -> bool:
+        """Drop the results that nobody has come for, and tell whether more requests are welcome."""
+        expired = time.monotonic() - _SECONDS_KEPT
+        while self._early and self._early[oldest := next(iter(self._early))].received < expired:
+            self._early_size -= self._early.pop(oldest).size
+        return len(self._unsent) < _MOST_AHEAD and self._early_size < _MOST_BYTES_AHEAD
 
     def analyze_ahead(self, requests: Iterable[AnalysisRequest]) -> None:
         """Have the child work on what `analyze` is likely to be asked for, while the caller does other things.
@@ -175,7 +183,7 @@ class AnalysisProcess:
                 child.working_on += unsent.values()
                 self._sent.update(unsent)
 
-    def _take_early(self, key: Hashable) -> tuple[Analysis, Lookups] | AnalysisFailed | None:
+    def _take_early(self, key: Hashable) -> _Outcome | None:
         self._unsent.pop(key, None)
         if key in self._sent:
             self._collect(until=key)
@@ -194,18 +202,16 @@ class AnalysisProcess:
         self._sent.discard(request.key)
         try:
             if result := child.receive(self._settings.cpu_seconds * _CLOCK_TO_CPU):
-                self._keep_early(request.key, _Early(child.read(result, request.upstream), len(result.encoded)))
+                self._keep_early(request.key, child.read(result, request.upstream), len(result.encoded))
         except TimeoutError:
             self._discard()
         except (EOFError, OSError):
             if lasting := self._cause_of_death(child):
-                self._keep_early(request.key, _Early(lasting, len(request.sql)))
+                self._keep_early(request.key, lasting, len(request.sql))
 
-    def _keep_early(self, key: Hashable, early: _Early) -> None:
-        self._early[key] = early
-        self._early_size += early.size
-        while self._early_size > _MOST_BYTES_AHEAD and len(self._early) > 1:
-            self._early_size -= self._early.pop(next(iter(self._early))).size
+    def _keep_early(self, key: Hashable, outcome: _Outcome, size: int) -> None:
+        self._early[key] = _Early(outcome, size, time.monotonic())
+        self._early_size += size
 
     def _analyze_now(self, request: AnalysisRequest, lookup: Lookup) -> tuple[Analysis, Lookups]:
         failure = AnalysisFailed("analyser_unavailable", "the analyser process is not running", lasting=False)

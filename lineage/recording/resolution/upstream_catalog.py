@@ -78,7 +78,7 @@ class UpstreamCatalog:
 
     def _new_ahead(self, live: LiveCatalog) -> Iterator[AnalysisRequest]:
         """New shapes come in runs. With the next ones analysed meanwhile, both processes are kept busy."""
-        if not self._analyses.process.has_room_ahead:
+        if not self._analyses.process.make_room_ahead():
             return
         for form, namespace in self._statements_ahead(live.upstream.name):
             request = request_for(form, namespace, live, has_catalog=True)
