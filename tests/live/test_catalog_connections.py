@@ -78,7 +78,9 @@ def test_an_idle_server_is_left_alone_and_the_next_login_finds_new_stamps(site):
     database.run(write_script(database.url, "a", readers=[site.reader]))
     with site.connect(database) as connection:
         query_id = sent(connection, "INSERT INTO a VALUES (1)")
+    site.gateway.settle()  # A first look at this database's catalog may take longer than a read waits.
     row = site.gateway.get("/api/v1/provenance", dataset=f"postgres.{database.name}.public.a", key='{"id": 1}')
+    assert row.status_code == 200, row.text
     assert row.json()["fields"]["id"]["query_id"] == query_id
 
 
