@@ -111,7 +111,7 @@ function BoxFrame({ box, children }: { box: Box<unknown>; children: ReactNode })
                 <Name text={box.title} />
               </a>
             ) : (
-              box.title
+              <span className="clip">{box.title}</span>
             )}
           </h3>
           <p className="clip">{box.caption}</p>
