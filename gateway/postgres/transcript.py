@@ -48,6 +48,7 @@ class Transcript:
         "_opened",
         "_read_ahead",
         "_recording",
+        "_shares",
         "_state_lost",
         "digests_values",
     )
@@ -60,6 +61,8 @@ class Transcript:
         }
         self.digests_values = digests_values  # A digest of each Bind's values is journalled.
         self._journal = journal
+        self._shares = journal.shares
+        self._shares.meet(opened.tenant)
         self._key = journal.new_key()
         self._opened = replace(opened, parameters=parameters, reported={})
         self._codec: str | None = None  # None for UTF-8
@@ -110,7 +113,9 @@ class Transcript:
 
     def send(self, sql: ClientSql, statements: int = 1, reserve: bool = False) -> int:
         """Journal statements, and return the number of the first. With no room it returns 0, or raises `Refused`."""
-        if self._recording or self._open():
+        if self._shares.crowded and not (reserve or self._take_share(sql.text, statements)):
+            self.interrupt()
+        elif self._recording or self._open():
             if number := self._journal.append(sql.event, self._key, sql.text, statements, reserve):
                 return number
             self.interrupt()
@@ -134,6 +139,8 @@ class Transcript:
 
     def note(self, event: int, payload: bytes) -> None:
         """Journal an event that sends no statement."""
+        if self._shares.crowded and self._recording:  # A short EXECUTE may bring a long prepared text.
+            self._shares.charge(self._opened.tenant, len(payload))
         if self._recording and not self._journal.append(event, self._key, payload):
             self.interrupt()
 
@@ -187,6 +194,9 @@ class Transcript:
         if self._known_to_recorder:
             self._journal.append_eventually(capture.CLOSED, self._key, bytes([unanswered]))
         self._known_to_recorder = self._recording = False
+
+    def _take_share(self, text: bytes, statements: int) -> bool:
+        return self._journal.take_share(self._opened.tenant, text, statements)
 
     def _open(self) -> bool:
         opened = replace(self._opened, state_lost=self._state_lost)

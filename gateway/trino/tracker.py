@@ -12,6 +12,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import orjson
 
@@ -78,6 +79,11 @@ class _Query:
         )
 
 
+class _Sent(NamedTuple):
+    tenant: str
+    payload: bytes  # of its TRINO_SENT
+
+
 class Tracker:
     """`clock` gives seconds and never runs backwards. A page is its decompressed text, or None if that is unknown."""
 
@@ -118,10 +124,10 @@ class Tracker:
     def accepted(self, submission: Submission, text: bytes | None, headers: Headers) -> None:
         """The engine answered a POST with 200. Raises nothing but the journal's `Refused`."""
         page = read_page(text)
-        payload = page and self._sent(submission, page.id)
-        if not (page and payload):
+        sent = page and self._sent(submission, page.id)
+        if not (page and sent):
             self._journal.drop(1, "it could not be read" if page else "Trino's answer was not understood")
-        elif number := self._journal.append(TRINO_SENT, 0, payload, statements=1):
+        elif number := self._append(sent):
             with self._holding(page.id):
                 self._begin(number, page, headers)
 
@@ -224,12 +230,20 @@ class Tracker:
             TRINO_DONE, query.number, orjson.dumps(query.outcome(status, error_code, timed))
         )
 
-    def _sent(self, submission: Submission, query_id: str) -> bytes | None:
+    def _sent(self, submission: Submission, query_id: str) -> _Sent | None:
         try:
-            return orjson.dumps(self._describe(submission, query_id))
+            described = self._describe(submission, query_id)
+            return _Sent(described.tenant, orjson.dumps(described))
         except Exception as error:  # `on_full` decides whether it runs unrecorded. The error's text could quote SQL.
             logger.error("a statement could not be read (%s), and has no record", type(error).__name__)
             return None
+
+    def _append(self, sent: _Sent) -> int:
+        journal = self._journal
+        journal.shares.meet(sent.tenant)
+        if journal.shares.crowded and not journal.take_share(sent.tenant, sent.payload, statements=1):
+            return 0
+        return journal.append(TRINO_SENT, 0, sent.payload, statements=1)
 
     def _describe(self, submission: Submission, query_id: str) -> TrinoSent:
         login, sql = submission.login(self.principal_field), submission.sql()

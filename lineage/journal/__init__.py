@@ -1,7 +1,8 @@
 """The file between the relays and the recorder: one writer at a time, one reader, and a total order of events.
 
 `writer` appends and `reader` reads, in the format of `files`. `buffer` keeps the disk out of the writer's way, `turns`
-lets two relays write during a handover, and `disk` makes and flushes segments.
+lets two relays write during a handover, `shares` divides the last of the room among tenants, and `disk` makes and
+flushes segments.
 """
 
 from lineage.journal.buffer import journal_status

@@ -30,6 +30,7 @@ from lineage.journal.files import (
 )
 from lineage.journal.reader import last_written
 from lineage.journal.settings import JournalSettings
+from lineage.journal.shares import Shares
 from lineage.journal.turns import Turns
 from lineage.model.bell import Bell
 from lineage.model.clock import now
@@ -45,7 +46,9 @@ _PAUSE_MICROSECONDS = int(PAUSE_SECONDS * 1e6)
 _LEAP = 1 << 26
 
 _FULL = "the journal is full"
+_OVER_SHARE = "its tenant has used up its share of the journal"
 _HEADER_BYTES = SEAL.size + HEAD.size
+_STATEMENT_BYTES = 3 * _HEADER_BYTES  # about what a statement and its outcome take besides its text
 _seal, _head = SEAL.pack, HEAD.pack
 
 
@@ -88,6 +91,7 @@ class Journal:
         self._last_key = (number << capture.RELAY_SHIFT) + self._end
         self._usual_length = min(_SEGMENT_BYTES, self._settings.max_bytes // 4)
         self._reserve = self._usual_length // 8
+        self.shares = Shares(directory, self._settings.max_bytes, self._usual_length)
         self._segment = mmap.mmap(-1, 1)
         self._limit = 0  # Past this position a new segment is due. The room behind it is a reserve for outcomes.
         self._reserve_limit = 0
@@ -154,6 +158,13 @@ class Journal:
             return True
         with self.turn():
             return self._end <= self._limit or self._make_room(0, reserve=False)
+
+    def take_share(self, tenant: str, text: bytes, statements: int) -> bool:
+        """Whether the tenant may append this while `shares.crowded`. If not, the statements are dropped."""
+        is_admitted = self.shares.admits(tenant, len(text) + _STATEMENT_BYTES, max(self._limit - self._end, 0))
+        if not is_admitted:
+            self.drop(statements, _OVER_SHARE)
+        return is_admitted
 
     def drop(self, statements: int, cause: str = _FULL) -> None:
         """Count statements that go to the engine with no record, or raise `Refused` if so configured."""
@@ -270,6 +281,7 @@ class Journal:
         self._segment = segment
         self._reserve_limit = start + len(segment)
         self._limit = self._reserve_limit - self._reserve
+        self.shares.measure()
 
     def _note_full(self, cause: str) -> None:
         self._retry_at = monotonic() + _RETRY_SECONDS

@@ -119,11 +119,12 @@ def test_a_disk_that_is_full_from_the_start_gets_everything_later(directory, mon
 def test_a_reader_can_peek_at_what_is_not_on_disk_yet(directory):
     assert open_buffer(directory, SMALL)
     with closing(Journal(buffer_of(directory), SMALL)) as journal, closing(Copier(directory, SMALL)) as copier:
+        opened = journal.append(capture.OPENED, 7, b'{"upstream": "postgres"}')
         copied = journal.append(capture.QUERY, 7, b"SELECT a FROM t", 1)
         copier.copy()
         buffered = journal.append(capture.QUERY, 7, b"DROP TABLE t", 1)
         with closing(buffer.open_reader(directory)) as reader:
-            assert list(Lookahead(reader, lambda _: "postgres").ddl("postgres", copied)) == ["DROP TABLE t"]
+            assert list(Lookahead(reader, lambda _: None).ddl("postgres", opened)) == ["DROP TABLE t"]
             assert (statements(drain(reader)), reader.position) == ([(copied, b"SELECT a FROM t")], buffered)
 
 
