@@ -50,6 +50,13 @@ groups:
         annotations:
           summary: "The journal of {{ $labels.instance }} is half full. Once it is full, statements go unrecorded."
 
+      - alert: LineageRecordsShortLived
+        expr: lineage_store_holds_hours < 7 * 24  # about a quarter of the default retention.days
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "At this rate, a size limit in [retention] removes the records of {{ $labels.instance }} within a week."
+
       - alert: LineageStoreDown
         expr: lineage_store_up == 0
         for: 2m

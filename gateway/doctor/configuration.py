@@ -70,8 +70,9 @@ def _certificate(section: str, file: str, key: str | None) -> Finding:
         expiry = x509.load_pem_x509_certificate(Path(file).read_bytes()).not_valid_after_utc
     except (OSError, ValueError) as error:
         cause = "they are not a pair" if isinstance(error, ssl.SSLError | ValueError) else one_line(error)
+        files = f"{file} and {key}" if key else file
         return fault(
-            f"The certificate and key of [{section}] cannot be loaded: {cause}.",
+            f"The certificate and key of [{section}], in {files}, cannot be loaded: {cause}.",
             "Point tls_certificate and tls_key at a PEM certificate and its unencrypted key, readable by this user.",
         )
     left, renew = expiry - datetime.now(UTC), f"Replace {file}, and send the gateway SIGUSR1."

@@ -30,7 +30,8 @@ async def connect(upstream: Upstream, database: str, name: str, query_seconds: f
 
     The hosts are tried one by one, since asyncpg has one timeout for them all, which a silent host would use up.
     """
-    failure: Exception = ConnectionError(f"no host is {upstream.target_session_attrs}")
+    wrong_kind: Exception | None = None
+    failure: Exception = ConnectionError("the URL names no host")
     for host, wanted in _candidates(upstream):
         try:
             return await asyncpg.connect(
@@ -46,12 +47,12 @@ async def connect(upstream: Upstream, database: str, name: str, query_seconds: f
                 server_settings={"application_name": name},
             )
         except asyncpg.TargetServerAttributeNotMatched:
-            continue
+            wrong_kind = ConnectionError(f"no host that answers is {upstream.target_session_attrs}")
         except (OSError, asyncpg.CannotConnectNowError) as error:
             failure = error
             if isinstance(error, TimeoutError):
                 _silent_until[host] = time.monotonic() + _SILENT_SECONDS
-    raise failure
+    raise wrong_kind or failure  # In a failover, the news is that no standby has been promoted yet.
 
 
 def _candidates(upstream: Upstream) -> Iterator[tuple[Host, str]]:

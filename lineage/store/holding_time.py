@@ -59,7 +59,7 @@ class ShortHoldWarning:
         if held < self._settings.days * 24 * _FAR_BELOW and held < round(self._settings.days * 24, 3):
             self._due = now + 24 * _HOUR
             log.warning(
-                "at the present rate the store holds records for %.1f hours, although retention.days is %g:"
+                "at the present rate the store holds records for %g hours, although retention.days is %g:"
                 " raise retention.max_megabytes%s to keep them longer",
                 *(held, self._settings.days, " or tenant_megabytes" if self._settings.tenant_bytes else ""),
             )

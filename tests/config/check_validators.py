@@ -46,13 +46,13 @@ def test_prometheus_accepts_the_rules_and_fires_only_when_it_should(tmp_path):
     promtool = debian_program("prometheus", "promtool", tmp_path)
     succeeds(promtool, "check", "rules", CONFIG / "prometheus-rules.yaml")
 
-    def firing(series, values, *alerts):
+    def firing(series, values, *alerts, at="20m"):
         expression = 'count by (alertname) (ALERTS{alertstate="firing"})'
         samples = [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in alerts]
         return {
             "interval": "1m",
             "input_series": [{"series": series, "values": values}],
-            "promql_expr_test": [{"expr": expression, "eval_time": "20m", "exp_samples": samples}],
+            "promql_expr_test": [{"expr": expression, "eval_time": at, "exp_samples": samples}],
         }
 
     cases = [
@@ -65,6 +65,8 @@ def test_prometheus_accepts_the_rules_and_fires_only_when_it_should(tmp_path):
         firing('lineage_logins_refused_total{reason="full"}', "0+5x20", "LineageClientsTurnedAway"),
         firing("lineage_catalog_read_failures_total", "1+1x20", "LineageCatalogUnreadable"),
         firing("lineage_relay_stalled", "0+0x15 1+0x5", "LineageRelayStalled"),
+        firing("lineage_store_holds_hours", "2+0x70", "LineageRecordsShortLived", at="70m"),
+        firing("lineage_store_holds_hours", "2+0x30 700+0x40", at="70m"),
     ]
     document = {"rule_files": [str(CONFIG / "prometheus-rules.yaml")], "tests": cases}
     (tmp_path / "cases.yaml").write_text(yaml.safe_dump(document))

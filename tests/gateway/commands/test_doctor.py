@@ -73,7 +73,7 @@ def test_the_text_says_how_to_mend(doctor, capsys):
         ("?", "?conect_timeout=3", 'parameter "conect_timeout". Take that option out'),
         ("?", "?sslmode=require", "it offers no TLS"),
         ("?", "?sslmode=required", "sslmode of upstream postgres must be one of"),
-        ("?", "?target_session_attrs=standby", "no host is standby"),
+        ("?", "?target_session_attrs=standby", "no host that answers is standby"),
     ],
 )
 def test_a_wrong_url(doctor, reader, old, new, said):

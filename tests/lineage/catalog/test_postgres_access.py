@@ -44,8 +44,8 @@ def test_a_closed_and_a_silent_host_are_passed_over_and_the_silent_one_is_then_t
 
 def test_the_kind_of_server_counts(postgres15):
     assert ask(upstream_of(postgres15, query="?target_session_attrs=prefer-standby")) == postgres15.port
-    with pytest.raises(ConnectionError, match="no host is standby"):
-        ask(upstream_of(postgres15, query="?target_session_attrs=standby"))
+    with pytest.raises(ConnectionError, match="no host that answers is standby"):
+        ask(upstream_of(postgres15, f"{{}},127.0.0.1:{free_port()}", "?target_session_attrs=standby"))
 
 
 def test_a_wait_that_is_given_up_loses_no_place(postgres15):
