@@ -71,6 +71,7 @@ class Opened:
     label_errors: tuple[str, ...] = ()
     reported: dict[str, str] = field(default_factory=dict)  # on resuming: the settings that the server last reported
     state_lost: bool = False  # on resuming: an unrecorded statement may have changed the session
+    servers: tuple[str, ...] = ()  # the upstream's at the time, each as `host:port`
 
 
 @dataclass(frozen=True, slots=True)

@@ -236,5 +236,6 @@ class PostgresRelay:
         if self._journal is None or startup.replication:
             return Unrecorded()
         tenant, label_errors = self._tenants.tenant_for(startup.user, startup.claimed_tenant)
-        opened = Opened(self._upstream.name, tenant, startup.user, startup.database, startup.settings, label_errors)
+        name, servers = self._upstream.name, self._upstream.servers
+        opened = Opened(name, tenant, startup.user, startup.database, startup.settings, label_errors, servers=servers)
         return Tracker(self._journal, opened, self._settings.report_query_id, stamp_nonce, self._hash_parameters)

@@ -50,6 +50,11 @@ class Upstream:
         return tuple(Host(name or "localhost", port) for name, port in hosts_in(self.url))
 
     @property
+    def servers(self) -> tuple[str, ...]:
+        """Each host as `name:port`."""
+        return tuple(f"{name}:{port}" for name, port in self.hosts)
+
+    @property
     def host(self) -> str:
         """The first host. It names the upstream in exports, whichever one serves."""
         return self.hosts[0].name

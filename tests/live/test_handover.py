@@ -58,6 +58,29 @@ def test_a_handover_refuses_nobody_and_records_both_relays(database, start_gatew
     wait_for(lambda: metric(gateway, 'connections{upstream="postgres"}') == 0, "the connections to be counted out")
 
 
+def test_a_session_left_on_another_server_has_a_gap(database, postgres18, start_gateway):
+    tables = "CREATE TABLE old (a int); CREATE TABLE new (a int); CREATE VIEW v AS TABLE"
+    database.run(f"{tables} old")
+    with psycopg.connect(postgres18.url(), autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {database.name}")
+        try:
+            with psycopg.connect(postgres18.url(database.name)) as namesake:
+                namesake.execute(f"{tables} new")
+            gateway = start_gateway(config=f'[upstreams.postgres]\nurl = "{database.url}"\n')
+            with gateway.connect() as staying:
+                gateway.config_file.write_text(f'[upstreams.postgres]\nurl = "{postgres18.url(database.name)}"\n')
+                assert "is done" in gateway.hand_over()
+                staying.execute("TABLE v")
+                left = gateway.last_record(staying)
+            with gateway.connect() as newcomer:
+                newcomer.execute("TABLE v")
+                moved = gateway.last_record(newcomer)
+        finally:
+            admin.execute(f"DROP DATABASE {database.name} (FORCE)")
+    assert (left["coverage"], "another server" in str(left["gaps"])) == ("partial", True)
+    assert (moved["upstream_tables"], "another server" in str(moved["gaps"])) == (["public.new"], False)
+
+
 def test_a_query_that_polls_both_relays_in_turn_has_one_whole_record(start_gateway):
     def answer(request):
         token = -1 if request.command == "POST" else request.path.rpartition("/")[2]

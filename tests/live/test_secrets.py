@@ -98,5 +98,15 @@ def test_nothing_planted_is_written_down(database, reader_url, trino_server, tri
         assert LITERAL in stored
 
 
+def test_under_mask_a_description_is_hidden_in_its_statement_and_kept_in_the_catalog(database, start_gateway):
+    database.run("CREATE TABLE notes (id int)")
+    gateway = start_gateway(database.url, env={"LINEAGE_LITERALS": "mask"})
+    with gateway.connect() as client:
+        client.execute(f"COMMENT ON TABLE notes IS '{LITERAL}'")
+        record = gateway.last_record(client)
+        assert (record["query"]["sql"], mentions(str(record), LITERAL)) == ("COMMENT ON TABLE notes IS ?", [])
+        wait_for(lambda: LITERAL in gateway.get("/api/v1/catalog").text, "the description")
+
+
 def mentions(text, *words):
     return [text[max(at - 80, 0) : at + 40] for word in words if (at := text.find(word)) >= 0]

@@ -1,17 +1,20 @@
 """A tenant learns from the gateway no more than the engine would tell it."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
 
 from tests.support.stamps import last_id, sent, stamped_site
+from tests.support.waiting import wait_for
 
 SECRETS = ("payroll", "salary", "bonus", "band")
 SCHEMA = """
 CREATE SCHEMA hr; GRANT USAGE ON SCHEMA hr TO PUBLIC;
 CREATE TABLE payroll (id int, salary int, bonus int); COMMENT ON TABLE payroll IS 'Monthly #bonus';
 CREATE VIEW report AS SELECT id, salary * 2 AS band FROM payroll WHERE bonus > 0;
+CREATE VIEW open_report AS SELECT id FROM payroll;
 CREATE FUNCTION top() RETURNS int LANGUAGE sql AS 'SELECT max(salary) FROM payroll';
 CREATE TABLE inbox (id int, bonus int);
 CREATE FUNCTION pay() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE payroll SET salary = NEW.id; RETURN NULL; END';
@@ -22,6 +25,9 @@ ATTEMPTS = (
     "SELECT * FROM report",
     "SELECT *, typo FROM report",
     "SELECT *, 'x'::int FROM report",
+    "SELECT *, 1/0 FROM report",
+    "SELECT top(), 1/0",
+    "INSERT INTO inbox VALUES (1/0, 2)",
     "SELECT 1/0; SELECT * FROM report",
     "BEGIN; DECLARE c CURSOR FOR SELECT * FROM report",
     "EXPLAIN SELECT * FROM report",
@@ -54,6 +60,35 @@ def test_records_of_refused_statements_hold_only_what_their_texts_name(site):
     denied = next(record for record in reversed(records) if record["query"]["sql"] == ATTEMPTS[0])
     assert (denied["error_code"], denied["upstream_tables"]) == ("42501", ["public.report"])
     assert (denied["coverage"], denied["gaps"][-1]["code"]) == ("partial", "not_authorized")
+
+
+def test_a_statement_that_waits_for_a_lock_shows_only_the_views_that_its_login_may_read(site):
+    with (
+        site.direct() as owner,
+        site.connect("hooli") as denied,
+        site.connect("hooli") as allowed,
+        ThreadPoolExecutor() as pool,
+    ):
+
+        def records(status):
+            found = [site.gateway.record(item["query_id"]) for item in site.gateway.queries("hooli")]
+            return [each["status"] for each in found] == [status] * 2 and sorted(found, key=lambda r: r["query"]["sql"])
+
+        owner.execute("BEGIN; LOCK payroll")
+        try:
+            pool.submit(allowed.execute, "SELECT * FROM open_report")
+            pool.submit(denied.execute, "SELECT * FROM report")
+            running = wait_for(lambda: records("running"), "both to be running")
+            waiting = "SELECT count(*) FROM pg_locks WHERE relation = 'payroll'::regclass AND NOT granted"
+            wait_for(lambda: site.run(waiting)[0][0] >= 2, "both to wait")
+            allowed.cancel()
+            denied.cancel()
+            cancelled = wait_for(lambda: records("error"), "both to be cancelled")
+        finally:
+            owner.execute("ROLLBACK")
+    for pair in (running, cancelled):
+        assert [each["upstream_tables"] for each in pair] == [["public.payroll"], ["public.report"]]
+        assert leaks(json.dumps(pair[1])) == []
 
 
 def test_no_route_tells_more(site):

@@ -10,7 +10,8 @@ from lineage import capture, sqltext
 from lineage.capture import NUMBER, OUTCOME, Description, Opened
 from lineage.model.caching import cache_within
 from lineage.model.execution import Execution, ResultCheck, Shape, StatementStatus, TransactionOutcome
-from lineage.model.lineage import Gap
+from lineage.model.lineage import STALE, Gap
+from lineage.model.upstream import Upstream
 from lineage.recording.batch_builder import BatchBuilder
 from lineage.recording.postgres import effects
 from lineage.recording.postgres.identity import Identity
@@ -38,6 +39,7 @@ _STATE_LOST = Gap(
     "session_state_unknown", "Statements that could not be recorded may have changed what names mean here."
 )
 _PATH_UNKNOWN = Gap("search_path_unknown", "The search path was set to a value that the gateway could not see.")
+_ELSEWHERE = Gap(STALE, "The definitions are from another server than the one that this session was opened to.")
 
 
 class _Error(NamedTuple):
@@ -54,6 +56,7 @@ class Connection:
     __slots__ = (
         "_builder",
         "_description",
+        "_is_elsewhere",
         "_temporary_tables",
         "catalog",
         "identity",
@@ -75,6 +78,7 @@ class Connection:
         self.resolving: SentStatement | None = None  # the running statement being analysed; its own DDL is not upcoming
         self.state_lost = identity.opened.state_lost  # Statements that went unrecorded may have changed settings.
         self._builder = builder
+        self._is_elsewhere = _is_elsewhere(identity.opened, builder.upstreams[identity.opened.upstream])
         self._temporary_tables = TemporaryTableTimes()
         self._description: Description | None = None
 
@@ -237,7 +241,7 @@ class Connection:
         for index, sent in enumerate(self.running.values()):
             if sent.execution is None:
                 self.resolving = sent
-                shape = waiting_shape(sent.statement.form) if index else self._resolve(sent, at)[0]
+                shape = waiting_shape(sent.statement.form) if index else self._unproven_shape(sent, at, is_running=True)
                 self._builder.touch(self._execution(sent, shape))
         self.resolving = None
 
@@ -266,13 +270,20 @@ class Connection:
         at: int,
         error: _Error = _NO_ERROR,
     ) -> None:
-        shape = self._resolve(sent, at)[0]
         if status == "skipped" or error.is_refusal:
+            shape = self._resolve(sent, at)[0]
             shape = self.catalog.disclosed(_analyzed(sent).form, self.identity.current_namespace(), shape, error.code)
+        else:
+            shape = self._unproven_shape(sent, at, is_running=False)
         execution = self._execution(sent, shape)
         execution.status, execution.error_code = status, error.code
         execution.duration = max(at - sent.started, 0) if status == "error" else None
         self._builder.settle([execution], outcome, at)
+
+    def _unproven_shape(self, sent: SentStatement, at: int, *, is_running: bool) -> Shape:
+        """For a statement that the server has neither completed nor refused."""
+        shape, namespace = self._resolve(sent, at)[0], self.identity.current_namespace()
+        return self.catalog.disclosed_if_allowed(_analyzed(sent).form, namespace, shape, is_running=is_running)
 
     def _resolve(
         self, sent: SentStatement, at: int, described: int = capture.UNDESCRIBED, rows: int | None = None
@@ -303,6 +314,8 @@ class Connection:
         shape = resolution.shape
         if (self.state_lost or self.settings.is_search_path_unknown) and _names_tables(shape):
             shape = with_gap(shape, _STATE_LOST if self.state_lost else _PATH_UNKNOWN)
+        if self._is_elsewhere and _names_tables(shape):
+            shape = with_gap(shape, _ELSEWHERE)
         if resolution.changed_settings and rows is not None:
             for change in resolution.changed_settings:
                 self.settings.set(change.name, None, local=change.local)
@@ -371,6 +384,11 @@ def _analyzed(sent: SentStatement) -> sqltext.Statement:
     """Of DECLARE, that is the cursor's query."""
     command = sent.runs.command
     return command.statement if isinstance(command, sqltext.Declare) else sent.runs
+
+
+def _is_elsewhere(opened: Opened, upstream: Upstream) -> bool:
+    """A session, or its part of the journal, can outlive the configuration under which it was opened."""
+    return bool(opened.servers) and set(opened.servers).isdisjoint(upstream.servers)
 
 
 def _names_tables(shape: Shape) -> bool:

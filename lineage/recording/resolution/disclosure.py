@@ -8,18 +8,26 @@ would give the view's columns, its base tables, its expressions and its filter. 
 refusing: `SELECT *, typo FROM salaries_by_team` fails earlier.
 
 A statement that fails while it runs is another matter. It may have sent rows, or its error may quote a value, as that
-of `WHERE email::int = 0` does. An audit has to find such a statement, so it keeps its lineage.
+of `WHERE email::int = 0` does. An audit has to find such a statement, so it keeps its lineage. But PostgreSQL may
+come to such an error, or wait for a lock, before it checks privileges:
+
+    SELECT *, 1/0 FROM salaries_by_team
+
+So of a statement that has neither succeeded nor been refused, the server is asked whether it would have allowed it.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from lineage.capture import TrinoDone
+from lineage.catalog.postgres_privileges import Use
 from lineage.model.execution import Shape
 from lineage.model.lineage import Gap, Lineage
 from lineage.model.names import split_dotted
 
+_ARGUMENTS = re.compile(r"\([^()]*\)$")  # at the end of a routine's name in the graph
 _DENIED = ("42501", "PERMISSION_DENIED")
 _BEFORE_RUNNING = ("42", "25", "3F")  # classes of SQLSTATE: syntax, names and rights; the transaction's state; schemas
 _CAUSED_BY_VALUES = frozenset(
@@ -48,6 +56,15 @@ def must_withhold(shape: Shape, error_code: str | None) -> bool:
     if lineage.views or lineage.followed or lineage.routines or lineage.star_columns:
         return True
     return error_code in _DENIED and bool(lineage.sources or lineage.writes)
+
+
+def named_uses(role: str, text: str, lineage: Lineage) -> set[Use]:
+    """What the role itself must be allowed. A view or a routine may do more, with the privileges of its owner."""
+    direct, words = lineage.direct, text.lower()
+    uses = {Use(role, "read", *split_dotted(each.dataset)[-2:]) for each in direct.sources if not each.inferred}
+    uses |= {Use(role, "write", *split_dotted(each.dataset)[-2:]) for each in direct.writes if not each.inferred}
+    calls = (Use(role, "call", *split_dotted(_ARGUMENTS.sub("", each.routine))[-2:]) for each in lineage.routines)
+    return uses | {call for call in calls if call.name.lower() in words}
 
 
 def path_of_named_tables(path: Sequence[str], lineage: Lineage) -> tuple[str, ...]:

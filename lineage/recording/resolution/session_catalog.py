@@ -71,6 +71,13 @@ class SessionCatalog:
         """The shape for a statement that the engine has refused, or may yet refuse. See `disclosure`."""
         return self._upstream.as_written(form, namespace, shape) if must_withhold(shape, error_code) else shape
 
+    def disclosed_if_allowed(self, form: NormalForm, namespace: Namespace, shape: Shape, *, is_running: bool) -> Shape:
+        """The shape for a statement of which it is not known whether PostgreSQL has checked its privileges."""
+        upstream = self._upstream
+        if must_withhold(shape, None) and upstream.would_deny(form, namespace, shape, is_running=is_running):
+            return upstream.as_written(form, namespace, shape)
+        return shape
+
     def apply(self, resolution: Resolution) -> None:
         """The statement succeeded. Other sessions see its changes after `commit`."""
         names = (*touched(resolution.changes), *resolution.written)

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 from lineage.catalog.history import History
 from lineage.catalog.live import LiveCatalog
+from lineage.catalog.postgres_privileges import Privileges
 from lineage.model.execution import Shape
 from lineage.model.lineage import Gap
 from lineage.recording.internal_errors import log_internal_error
 from lineage.recording.resolution.analysis_messages import AnalysisRequest
 from lineage.recording.resolution.caches import AnalysisCache, RepeatCache, unanalyzed
-from lineage.recording.resolution.disclosure import WITHHELD, path_of_named_tables
+from lineage.recording.resolution.disclosure import WITHHELD, named_uses, path_of_named_tables
 from lineage.recording.resolution.step import ResolutionStep, request_for
 from lineage.recording.resolution.upcoming_ddl import UpcomingDdl
 from lineage.recording.resolution.values import Namespace, Needs, Resolution, StatementRun, StatementsAhead
@@ -41,6 +42,7 @@ class UpstreamCatalog:
         self.ddl_committed_at = 0
         self.unsaved_overlays: dict[str, Overlay | None] = {}  # by session key; None for one that has become empty
         self._analyses, self._statements_ahead = analyses, statements_ahead
+        self._privileges = Privileges(live.upstream) if live and live.upstream.dialect == "postgres" else None
         self._not_parsed = Gap("not_parsed", unparsed_because)
 
     def resolve(self, run: StatementRun, overlay: Overlay) -> Resolution:
@@ -61,6 +63,14 @@ class UpstreamCatalog:
         path = path_of_named_tables(namespace.search_path, shape.lineage)
         request = AnalysisRequest(form.neutral, self.live.upstream, namespace.database, path, has_catalog=False)
         return with_gap(self._analyses.analyze(form, request, lambda _: None).shape, WITHHELD)
+
+    def would_deny(self, form: NormalForm, namespace: Namespace, shape: Shape, *, is_running: bool) -> bool:
+        """If the server does not say, a running statement can wait for its lineage, and one that has ended cannot."""
+        if self._privileges is None:
+            return False
+        uses = named_uses(namespace.role, form.neutral, shape.lineage)
+        denies = self._privileges.denies_any(namespace.database or "", uses, urgent=not is_running)
+        return is_running if denies is None else denies
 
     def _fetch_and_resolve(self, live: LiveCatalog, run: StatementRun, overlay: Overlay) -> Resolution:
         database = run.namespace.database or ""
