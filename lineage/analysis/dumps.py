@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from lineage.analysis.catalog_file import Catalog, CatalogError
 from lineage.analysis.environment import UNKNOWN_NAME
 from lineage.analysis.files import PlacedAnalysis, analyze_files
+from lineage.analysis.script_doubts import changed_by_code
 from lineage.analysis.scripts import Script
 from lineage.catalog.entries import CatalogKey, Entry
 from lineage.model.catalog import TEMP_SCHEMA, Relation
@@ -19,6 +20,7 @@ from lineage.model.routines import Operator, Routine
 from lineage.sqlfiles import ScriptStatement, read_content, read_files
 
 _EXPECTED = "a catalog is a JSON file, or DDL such as `pg_dump --schema-only` writes"
+_NEED_A_RUN = ("dynamic_sql", "script_variable", "search_path_unknown")
 _DEFINES_NOTHING = re.compile(
     r"(insert|copy|update|delete|comment|grant|revoke|create (unique )?index)\b", re.IGNORECASE
 )
@@ -35,9 +37,16 @@ def load_dump(path: str, content: bytes | None, dialect: Dialect, database: str 
     if not catalog.databases:
         raise CatalogError(f"{path} defines no table, view or routine; {_EXPECTED}")
     for each in results:
-        if (lineage := each.analysis.lineage).coverage == "opaque":
-            warnings.warn(f"{each.place}: the catalog lacks what this does: {lineage.gaps[0].detail}", stacklevel=3)
+        if cause := _why_not_followed(each):
+            warnings.warn(f"{each.place}: the catalog lacks what this does: {cause}", stacklevel=3)
     return _AnyDatabase(statements, dialect, catalog) if UNKNOWN_NAME in catalog.databases else catalog
+
+
+def _why_not_followed(statement: PlacedAnalysis) -> str | None:
+    lineage = statement.analysis.lineage
+    if names := changed_by_code(statement.sql, statement.analysis):
+        return f"its code may change {', '.join(name.name for name in names)}"
+    return next((gap.detail for gap in lineage.gaps if lineage.coverage == "opaque" or gap.code in _NEED_A_RUN), None)
 
 
 def _replay(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lineage import sqltext
+from lineage.analysis.script_doubts import Doubts
 from lineage.analysis.scripts import Script
 from lineage.model.analysis import Analysis
 from lineage.model.execution import Json
@@ -31,14 +32,16 @@ def analyze_files(statements: Sequence[ScriptStatement], script: Script) -> list
     found = Models()
     models = {file: found.of(file) for file in {each.place.file for each in statements}}
     results: list[list[PlacedAnalysis]] = [[] for _ in statements]
-    previous = None
+    doubts, previous = Doubts(), ScriptStatement("", Place("", 0))
     for index in _run_order(statements, models):
         statement, model = statements[index], models[statements[index].place.file]
-        if previous and previous.place.file != statement.place.file:
+        if statement.outermost_file != previous.outermost_file:
+            script.end_migration()
+        if statement.place.file != previous.place.file:
             script.leave_file()
-        if statement.database and statement.database != (previous and previous.database):
+        if statement.connection != previous.connection:
             script.connect(statement.database)
-        results[index] = list(_analyses(statement, model, script))
+        results[index] = list(_analyses(statement, model, script, doubts))
         previous = statement
     return [each for result in results for each in result]
 
@@ -52,13 +55,21 @@ def _run_order(statements: Sequence[ScriptStatement], models: dict[str, Model | 
     return [*range(first), *(index for _, index in ranked), *later]
 
 
-def _analyses(statement: ScriptStatement, model: Model | None, script: Script) -> Iterator[PlacedAnalysis]:
+def _analyses(
+    statement: ScriptStatement, model: Model | None, script: Script, doubts: Doubts
+) -> Iterator[PlacedAnalysis]:
     """A variable may hold several statements, or none."""
     if statement.is_shell_escape:
         return
     for each in sqltext.statements(statement.sql, script.dialect):
+        search_path = script.search_path
         analysis = _with_unknowns(script.run(each.sql, each.command), statement)
+        analysis = doubts.follow(statement, analysis, script.catalog.looked_up)
+        if statement.unknowns and script.search_path != search_path:
+            script.forget_search_path()
         if model and analysis.kind == "read":
+            if not model.is_incremental:  # The catalog may have what an earlier run made of it.
+                script.run(f"DROP TABLE IF EXISTS {model.relation}", None)
             script.run(f"CREATE TABLE IF NOT EXISTS {model.relation} AS {each.sql}", None)
         yield PlacedAnalysis(statement.place, each.sql, analysis, model.relation if model else None)
 

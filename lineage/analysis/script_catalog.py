@@ -22,6 +22,7 @@ class ScriptCatalog(EntryDefinitions):
     def __init__(self, base: CatalogLookup | None, dialect: Dialect, settings: SessionSettings) -> None:
         super().__init__(self.entry, dialect)
         self.overlay = Overlay()
+        self.looked_up: dict[CatalogKey, None] = {}  # by the latest analysis, in order
         self._base = base or Catalog()
         self._logic = base if isinstance(base, LogicDefinitions) else Catalog()
         self._settings = settings
@@ -33,6 +34,7 @@ class ScriptCatalog(EntryDefinitions):
         return self if self._exists else None
 
     def apply(self, changes: Sequence[Change]) -> None:
+        looked_up = dict(self.looked_up)  # A replay searches the whole catalog for what depends on a change.
         replay = Replay(self, str)
         for change in (*changes_to_dependants(changes, self, self._relations), *changes):
             replay.apply(change)
@@ -41,6 +43,12 @@ class ScriptCatalog(EntryDefinitions):
         # Nothing can be created in a schema that does not exist, whatever the catalog says.
         schemas = (schema_name(key.database, key.schema) for key, entry in replay.written.items() if entry)
         self.overlay.write_all(dict.fromkeys(schemas, Entry()))
+        self.looked_up = looked_up
+
+    def commit(self) -> None:
+        """There is no history to hand the changes to, so they stay in the overlay."""
+        dropped = [key for key, entry in self.overlay.entries.items() if entry and entry.on_commit_drop]
+        self.overlay.write_all(dict.fromkeys(dropped))
 
     def composite(self, name: TableName) -> Mapping[str, str] | None:
         return super().composite(name) if name in self.overlay.entries else self._base.composite(name)
@@ -51,6 +59,7 @@ class ScriptCatalog(EntryDefinitions):
         return own or self._logic.setting(name)
 
     def entry(self, key: CatalogKey) -> Entry | None:
+        self.looked_up[key] = None
         if key in self.overlay.entries:
             return self.overlay.entries[key]
         if isinstance(key, ObjectKey):

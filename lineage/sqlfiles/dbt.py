@@ -16,12 +16,17 @@ class _Dependencies(msgspec.Struct):
     nodes: list[str] = []
 
 
+class _Config(msgspec.Struct):
+    materialized: str | None = None
+
+
 class _Node(msgspec.Struct):
     resource_type: str
     package_name: str
     original_file_path: str
     relation_name: str | None = None  # None for an ephemeral model
     depends_on: _Dependencies = msgspec.field(default_factory=_Dependencies)
+    config: _Config = msgspec.field(default_factory=_Config)
 
 
 class _Manifest(msgspec.Struct):
@@ -31,6 +36,7 @@ class _Manifest(msgspec.Struct):
 class Model(NamedTuple):
     relation: str  # quoted, as SQL names it
     rank: int  # above that of every model which it reads
+    is_incremental: bool  # A run adds to its relation, and does not replace it.
 
 
 class Models:
@@ -57,7 +63,9 @@ def _read(manifest: Path) -> dict[Path, Model]:
         raise BadParameter(f"cannot read dbt's manifest {manifest}: {error}; run `dbt compile` again") from None
     ranked = ((rank, nodes[key]) for rank, key in enumerate(order) if key in nodes)
     return {
-        Path(node.package_name, node.original_file_path.replace("\\", "/")): Model(name, rank)
+        Path(node.package_name, node.original_file_path.replace("\\", "/")): Model(
+            name, rank, node.config.materialized == "incremental"
+        )
         for rank, node in ranked
         if node.resource_type == "model" and (name := node.relation_name)
     }

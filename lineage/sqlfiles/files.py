@@ -17,7 +17,8 @@ from lineage.sqlfiles.variables import Variables
 
 _SUFFIXES = (".sql", ".psql", ".pgsql", ".ddl")
 # The ways back of golang-migrate and sqlx, of Diesel, and of Flyway.
-_DOWN = re.compile(r"(?i:(^|[._-])down\.\w+$)|^U[\d._]+__")
+_DOWN = re.compile(r"(?i:(^|\.)down\.\w+$)|^U[\d._]+__")
+_MAYBE_DOWN = re.compile(r"(?<=[_-])down(?=\.\w+$)", re.IGNORECASE)
 _DEEPEST_INCLUDE = 32
 _MOST_INCLUDES = 100_000
 
@@ -31,7 +32,8 @@ def read_files(
 ) -> Iterator[ScriptStatement]:
     """The statements of files, folders and `-`, as one psql session would send them. Raises BadParameter.
 
-    With `skip_down`, what undoes a migration is left out: such files of a folder, and such sections of any file.
+    What undoes a migration is left out of a folder: such files, and such sections of a file. With `skip_down`, those
+    sections are also left out of a file that is named itself.
     """
     reader = _FileReader(Session(dialect, Variables(variables or {}), skip_down))
     for path in paths:
@@ -58,12 +60,16 @@ class _FileReader:
     def read_folder(self, folder: Path) -> Iterator[ScriptStatement]:
         found = [path for path in folder.rglob("*") if path.suffix.lower() in _SUFFIXES and path.is_file()]
         shown = [path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
-        wanted = [path for path in shown if not (self._session.skips_down and _DOWN.search(path.name))]
+        wanted = [path for path in shown if not _is_way_back(path)]
+        if not wanted and (folder / "toc.dat").exists():
+            raise BadParameter(f"the folder {folder} is an archive of pg_dump; `pg_restore --file -` turns it into SQL")
         if not wanted:
             raise BadParameter(f"the folder {folder} holds no file that ends in {', '.join(_SUFFIXES)}")
+        skipped_down, self._session.skips_down = self._session.skips_down, True
         for path in sorted(sorted(wanted), key=_natural_order):
             if path.resolve() not in self._included:
                 yield from self.read(path)
+        self._session.skips_down = skipped_down
 
     def read(self, path: Path) -> Iterator[ScriptStatement]:
         try:
@@ -77,7 +83,7 @@ class _FileReader:
     def read_bytes(self, content: bytes, name: str) -> Iterator[ScriptStatement]:
         statements = list(ScriptReader(text_of(content, name), name, self._session).statements())
         require_sql([each for each in statements if each.place.file == name], name)
-        return iter(statements)
+        return (each._replace(outermost_file=name) for each in statements)
 
     def _include(self, place: Place, name: str, is_relative: bool) -> Iterator[ScriptStatement]:
         """psql looks for the file of `\\i` where it was started. That is often the script's folder, so try that too."""
@@ -91,6 +97,12 @@ class _FileReader:
             raise ScriptError(place, "files include each other too deeply or too often")
         self._included.append(path.resolve())
         return self.read(path)
+
+
+def _is_way_back(path: Path) -> bool:
+    """`7_add_drill_down.sql` is a migration like any other, unless there is a `7_add_drill_up.sql`."""
+    way_up = path.with_name(_MAYBE_DOWN.sub("up", path.name))
+    return bool(_DOWN.search(path.name)) or (way_up != path and way_up.exists())
 
 
 def _natural_order(path: Path) -> list[list[tuple[int, int, str]]]:

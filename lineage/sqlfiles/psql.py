@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from lineage.model.names import Dialect
+from lineage.sqlfiles.recognition import starts_as_sql
 from lineage.sqlfiles.values import SHELL_ESCAPE, Place, ScriptError, ScriptStatement, Unknown
 from lineage.sqlfiles.variables import REFERENCE, NotKnown, TooMuchText, Variables
 from lineage.sqltext import Token
@@ -18,6 +19,8 @@ from lineage.sqltext.splitting import pieces
 _COMMAND = re.compile(r"""\\([A-Za-z_+]+|.?)((?:'(?:[^'\\\n]|\\.)*+'|"[^"\n]*+"|`[^`\n]*+`|[^\\\n])*+)(?:\\\\)?""")
 _REST_OF_LINE = re.compile(r".*")
 _END_OF_DATA = re.compile(r"^\\\.[ \t]*$", re.MULTILINE)
+_NO_DATA = re.compile(r"(?:\s|--.*)*+(?:\Z|\\[a-z])")
+_PART_OF_NAME = re.compile(r"(?<=[\w.]):|:[\w\"]+\.")
 _LOOK_BACK = 500  # tokens, in search of the bracket around a colon
 _SENDS = frozenset({"g", "gx", "gset", "watch", "crosstabview"})
 _INCLUDES = {"i": False, "include": False, "ir": True, "include_relative": True}  # whether relative to the script
@@ -40,6 +43,7 @@ class Session:
     # Given the place of an `\i`, its file's name, and whether that is relative to the script. None opens no file.
     include: Callable[[Place, str, bool], Iterator[ScriptStatement]] | None = None
     database: str | None = None
+    connections: int = 0
 
 
 @dataclass(slots=True)
@@ -78,6 +82,7 @@ class ScriptReader:
         self._position = 0  # Text before it has been dealt with.
         self._counted, self._line = 0, 1
         self._pending = _Pending()
+        self._last_sent: list[Token] = []
         self._conditions: list[_Condition] = []
         self._is_down = False
 
@@ -120,20 +125,24 @@ class ScriptReader:
         self._position = len(self._text)
 
     def _reference_at(self, position: int) -> re.Match[str] | None:
-        """psql leaves an unset `:name` alone, and in `a[1:n]` or `json_object('k':v)` that is meant."""
+        """psql leaves an unset `:name` alone, and in `a[1:n]`, `json_object('k':v)` or `top:LOOP` that is meant."""
         reference = REFERENCE.match(self._text, position)
         name = reference and (reference["bare"] or reference["name"] or reference["literal"])
         is_unset = name and name not in self._session.variables.values
-        return None if is_unset and _takes_colon(self._pending.tokens[-_LOOK_BACK:]) else reference
+        is_label = self._session.dialect == "trino" and (name or "").lower() in ("loop", "repeat", "while")
+        return None if is_unset and (is_label or _takes_colon(self._pending.tokens[-_LOOK_BACK:])) else reference
 
     def _value_of(self, reference: re.Match[str]) -> str:
         """Most variables stand for values, so the rest of the statement can be followed with NULL in their place."""
         self._place(reference.start())
+        names_schemas = any(token.text.strip("'").lower() == "search_path" for token in self._pending.tokens[:6])
         try:
-            return self._session.variables.filled(reference)
+            return self._session.variables.filled(reference, any_string=not names_schemas)
         except NotKnown as cause:
             self._note("script_variable", str(cause), reference.start())
-            return f"NULL /* {reference[0]} */"
+            # With NULL, `sales_:year` would name a table `sales_null`.
+            is_in_name = _PART_OF_NAME.match(self._text, reference.start())
+            return reference[0] if is_in_name else f"NULL /* {reference[0]} */"
 
     def _note(self, code: str, reason: str, position: int) -> None:
         if reason not in (each.reason for each in self._pending.unknowns):
@@ -141,7 +150,8 @@ class ScriptReader:
 
     def _statement(self, sql: str, place: Place, pending: _Pending) -> ScriptStatement:
         unknowns = (*(each.unknown for each in self._conditions if each.unknown), *pending.unknowns)
-        return ScriptStatement(sql, place, tuple(pending.comments), self._session.database, unknowns)
+        session = self._session
+        return ScriptStatement(sql, place, tuple(pending.comments), session.database, unknowns, session.connections)
 
     def _add(self, token: Token, text: str) -> None:
         pending, space, self._position = self._pending, self._text[self._position : token.start], token.end
@@ -164,15 +174,18 @@ class ScriptReader:
         pending, self._pending = self._pending, _Pending()
         if not pending.tokens:
             return
+        self._last_sent = pending.tokens
         place, keys = Place(self._file, pending.line), [token.key for token in pending.tokens]
         yield self._statement("".join(pending.parts), place, pending)
         if keys[0] == "copy" and ("from", "stdin") in pairwise(keys):
             self._skip_data(place)
 
     def _skip_data(self, place: Place) -> None:
-        if not (end := _END_OF_DATA.search(self._text, self._position)):
+        """A script that holds no data, as when a driver sends it apart, goes on with its next statement."""
+        if end := _END_OF_DATA.search(self._text, self._position):
+            self._position = end.end()
+        elif not (_NO_DATA.match(self._text, self._position) or starts_as_sql(self._text, self._position)):
             raise ScriptError(place, "the data of this COPY does not end with a line of \\.")
-        self._position = end.end()
 
     def _backslash(self, token: Token) -> Iterator[ScriptStatement]:
         place, command = self._place(token.start), _COMMAND.match(self._text, token.start)
@@ -241,6 +254,7 @@ class ScriptReader:
             variables.values[variable if name == "getenv" else arguments.split()[-1]] = None
         elif name in ("c", "connect"):
             self._session.database = _database(self._known_words(arguments)) or self._session.database
+            self._session.connections += 1
         elif name in ("q", "quit"):
             if not any(each.unknown for each in self._conditions):
                 self._position, self._conditions = len(self._text), []
@@ -253,12 +267,17 @@ class ScriptReader:
     def _known_words(self, arguments: str) -> list[str]:
         if (words := self._session.variables.arguments(arguments)) is None:
             raise NotKnown("this command's arguments come from a program or a query, and neither is run")
+        for reference in filter(None, map(REFERENCE.match, words)):  # It is still there, so its variable is not set.
+            self._session.variables.filled(reference)
         return words
 
     def _forget_outputs(self, prefix: str) -> None:
         """`\\gset` sets a variable for each output, and any word of the query may be the name of one."""
-        names = (token.key or token.text.strip('"') for token in self._pending.tokens)
-        self._session.variables.values |= {prefix + name: None for name in names}
+        tokens, values = self._pending.tokens or self._last_sent, self._session.variables.values
+        names = [prefix + (token.key or token.text.strip('"')) for token in tokens]
+        if any(star.key == "*" and before.key in ("select", ",", ".") for before, star in pairwise(tokens)):
+            names += [name for name in values if name.startswith(prefix)]
+        values.update(dict.fromkeys(names))
 
     def _include(self, place: Place, arguments: str, *, is_relative: bool) -> Iterator[ScriptStatement]:
         if self._session.include is None:

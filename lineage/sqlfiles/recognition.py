@@ -18,9 +18,10 @@ _FIRST_WORDS = frozenset(
     notify prepare reassign refresh reindex release reset revoke rollback savepoint security select set show start table
     truncate unlisten update use vacuum values with""".split()  # noqa: SIM905
 )
-_FIRST_WORD = re.compile(r"[\s(]*([A-Za-z]+)\b(?![,:])")
+_FIRST_WORD = re.compile(r"(?:[\s(]|--.*|/\*(?s:.*?)\*/)*+([A-Za-z]+)\b(?![,:])")
 _NOT_TEXT = {
     b"PGDMP": "an archive of pg_dump; `pg_restore --file -` turns it into SQL",
+    b"toc.dat\0": "an archive of pg_dump; `pg_restore --file -` turns it into SQL",
     b"\x1f\x8b": "compressed; unpack it first",
     b"PK\x03\x04": "a zip archive; unpack it first",
 }
@@ -53,7 +54,7 @@ def _as_declared(content: bytes) -> str | None:
 def require_sql(statements: Sequence[ScriptStatement], name: str) -> None:
     """A script with one bad statement is SQL, and prose with one "Use ..." is not, so the majority decides."""
     own = [each for each in statements if not each.sql.startswith("\\")]
-    others = [each for each in own if not _starts_as_sql(each.sql)]
+    others = [each for each in own if not starts_as_sql(each.sql)]
     if template := next((each for each in own if _is_template(each.sql)), None):
         raise ScriptError(template.place, "this is a dbt template; run `dbt compile`, and give target/compiled")
     if len(others) * 2 > len(own):
@@ -62,8 +63,8 @@ def require_sql(statements: Sequence[ScriptStatement], name: str) -> None:
         raise ScriptError(others[0].place, reason)
 
 
-def _starts_as_sql(sql: str) -> bool:
-    first = _FIRST_WORD.match(sql)
+def starts_as_sql(text: str, position: int = 0) -> bool:
+    first = _FIRST_WORD.match(text, position)
     word = first[1].lower() if first else ""
     return word in _FIRST_WORDS or nearest(word, _FIRST_WORDS, cutoff=0.8) is not None
 

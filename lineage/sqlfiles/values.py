@@ -32,6 +32,8 @@ class ScriptStatement(NamedTuple):
     comments: tuple[str, ...] = ()  # those before it, as they were written
     database: str | None = None  # that the last `\connect` named
     unknowns: tuple[Unknown, ...] = ()
+    connection: int = 0  # how many `\connect` came before it
+    outermost_file: str = ""  # its own, or the one whose `\i` led to that
 
     @property
     def is_shell_escape(self) -> bool:

@@ -28,13 +28,13 @@ class Variables:
         self.values: dict[str, str | None] = dict(given)  # None for one that a program or a query would set
         self._filled = 0
 
-    def filled(self, reference: re.Match[str]) -> str:
-        """What a match of `REFERENCE` stands for. Raises NotKnown unless that is known, or is surely a string."""
+    def filled(self, reference: re.Match[str], *, any_string: bool = False) -> str:
+        """What a match of `REFERENCE` stands for. Raises NotKnown, unless it is a string and `any_string` will do."""
         if reference["tested"]:
             return "TRUE" if reference["tested"] in self.values else "FALSE"
         name = reference["bare"] or reference["literal"] or reference["name"]
         if (value := self.values.get(name)) is None:
-            if reference["literal"]:  # Whatever it holds, it is a string.
+            if reference["literal"] and any_string:
                 return "'?'"
             if name not in self.values:
                 raise NotKnown(f"the variable {name} is not set; give it as --variable {name}=VALUE")

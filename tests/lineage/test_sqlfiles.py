@@ -29,6 +29,7 @@ def write(folder, files):
         ),
         ("COPY t FROM stdin;\n1\tit's; \\N\n\\.\nTABLE t;", [(1, "COPY t FROM stdin"), (4, "TABLE t")]),
         ("\\copy t (a) from stdin csv\n'\n\\. \nTABLE t", [(1, "COPY t (a) from STDIN"), (4, "TABLE t")]),
+        ("COPY t FROM stdin; -- a\nCOPY u FROM stdin;\n", [(1, "COPY t FROM stdin"), (2, "COPY u FROM stdin")]),
         ("\\copy (SELECT a FROM t) to program 'gzip'", [(1, "COPY (SELECT a FROM t) to STDOUT")]),
         (
             "\\restrict k3y\n\\echo it's\n\\timing on \\x\nSELECT 1 \\g\nSELECT 2\\gx",
@@ -43,6 +44,11 @@ def write(folder, files):
 )
 def test_statements_and_their_lines(text, statements):
     assert read(text) == statements
+
+
+def test_a_label_in_a_trino_routine_is_no_variable():
+    sql = "CREATE FUNCTION f() RETURNS int BEGIN top:LOOP LEAVE top; END LOOP; RETURN 1; END"
+    assert read(sql, dialect="trino") == [(1, sql)]
 
 
 def test_given_variables_and_the_way_back():
@@ -68,6 +74,8 @@ def test_connect_names_the_database_and_keeps_no_password():
         ("SELECT a[1:n],\n:missing", 2, "--variable missing=VALUE"),
         ("\\if true\n", 1, "no \\endif"),
         ("\\else", 1, "no \\if"),
+        ("\\c :name", 1, "--variable name="),
+        ("\\set a 1\nSELECT * FROM t;\n\\gset\nSELECT :a", 4, "from a program or a query"),
         ("\\frobnicate", 1, "no psql command"),
         ("COPY t FROM stdin;\n1\nDROP TABLE t;", 1, "does not end"),
         ("\\set a 0123456789\n" + "\\set a :a:a\n" * 60, 23, "too much text"),
@@ -89,10 +97,10 @@ def test_no_program_is_run(tmp_path):
 
 
 def test_a_folder_is_read_in_natural_order_without_its_ways_back(tmp_path):
-    names = ["V1__a.sql", "V2__z.SQL", "V2.1__b.sql", "V10__c.sql", "R__view.sql"]
-    others = ["U2__z.sql", "3.down.sql", "x/down.sql", "README.md", ".hidden/a.sql", "._V1__a.sql"]
+    names = ["V1__a.sql", "V2__z.SQL", "V2.1__b.sql", "V10__c.sql", "V11__drill_down.sql", "V12_up.sql", "R__view.sql"]
+    others = ["U2__z.sql", "V12_down.sql", "3.down.sql", "x/down.sql", "README.md", ".hidden/a.sql", "._V1__a.sql"]
     write(tmp_path, {name: f'TABLE "{name}"' for name in names + others})
-    assert [each.sql[7:-1] for each in read_files([str(tmp_path)], skip_down=True)] == names
+    assert [each.sql[7:-1] for each in read_files([str(tmp_path)])] == names
 
 
 def test_included_files_share_variables_and_keep_their_own_lines(tmp_path):

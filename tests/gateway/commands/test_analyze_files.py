@@ -109,6 +109,7 @@ def test_strict_fails_on_what_the_catalog_lacks(analyze):
         ("select,from\n1,2\n", "this file is not SQL"),
         ('{"tables": {}}', "this file is not SQL"),
         ("select * from {{ ref('orders') }}", "run `dbt compile`"),
+        (b"toc.dat\0\0\xff", "pg_restore --file"),
         (b"\x1f\x8b\x08", "compressed"),
     ],
 )
@@ -120,3 +121,93 @@ def test_a_file_that_is_not_sql_is_refused(analyze, content, cause):
 def test_a_typo_is_still_sql(analyze):
     status, [item], _ = analyze({"a.sql": "SELCT '{{ ref(x) }}'"})
     assert (status, gaps(item)) == (0, ["syntax_error"])
+
+
+def test_a_comment_after_a_bracket_is_still_sql(analyze):
+    status, [item], _ = analyze({"a.sql": "( -- first\n/* or */ SELECT 1) UNION (SELECT 2)"})
+    assert (status, gaps(item)) == (0, [])
+
+
+TWO_TABLES = "CREATE SCHEMA a; CREATE TABLE a.t (other int); CREATE TABLE t (x int, y int);\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("BEGIN; SET LOCAL search_path = a", ["other"]),
+        ("BEGIN; SET LOCAL search_path = a; COMMIT", ["x", "y"]),
+        ("BEGIN; SET search_path = a; ALTER TABLE public.t DROP x; ROLLBACK", ["x", "y"]),
+        ("ALTER TABLE t DROP x; ROLLBACK", ["y"]),
+        ("BEGIN; ALTER TABLE t DROP x; COMMIT AND CHAIN; DROP TABLE t; ROLLBACK", ["y"]),
+        ("BEGIN; ALTER TABLE t DROP x; SAVEPOINT s; DROP TABLE t; ROLLBACK TO s; RELEASE s; COMMIT", ["y"]),
+        ("BEGIN; CREATE TEMP TABLE t ON COMMIT DROP AS SELECT 1 z; COMMIT", ["x", "y"]),
+        ("SET search_path = a; BEGIN; DROP TABLE public.t;\n\\connect\n", ["x", "y"]),
+    ],
+)
+def test_transactions_and_sessions_end(analyze, text, columns):
+    _, [*_, last], _ = analyze({"a.sql": f"{TWO_TABLES}{text}; TABLE t"})
+    assert (list(sources(last)), gaps(last)) == (columns, [])
+
+
+def test_a_migration_of_a_folder_leaves_neither_its_way_back_nor_its_local_settings(analyze):
+    files = {
+        "db/1.sql": f"-- migrate:up\n{TWO_TABLES}SET LOCAL search_path = a;\n\\ir ../part.sql\n",
+        "db/2.sql": "ALTER TABLE t DROP x;\n-- migrate:down\nALTER TABLE t ADD x int",
+        "db/3.sql": "TABLE t",
+        "part.sql": "TABLE t",
+    }
+    _, items, _ = analyze(files, "db")
+    assert [list(sources(item)) for item in items if item["sql"] == "TABLE t"] == [["other"], ["y"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("SET search_path = :schema, public; TABLE t", ["search_path_unknown"]),
+        ("SET search_path = :'schema', public; TABLE t", ["search_path_unknown"]),
+        ("SELECT set_config('search_path', current_setting('my.path'), false); TABLE t", ["search_path_unknown"]),
+        ("SET search_path = :schema; SET search_path = a; TABLE t", []),
+        ("CREATE VIEW v AS SELECT :name AS c FROM t; CREATE VIEW w AS TABLE v; TABLE w", ["script_variable"]),
+        ("CREATE VIEW v AS SELECT :name AS c FROM t; ALTER VIEW v RENAME TO w; TABLE w", ["script_variable"]),
+        ("CREATE VIEW v AS SELECT :name AS c FROM t; ALTER TABLE t DROP y; TABLE t", []),
+        ("\\if :go\nALTER TABLE t DROP x;\n\\endif\nTABLE t", ["script_variable"]),
+        ("\\if :go\nDROP TABLE t;\n\\endif\nCREATE TABLE t (z int); TABLE t", []),
+        ("DO $$ BEGIN ALTER TABLE t ADD z int; END $$; TABLE t", ["catalog_stale"]),
+        ("DO $$ BEGIN ALTER TABLE t ADD z int; END $$; TABLE a.t", []),
+    ],
+)
+def test_what_rests_on_an_unknown_is_not_complete(analyze, text, expected):
+    _, [*_, last], _ = analyze({"a.sql": TWO_TABLES + text})
+    assert gaps(last) == expected
+
+
+@pytest.mark.parametrize("name", ["t_:year", "a.:name", ":schema.t"])
+def test_no_table_is_made_up_from_part_of_a_name(analyze, name):
+    _, [item], _ = analyze({"a.sql": f"INSERT INTO {name} VALUES (1)"})
+    assert (item["writes"], gaps(item)) == ([], ["script_variable"])
+
+
+@pytest.mark.parametrize("text", ["CREATE VIEW v AS SELECT :a AS b", "DO $$ BEGIN ALTER TABLE src ADD z int; END $$"])
+def test_a_catalog_says_what_only_a_run_of_it_would_tell(analyze, text):
+    _, _, errors = analyze({"ddl.sql": TABLES + text, "a.sql": "TABLE src"}, "a.sql", "--catalog", "ddl.sql")
+    assert errors.startswith("Warning: ddl.sql:3: the catalog lacks")
+
+
+@pytest.mark.parametrize(
+    ("materialized", "earlier", "expected"),
+    [
+        ("table", "TABLE m (old int)", {"amt": ["m.amt"]}),
+        ("view", "VIEW m AS SELECT id AS old FROM src", {"amt": ["m.amt"]}),
+        ("incremental", "TABLE m (old int)", {"old": ["m.old"]}),
+    ],
+)
+def test_a_dbt_model_replaces_what_an_earlier_run_made(analyze, materialized, earlier, expected):
+    node = {"resource_type": "model", "package_name": "p", "original_file_path": "m.sql", "relation_name": '"m"'}
+    files = {
+        "target/manifest.json": json.dumps({"nodes": {"m": node | {"config": {"materialized": materialized}}}}),
+        "target/compiled/p/m.sql": "SELECT amt FROM src",
+        "target/compiled/p/reader.sql": "TABLE m",
+        "dump.sql": f"{TABLES}CREATE {earlier}",
+    }
+    _, [_, reader], _ = analyze(files, "target/compiled", "--catalog", "dump.sql")
+    assert (sources(reader), gaps(reader)) == (expected, [])
