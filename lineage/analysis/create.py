@@ -169,7 +169,8 @@ def _as_trino_makes_it(change: Change, options: NodeCursor) -> Change:
     if not isinstance(change, Define):
         return change
     is_partitioned = any(item.name == "partitioned_by" for node in options.nodes for item in node.items)
-    gaps = (lake.UNREFRESHED,) if change.relation.kind == "materialized_view" else ()
+    gaps: tuple[tuple[str, str], ...] = (lake.UNREFRESHED,) if change.relation.kind == "materialized_view" else ()
+    gaps += (lake.MAY_LAPSE,) if lake.may_lapse(node.key for node in options.nodes) else ()
     return Define(replace(change.relation, has_partition_columns=is_partitioned, gaps=gaps))
 
 

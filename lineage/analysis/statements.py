@@ -168,6 +168,8 @@ class StatementAnalyzer(DdlAnalyzer):
         cursor.take("CONCURRENTLY")
         resolver = self.resolver(cursor)
         name, view = resolver.locate(cursor.qualified_name())
+        for gap in (lake.UNREFRESHED, lake.MAY_LAPSE):  # They are about reading the view, and this writes it.
+            self.findings.gaps.pop(gap, None)
         emptied = cursor.take("WITH", "NO", "DATA")
         write = FoundWrite(name, view, "truncate" if emptied else "refresh")
         if view and not emptied:
@@ -177,8 +179,8 @@ class StatementAnalyzer(DdlAnalyzer):
             write.columns = {each.name: each.value for each in resolver.view_fields(view, in_view=False) if each.name}
         self.findings.writes.append(write)
         if view and lake.UNREFRESHED in view.gaps:
-            del self.findings.gaps[lake.UNREFRESHED]
-            return ResolvedStatement("write", target=write, changes=[Define(replace(view, gaps=()), is_new=False)])
+            filled = replace(view, gaps=tuple(gap for gap in view.gaps if gap != lake.UNREFRESHED))
+            return ResolvedStatement("write", target=write, changes=[Define(filled, is_new=False)])
         return ResolvedStatement("write", target=write)
 
     def _truncate(self, cursor: NodeCursor) -> ResolvedStatement:

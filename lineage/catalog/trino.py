@@ -13,10 +13,10 @@ import trino.exceptions
 from lineage.catalog.entries import Entry
 from lineage.catalog.trino_login import connect
 from lineage.model.catalog import Relation
-from lineage.model.lake import UNREFRESHED, metadata_suffix
+from lineage.model.lake import MAY_LAPSE, UNREFRESHED, may_lapse, metadata_suffix
 from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
-from lineage.sqltext import without_literals
+from lineage.sqltext import tokens, without_literals
 
 _SMALL_SCHEMA = 50  # tables
 _STAYS_LARGE_SECONDS = 3600
@@ -40,6 +40,8 @@ _UNREFRESHED = """
 SELECT schema_name, name FROM system.metadata.materialized_views
 WHERE {materialized_views} AND freshness = 'STALE' AND last_fresh_time IS NULL
 """
+
+_Gaps = tuple[tuple[str, str], ...]  # each a code and a detail
 
 
 class _Fact(NamedTuple):
@@ -106,9 +108,19 @@ class TrinoReader:
         with self._cursor() as cursor:
             for schema_name, table_name, *rest in cursor.execute(sql).fetchall():
                 tables.setdefault(TableName(catalog, schema_name, table_name), []).append(_Fact(*rest))
-        has_one = any(fact.part == "materialized_view" for facts in tables.values() for fact in facts)
-        unrefreshed = self._unrefreshed(catalog, materialized_views) if has_one else set()
-        return {name: entry for name, facts in tables.items() if (entry := _describe(name, facts, name in unrefreshed))}
+        views = [name for name, facts in tables.items() if any(fact.part == "materialized_view" for fact in facts)]
+        unrefreshed = self._unrefreshed(catalog, materialized_views) if views else set()
+        gaps = {name: self._gaps_of_view(name, name in unrefreshed) for name in views}
+        return {name: entry for name, facts in tables.items() if (entry := _describe(name, facts, gaps.get(name, ())))}
+
+    def _gaps_of_view(self, name: TableName, is_unrefreshed: bool) -> _Gaps:
+        """Only SHOW CREATE tells a grace period. A view that it is refused for may have one."""
+        gaps = (UNREFRESHED,) if is_unrefreshed else ()
+        with suppress(trino.exceptions.TrinoQueryError), self._cursor() as cursor:
+            [[sql]] = cursor.execute(f"SHOW CREATE MATERIALIZED VIEW {'.'.join(map(quoted, name))}").fetchall()
+            if not may_lapse(token.key for token in tokens(sql, "trino")):
+                return gaps
+        return (*gaps, MAY_LAPSE)
 
     def _unrefreshed(self, catalog: str, condition: str) -> set[TableName]:
         with suppress(trino.exceptions.TrinoQueryError), self._cursor() as cursor:
@@ -158,7 +170,7 @@ class TrinoReader:
             yield connection.cursor()
 
 
-def _describe(name: TableName, facts: list[_Fact], is_unrefreshed: bool) -> Entry | None:
+def _describe(name: TableName, facts: list[_Fact], gaps: _Gaps) -> Entry | None:
     columns = sorted((fact for fact in facts if fact.part == "column"), key=lambda fact: fact.position)
     if not columns:
         return None
@@ -168,7 +180,7 @@ def _describe(name: TableName, facts: list[_Fact], is_unrefreshed: bool) -> Entr
         "table",
         {each.column: each.text for each in columns},
         has_partition_columns=any(each.remark == "partition key" for each in columns),
-        gaps=(UNREFRESHED,) if is_unrefreshed else (),
+        gaps=gaps,
     )
     kinds: tuple[Literal["view", "materialized_view"], ...] = ("view", "materialized_view")
     for kind in kinds:

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import pairwise, takewhile
+
 UNREFRESHED = ("unrefreshed_view", "a materialized view has not been refreshed, so Trino reads the tables of its query")
+MAY_LAPSE = ("unrefreshed_view", "once a materialized view's grace period is over, Trino reads the tables of its query")
 UNORDERED = (
     "unknown_columns",
     "a column was added to a partitioned table, and its place among the others is not known",
@@ -18,3 +22,12 @@ def metadata_suffix(table: str) -> str | None:
     """`snapshots` for `orders$snapshots`. None for `orders`, and for a table that is merely called `sales$2024`."""
     owner, _, suffix = table.rpartition("$")
     return suffix if owner and suffix in _SUFFIXES else None
+
+
+def may_lapse(words: Iterable[str]) -> bool:
+    """Whether Trino may stop reading what a materialized view holds, by the words of its CREATE statement.
+
+    Without a GRACE PERIOD it reads stale rows for ever, and with WHEN STALE FAIL it reads them or nothing.
+    """
+    pairs = set(pairwise(takewhile(lambda word: word != "as", map(str.lower, words))))
+    return ("grace", "period") in pairs and ("stale", "fail") not in pairs

@@ -117,9 +117,9 @@ class ColumnResolver(ABC):
         return is_system and any(item.is_table for item in items)
 
     def _system_column(self, name: str) -> Value:
-        """It tells where a row is kept. Only Trino's `$partition`, such as `country=se`, is made of its values."""
-        if name == "$partition":
-            return self.unknown("metadata_values", "$partition shows the values of its table's partition columns")
+        """It tells where a row is kept. But on Trino that may spell its values, as in `.../country=se/1.orc`."""
+        if name in ("$partition", "$path"):
+            return self.unknown("metadata_values", f"{name} shows the values of any partition columns of its table")
         return CONSTANT
 
     def _qualified(self, parts: list[str], scope: Scope) -> Value | None:

@@ -14,6 +14,7 @@ from lineage.analysis.resolve.joins import JoinResolver
 from lineage.analysis.resolve.names import engine_name
 from lineage.analysis.resolve.scope import Scope
 from lineage.analysis.values import Field, Value, computed, inputs_of, unknown_columns, used_only
+from lineage.model.catalog import BaseColumn
 
 
 class ReshapingResolver(JoinResolver):
@@ -41,10 +42,7 @@ class ReshapingResolver(JoinResolver):
         """`sum(a) FOR k IN (1 AS one)` gives the column `sum(a) FILTER (WHERE k = 1) AS one`."""
         relation, aggregations, keys, values, *grouping = node.expressions
         scope = Scope(self.relation(relation, outer, []), outer)
-        fields = []
-        for key in dict.fromkeys(grouping_keys(grouping)):  # Grouping sets may name one several times.
-            fields.append(Field(engine_name(self, key), self.value(key, scope)))
-        self.findings.use("group", inputs_of(each.value for each in fields))
+        fields = self._grouping_columns(grouping, scope)
         chosen_by = self.values(keys.expressions, scope)
         results = [
             Field(_alias(node), _filtered(each.value, chosen_by))
@@ -57,6 +55,25 @@ class ReshapingResolver(JoinResolver):
             elif not any(each.lookup for each in fields):
                 fields.append(unknown_columns(partial(self._named_by_literal, results)))
         return fields
+
+    def _grouping_columns(self, grouping: Sequence[exp.Expr], scope: Scope) -> list[Field]:
+        """Grouping sets may name one key several times, as `region` and as `s.region`, and it gives one column.
+
+        Whether two expressions of the same inputs are one key may depend on their literals, which a shape lacks. Then
+        the number of columns is not known, and neither are the places of those that follow.
+        """
+        columns: dict[tuple[str | None, tuple[BaseColumn, ...]], Field] = {}
+        is_count_known = True
+        for key in grouping_keys(grouping):
+            field = Field(engine_name(self, key), self.value(key, scope))
+            self.findings.use("group", field.value.inputs)
+            identity = (field.name, field.value.inputs)
+            is_count_known &= identity not in columns or type(key) is exp.Column
+            if is_count_known or field.name:
+                columns.setdefault(identity, field)
+            else:
+                columns.setdefault((None, ()), unknown_columns())
+        return list(columns.values())
 
     def _named_by_literal(self, results: list[Field], name: str) -> Value:
         """`IN (1, 2)` gives the columns `1` and `2`. A shape has neither those literals nor their number."""

@@ -66,7 +66,8 @@ def test_only_a_table_has_snapshots(start):
     [
         ('SELECT snapshot_id FROM "t$snapshots"', ['s."t$snapshots"'], []),
         ('SELECT lower_bounds FROM "t$files"', ["s.t", 's."t$files"'], ["metadata_values"]),
-        ('SELECT "$path" FROM t', ["s.t"], []),
+        ('SELECT "$path" FROM t', ["s.t"], ["metadata_values"]),
+        ('SELECT "$file_size" FROM t', ["s.t"], []),
         ('SELECT t."$partition" FROM t', ["s.t"], ["metadata_values"]),
     ],
 )
@@ -118,3 +119,9 @@ def test_a_materialized_view_holds_nothing_until_it_is_refreshed():
     assert gaps_of_each(
         "CREATE MATERIALIZED VIEW m AS SELECT id FROM t", "TABLE m", "REFRESH MATERIALIZED VIEW m", "TABLE m"
     ) == [[], ["unrefreshed_view"], [], []]
+
+
+@pytest.mark.parametrize(("ending", "expected"), [("", ["unrefreshed_view"]), ("WHEN STALE FAIL", [])])
+def test_a_materialized_view_with_a_grace_period_may_be_passed_by(ending, expected):
+    create = f"CREATE MATERIALIZED VIEW m GRACE PERIOD INTERVAL '1' HOUR {ending} AS SELECT id FROM t"
+    assert gaps_of_each(create, *["REFRESH MATERIALIZED VIEW m", "TABLE m"] * 2) == [[], [], expected, [], expected]

@@ -142,7 +142,8 @@ def test_metadata_tables_and_hidden_columns(iceberg):
         expected = ["metadata_values"] if suffix in ("files", "partitions", "manifests") else []
         assert (suffix, record["check"], gaps(record)) == (suffix, "matches", expected)
     hidden = iceberg.run('SELECT "$path", id FROM t WHERE "$file_modified_time" < now()')
-    assert (inputs(hidden), hidden["check"], gaps(hidden)) == ({"$path": [], "id": ["t.id"]}, "matches", [])
+    assert (inputs(hidden), hidden["check"]) == ({"$path": [], "id": ["t.id"]}, "matches")
+    assert ("/id=1/" in iceberg.rows[0][0], gaps(hidden)) == (True, ["metadata_values"])
     iceberg.run("CREATE TABLE other (id int)", "SELECT * FROM other")
     with iceberg.gateway.client() as client:
         nodes = [node for node in client.graph()["nodes"] if iceberg.schema in node["id"]]
@@ -160,6 +161,22 @@ def test_a_materialized_view(iceberg):
     read = iceberg.run("INSERT INTO t VALUES 3", "SELECT * FROM mv")
     assert (len(iceberg.rows), inputs(read), gaps(read)) == (2, {"twice": ["mv.twice"]}, [])
     assert read["source_lineage"] == [{"dataset": iceberg.dataset("t"), "first": 2, "last": 2}]
+
+
+def test_a_materialized_view_whose_grace_period_is_over(iceberg):
+    create = "CREATE MATERIALIZED VIEW {} GRACE PERIOD INTERVAL '0' SECOND AS SELECT amount FROM t"
+    iceberg.run("CREATE TABLE t AS SELECT 1 amount", create.format("mv"))
+    iceberg.direct(create.format("elsewhere"))
+    for rows, view in enumerate(("mv", "elsewhere"), 2):
+        assert gaps(iceberg.run(f"REFRESH MATERIALIZED VIEW {view}")) == []
+        read = iceberg.run("INSERT INTO t VALUES 2", f"SELECT * FROM {view}")
+        assert (len(iceberg.rows), gaps(read)) == (rows, ["unrefreshed_view"])
+
+
+def test_an_input_names_its_fields_in_the_record(iceberg):
+    iceberg.run("CREATE TABLE t (home row(city varchar, geo row(lat double, lon double)))")
+    [output] = iceberg.run("SELECT home.geo.lat + 1 FROM t")["column_lineage"]
+    assert [(each["column"], each["fields"]) for each in output["inputs"]] == [("home", ["geo.lat"])]
 
 
 def test_maintenance_makes_no_version(iceberg):

@@ -16,6 +16,16 @@ PIVOT (sum(jan) FOR region IN ('n' north) GROUP BY refund);
 --> refund: sales.refund
 --> north: sales.amount sales.month sales.region
 --> group: sales.refund sales.region
+-- case pivot_with_one_key_in_two_spellings
+SELECT b FROM sales PIVOT (max(amount) FOR month IN (1 jan) GROUP BY GROUPING SETS ((region), (sales.region))) p (a, b);
+--> b: sales.amount sales.month
+--> group: sales.region
+-- case pivot_with_keys_that_only_literals_tell_apart
+SELECT b, jan FROM sales PIVOT (max(amount) FOR month IN (1 jan) GROUP BY refund + 1, refund + 1) p (a, b, jan);
+--> b:
+--> jan:
+--> group: sales.refund
+--> gap unknown_columns
 -- case pivot_named_by_its_literals
 SELECT "2_low" FROM sales PIVOT (max(amount) high, min(refund) low FOR month IN (1, 2));
 --> 2_low: sales.month sales.refund
