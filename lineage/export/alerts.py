@@ -34,8 +34,8 @@ log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 10.0
 _NAMED_COLUMNS = 10
 _LONGEST_NAME = 200
-_TRIES_AFTER_ANOTHER = 8
-_MOST_OVERTAKEN = 3  # under a 500, which a server in trouble may answer at random
+_TRIES_AFTER_ANOTHER = 32
+_MOST_OVERTAKEN = 3  # where the webhook may be refusing at random
 
 
 class Subject(NamedTuple):
@@ -74,6 +74,7 @@ class AlertSink:
         self._client = httpx.Client(headers=http.HEADERS, timeout=_TIMEOUT_SECONDS, verify=ssl.create_default_context())
         self._gathered: dict[Subject, Gathered] | None = None  # None until it is read from the store
         self._refused: dict[Subject, Refused] = {}  # in the latest round of posts
+        self._is_unsteady = False  # It has taken an alert that it refused before.
         self._has_checked_tag = False
 
     def send(self, items: Sequence[Settled]) -> Iterator[Receipt]:
@@ -90,12 +91,13 @@ class AlertSink:
         gathered, now = dict(self._load()), self._clock()
         due = [each for each in gathered.values() if not 0 <= now - each.posted < self._alert.gather_seconds]
         due.sort(key=lambda each: each.subject not in self._refused)  # They go first, so that another can follow them.
-        self._refused = {}
+        refused_before, self._refused = self._refused, {}
         try:
             for each in due:
                 if not each.count:
                     del gathered[each.subject]
                 elif self._offer(gathered, each.subject, now):
+                    self._is_unsteady |= each.subject in refused_before
                     yield from self._try_refused_again(gathered, now)
         finally:
             self._save(gathered)
@@ -126,11 +128,13 @@ class AlertSink:
     def _try_refused_again(self, gathered: dict[Subject, Gathered], now: float) -> Iterator[Loss]:
         """The webhook has just taken another alert, so it is working."""
         for subject in list(self._refused):
-            if not any(self._offer(gathered, subject, now) for _ in range(_TRIES_AFTER_ANOTHER)):
-                each = gathered[subject] = replace(gathered[subject], overtaken=gathered[subject].overtaken + 1)
-                if self._refused[subject].blames_body or each.overtaken >= _MOST_OVERTAKEN:
-                    gathered[subject] = Gathered(subject, 0, "", "", now)
-                    yield Loss(each.query_id, each.count, str(self._refused.pop(subject)))
+            if any(self._offer(gathered, subject, now) for _ in range(_TRIES_AFTER_ANOTHER)):
+                self._is_unsteady = True
+                continue
+            each = gathered[subject] = replace(gathered[subject], overtaken=gathered[subject].overtaken + 1)
+            if (self._refused[subject].blames_body and not self._is_unsteady) or each.overtaken >= _MOST_OVERTAKEN:
+                gathered[subject] = Gathered(subject, 0, "", "", now)
+                yield Loss(each.query_id, each.count, str(self._refused.pop(subject)))
 
     def _offer(self, gathered: dict[Subject, Gathered], subject: Subject, now: float) -> bool:
         """Whether the webhook took it."""

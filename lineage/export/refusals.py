@@ -19,7 +19,7 @@ Unit = TypeVar("Unit")
 
 # How often a record is tried in each round. The rounds differ, so that a load balancer which takes a broken server and
 # a sound one in turn cannot refuse just the record each time.
-_ROUNDS = (3, 4)
+_ROUNDS = (3, 4, 3, 4)
 # A receiver that fails at random would sooner or later pass for one that refuses a record. So after it has refused
 # something that it takes at other times, it must go through more rounds.
 _ROUNDS_WHILE_UNSTEADY = (3, 4, 5, 6, 7, 8)

@@ -87,6 +87,22 @@ def test_a_webhook_that_refuses_everything_loses_no_alert(recorded, status):
     assert recorded.status["lost"] == 0
 
 
+def test_a_webhook_that_has_come_and_gone_loses_no_alert_when_it_takes_just_one(recorded):
+    with HttpReceiver() as webhook, closing(alert_follower(recorded, webhook)) as follower:
+        ids = recorded.run(NAMES, {"agent_pipeline": "first"})
+        webhook.fail_next(400)
+        with pytest.raises(ExportError):
+            follower.step()
+        follower.step()
+        ids += [recorded.run(NAMES, {"agent_pipeline": agent})[0] for agent in ("unlucky", "lucky")]
+        webhook.fault = lambda request: b'"unlucky"' in request.body and 400
+        with pytest.raises(ExportError):
+            follower.step()
+        webhook.fault = lambda request: None
+        follower.step()
+        assert sorted(json.loads(body)["query_id"] for body in webhook.bodies("/hook")) == sorted(ids)
+
+
 def test_exported_records_and_spans_have_their_tags(recorded):
     recorded.gateway.store.graph_settings = TAGGED
     recorded.run(NAMES)

@@ -54,6 +54,12 @@ def test_a_receiver_that_fails_at_random_loses_nothing(share):
     assert lost_of([[unit] for unit in range(500)], iter(lambda: chance.random() < share, None)) == set()
 
 
+def test_a_receiver_that_has_only_just_begun_to_fail_at_random_loses_nothing():
+    chance = random.Random(1)
+    for _ in range(3000):
+        assert lost_of([[0], [1]], chain([False], iter(lambda: chance.random() < 0.75, None))) == set()
+
+
 def test_a_receiver_that_refuses_everything_is_not_sent_every_record():
     requests = []
 
