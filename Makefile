@@ -57,10 +57,11 @@ lake: engines  ## Iceberg and Hive on a real Trino, with real dbt-trino and a ha
 	$(BIN)/python -m tests.support.environments dbt-trino
 	$(BIN)/pytest tests/live/lake/check_*.py $(ARGS)
 
-receivers: engines  ## Real OTLP collectors and a real Prometheus, with a real gateway.
+receivers: engines  ## Real OTLP collectors and a real Prometheus, with a real gateway; OpenLineage's and DataHub's models.
 	@$(INSTALL) opentelemetry-exporter-otlp-proto-grpc
 	$(BIN)/python -m tests.support.programs
-	$(BIN)/pytest tests/live/receivers/check_telemetry.py $(ARGS)
+	$(BIN)/python -m tests.support.environments lineage-models
+	$(BIN)/pytest tests/live/receivers/check_*.py $(ARGS)
 
 firefox: engines  ## The web page's main paths in Firefox.
 	@$(INSTALL) --editable '.[firefox]'

@@ -18,6 +18,7 @@ REQUIREMENTS = {
     "agents": tuple(line for line in _EXAMPLES_NEED.splitlines() if line and not line.startswith("#")),
     "dbt": ("dbt-core==1.10.23", "dbt-postgres==1.9.1"),
     "dbt-trino": ("dbt-core==1.10.23", "dbt-trino==1.9.3"),
+    "lineage-models": ("openlineage-python==1.56.0", "acryl-datahub==1.7.0.19"),
     "rotel": ("rotel==0.0.1a15",),
     # Superset imports rich and cachetools without requiring them, and cannot start with a later Flask-Caching.
     "superset": ("apache-superset==6.1.0", "flask-caching==2.3.1", "rich", "cachetools", "psycopg2-binary", "trino"),

@@ -13,9 +13,8 @@ import pytest
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError
 from referencing import Registry, Resource
 
-from lineage.export.openlineage.events import Runs
-from lineage.export.settings import OpenLineageSettings
-from tests.support.exporting import AGENT, INSERT, SCHEMAS, SELECT, TWO_WRITES, UPSTREAMS
+from tests.support.exporting import INSERT, SCHEMAS
+from tests.support.openlineage import STATEMENTS, events, record_every_outcome
 
 FILES = [*Path(os.environ["OPENLINEAGE_SPEC"]).rglob("*.json"), SCHEMAS / "agent-facet.json"]
 DOCUMENTS = [json.loads(file.read_text()) for file in FILES]
@@ -23,19 +22,6 @@ REGISTRY = Registry().with_resources((each["$id"], Resource.from_contents(each))
 FORMATS = FormatChecker(["uuid"])
 FORMATS.checks("uri")(lambda text: bool(urlsplit(text).scheme) and " " not in text)
 FORMATS.checks("date-time", ValueError)(lambda text: datetime.fromisoformat(text).tzinfo is not None)
-
-STATEMENTS = [
-    *(SELECT, INSERT, TWO_WRITES, "SELECT 1", "SELECT * FROM nowhere", "CALL p()", "TRUNCATE totals"),
-    "SELECT id, id, rank() OVER (PARTITION BY region ORDER BY revenue) FROM sales ORDER BY year",
-    "CREATE VIEW v AS SELECT upper(name) FROM customers",
-    "UPDATE totals SET total = total + 1 WHERE region = 'x'",
-    'SELECT * FROM "odd.""name""/::>"',
-]
-OUTCOMES = [
-    {},
-    {"status": "error", "transaction": "rolled_back", "error_code": "22012"},
-    {"status": "unknown", "transaction": "unknown", "duration": None},
-]
 
 
 def validate(event):
@@ -46,17 +32,9 @@ def validate(event):
         Draft202012Validator({"$ref": url}, registry=REGISTRY, format_checker=FORMATS).validate(part)
 
 
-def events(recorded):
-    runs = Runs(OpenLineageSettings(include_question=True), UPSTREAMS)
-    statements = [runs.of(item) for item in recorded.items()]
-    return [event for each in statements for run in (each, each.parent) if run for event in (run.start, run.end)]
-
-
 @pytest.mark.parametrize("sql", STATEMENTS)
 def test_events_and_their_facets_are_valid(recorded, sql):
-    for outcome in OUTCOMES:
-        for labels in (AGENT, {}):
-            recorded.run(sql, labels, **outcome)
+    record_every_outcome(recorded, sql)
     assert len([validate(event) for event in events(recorded)]) == 18
 
 
