@@ -17,7 +17,7 @@ from lineage.catalog.pacing import Budget, Pacer
 from lineage.catalog.settings import AnalysisSettings
 from lineage.catalog.trino import Reading, TrinoReader
 from lineage.model.clock import now
-from lineage.model.lake import metadata_suffix
+from lineage.model.lake import MAY_LAPSE, metadata_suffix
 from lineage.model.names import TableName
 from lineage.model.upstream import Upstream
 
@@ -128,7 +128,7 @@ class TrinoCatalog(LiveCatalog):
         for name in names.difference(reading.undescribed):
             self._undescribed.discard(name)
             self._unfollowed.discard(name)
-            entry = _with_known_path(found.get(name), self.history.entry(name, at))
+            entry = _with_what_was_declared(found.get(name), self.history.entry(name, at))
             self.history.record({name: entry}, at, ended)
             self._read_at[name] = at
 
@@ -142,10 +142,16 @@ def _is_in_listings(name: CatalogKey) -> bool:
     return bool(name.name) and not metadata_suffix(name.name)
 
 
-def _with_known_path(entry: Entry | None, known: Entry | None) -> Entry | None:
-    """Only the statement that created a Trino view shows where its unqualified names are looked up, so keep that."""
+def _with_what_was_declared(entry: Entry | None, known: Entry | None) -> Entry | None:
+    """Only the statement that created a Trino view shows where its unqualified names are looked up, so keep that.
+
+    The same goes for a materialized view's grace period, which Trino 434 leaves out of SHOW CREATE.
+    """
     if entry and entry.relation and entry.relation.sql and known and known.relation and known.relation.sql:
-        return replace(entry, relation=replace(entry.relation, search_path=known.relation.search_path))
+        gaps = entry.relation.gaps
+        if entry.relation.kind == "materialized_view" and MAY_LAPSE in known.relation.gaps and MAY_LAPSE not in gaps:
+            gaps += (MAY_LAPSE,)
+        return replace(entry, relation=replace(entry.relation, search_path=known.relation.search_path, gaps=gaps))
     return entry
 
 

@@ -114,7 +114,7 @@ class TrinoReader:
         return {name: entry for name, facts in tables.items() if (entry := _describe(name, facts, gaps.get(name, ())))}
 
     def _gaps_of_view(self, name: TableName, is_unrefreshed: bool) -> _Gaps:
-        """Only SHOW CREATE tells a grace period. A view that it is refused for may have one."""
+        """Only SHOW CREATE may tell a grace period. A view that it is refused for may have one."""
         gaps = (UNREFRESHED,) if is_unrefreshed else ()
         with suppress(trino.exceptions.TrinoQueryError), self._cursor() as cursor:
             [[sql]] = cursor.execute(f"SHOW CREATE MATERIALIZED VIEW {'.'.join(map(quoted, name))}").fetchall()

@@ -164,13 +164,10 @@ def test_a_materialized_view(iceberg):
 
 
 def test_a_materialized_view_whose_grace_period_is_over(iceberg):
-    create = "CREATE MATERIALIZED VIEW {} GRACE PERIOD INTERVAL '0' SECOND AS SELECT amount FROM t"
-    iceberg.run("CREATE TABLE t AS SELECT 1 amount", create.format("mv"))
-    iceberg.direct(create.format("elsewhere"))
-    for rows, view in enumerate(("mv", "elsewhere"), 2):
-        assert gaps(iceberg.run(f"REFRESH MATERIALIZED VIEW {view}")) == []
-        read = iceberg.run("INSERT INTO t VALUES 2", f"SELECT * FROM {view}")
-        assert (len(iceberg.rows), gaps(read)) == (rows, ["unrefreshed_view"])
+    create = "CREATE MATERIALIZED VIEW mv GRACE PERIOD INTERVAL '0' SECOND AS SELECT amount FROM t"
+    assert gaps(iceberg.run("CREATE TABLE t AS SELECT 1 amount", create, "REFRESH MATERIALIZED VIEW mv")) == []
+    read = iceberg.run("INSERT INTO t VALUES 2", "SELECT * FROM mv")
+    assert (len(iceberg.rows), gaps(read)) == (2, ["unrefreshed_view"])
 
 
 def test_an_input_names_its_fields_in_the_record(iceberg):
