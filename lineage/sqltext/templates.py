@@ -33,8 +33,8 @@ from lineage.sqltext.values import Command, NormalForm, Statement
 from lineage_client.contexts import COMMENT_START
 
 _LONGEST_TEXT = 16_000
-_BUDGET = 8_000_000  # characters of remembered texts; each also counts as `_OVERHEAD` more
-_OVERHEAD = 600
+_BUDGET = 12_000_000  # characters of remembered texts; each also counts as `_OVERHEAD` more
+_OVERHEAD = 2000  # about the bytes of a template's objects
 _STRING_BODY = many(r"[^'\\]++|''")
 
 # Group 1 is the hole, and group 2 its first character unless that is a digit. Starting with one character class lets

@@ -25,6 +25,7 @@ from lineage.store import (
 from lineage.store.erasure import askers
 from lineage.store.gateways import NUMBER_BITS, SECOND
 from lineage.store.graph import pruning as graph_pruning
+from lineage.store.graph import repeated_derivations
 from lineage.store.search import HIDDEN_KINDS
 from lineage.store.settings import RetentionSettings
 from lineage.store.settlements import MIXED, Settlement
@@ -32,6 +33,7 @@ from lineage.store.versions import pruning
 
 _DAY = 86_400 * SECOND
 _STEP = 2000  # records in one transaction
+_THIN_EVERY = 60 * SECOND  # It reads every derivation.
 _SECONDS_A_CALL = 0.25
 _FEWEST_BYTES = 500_000  # of records. The size limit leaves these, though the graph alone may exceed it.
 _FEWEST_QUESTIONS = 1000
@@ -97,11 +99,18 @@ class Retention:
             excess = max(0, min(held * (size - limit) // size + 1, held - _FEWEST_BYTES))
             most = max(limit // _BYTES_A_QUESTION, _FEWEST_QUESTIONS)
             self._crowded_out.update(graph_pruning.crowded_out(tx, most))
+            self._thin_derivations(tx, now)
         if _CHECK_SIZE_EVERY[tx.engine]:
             meta.put(tx, "weighed", now)
         for name, value in ("excess_bytes", excess), ("over_limit", int(size > limit)):
             if value != meta.get(tx, name):
                 meta.put(tx, name, value)
+
+    def _thin_derivations(self, tx: Transaction, now: int) -> None:
+        if not 0 <= now - meta.get(tx, "thinned") < _THIN_EVERY:
+            meta.put(tx, "thinned", now)
+            for tenant, keys in repeated_derivations.find(tx).items():
+                graph_pruning.remove_nodes(tx, tenant, keys)
 
     def _remove_oldest(self, tx: Transaction, now: int) -> bool:
         excess = meta.get(tx, "excess_bytes") if self.settings.max_bytes else 0

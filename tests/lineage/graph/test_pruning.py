@@ -3,8 +3,10 @@ from itertools import product
 
 from lineage.store.graph import pruning
 from lineage.store.graph.keys import HASH_BITS, TYPE_NUMBERS, key_of
+from lineage.store.retention import Retention
+from lineage.store.settings import RetentionSettings
 from lineage.store.texts.table import NODE_NAME
-from tests.support.graph import ACME, EVERYONE, JOURNAL, dataset, edge_in, ids
+from tests.support.graph import ACME, EVERYONE, JOURNAL, SHOP, dataset, edge_in, ids, short
 from tests.support.stores import Site, context, shape
 
 COPY = "INSERT INTO t (x) SELECT x FROM a"
@@ -91,3 +93,24 @@ def test_a_read_that_runs_again_after_a_rename_depends_on_the_new_table(traffic)
     traffic.create("a", "id x", "SELECT id, y AS x FROM b")
     again = traffic.run("SELECT x FROM a")
     assert [query["query_id"] for query in traffic.graph().impact(ACME, "a.x")["queries"]] == [again]
+
+
+def test_a_full_store_keeps_the_first_and_last_wording_of_a_write(traffic):
+    def write(alias, value="x"):
+        traffic.run(f"INSERT INTO t (x) SELECT {value} FROM a {alias}")
+        traffic.flush()
+
+    def graph():
+        reply = traffic.graph().whole(ACME)
+        derivations = [node["id"] for node in reply["nodes"] if node["id"].startswith(f"derivation:{SHOP}.t#")]
+        return len(derivations), {(short(edge["from"]), short(edge["to"])) for edge in reply["edges"]}
+
+    write("other", "id")
+    for alias in map("".join, product("pqrst", repeat=2)):
+        write(f"a_{alias}")
+    count, edges = graph()
+    full = Retention(traffic.store.database, RetentionSettings(max_megabytes=0.01), None)
+    full.run(time.time_ns() // 1000)
+    assert (count, graph()) == (26, (3, edges))
+    write("a_qq")
+    assert graph() == (4, edges)
