@@ -12,7 +12,7 @@ class AnalysisSettings:
     max_depth: int = 1000  # nested brackets
     cpu_seconds: float = 1.0  # for one statement
     memory_mb: int = 1024  # of the analyser process
-    cache_mb: int = 16  # of analyses kept for repeated statements, counted as JSON
+    cache_mb: int = 48  # of memory, for the analyses that are kept for repeated statements
     catalog_refresh_seconds: float = 30.0
     catalog_wait_seconds: float = 15.0  # the longest that recording waits for one read of a catalog
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from lineage.model.caching import cache_within, size_of
+from lineage.model.caching import OBJECT_BYTES_PER_JSON_BYTE, cache_within, size_of
 from lineage.model.execution import DatasetChange, Shape
 from lineage.model.lineage import Gap, Lineage
 from lineage.model.long_sql import cut_masked
@@ -20,7 +20,7 @@ _NOT_STARTED = Gap("not_started", "The statements before it have yet to decide w
 
 class SizedShape(NamedTuple):
     shape: Shape
-    size: int  # in bytes, as JSON
+    size: int  # about the bytes that it takes in memory
 
 
 def make_shape(form: NormalForm, lineage: Lineage, changes: Sequence[DatasetChange] = ()) -> Shape:
@@ -40,7 +40,8 @@ def sized_shape(fingerprint: str, masked: str, lineage: Lineage, changes: Sequen
     except UnicodeEncodeError:  # a lone surrogate
         data = ascii(content).encode()
     key = blake2b(data, digest_size=16).hexdigest()
-    return SizedShape(Shape(key, fingerprint, masked, lineage.kind, lineage, tuple(changes)), len(data))
+    shape = Shape(key, fingerprint, masked, lineage.kind, lineage, tuple(changes))
+    return SizedShape(shape, OBJECT_BYTES_PER_JSON_BYTE * len(data))
 
 
 def _size_with_shape(form: NormalForm, *_: Gap) -> int:

@@ -35,6 +35,7 @@ from lineage.sqltext import NormalForm
 _ROLE = setting_key("role")
 _MAX_REPEATS = 1024
 _MAX_REPEAT_LENGTH = 20_000
+_ENTRY_BYTES = 1000  # of an analysis's key and lookups
 _MAX_VARIANTS = 4  # of one text, such as one for each session with a temporary table of the same name
 
 # The fields of a `StatementRun` apart from its times. A plain tuple, because one is made for every statement.
@@ -67,7 +68,7 @@ class Analyzed(NamedTuple):
     analysis: Analysis
     shape: Shape
     lookups: Lookups
-    size: int = 0  # what it counts for in the cache, in bytes
+    size: int = 0  # about the bytes that it takes in memory
 
     @property
     def is_cached(self) -> bool:
@@ -148,7 +149,7 @@ class AnalysisCache:
             return unanalyzed(form, failure.gap)
         shape, size = sized_shape(form.fingerprint, form.masked, analysis.lineage)
         key = keys.for_role if _ROLE in lookups else keys.for_all
-        return self._keep(key, Analyzed(analysis, shape, lookups, size + len(request.sql)))
+        return self._keep(key, Analyzed(analysis, shape, lookups, size + len(request.sql) + _ENTRY_BYTES))
 
     def _keep(self, key: Hashable, analyzed: Analyzed) -> Analyzed:
         variants = self._variants.setdefault(key, [])
