@@ -17,7 +17,7 @@ SECRET = "s" * 64
 
 
 def bearer(key=SECRET, algorithm="HS256", kid=None, **claims):
-    claims = {"tenant_id": "acme", "exp": time.time() + 600, **claims}
+    claims = {"tenant_id": "acme", "exp": time.time() + 86_400, **claims}
     present = {name: value for name, value in claims.items() if value is not None}
     return "Bearer " + jwt.encode(present, key, algorithm, {"kid": kid} if kid else None)
 
