@@ -8,15 +8,21 @@ INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --constr
 # The tests start hundreds of processes. Without cached bytecode, each one compiles the whole project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test kills soak fuzz superset agents lake lint format bench constraints web web-check schemas screenshots
+.PHONY: demo test drills kills soak fuzz superset agents lake lint format bench constraints web web-check schemas screenshots
 .PHONY: deployment receivers firefox test-setup clients engines dbt openmetadata
 
 demo: $(VENV)/.core  ## A real PostgreSQL, the gateway and scripted agents. ARGS=--trino adds Trino.
 	@$(BIN)/lineage-gateway demo $(ARGS)
 
-test:  ## Every test, on real engines. ARGS goes to pytest.
+# A file or folder that ARGS names is run whole.
+ONLY = $(if $(filter tests%,$(ARGS)),,not drill)
+
+test:  ## The tests, on real engines. ARGS goes to pytest. `make test ONLY=` adds the drills, as CI does.
 	@$(MAKE) --no-print-directory --jobs=4 test-setup
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder -m '$(ONLY)' $(ARGS)
+
+drills:  ## The slowest tests: kills, outages and handovers under load, and random work that the engine judges.
+	@$(MAKE) --no-print-directory test ONLY=drill
 
 test-setup: engines dbt openmetadata
 

@@ -51,6 +51,12 @@ def pytest_configure(config):
         config.pluginmanager.register(TrinoOwner())
 
 
+def pytest_collection_modifyitems(items):
+    """Slow files go first, so that no worker is left alone with one at the end."""
+    slow = ("tests/live/", "tests/web/", "tests/gateway/", "tests/docs/")
+    items.sort(key=lambda item: (not item.get_closest_marker("drill"), not item.nodeid.startswith(slow)))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

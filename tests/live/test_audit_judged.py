@@ -15,6 +15,8 @@ import pytest
 from tests.support.engines import fresh_database
 from tests.support.gateway import running_gateway
 
+pytestmark = pytest.mark.drill
+
 SEEDS = range(int(os.environ.get("AUDIT_SEEDS", "2")))
 MARK = "m4rk"
 COLUMNS = "(id int, a text, b text)"

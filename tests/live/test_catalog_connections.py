@@ -12,6 +12,8 @@ from tests.support.gateway import running_gateway
 from tests.support.stamps import sent, write_script
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.drill
+
 LIMIT = 2
 CONFIG = f"[upstreams.postgres]\ncatalog_connections = {LIMIT}\n[analysis]\ncatalog_refresh_seconds = 0.2"
 

@@ -2,8 +2,12 @@
 
 import os
 
+import pytest
+
 from tests.support.resolving import inputs
 from tests.support.stamps import sent
+
+pytestmark = pytest.mark.drill
 
 STEPPED_CLOCK = """
 import os, time

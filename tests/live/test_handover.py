@@ -19,6 +19,8 @@ from tests.support.pgwire import SSL_REQUEST
 from tests.support.trino_relay import page, page_path, stand_in
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.drill
+
 
 def metric(gateway, sample):
     lines = gateway.get("/metrics").text.splitlines()

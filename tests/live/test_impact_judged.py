@@ -16,6 +16,8 @@ from tests.support.gateway import running_gateway
 from tests.support.pipelines import Pipeline
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.drill
+
 SEEDS = range(int(os.environ.get("IMPACT_SEEDS", "3")))
 MARK = 10**12
 

@@ -13,6 +13,8 @@ from tests.support.gateway import Gateway
 from tests.support.load import Load
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.drill
+
 SMALL = "journal.max_bytes = 131072\n"
 
 

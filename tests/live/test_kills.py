@@ -9,10 +9,13 @@ import time
 from contextlib import closing
 
 import psutil
+import pytest
 
 from tests.support.gateway import has_ended
 from tests.support.load import Load
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.drill
 
 
 def kill_analyser(gateway):

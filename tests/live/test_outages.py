@@ -5,11 +5,14 @@ from contextlib import closing
 
 import psutil
 import psycopg
+import pytest
 
 from gateway.demo.postgres import start_postgres
 from tests.support.engines import Database, fresh_database
 from tests.support.load import Load
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.drill
 
 
 def read_entries(gateway, **login):

@@ -3,10 +3,13 @@
 import re
 from pathlib import Path
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from gateway.demo.process import free_port
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.drill
 
 SECOND = 1 / 86_400
 REFERENCE = Path(__file__).parents[2] / "docs" / "api.md"

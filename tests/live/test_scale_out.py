@@ -12,6 +12,7 @@ from threading import Event
 
 import psutil
 import psycopg
+import pytest
 
 from gateway.demo.postgres import start_postgres
 from gateway.demo.process import running
@@ -19,6 +20,8 @@ from tests.support.engines import Database
 from tests.support.gateway import has_ended, running_gateway
 from tests.support.kafka import MockKafka
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.drill
 
 TOPIC = "query-lineage-events"
 WRITES = (

@@ -2,7 +2,11 @@
 
 from contextlib import contextmanager
 
+import pytest
+
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.drill
 
 
 @contextmanager

@@ -19,6 +19,8 @@ from tests.support.pgrelay import ScriptedServer, relay_to
 from tests.support.pgwire import LOGGED_IN, cancel_request, error_fields, query, startup, types
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.drill
+
 
 def wait_until_blocked(observer):
     wait_for(lambda: observer.ask("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"), "the statement")

@@ -3,6 +3,7 @@
 import os
 
 import psycopg
+import pytest
 
 from lineage import Catalog, analyze
 from lineage.model.analysis import view_query_sql
@@ -10,6 +11,8 @@ from lineage.model.names import TableName
 from tests.support.oracle.judge import judge
 from tests.support.oracle.truth import OracleError
 from tests.support.queries import SCHEMA, Generator
+
+pytestmark = pytest.mark.drill
 
 COUNT = int(os.environ.get("GENERATED_QUERIES", "100"))
 

@@ -5,6 +5,9 @@ import random
 from pathlib import Path
 
 import psycopg
+import pytest
+
+pytestmark = pytest.mark.drill
 
 STATEMENTS = Path(__file__).with_name("statements.sql").read_text().splitlines()
 TYPES = ["int", "bigint", "numeric", "text", "date", "timestamptz", "boolean", "uuid", "jsonb"]

@@ -2,7 +2,11 @@
 
 from contextlib import ExitStack
 
+import pytest
+
 from tests.support.gateway import running_gateway
+
+pytestmark = pytest.mark.drill
 
 
 def pinned(record):

@@ -13,6 +13,8 @@ from tests.support.mcp_calls import call_tool
 from tests.support.stamps import sent
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.drill
+
 FIX = "UPDATE sales SET revenue = revenue / 100 WHERE id = 1"
 
 

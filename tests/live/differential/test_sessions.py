@@ -13,6 +13,8 @@ from tests.support.engines import fresh_database, unique_name
 from tests.support.gateway import running_gateway
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.drill
+
 SEEDS = range(*map(int, os.environ.get("TEST_SEEDS", "1-3").split("-")))
 TURNS = 120
 CONNECTIONS = 3
