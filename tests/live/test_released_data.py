@@ -86,6 +86,7 @@ def send_traffic(gateway, postgres, trino):
         postgres.execute(f"{label('SELECT 1 / 0', query_id='failed')}; SELECT 2 /*query_id='skipped'*/")
     trino.execute(label("SELECT * FROM nation", query_id="unread-trino")).fetchall()
     postgres.execute(f"BEGIN; {label(copy, query_id='cut-off')}; SELECT 1")
+    gateway.wait_for_journal_on_disk()
     gateway.kill()
 
 
