@@ -10,18 +10,30 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from playwright.sync_api import Page, sync_playwright
 
+from gateway.demo.script import AUDITED_COLUMN
+
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
-QUESTION = "Build the monthly revenue report"
+ANSWERED = "Which product categories made the most profit in 2025?"
+REPORT = "Build the monthly revenue report"
+WIDTH, HEIGHT = 1440, 900
+
+
+class Picture(NamedTuple):
+    name: str
+    height: int = HEIGHT
 
 
 @contextmanager
 def demo() -> Iterator[str]:
     """Yields the link that the demo prints."""
     with subprocess.Popen(
-        [sys.executable, "-u", "-m", "gateway", "demo"], stdout=subprocess.PIPE, text=True
+        [sys.executable, "-u", "-m", "gateway", "demo", "--postgres-port=0", "--api-port=0"],
+        stdout=subprocess.PIPE,
+        text=True,
     ) as process:
         try:
             links = (link for line in process.stdout or () for link in re.findall(r"http\S+#token=\S+", line))
@@ -31,19 +43,24 @@ def demo() -> Iterator[str]:
             process.communicate()
 
 
-def walk(page: Page) -> Iterator[str]:
-    """Yields a picture's name whenever the page is ready for it."""
+def walk(page: Page) -> Iterator[Picture]:
+    """Yields a picture whenever the page is ready for it."""
     for text in ("Failed", "Partial", "Revenue overview"):
         page.get_by_role("article").get_by_text(text).first.wait_for()
 
-    page.get_by_role("article").filter(has_text=QUESTION).get_by_role("link", name="monthly_revenue AS").click()
+    page.get_by_role("link", name=ANSWERED).click()
+    page.get_by_role("region", name="Citation").wait_for()
+    yield Picture("answer", 620)
+
+    page.get_by_role("navigation", name="Views").get_by_role("link", name="Activity").click()
+    page.get_by_role("article").filter(has_text=REPORT).get_by_role("link", name="monthly_revenue AS").click()
     page.get_by_role("button", name="local_revenue").click()
-    yield "query"
+    yield Picture("query")
 
     page.get_by_label("Source columns").get_by_role("link", name="revenue", exact=True).click()
     page.get_by_text("A change reaches").wait_for()
     page.locator(".node-row.lit").first.wait_for()
-    yield "graph"
+    yield Picture("graph")
 
     page.get_by_role("link", name="Catalog").click()
     page.get_by_label("Search the catalog").fill("What is revenue by region?")
@@ -54,7 +71,13 @@ def walk(page: Page) -> Iterator[str]:
     page.keyboard.press("Enter")
     page.get_by_role("button", name="credit_rating").click()
     page.locator(".diff del").first.wait_for()
-    yield "row"
+    yield Picture("row", 680)
+
+    page.get_by_role("link", name="Audit", exact=True).click()
+    page.get_by_label("Name of the column").fill(AUDITED_COLUMN)
+    page.keyboard.press("Enter")
+    page.get_by_role("region", name="Accesses").wait_for()
+    yield Picture("audit", 1100)
 
 
 def main(directory: Path) -> None:
@@ -63,13 +86,16 @@ def main(directory: Path) -> None:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium") or shutil.which("chromium-browser")
         )
-        page = browser.new_page(viewport={"width": 1440, "height": 900}, device_scale_factor=1.5, timezone_id="UTC")
+        page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT}, device_scale_factor=1.5, timezone_id="UTC")
         page.on("console", lambda message: faults.append(message.text) if message.type == "error" else None)
         page.on("pageerror", lambda error: faults.append(str(error)))
+        page.set_default_timeout(60_000)
         page.goto(link)
-        for name in walk(page):
+        for picture in walk(page):
+            page.set_viewport_size({"width": WIDTH, "height": picture.height})
             page.mouse.move(0, 0)
-            page.screenshot(path=directory / f"{name}.png")
+            page.screenshot(path=directory / f"{picture.name}.png")
+            page.set_viewport_size({"width": WIDTH, "height": HEIGHT})
     if faults:
         sys.exit("\n".join(faults))
 

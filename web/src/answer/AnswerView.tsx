@@ -52,7 +52,7 @@ export function AnswerView({ id }: { id: string }) {
 
 /** Nothing marks an answer's end, so a recent one may get more statements. */
 function refreshInterval(answer: Answer | undefined): number {
-  if (!answer) return 0;
+  if (!answer) return POLL_MILLISECONDS; // SWR first asks before the reply has come, and after a 0 never again.
   const isUnsettled = answer.queries.some(({ status, transaction }) => status === "running" || transaction === "open");
   return isUnsettled || Date.now() - Date.parse(answer.timestamp) < RECENT_MILLISECONDS ? POLL_MILLISECONDS : 0;
 }

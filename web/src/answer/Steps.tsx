@@ -37,7 +37,7 @@ function Step({ statement, place, question }: { statement: Summary; place: numbe
           <StatusMark statement={statement} />
           {rows !== null && <span>{count(rows, "row")}</span>}
           {duration_ms !== null && <span>{duration(duration_ms)}</span>}
-          {status !== "error" && <VerdictBadge verdict={verdictOf(statement)} />}
+          <VerdictBadge verdict={verdictOf(statement)} />
         </div>
         {user_question && user_question !== question && <p className="clamp">{user_question}</p>}
         <a className="sql-block" href={queryHref(query_id)} title="Open this statement">

@@ -46,6 +46,7 @@ function Findings({ subject, params }: { subject: string; params: URLSearchParam
     <>
       <OutOfDate error={error} />
       <Caveats of={audit} />
+      <BeforeTheRecords audit={audit} />
       {audit.next_cursor && <Cut audit={audit} params={params} />}
       {statements.length > 0 ? (
         <>
@@ -67,6 +68,16 @@ function Findings({ subject, params }: { subject: string; params: URLSearchParam
         It cannot see direct connections, dumps or replication.
       </p>
     </>
+  );
+}
+
+/** "Nobody received it last month" must not be read from a gateway that started last week. */
+function BeforeTheRecords({ audit: { since, until, complete_since } }: { audit: Loaded }) {
+  if (!complete_since || ![since, until].some((time) => time < Date.parse(complete_since))) return null;
+  return (
+    <Notice tone="warn" title={`The records are whole only since ${moment(complete_since)}.`}>
+      This period starts before that, so it may have had accesses that are not shown.
+    </Notice>
   );
 }
 

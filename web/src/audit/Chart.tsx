@@ -30,6 +30,8 @@ export function Chart({ audit, statements, action }: ChartProps) {
   const format = areDays ? DAYS : MINUTES;
   const top = evenCeiling(Math.max(...bins.map((bin) => bin.total)));
   const last = bins.findLast((bin) => bin.total > 0);
+  const isUnrecorded = ({ end, total }: Bin) => total === 0 && end <= Date.parse(audit.complete_since ?? "");
+  const hint = `A bar counts the statements of ${step}. Choose one to look closer.`;
   const describe = ({ start, end, counts }: Bin) =>
     `${format.formatRange(start, areDays ? end - 1 : end)}: ` +
     HOW_NAMES.flatMap((how) => (counts[how] > 0 ? `${number(counts[how])} ${how}` : [])).join(", ");
@@ -46,7 +48,7 @@ export function Chart({ audit, statements, action }: ChartProps) {
         <div className="bars" role="group" aria-label="Statements over time" onKeyDown={moveAmongBars}>
           {bins.map((bin) =>
             bin.total === 0 ? (
-              <span key={bin.start} />
+              <span key={bin.start} className={isUnrecorded(bin) ? "unrecorded" : undefined} />
             ) : (
               <Bar
                 key={bin.start}
@@ -66,7 +68,7 @@ export function Chart({ audit, statements, action }: ChartProps) {
         </div>
       </div>
       <p className="muted small readout">
-        {pointed ?? `A bar counts the statements of ${step}. Choose one to look closer.`}
+        {pointed ?? (bins.some(isUnrecorded) ? `${hint} The shaded time is before the records begin.` : hint)}
       </p>
     </Section>
   );

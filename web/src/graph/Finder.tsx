@@ -2,7 +2,7 @@ import { useEffect, useState, type FormEvent, type KeyboardEvent } from "react";
 import { api, useApi } from "../api/client";
 import type { GraphNode, Results } from "../api/graph";
 import { distinctNames, nameOf } from "../lib/names";
-import { href } from "../lib/route";
+import { href, update, useRoute } from "../lib/route";
 import { kindOf, NodeIcon } from "../ui/nodes";
 import { SearchField } from "../ui/TextField";
 import { select } from "./state";
@@ -12,8 +12,8 @@ const FETCHED = 60; // The types share a reply's limit, and one of them is not l
 
 /** Searches the catalog, so it also finds columns, and nodes that are not drawn. */
 export function Finder() {
-  const [typed, setTyped] = useState(""); // at once, while `q` waits for a pause
-  const [q, setQ] = useState("");
+  const q = useRoute().params.get("find") ?? "";
+  const [typed, setTyped] = useState(q); // at once, while `q` waits for a pause
   const [open, setOpen] = useState(false);
   const [at, setAt] = useState(0);
   const [entered, setEntered] = useState(false);
@@ -24,6 +24,8 @@ export function Finder() {
   const more = found.length > LISTED || !!reply?.truncated;
   const options = results.length + Number(more);
   const listed = open && typed !== "";
+
+  useEffect(() => setTyped(q), [q]); // Back brings an earlier text.
 
   function choose(index: number) {
     if (index >= options) return;
@@ -69,7 +71,7 @@ export function Finder() {
         aria-controls="found"
         aria-activedescendant={listed && at < options ? `found-${at}` : undefined}
         value={q}
-        onChange={setQ}
+        onChange={(find) => update({ find })}
       />
       {listed && (
         <div id="found" className="card menu" role="listbox" onMouseDown={(event) => event.preventDefault()}>

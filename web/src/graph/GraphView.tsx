@@ -16,7 +16,9 @@ import { Toolbar } from "./Toolbar";
 import { useDrawing } from "./useDrawing";
 
 export function GraphView({ params }: { params: URLSearchParams }) {
-  const state = useMemo(() => stateOf(params), [params]);
+  // The search box is in the address too, and typing in it must not lay the graph out again.
+  const asked = stateOf(params);
+  const state = useMemo(() => asked, [JSON.stringify(asked)]);
   const { drawing, error, busy, replies, refresh } = useDrawing(state);
   const loaded = drawing?.scene.loaded;
   useTitle(state.node ? shortName(state.node) : "Graph");

@@ -60,7 +60,10 @@ export function mayWrite({ kind, coverage }: Summary): boolean {
   return kind === "read" ? coverage !== "complete" : ["write", "ddl", "other"].includes(kind);
 }
 
+/** It raised an error, or one before it did and it never ran. */
+export const hasFailed = ({ status }: Summary) => status === "error" || status === "skipped";
+
 /** Whatever it would have written, nothing of that is in the database. */
-export function leftNothing({ status, transaction }: Summary): boolean {
-  return status === "error" || status === "skipped" || transaction === "rolled_back";
+export function leftNothing(statement: Summary): boolean {
+  return hasFailed(statement) || statement.transaction === "rolled_back";
 }

@@ -1,7 +1,7 @@
 import type { Consumer, ParentVersion, QueryRecord } from "../api/records";
 import { duration, moment, number, sentence, unique, versionText, words } from "../lib/format";
 import { datasetId, nameOf, tableName } from "../lib/names";
-import { leftNothing } from "../lib/outcomes";
+import { hasFailed, leftNothing } from "../lib/outcomes";
 import { href, queryHref } from "../lib/route";
 import { NodeLink } from "../ui/nodes";
 import { Ago, Facts, Few, Identifier, Section } from "../ui/parts";
@@ -61,14 +61,16 @@ export function PinLine({ dataset, text }: { dataset: string; text: string }) {
   );
 }
 
-export function Versions({ record: { writes, parents, source_lineage } }: { record: QueryRecord }) {
+export function Versions({ record }: { record: QueryRecord }) {
+  const { writes, parents, source_lineage } = record;
   const range = (first: number, last: number) => (first === last ? versionText(first) : `v${first} to v${last}`);
+  const read = parents.map((pin) => ({ dataset: pin.dataset, text: pinText(pin) }));
+  const raw = source_lineage.map(({ dataset, first, last }) => ({ dataset, text: range(first, last) }));
   const parts = {
     Wrote: writes.flatMap(({ dataset, version }) => (version ? { dataset, text: versionText(version) } : [])),
-    Read: parents.map((pin) => ({ dataset: pin.dataset, text: pinText(pin) })),
-    "Raw data behind it": source_lineage.map(({ dataset, first, last }) => ({ dataset, text: range(first, last) })),
+    [hasFailed(record) ? "Tried to read" : "Read"]: read,
+    "Raw data behind it": JSON.stringify(raw) === JSON.stringify(read) ? [] : raw,
   };
-  if (JSON.stringify(parts.Read) === JSON.stringify(parts["Raw data behind it"])) parts["Raw data behind it"] = [];
   const present = Object.entries(parts).filter(([, lines]) => lines.length > 0);
   if (present.length === 0) return null;
   return (

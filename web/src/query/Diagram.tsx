@@ -114,7 +114,9 @@ function BoxFrame({ box, children }: { box: Box<unknown>; children: ReactNode })
               <span className="clip">{box.title}</span>
             )}
           </h3>
-          <p className="clip">{box.caption}</p>
+          <p className="clip" title={box.caption}>
+            {box.caption}
+          </p>
         </div>
       </header>
       {children}

@@ -19,6 +19,7 @@ import { nodeHref } from "../lib/route";
 import { NodeLink } from "../ui/nodes";
 import { Few, Section } from "../ui/parts";
 import { Sql } from "../ui/Sql";
+import { RoutineLink } from "./RoutineLink";
 
 const ICONS: Record<FollowedDefinition["kind"], LucideIcon> = {
   function: SquareFunction,
@@ -77,7 +78,12 @@ function Definition({ definition: { kind, name }, record }: { definition: Follow
       </span>
       <div className="item">
         <p className="wrap">
-          <strong>{name}</strong> <span className="muted">{words(kind)}</span>
+          {kind === "function" || kind === "procedure" ? (
+            <RoutineLink name={name} record={record} />
+          ) : (
+            <strong>{name}</strong>
+          )}{" "}
+          <span className="muted">{words(kind)}</span>
         </p>
         {kind === "policy" && <p className="muted">Decides which rows this role may read or write.</p>}
         {record.writes.map(

@@ -3,7 +3,7 @@
 import type { ColumnLineage, Input, QueryRecord, Target, Write } from "../api/records";
 import { count, unique, words } from "../lib/format";
 import { columnId, tableName } from "../lib/names";
-import { leftNothing } from "../lib/outcomes";
+import { hasFailed, leftNothing } from "../lib/outcomes";
 
 export const HEAD = 48;
 export const ROW = 32;
@@ -122,7 +122,7 @@ export function partsRead(uses: Input[]): string {
 }
 
 function captionOf(record: QueryRecord, dataset: string, givesValues: boolean): string {
-  if (record.status === "error" || record.status === "skipped") return "it tried to read this";
+  if (hasFailed(record)) return "it tried to read this";
   if (record.past_datasets?.includes(dataset)) return "read as it was earlier";
   if (!givesValues) return record.coverage === "complete" ? "read for its rows only" : "no value is traced to it";
   const version = record.parents.find((pin) => pin.dataset === dataset)?.version;

@@ -67,7 +67,7 @@ export function BlindSpots({ spots, truncated, children = "More may belong here 
   );
 }
 
-export function BlindSpotLine({ spot: { detail, query_id, node, line } }: { spot: BlindSpot }) {
+function BlindSpotLine({ spot: { detail, query_id, node, line } }: { spot: BlindSpot }) {
   return (
     <>
       {line ? `Line ${line}: ` : ""}

@@ -23,7 +23,7 @@ import type { Freshness, GraphNode, Verdict } from "../api/graph";
 import type { Summary } from "../api/records";
 import { classes, sentence } from "../lib/format";
 import { shortName } from "../lib/names";
-import { mayWrite } from "../lib/outcomes";
+import { hasFailed, mayWrite } from "../lib/outcomes";
 import { auditHref, href, queryHref } from "../lib/route";
 import { Ago } from "./parts";
 
@@ -49,7 +49,10 @@ const UNCOMMITTED: Record<string, { Icon: LucideIcon; label: string }> = {
   unknown: { Icon: CircleQuestionMark, label: "Commit unknown" },
 };
 
-export function verdictOf({ check, coverage }: Summary): Verdict {
+/** A statement that failed has none, since "Complete" beside "Failed" would read as its outcome. */
+export function verdictOf(statement: Summary): Verdict | null {
+  const { check, coverage } = statement;
+  if (hasFailed(statement)) return null;
   if (check === "mismatch") return "mismatch";
   return coverage === "complete" && check === "matches" ? "checked" : coverage;
 }
