@@ -1,39 +1,17 @@
-"""One gateway for all of the page's tests. Each module sends its own traffic as a tenant of its own."""
+"""One gateway and one Chromium for the page's tests. Each module sends its own traffic as a tenant of its own."""
 
 import shutil
 from functools import partial
+from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from lineage import label
 from tests.support import engines
-from tests.support.browser import open_tab
+from tests.support.browser import running_chromium
 from tests.support.gateway import running_gateway
+from tests.support.stamps import write_script
 
-SCHEMA = """
-CREATE TABLE customers (id int PRIMARY KEY, name text, segment text);
-CREATE TABLE sales (id int PRIMARY KEY, customer_id int, region text, year int, revenue numeric);
-COMMENT ON TABLE sales IS 'One row for each sale #finance';
-CREATE TABLE visits (id int, page text);
-CREATE VIEW large_sales AS SELECT id, revenue FROM sales WHERE revenue > 100;
-CREATE FUNCTION forecast() RETURNS TABLE (amount numeric) LANGUAGE plpgsql AS $$
-BEGIN RETURN QUERY EXECUTE 'SELECT ' || pg_backend_pid() || '.0'; END $$;
-INSERT INTO customers SELECT n, 'Customer ' || n, 'retail' FROM generate_series(1, 10) n;
-INSERT INTO sales SELECT n, 1 + n % 10, 'r' || n % 4, 2025, n FROM generate_series(1, 1000) n;
-
-CREATE SCHEMA raw; CREATE SCHEMA stg; CREATE SCHEMA works;
-CREATE TABLE raw.people (id int, email text, fax text);
-COMMENT ON COLUMN raw.people.email IS '#private';
-CREATE TABLE stg.people (id int, email text);
-CREATE TABLE works.orders (id int, amount numeric, quantity int);
-CREATE TABLE works.ticks (n int);
-CREATE TABLE works.order_log (amount numeric);
-CREATE VIEW works.cents AS SELECT amount * 100 AS cents FROM works.orders;
-CREATE FUNCTION works.log_orders() RETURNS void LANGUAGE sql
-    AS 'INSERT INTO works.order_log SELECT amount FROM works.orders';
-INSERT INTO raw.people VALUES (1, 'a@example.com');
-"""
 CONFIG = """
 tenants.logins.postgres = "*"
 graph.authoritative = ["{database}.public.customers"]
@@ -65,7 +43,9 @@ class Sender:
 @pytest.fixture(scope="session")
 def shop(postgres15):
     with engines.fresh_database(postgres15) as database:
-        database.run(SCHEMA)
+        database.run(Path(__file__).with_name("shop.sql").read_text())
+        for table in ("firms", "parts"):
+            database.run(write_script(database.url, table, values=True))
         yield database
 
 
@@ -94,15 +74,22 @@ def chromium_program():
     return shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("Chromium is not installed")
 
 
-# Playwright keeps an event loop running on this thread, so it must not outlive a module.
-@pytest.fixture(scope="module")
-def browser(chromium_program):
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium_program) as browser:
-        yield browser
+@pytest.fixture(scope="session")
+def chromium(chromium_program):
+    with running_chromium(chromium_program) as chromium:
+        yield chromium
 
 
 @pytest.fixture
-def tab(browser, gateway, send):
-    gateway.settle()
-    with open_tab(browser, gateway, send.tenant) as tab:
+def tab(chromium, gateway, send):
+    with chromium.open_tab(gateway, send.tenant) as tab:
         yield tab
+
+
+@pytest.fixture
+def send_alone(gateway, tab):
+    """For a test that counts all that it sees: a tenant that only this test has, and as which its tab signs in."""
+    sender = Sender(gateway, engines.unique_name("tenant"))
+    tab.tenant = sender.tenant
+    yield sender
+    sender.connection.close()

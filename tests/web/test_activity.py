@@ -11,8 +11,7 @@ from tests.support.browser import note
 
 
 @pytest.fixture(scope="module", autouse=True)
-def traffic(send, shop):
-    shop.run("CREATE TABLE badges (holder text); COMMENT ON TABLE badges IS '#staff'")
+def traffic(send):
     with pytest.raises(psycopg.errors.DivisionByZero):
         send("SELECT 1 / 0", session_id="long", user_question="An early one")
     for number in range(130):
@@ -63,6 +62,7 @@ def test_a_session_that_goes_on_on_another_page_says_so(tab):
     expect(session).to_contain_text("1 more statement is not shown here, of which 1 failed.")
     session.get_by_role("link", name="Show the whole session").click()
     expect(page.locator(".statement")).to_contain_text(["'late'", "It divided by zero."])
+    expect(page.locator(".statement", has_text="Failed").locator(".badge")).to_have_count(0)
 
 
 def test_the_dates_follow_the_address_and_old_rows_are_never_called_live(tab):
@@ -79,7 +79,6 @@ def test_the_dates_follow_the_address_and_old_rows_are_never_called_live(tab):
     expect(page.get_by_label("From")).to_have_value(page.evaluate(local, 1609556640000))
     expect(page.get_by_text("Loading activity…")).to_be_visible()
     expect(page.locator(".statement")).to_have_count(0)
-    page.unroute_all(behavior="ignoreErrors")
 
 
 def test_coming_back_from_a_statement_finds_the_same_place(tab):

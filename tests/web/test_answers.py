@@ -4,7 +4,7 @@ import psycopg
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import note, region, sideways_overflow
+from tests.support.browser import expect_to_fit, note, region
 
 QUESTION = "How much did we <b>earn</b>?"
 TOTAL = "SELECT sum(amount) FROM takings WHERE year = {}"
@@ -24,11 +24,6 @@ def ids(send):
     return ids
 
 
-def fits_a_phone(page):
-    page.set_viewport_size({"width": 360, "height": 800})
-    return sideways_overflow(page) == 0 and page.evaluate("document.documentElement.scrollWidth") == 360
-
-
 def test_an_answer_shows_its_attempts_in_order_its_sources_and_its_citation(tab, ids):
     page = tab.open("activity")
     page.get_by_role("link", name=QUESTION).click()
@@ -40,7 +35,7 @@ def test_an_answer_shows_its_attempts_in_order_its_sources_and_its_citation(tab,
     expect(region(page, "Sources")).to_contain_text("It has been written since")
     citation = tab.gateway.client(tab.tenant).answer("chat/1?")["citation"]
     expect(region(page, "Citation").locator("blockquote")).to_have_text(citation)
-    assert fits_a_phone(page)
+    expect_to_fit(page, 360)
 
     steps.last.get_by_role("link", name="SELECT").press("Enter")
     expect(region(page, "Details")).to_contain_text(ids["before"])
@@ -69,7 +64,7 @@ def test_two_answers_are_compared_by_keyboard(tab, ids):
     expect(note(page, "now()")).to_be_visible()
     data = page.get_by_label("The data in")
     expect(data.locator(".held")).to_have_text(["Av2", "Bv1"])
-    assert fits_a_phone(page)
+    expect_to_fit(page, 360)
     data.get_by_role("link", name="A lost zero").press("Enter")
     expect(region(page, "Details")).to_contain_text(ids["fix"])
 
@@ -92,7 +87,7 @@ def test_a_write_leads_to_what_used_the_old_data(tab, ids):
     expect(reads).to_contain_text(["After the correction", QUESTION, "CREATE TABLE takings_report"])
     expect(region(page, "Tables that still hold old data")).to_contain_text("public.takings_reporttotal")
     expect(note(page, "did not pass through a gateway")).to_be_visible()
-    assert fits_a_phone(page)
+    expect_to_fit(page, 360)
     page.get_by_label("Time").select_option("between")
     page.get_by_label("From").fill("2999-01-01T00:00")
     page.reload()

@@ -2,25 +2,18 @@
 
 import csv
 import re
+from datetime import datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import note, region, sideways_overflow
-from tests.support.waiting import wait_for
+from tests.support.browser import expect_to_fit, note, region
 
 READS = 60
-SCHEMA = """
-CREATE TABLE patients (id int, phone text);
-COMMENT ON COLUMN patients.phone IS '#health';
-INSERT INTO patients VALUES (1, '555');
-"""
 
 
 @pytest.fixture(scope="module", autouse=True)
-def traffic(shop, gateway, send):
-    shop.run(SCHEMA)
-    wait_for(lambda: gateway.record(send("SELECT id FROM patients"))["coverage"] == "complete", "the new table")
+def traffic(send):
     send("CREATE TABLE call_list AS SELECT phone FROM patients", user_id="omar", agent_pipeline="exporter")
     send("SELECT count(*) FROM patients WHERE phone > ''", consumer="dashboard:Wards")
     send("SELECT amount FROM forecast()")
@@ -47,8 +40,7 @@ def test_an_audit_by_keyboard_gives_a_chart_recipients_a_table_and_a_file(tab):
     bars = page.get_by_label("Statements over time").get_by_role("link")
     labels = bars.evaluate_all("bars => bars.map(bar => bar.ariaLabel)")
     assert sum(map(int, re.findall(r"(\d+) returned", " ".join(labels)))) == READS
-    page.set_viewport_size({"width": 360, "height": 800})
-    assert sideways_overflow(page) == 0
+    expect_to_fit(page, 360)
 
     page.get_by_label("Access", exact=True).select_option("Copied")
     expect(rows).to_have_count(1)
@@ -80,6 +72,33 @@ def test_an_audit_that_is_cut_or_names_nothing_says_so_and_offers_the_way_on(tab
     expect(page.locator(".tally dd").first).to_have_text("50+")
 
 
+def test_time_before_the_records_does_not_pass_for_time_without_access(tab):
+    page = tab.open("audit", tag="health", since="2020-01-01T00:00Z", until="2020-02-01T00:00Z")
+    expect(page.get_by_text("No access was found")).to_be_visible()
+    expect(note(page, "This period starts before that")).to_be_visible()
+    tab.open("audit", tag="health", since="2020-01-01T00:00Z")
+    expect(region(page, "Over time")).to_contain_text("The shaded time is before the records begin.")
+    tab.open("audit", tag="health", since="2999-01-01T00:00Z")
+    expect(page.get_by_text("No access was found")).to_be_visible()
+    expect(note(page, "This period starts before that")).to_have_count(0)
+
+
+def test_the_arrows_move_among_a_charts_bars(tab):
+    def on_two_days(route):
+        reply = route.fetch().json()
+        latest = datetime.fromisoformat(reply["accesses"][0]["timestamp"])
+        for access in reply["accesses"]:
+            access["timestamp"] = (latest - timedelta(days=3 if access["how"] == "copied" else 0)).isoformat()
+        route.fulfill(json=reply)
+
+    tab.page.route("**/v1/audit?*", on_two_days)
+    page = tab.open("audit", tag="health")
+    page.get_by_role("button", name="Download CSV").focus()
+    for key, counts in [("Tab", f"{READS} returned, 1 used"), ("ArrowLeft", "1 copied"), ("ArrowRight", "1 used")]:
+        page.keyboard.press(key)
+        expect(page.locator(".readout")).to_contain_text(counts)
+
+
 def test_a_check_says_what_breaks_where_and_whom_to_tell(tab):
     migration = "-- Tidy up\nALTER TABLE call_list DROP COLUMN phone;"
     page = tab.open("check")
@@ -91,8 +110,7 @@ def test_a_check_says_what_breaks_where_and_whom_to_tell(tab):
     expect(region(page, "Whom to tell")).to_contain_text("PeoplezoeAgentscaller")
     page.get_by_role("button", name="Line 2").press("Enter")
     assert box.evaluate("box => box.value.slice(box.selectionStart, box.selectionEnd)") == migration.splitlines()[1]
-    page.set_viewport_size({"width": 360, "height": 800})
-    assert sideways_overflow(page) == 0
+    expect_to_fit(page, 360)
 
     region(page, "Breaks").get_by_role("link", name="SELECT phone FROM call_list").click()
     expect(region(page, "Details")).to_contain_text("zoe")

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import region, sideways_overflow
+from tests.support.browser import expect_to_fit, region
 
 DEPOTS = [f"depot_{number}" for number in range(7)]
 
@@ -59,5 +59,5 @@ def test_unused_columns_are_listed_by_table(tab):
     expect(unused.get_by_role("link", name="bay_0").first).to_contain_text("read only through *")
     page.get_by_label("Search the catalog").fill("subscribers")
     expect(unused.locator(".unused .chip")).to_have_text(["legacystill written", "plan"])
-    page.set_viewport_size({"width": 400, "height": 900})
-    assert sideways_overflow(page) == 0
+    expect_to_fit(page, 400)
+    expect(page.get_by_role("button", name="Unused")).to_be_in_viewport()

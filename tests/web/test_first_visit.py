@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import engines
-from tests.support.browser import open_tab, region
+from tests.support.browser import region
 from tests.support.gateway import run_cli, running_gateway
 
 
@@ -23,8 +23,8 @@ def site(postgres15, tmp_path_factory):
 
 
 @pytest.fixture
-def tab(browser, site):
-    with open_tab(browser, site[1], "default") as tab:
+def tab(chromium, site):
+    with chromium.open_tab(site[1], "default") as tab:
         yield tab
 
 

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import card, region
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -21,6 +22,12 @@ def boxes(page):
     return page.locator(".node").evaluate_all("nodes => nodes.map(node => node.getBoundingClientRect().toJSON())")
 
 
+def boxes_of(page, *nodes):
+    """Measured in one moment, so that the camera cannot move between two of them."""
+    handles = [card(page, node).element_handle() for node in nodes]
+    return page.evaluate("nodes => nodes.map(node => node.getBoundingClientRect().toJSON())", handles)
+
+
 def overlap(a, b):
     return a["left"] < b["right"] and b["left"] < a["right"] and a["top"] < b["bottom"] and b["top"] < a["bottom"]
 
@@ -28,7 +35,7 @@ def overlap(a, b):
 def test_data_flows_from_left_to_right_and_no_cards_overlap(tab, node):
     page = tab.open("graph", open=[node("sales"), node("totals")])
     chain = [node("sales"), node("totals"), node("ranks"), "dashboard:League"]
-    lefts = [card(page, each).bounding_box()["x"] for each in chain]
+    lefts = [box["left"] for box in boxes_of(page, *chain)]
     assert lefts == sorted(set(lefts))
     assert not any(overlap(a, b) for a, b in itertools.combinations(boxes(page), 2))
 
@@ -45,11 +52,11 @@ def test_evidence_and_history_show_without_colour(tab, node):
 
 def test_a_dataset_opens_in_place_and_a_column_is_traced(tab, node):
     page = tab.open("graph")
+    page.get_by_label("Columns of public.sales").hover()  # It waits until the card is in sight and at rest.
     before = card(page, node("sales")).bounding_box()
     page.get_by_label("Columns of public.sales").click()
     expect(card(page, node("sales", "year"))).to_be_visible()
-    page.wait_for_function("() => new Promise(requestAnimationFrame)")
-    assert card(page, node("sales")).bounding_box() == pytest.approx(before, abs=1)
+    wait_for(lambda: card(page, node("sales")).bounding_box() == pytest.approx(before, abs=1), "the card to stay put")
 
     card(page, node("sales", "revenue")).click()
     page.reload()
@@ -107,6 +114,21 @@ def test_search_pan_and_zoom_by_keyboard(tab, node):
     expect(page.get_by_label("Selected node")).to_have_count(0)
 
 
+def test_the_search_text_is_in_the_address(tab, node):
+    page = tab.open("graph")
+    box = page.get_by_role("combobox", name="Find a table")
+    for table in ("ranks", "totals"):
+        box.fill(f"public.{table}")
+        box.press("Enter")
+        expect(card(page, node(table))).to_have_attribute("aria-pressed", "true")
+    page.reload()
+    expect(box).to_have_value("public.totals")
+    tab.open("graph", find="ranks.place")
+    expect(box).to_have_value("ranks.place")
+    box.press("Enter")
+    expect(card(page, node("ranks", "place"))).to_have_attribute("aria-pressed", "true")
+
+
 def test_an_unknown_node_suggests_near_ones(tab, node):
     tab.allow(404)
     page = tab.open("graph", focus=node("totalz"))
@@ -116,5 +138,5 @@ def test_an_unknown_node_suggests_near_ones(tab, node):
 
 def test_a_trace_that_leaves_the_neighbourhood_still_flows_to_the_right(tab, node):
     page = tab.open("graph", focus=node("sales", "revenue"), node=node("sales", "revenue"))
-    place = card(page, node("ranks", "place")).bounding_box()
-    assert card(page, "dashboard:League").bounding_box()["x"] > place["x"] + place["width"]
+    place, league = boxes_of(page, node("ranks", "place"), "dashboard:League")
+    assert league["left"] > place["right"]

@@ -120,7 +120,6 @@ def test_a_trace_passes_through_views_and_routines_and_names_its_blind_spots(tab
 def test_an_impact_lists_what_it_counts_and_counts_further(tab, send, at):
     query_id = send("SELECT sum(n) FROM works.ticks")
     send(f"CREATE TABLE works.wide AS SELECT {', '.join(f'n AS n{i}' for i in range(1005))} FROM works.ticks")
-    tab.gateway.settle()
     page = tab.open("graph", focus=at("works.ticks"), node=at("works.ticks.n"))
     impact = region(page, "Impact")
     expect(impact).to_contain_text("at least")

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import card, region
+from tests.support.browser import card, note, region
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 SPENDING = """SELECT c.name, SUM(s.revenue) AS spent FROM sales s JOIN customers c ON c.id = s.customer_id
@@ -83,7 +83,7 @@ def test_filters_joins_and_grouping_stand_apart_from_the_values(tab, ids):
 
 def test_gaps_and_failures_are_said_in_words(tab, ids):
     page = tab.open(f"query/{ids['partial']}")
-    expect(page.get_by_role("note")).to_contain_text("forecast()")
+    expect(note(page, "forecast()")).to_be_visible()
     expect(page.locator(".step")).to_have_text("unknown")
     expect(tab.open(f"query/{ids['failed']}").get_by_role("alert")).to_contain_text("column that does not exist")
 

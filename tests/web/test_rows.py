@@ -3,9 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import region, sideways_overflow
-from tests.support.gateway import run_cli
-from tests.support.stamps import write_script
+from tests.support.browser import expect_to_fit, note, region
 
 KEY = 2**53 + 1  # The first integer that JavaScript would round.
 BIO = "A <img src=x onerror=alert(1)> maker of desks and chairs, based in {}"
@@ -13,9 +11,6 @@ BIO = "A <img src=x onerror=alert(1)> maker of desks and chairs, based in {}"
 
 @pytest.fixture(scope="module", autouse=True)
 def ids(shop, send):
-    shop.run("CREATE TABLE firms (id bigint PRIMARY KEY, bio text, revenue numeric, phone text)")
-    run_cli("stamp", "firms", "--postgres", shop.url, "--values", "--apply", check=True)
-    send.reconnect()  # Only a new connection reports its stamps.
     load = send(f"INSERT INTO firms VALUES ({KEY}, '{BIO.format('Oslo')}', 90)", user_question="Load the firms")
     send(f"UPDATE firms SET bio = '{BIO.format('Bergen')}'", user_question="Where is it now?", source="brreg.no")
     refresh = "UPDATE firms SET revenue = (SELECT SUM(revenue) FROM sales)"
@@ -41,17 +36,17 @@ def test_a_query_links_to_its_rows_and_a_field_to_its_query(tab, ids):
     latest = region(page, "History of bio").get_by_role("listitem").first
     expect(latest.locator("del, ins")).to_have_text(["Oslo", "Bergen"])
     expect(latest).to_contain_text("<img src=x onerror=alert(1)>")
-    page.set_viewport_size({"width": 400, "height": 900})
-    assert sideways_overflow(page) == 0
+    expect_to_fit(page, 400)
     field(page, "bio").get_by_role("link").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Where is it now?")
 
 
-def test_a_row_is_looked_up_by_its_key_and_an_outside_write_is_named(tab):
+def test_a_row_is_looked_up_by_its_key_and_an_outside_write_is_named(tab, shop):
     tab.tenant = "*"
     tab.allow(404)
     page = tab.open("row")
-    key = page.get_by_role("form", name="public.firms").get_by_label("id")
+    # This token sees every database of the server, which other tests share.
+    key = page.get_by_role("form", name="public.firms").filter(has_text=shop.name).get_by_label("id")
     key.fill("7")
     key.press("Enter")
     page.get_by_role("link", name="Look up another row").click()
@@ -62,10 +57,7 @@ def test_a_row_is_looked_up_by_its_key_and_an_outside_write_is_named(tab):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def parts(shop, send, ids):
-    shop.run('CREATE TABLE parts (code text PRIMARY KEY, price int, "2024" int, "2023" int)')
-    shop.run("INSERT INTO parts VALUES ('AB-100', 1, 1, 1)")
-    shop.run(write_script(shop.url, "parts", values=True))
+def parts(shop, send):
     send("UPDATE parts SET price = 2")
     return f"postgres.{shop.name}.public.parts"
 
@@ -78,12 +70,12 @@ def test_a_key_is_found_despite_blanks_quotes_and_case_and_a_miss_says_what_was_
         key.fill(typed)
         key.press("Enter")
         expect(page.get_by_role("heading", level=1)).to_have_text("parts where code = AB-100")
-        expect(page.get_by_role("note")).to_contain_text("differs only in blanks, quotes or letter case")
+        expect(note(page, "differs only in blanks, quotes or letter case")).to_be_visible()
         page.go_back()
         expect(key).to_have_value(typed)
     key.fill("AB-101")
     key.press("Enter")
-    expect(page.get_by_role("note")).to_contain_text("No row was found in public.parts where code = AB-101.")
+    expect(note(page, "No row was found in public.parts where code = AB-101.")).to_be_visible()
     expect(key).to_have_value("AB-101")
 
 

@@ -1,37 +1,15 @@
 """A statement's page: how it ended, its formulas, and what the database did beyond its text."""
 
+import re
 from contextlib import suppress
 
 import psycopg
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import note, region
-from tests.support.waiting import wait_for
+from tests.support.browser import card, note, region
 
-SCHEMA = """
-CREATE TABLE wages (id int PRIMARY KEY, team text, pay int);
-COMMENT ON COLUMN wages.pay IS '#salary';
-INSERT INTO wages VALUES (1, 'a', 10);
-CREATE TABLE wage_log (pay int);
-CREATE VIEW yearly_wages AS SELECT pay * 12 AS yearly FROM wages;
-CREATE FUNCTION log_wage() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN INSERT INTO wage_log VALUES (NEW.pay); RETURN NEW; END $$;
-CREATE TRIGGER logged AFTER UPDATE ON wages FOR EACH ROW EXECUTE FUNCTION log_wage();
-CREATE FUNCTION note_wage() RETURNS int LANGUAGE sql AS 'INSERT INTO wage_log VALUES (0) RETURNING 1';
-CREATE FUNCTION run_text(text) RETURNS int LANGUAGE plpgsql AS $$ BEGIN EXECUTE reverse($1); RETURN 1; END $$;
-CREATE PROCEDURE run_again(text) LANGUAGE plpgsql AS $$ BEGIN EXECUTE reverse($1); END $$;
-ALTER TABLE wages ENABLE ROW LEVEL SECURITY;
-CREATE POLICY own_team ON wages USING (team = 'a');
-"""
 UNSEEN_WRITE = "DELETE FROM wage_log"[::-1]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def wages(shop, gateway, send):
-    """The schema bypasses the gateway, which knows it only after its next reading of the catalog."""
-    shop.run(SCHEMA)
-    wait_for(lambda: gateway.record(send("SELECT note_wage()"))["followed"], "the new definitions")
 
 
 @pytest.fixture
@@ -63,6 +41,7 @@ def test_a_failure_gives_its_cause_in_words(tab, send, attempt):
     expect(tab.open(f"query/{divided}").get_by_role("alert")).to_contain_text("It divided by zero.")
     expect(page.get_by_label("Outputs")).to_contain_text("Intended resultthe statement failed")
     expect(region(page, "Details")).to_contain_text("22012 division_by_zero")
+    expect(region(page, "Pinned versions")).to_contain_text("Tried to readpublic.wages")
     expect(tab.open(f"query/{duplicate}").get_by_label("Outputs")).to_contain_text("insert · not written")
     expect(region(page, "Read later by")).to_have_count(0)
     expect(note(tab.open(f"query/{misspelt}"), 'after "SELECT team FORM"')).to_be_visible()
@@ -107,6 +86,15 @@ def test_triggers_functions_and_policies_show_with_what_they_wrote(tab, send, sh
     expect(inside).to_contain_text("public.wages.logged triggerWrites public.wage_logby INSERT: payInferred")
 
 
+def test_a_function_leads_to_the_graph_and_an_overloaded_one_to_its_overloads(tab, send, shop):
+    page = tab.open(f"query/{send('SELECT note_wage(), doubled(1), doubled(team) FROM wages')}")
+    region(page, "Inside the database").get_by_role("link", name="public.note_wage").click()
+    expect(card(page, f"routine:postgres.{shop.name}.public.note_wage()")).to_have_attribute("aria-pressed", "true")
+    page.go_back()
+    region(page, "Inside the database").get_by_role("link", name="public.doubled").click()
+    expect(region(page, "Matches").get_by_role("listitem")).to_have_text([re.compile(r"doubled\(")] * 2)
+
+
 def test_sql_that_is_too_long_to_keep_says_how_long_it_was(tab, send):
     page = tab.open(f"query/{send('SELECT 1' + ' ' * 149_990 + '+1')}")
     expect(region(page, "SQL")).to_contain_text("Only the start of this statement is kept. It had 150,000 characters")
@@ -119,5 +107,5 @@ def test_long_lines_are_laid_out_and_deep_brackets_do_not_freeze_the_page(tab, s
     page.get_by_label("Back").get_by_role("link", name="Activity").click()
 
     wide = f"SELECT {', '.join(f'pay AS pay_{number}' for number in range(20))} FROM wages"
-    tab.open(f"query/{send(wide)}").get_by_label("As sent").wait_for()
-    assert "\n  pay AS pay_7,\n" in region(page, "SQL").locator("code").inner_text()
+    tab.open(f"query/{send(wide)}")
+    expect(region(page, "SQL").locator("code")).to_have_text(re.compile(r"\n  pay AS pay_7,\n"))
