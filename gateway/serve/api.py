@@ -22,6 +22,8 @@ from gateway.tokens import signing_secret
 from gateway.upgrade import describe
 from gateway.wiring import open_service
 
+# Longer than clients and load balancers keep an idle connection, so that no request crosses our closing it.
+_KEEP_ALIVE_SECONDS = 75
 _TICK_SECONDS = 0.1
 _LAST_REQUEST_SECONDS = 0.5
 _LAST_ANSWER_SECONDS = 10
@@ -68,6 +70,7 @@ def run(settings: Settings, link: child.Link) -> None:
         access_log=False,  # A query string may hold a user's question.
         server_header=False,
         ws="none",
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=1,
         ssl_certfile=settings.api.tls_certificate,
         ssl_keyfile=settings.api.tls_key,

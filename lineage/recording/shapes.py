@@ -67,3 +67,12 @@ def waiting_shape(form: NormalForm) -> Shape:
 @cache_within(2, size_of)
 def with_gap(shape: Shape, gap: Gap) -> Shape:
     return revised(shape, shape.lineage.with_gap(gap.code, gap.detail), shape.changes)
+
+
+@cache_within(1, size_of)
+def withheld(shape: Shape, why: Gap) -> Shape:
+    """A shape that was analysed without the catalog on purpose. Its tables are then not unknown, only not shown."""
+    gaps = [gap for gap in shape.lineage.gaps if gap.code != "unknown_table"]
+    return revised(
+        shape, msgspec.structs.replace(shape.lineage, gaps=gaps).with_gap(why.code, why.detail), shape.changes
+    )

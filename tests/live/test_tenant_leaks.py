@@ -60,6 +60,7 @@ def test_records_of_refused_statements_hold_only_what_their_texts_name(site):
     denied = next(record for record in reversed(records) if record["query"]["sql"] == ATTEMPTS[0])
     assert (denied["error_code"], denied["upstream_tables"]) == ("42501", ["public.report"])
     assert (denied["coverage"], denied["gaps"][-1]["code"]) == ("partial", "not_authorized")
+    assert "unknown_table" not in [gap["code"] for gap in denied["gaps"]]
 
 
 def test_a_statement_that_waits_for_a_lock_shows_only_the_views_that_its_login_may_read(site):

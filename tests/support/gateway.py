@@ -54,6 +54,7 @@ class Gateway:
         self.config_file.write_text(config)
         self.env = {"LINEAGE_CONFIG": str(self.config_file), "LINEAGE_DATA_DIR": str(self.data_dir)}
         self.env |= {"LINEAGE_SHUTDOWN_GRACE_SECONDS": "2"} if "grace_seconds" not in config else {}
+        self.env |= {"LINEAGE_API_WAIT_SECONDS": "8"}  # On a busy machine the recorder may need more than the usual 2.
         self.env |= {"LINEAGE_STORE": str(store)} if store else {}
         self.env |= _listeners(tomllib.loads(config), postgres=postgres, trino=trino) | (env or {})
         self.settings = load_settings(environ=self.env)

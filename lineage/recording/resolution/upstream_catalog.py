@@ -16,7 +16,7 @@ from lineage.recording.resolution.disclosure import WITHHELD, named_uses, path_o
 from lineage.recording.resolution.step import ResolutionStep, request_for
 from lineage.recording.resolution.upcoming_ddl import UpcomingDdl
 from lineage.recording.resolution.values import Namespace, Needs, Resolution, StatementRun, StatementsAhead
-from lineage.recording.shapes import with_gap
+from lineage.recording.shapes import withheld
 from lineage.session.overlay import Overlay
 from lineage.sqltext import NormalForm
 
@@ -62,7 +62,7 @@ class UpstreamCatalog:
             return shape
         path = path_of_named_tables(namespace.search_path, shape.lineage)
         request = AnalysisRequest(form.neutral, self.live.upstream, namespace.database, path, has_catalog=False)
-        return with_gap(self._analyses.analyze(form, request, lambda _: None).shape, WITHHELD)
+        return withheld(self._analyses.analyze(form, request, lambda _: None).shape, WITHHELD)
 
     def would_deny(self, form: NormalForm, namespace: Namespace, shape: Shape, *, is_running: bool) -> bool:
         """If the server does not say, a running statement can wait for its lineage, and one that has ended cannot."""
