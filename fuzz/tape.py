@@ -15,12 +15,20 @@ UPSTREAMS = {
 }
 
 
+class _NeverCrowded:
+    crowded = False
+
+    def meet(self, tenant):
+        pass
+
+
 class Tape:
     id = "0123456789"
 
     def __init__(self, refuses=False):
         self.refuses = refuses
         self.full = False
+        self.shares = _NeverCrowded()
         self.frames = []
         self.end, self.journalled, self.dropped = 1, 0, 0
 

@@ -19,6 +19,8 @@ from tests.support.gateway import running_gateway
 from tests.support.sqltexts import python_steps
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.drill
+
 ROWS = ("({}, 'a;b', now())", "({} + 1, upper('c'), NULL)", "(-{}, DEFAULT, '2026-01-01'::timestamp with time zone)")
 
 

@@ -14,6 +14,8 @@ from lineage.journal import Journal, JournalReader, JournalSettings, journal_sta
 from tests.support.pgrelay import relay_to
 from tests.support.pgwire import SYNC, Wire, bind, execute, extended, message, parse, query, startup, types
 
+pytestmark = pytest.mark.drill
+
 MALFORMED_BIND = message("B", b"no terminator")
 PG_BACKEND_PID = 2026  # the function's OID
 

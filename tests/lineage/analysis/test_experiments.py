@@ -8,6 +8,8 @@ import pytest
 from tests.support.experiments.generator import generated_cases
 from tests.support.experiments.judge import LEAST_SUPPORT, judge, read_cases, support
 
+pytestmark = pytest.mark.drill
+
 FOLDER = Path(__file__).parent / "experiments"
 FILES = sorted(FOLDER.glob("**/*.sql" if os.environ.get("MORE_EXPERIMENTS") else "*.sql"))
 

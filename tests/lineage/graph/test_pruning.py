@@ -1,6 +1,7 @@
 import time
 from itertools import product
 
+from lineage.database.postgres import _PostgresTransaction
 from lineage.store.graph import pruning
 from lineage.store.graph.keys import HASH_BITS, TYPE_NUMBERS, key_of
 from lineage.store.retention import Retention
@@ -95,7 +96,7 @@ def test_a_read_that_runs_again_after_a_rename_depends_on_the_new_table(traffic)
     assert [query["query_id"] for query in traffic.graph().impact(ACME, "a.x")["queries"]] == [again]
 
 
-def test_a_full_store_keeps_the_first_and_last_wording_of_a_write(traffic):
+def test_a_full_store_keeps_the_first_and_last_wording_of_a_write(traffic, monkeypatch):
     def write(alias, value="x"):
         traffic.run(f"INSERT INTO t (x) SELECT {value} FROM a {alias}")
         traffic.flush()
@@ -109,6 +110,7 @@ def test_a_full_store_keeps_the_first_and_last_wording_of_a_write(traffic):
     for alias in map("".join, product("pqrst", repeat=2)):
         write(f"a_{alias}")
     count, edges = graph()
+    monkeypatch.setattr(_PostgresTransaction, "size", lambda _: 2**20)  # It goes by statistics, which lag.
     full = Retention(traffic.store.database, RetentionSettings(max_megabytes=0.01), None)
     full.run(time.time_ns() // 1000)
     assert (count, graph()) == (26, (3, edges))

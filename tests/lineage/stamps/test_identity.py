@@ -171,5 +171,7 @@ def test_the_list_of_stamped_tables_says_why_a_database_is_missing(site, postgre
         with service_of(site, postgres15.url(other.name, site.reader, "secret")) as service:
             everyone, tenant = (service.stamps.tables(service.viewer(name)) for name in ("*", "acme"))
     assert everyone["tables"]
-    assert [other.name in each and "--reader" in each for each in everyone["warnings"]] == [True]
-    assert [other.name not in each and "--reader" in each for each in tenant["warnings"]] == [True]
+    # Other tests may have stamped databases on the same server, each of which has a warning too.
+    assert ["--reader" in each for each in everyone["warnings"] if other.name in each] == [True]
+    assert any("--reader" in each for each in tenant["warnings"])
+    assert not any(other.name in each for each in tenant["warnings"])
