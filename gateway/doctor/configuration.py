@@ -19,7 +19,7 @@ from gateway.postgres.settings import PostgresSettings
 from gateway.settings import Settings, show_address
 from gateway.tokens import STRONG_SECRET_LENGTH
 from gateway.trino.settings import TrinoSettings
-from lineage.store.inspection import file_of
+from lineage.store.store import file_of
 
 _RENEWAL_TIME = timedelta(days=14)
 

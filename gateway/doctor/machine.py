@@ -15,7 +15,8 @@ from gateway.serve.planner import relay_addresses
 from gateway.serve.reserve import check_addresses, process_holding, why_not_listening
 from gateway.settings import Settings, show_address
 from lineage.journal.buffer import LEAST_FREE_BYTES, SHARED_MEMORY
-from lineage.store.inspection import file_of, may_write, nearest_existing
+from lineage.store.inspection import may_write, nearest_existing
+from lineage.store.store import file_of
 
 _MEGABYTE = 1024**2
 

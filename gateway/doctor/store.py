@@ -8,7 +8,8 @@ from gateway.doctor.findings import Finding, fault, ok, warning
 from gateway.errors import one_line
 from gateway.settings import Settings
 from lineage.store import StoreError
-from lineage.store.inspection import file_of, inspect_store
+from lineage.store.inspection import inspect_store
+from lineage.store.store import file_of
 
 
 def check(settings: Settings) -> Iterator[Finding]:

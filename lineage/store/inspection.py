@@ -10,7 +10,7 @@ from pathlib import Path
 from lineage.database import Transaction
 from lineage.database.postgres import SCHEMA
 from lineage.store.migrations import MIGRATIONS, schema_version
-from lineage.store.store import database_at
+from lineage.store.store import database_at, file_of
 
 _MAY_WRITE = """
 SELECT current_setting('transaction_read_only') = 'off' AND coalesce(
@@ -38,14 +38,6 @@ def inspect_store(location: str) -> StoreState:
             return StoreState(version, may_write(file) and may_write(file.parent))
         with database.write() as tx:  # A reading transaction would always say that it is read-only.
             return StoreState(version, _may_write_schema(tx))
-
-
-def file_of(location: str) -> Path | None:
-    """None for a store on a server."""
-    scheme, separator, rest = location.partition("://")
-    if not separator:
-        return Path(location)
-    return Path(rest.removeprefix("/")) if scheme.lower() == "sqlite" else None
 
 
 def nearest_existing(path: Path) -> Path:

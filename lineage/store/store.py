@@ -86,12 +86,18 @@ def open_store(
     return Store(database, shared, retention or RetentionSettings(), clock)
 
 
-def database_at(location: str | PathLike[str]) -> Database:
+def file_of(location: str | PathLike[str]) -> Path | None:
+    """None for a store on a server."""
     scheme, separator, rest = location.partition("://") if isinstance(location, str) else ("", "", "")
     if not separator:
-        return SqliteDatabase(Path(location))
-    if scheme.lower() == "sqlite":
-        return SqliteDatabase(Path(rest.removeprefix("/")))
+        return Path(location)
+    return Path(rest.removeprefix("/")) if scheme.lower() == "sqlite" else None
+
+
+def database_at(location: str | PathLike[str]) -> Database:
+    if file := file_of(location):
+        return SqliteDatabase(file)
+    scheme, _, rest = str(location).partition("://")
     if scheme.lower() in ("postgresql", "postgres"):
         from lineage.database.postgres import PostgresDatabase  # asyncpg takes long to load
 
